@@ -1,0 +1,120 @@
+//! Names of nodes, contexts and regions.
+
+use core::fmt;
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// A node's number in its job, from zero.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    FromBytes,
+    IntoBytes,
+    Immutable,
+    KnownLayout,
+)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(transparent)]
+pub struct Rank(pub u32);
+
+impl Rank {
+    /// The endpoint of this node's context number `context`.
+    #[inline]
+    pub const fn context(self, context: u8) -> Endpoint {
+        Endpoint { rank: self, context }
+    }
+}
+
+impl fmt::Display for Rank {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One context of one node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Endpoint {
+    /// The node.
+    pub rank: Rank,
+    /// The context's number on that node.
+    pub context: u8,
+}
+
+/// A rank alone stands for that node's context 0.
+impl From<Rank> for Endpoint {
+    #[inline]
+    fn from(rank: Rank) -> Self {
+        rank.context(0)
+    }
+}
+
+/// Some of a node's contexts, one bit each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ContextSet(pub u32);
+
+impl ContextSet {
+    /// The most contexts that a node can have.
+    pub const CAPACITY: u8 = 32;
+    /// Every context.
+    pub const ALL: Self = Self(u32::MAX);
+
+    /// The set of just `context`, which is below [`Self::CAPACITY`].
+    #[inline]
+    pub const fn only(context: u8) -> Self {
+        Self(1 << (context % Self::CAPACITY))
+    }
+}
+
+/// Names a registered region to its node's peers. It is plain data, so it travels in a message.
+///
+/// Bits 0 to 15 are the slot in the region table, 16 to 31 a salt that tells nodes and jobs apart,
+/// and 32 to 63 the slot's generation. A back end indexes by the slot and compares all 64 bits.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout,
+)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(transparent)]
+pub struct Key(u64);
+
+impl Key {
+    /// The key of no region. No region has generation zero.
+    pub const NONE: Self = Self(0);
+
+    /// Puts a key together.
+    #[inline]
+    pub const fn new(slot: u16, salt: u16, generation: u32) -> Self {
+        Self(slot as u64 | (salt as u64) << 16 | (generation as u64) << 32)
+    }
+
+    /// The key with these bits.
+    #[inline]
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    /// The key as a number.
+    #[inline]
+    pub const fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    /// The slot in the region table.
+    #[inline]
+    pub const fn slot(self) -> u16 {
+        self.0 as u16
+    }
+
+    /// Which use of the slot this key names.
+    #[inline]
+    pub const fn generation(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}

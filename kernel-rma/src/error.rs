@@ -1,0 +1,213 @@
+//! What can go wrong, and with whom.
+
+use core::fmt;
+
+use crate::hal::{Fault, OpenError, OutOfMemory, Rank, Refusal, RegisterError, Unavailable};
+
+/// The result of a call into the runtime.
+pub type Result<T = (), E = Error> = core::result::Result<T, E>;
+
+macro_rules! kinds {
+    ($($code:literal $name:ident $text:literal,)*) => {
+        /// The cause of an [`Error`]. Its number is its code on the wire, and never changes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+        #[non_exhaustive]
+        #[repr(u8)]
+        pub enum ErrorKind {
+            $(#[doc = concat!("Means: ", $text, ".")] $name = $code,)*
+        }
+
+        impl ErrorKind {
+            /// The kind that a peer sent. One that this version lacks is `Malformed`.
+            pub(crate) fn from_code(code: u8) -> Self {
+                match code {
+                    $($code => Self::$name,)*
+                    _ => Self::Malformed,
+                }
+            }
+
+            fn text(self) -> &'static str {
+                match self {
+                    $(Self::$name => $text,)*
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    1 Again "there is no room now and nothing was done; advance, then try again",
+    2 TimedOut "the time-out passed",
+    3 NoSuchNode "the rank is past the last one",
+    4 NoSuchContext "the node has no such context",
+    5 NoSuchDispatch "the dispatch id is past the end of the table",
+    6 StaleKey "no open region has this key: it is stale, forged or another node's",
+    7 Denied "the region's rights do not allow this",
+    8 OutOfRange "the access reaches outside the memory that it names",
+    9 Misaligned "the address or length does not suit the element type",
+    10 TooLong "the header or payload is longer than this call allows",
+    11 StaleHandle "the handle was released, or belongs to another context",
+    12 Busy "it is still in use",
+    13 Malformed "a packet is malformed, or of another wire version",
+    14 Rejected "the target's handler rejected the message",
+    15 Abandoned "the operation was given up before it ended",
+    16 Unreachable "the peer has left the job or cannot be reached",
+    17 Truncated "the data is longer than the buffer for it",
+    18 SizeMismatch "the two sides of the transfer differ in size",
+    19 UndefinedOperation "the operation is not defined for this type",
+    20 Overflow "a size or extent overflows",
+    21 TooDeep "the layout has too many levels",
+    22 WrongEpoch "the call does not fit the window's epoch",
+    23 NotHeld "the caller does not hold the mutex",
+    24 AlreadyHeld "the caller already holds the mutex",
+    25 NoSuchMutex "the mutex number is past the last one",
+    26 NoSuchDomain "the domain is past the last one",
+    27 NoSuchProcedure "no procedure is registered under this id",
+    28 NotMember "the node is not in the group",
+    29 DuplicateRank "a rank is listed twice",
+    30 NotMapped "this node cannot load and store that memory",
+    31 MixedAtomics "one memory cannot serve both lock-free word atomics and accumulates",
+    32 OutOfMemory "the arena has too little memory left",
+    33 OutOfHandles "every handle is in use",
+    34 OutOfRegions "the region table is full",
+    35 OutOfGroups "the group table is full",
+    36 OutOfWindows "the window table is full",
+    37 BadSize "a table size or limit is zero or larger than allowed",
+    38 BadContexts "the number of contexts is zero or more than the device has",
+    39 BadRingSlots "the ring size is not a power of two that the device allows",
+    40 OptionsDiffer "another node asked for other sizes",
+    41 Untranslatable "the device cannot reach this memory",
+    42 TooScattered "the memory is in more pieces than the device can list",
+    43 NoDevice "no device answers with the right magic number",
+    44 DeviceVersion "the device has a version that this driver does not know",
+    45 DeviceFault "the device has faulted",
+    46 ShutDown "the node has been shut down",
+    47 Unavailable "the node has no free core or timer for the task",
+}
+
+/// A cause, and the peer that it concerns, if there is one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    /// A rank, or `NO_PEER`. Eight bytes in all keep a `Result` in registers.
+    peer: u32,
+}
+
+const NO_PEER: u32 = u32::MAX;
+
+impl Error {
+    /// The cause.
+    #[inline]
+    pub const fn kind(self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The node that refused, that was waited for, or that does not exist.
+    pub const fn peer(self) -> Option<Rank> {
+        if self.peer == NO_PEER { None } else { Some(Rank(self.peer)) }
+    }
+
+    /// Whether this is back-pressure: nothing was done, and a later try can work.
+    #[inline]
+    pub const fn is_again(self) -> bool {
+        matches!(self.kind, ErrorKind::Again)
+    }
+}
+
+impl ErrorKind {
+    /// This cause, concerning `peer`.
+    #[inline]
+    pub const fn at(self, peer: Rank) -> Error {
+        Error { kind: self, peer: peer.0 }
+    }
+}
+
+impl From<ErrorKind> for Error {
+    #[inline]
+    fn from(kind: ErrorKind) -> Self {
+        Self { kind, peer: NO_PEER }
+    }
+}
+
+impl From<Refusal> for ErrorKind {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Key => Self::StaleKey,
+            Refusal::Rights => Self::Denied,
+            Refusal::Bounds => Self::OutOfRange,
+            _ => Self::Unreachable,
+        }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self::from(if fault == Fault::Stopped {
+            ErrorKind::ShutDown
+        } else {
+            ErrorKind::DeviceFault
+        })
+    }
+}
+
+impl From<RegisterError> for Error {
+    fn from(error: RegisterError) -> Self {
+        Self::from(match error {
+            RegisterError::Untranslatable => ErrorKind::Untranslatable,
+            RegisterError::TooScattered => ErrorKind::TooScattered,
+            _ => ErrorKind::OutOfRegions,
+        })
+    }
+}
+
+impl From<OpenError> for Error {
+    fn from(error: OpenError) -> Self {
+        Self::from(match error {
+            OpenError::Contexts => ErrorKind::BadContexts,
+            OpenError::Regions => ErrorKind::BadSize,
+            OpenError::RingSlots => ErrorKind::BadRingSlots,
+            OpenError::Mismatch => ErrorKind::OptionsDiffer,
+            OpenError::Memory => ErrorKind::OutOfMemory,
+            OpenError::Busy => ErrorKind::Busy,
+            OpenError::NoDevice => ErrorKind::NoDevice,
+            OpenError::Version => ErrorKind::DeviceVersion,
+            OpenError::TimedOut => ErrorKind::TimedOut,
+            _ => ErrorKind::DeviceFault,
+        })
+    }
+}
+
+impl From<OutOfMemory> for Error {
+    fn from(_: OutOfMemory) -> Self {
+        ErrorKind::OutOfMemory.into()
+    }
+}
+
+impl From<Unavailable> for Error {
+    fn from(_: Unavailable) -> Self {
+        ErrorKind::Unavailable.into()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind.text())?;
+        self.peer().map_or(Ok(()), |peer| write!(f, " (peer: node {peer})"))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind)
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Error {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{} (peer: {})", self.kind, self.peer());
+    }
+}
+
+impl core::error::Error for Error {}
