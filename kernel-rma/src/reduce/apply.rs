@@ -1,0 +1,114 @@
+//! Running a reduction on memory.
+//!
+//! Invariant: the raw forms pass their caller's promise on to the kernel, and the safe forms pass
+//! only whole elements of slices that they borrow.
+
+#![expect(unsafe_code, reason = "kernels take raw pointers")]
+
+use super::{Reduction, Rows, copy_rows};
+use crate::{ErrorKind, Plain, Result};
+
+/// A fetching reduction saves and combines this many bytes at a time, so that the second step
+/// finds the target in the first-level cache, and no kernel needs a fetching twin.
+const FETCH_BLOCK: usize = 4096;
+
+impl Reduction {
+    /// Combines each element of `source` into the same one of `target`. The slices are taken as
+    /// bytes, so `T` may be `u8`.
+    ///
+    /// # Errors
+    /// `SizeMismatch` if the lengths differ, `Misaligned` if they are not whole elements.
+    pub fn apply<T: Plain>(&self, target: &mut [T], source: &[T]) -> Result {
+        let count = self.count(target, source)?;
+        // SAFETY: both slices hold `count` elements, and any bytes are a `T`.
+        unsafe { self.apply_raw(target.as_mut_ptr().cast(), source.as_ptr().cast(), count) };
+        Ok(())
+    }
+
+    /// As [`apply`](Self::apply), and stores the target's earlier values in `old`.
+    ///
+    /// # Errors
+    /// As [`apply`](Self::apply).
+    pub fn fetch_apply<T: Plain>(&self, target: &mut [T], source: &[T], old: &mut [T]) -> Result {
+        self.count(target, old)?;
+        let count = self.count(target, source)?;
+        let (target, old) = (target.as_mut_ptr().cast(), old.as_mut_ptr().cast());
+        // SAFETY: the three slices are apart and hold `count` elements, and any bytes are a `T`.
+        unsafe { self.fetch_apply_raw(target, source.as_ptr().cast(), old, count) };
+        Ok(())
+    }
+
+    fn count<T>(&self, a: &[T], b: &[T]) -> Result<usize> {
+        if a.len() != b.len() {
+            Err(ErrorKind::SizeMismatch.into())
+        } else if !size_of_val(a).is_multiple_of(self.element_size()) {
+            Err(ErrorKind::Misaligned.into())
+        } else {
+            Ok(size_of_val(a) / self.element_size())
+        }
+    }
+
+    /// Combines `count` elements, at any alignment, and forms no reference to them.
+    ///
+    /// # Safety
+    /// Padding aside, the elements are readable and writable at `target`, and readable at `source`
+    /// unless this is a no-op.
+    #[inline]
+    pub(crate) unsafe fn apply_raw(&self, target: *mut u8, source: *const u8, count: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.apply_rows(target, source, count, &Rows::ONE) }
+    }
+
+    /// Combines rows of `count` elements, in order, with one indirect call.
+    ///
+    /// # Safety
+    /// As [`apply_raw`](Self::apply_raw), for every row.
+    #[inline]
+    pub(crate) unsafe fn apply_rows(
+        &self,
+        target: *mut u8,
+        source: *const u8,
+        count: usize,
+        rows: &Rows,
+    ) {
+        // SAFETY: the caller's promise, and the kernel is this reduction's own.
+        unsafe { (self.kernel)(self, target, source, count, rows) }
+    }
+
+    /// As [`apply_raw`](Self::apply_raw), and stores the target's earlier values at `old`.
+    ///
+    /// # Safety
+    /// As [`apply_raw`](Self::apply_raw). Padding aside, the elements at `old` are writable, and
+    /// apart from the others.
+    #[inline]
+    pub(crate) unsafe fn fetch_apply_raw(
+        &self,
+        target: *mut u8,
+        source: *const u8,
+        old: *mut u8,
+        count: usize,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if count == 1 && !self.is_padded() {
+                copy_rows(old, target, self.element_size(), Rows::ONE);
+                self.apply_raw(target, source, 1);
+            } else {
+                self.fetch_blocks(target, source, old, count);
+            }
+        }
+    }
+
+    unsafe fn fetch_blocks(&self, target: *mut u8, source: *const u8, old: *mut u8, count: usize) {
+        let (size, save) = (self.element_size(), self.replacing());
+        let block = (FETCH_BLOCK / size).max(1);
+        for first in (0..count).step_by(block) {
+            let (at, count) = (first * size, block.min(count - first));
+            // SAFETY: these are some of the elements that `fetch_apply_raw` was promised.
+            unsafe {
+                save.apply_raw(old.add(at), target.add(at), count);
+                self.apply_raw(target.add(at), source.wrapping_add(at), count);
+            }
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! The one loop behind every operation and type.
+//!
+//! Invariant: a [`Kernel`] is called with the [`Reduction`] that holds it, and with `rows` of
+//! `count` elements that it may read at `source`, and read and write at `target`. It touches no
+//! padding, assumes no alignment and forms no reference to either.
+
+#![expect(unsafe_code, reason = "kernels work on memory that no reference may cover")]
+
+use core::marker::PhantomData;
+use core::ptr;
+
+use super::element::Shape;
+use super::{Function, Op, Reduction, Scale, Type};
+use crate::Plain;
+
+/// Combines rows of `count` elements. The module's invariant is its contract.
+pub(super) type Kernel =
+    unsafe fn(&Reduction, target: *mut u8, source: *const u8, count: usize, rows: &Rows);
+
+/// What a kernel needs besides the elements.
+#[derive(Clone, Copy)]
+pub(super) union Operand {
+    pub scale: [u8; Scale::MAX],
+    /// A caller's function and its context word.
+    pub function: (Function, usize),
+}
+
+impl Reduction {
+    /// The scale, if this is a scaled sum.
+    #[inline]
+    pub(super) fn scale(&self) -> Option<Scale> {
+        let ty = Type::from_code(self.ty).filter(|_| self.op == Op::SCALED_SUM)?;
+        // SAFETY: only a built-in reduction has this operation, and its operand is a scale.
+        Some(Scale { ty, bytes: unsafe { self.operand.scale } })
+    }
+}
+
+/// How many rows there are, and the bytes from one to the next on each side.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows {
+    pub count: usize,
+    pub target_stride: isize,
+    pub source_stride: isize,
+}
+
+impl Rows {
+    pub(crate) const ONE: Self = Self { count: 1, target_stride: 0, source_stride: 0 };
+
+    /// Calls `row` with the start of each row.
+    #[inline(always)]
+    pub(crate) fn each(
+        self,
+        mut target: *mut u8,
+        mut source: *const u8,
+        mut row: impl FnMut(*mut u8, *const u8),
+    ) {
+        for _ in 0..self.count {
+            row(target, source);
+            target = target.wrapping_offset(self.target_stride);
+            source = source.wrapping_offset(self.source_stride);
+        }
+    }
+}
+
+/// How one element is loaded and stored.
+pub(super) trait Access {
+    type Value: Copy;
+    const SIZE: usize;
+
+    /// # Safety
+    /// The element's bytes other than padding are readable.
+    unsafe fn load(at: *const u8) -> Self::Value;
+
+    /// # Safety
+    /// The element's bytes other than padding are writable.
+    unsafe fn store(at: *mut u8, value: Self::Value);
+}
+
+/// An element without padding.
+pub(super) struct Whole<T>(PhantomData<T>);
+
+impl<T: Plain> Access for Whole<T> {
+    type Value = T;
+    const SIZE: usize = size_of::<T>();
+
+    #[inline(always)]
+    unsafe fn load(at: *const u8) -> T {
+        // SAFETY: the caller's promise, and any bytes are a `T`.
+        unsafe { at.cast::<T>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    unsafe fn store(at: *mut u8, value: T) {
+        // SAFETY: the caller's promise.
+        unsafe { at.cast::<T>().write_unaligned(value) }
+    }
+}
+
+/// A value and an index, each at the start of its half of the element.
+pub(super) struct Halves<V, I>(PhantomData<(V, I)>);
+
+impl<V: Plain, I: Plain> Access for Halves<V, I> {
+    type Value = (V, I);
+    const SIZE: usize =
+        2 * if size_of::<V>() > size_of::<I>() { size_of::<V>() } else { size_of::<I>() };
+
+    #[inline(always)]
+    unsafe fn load(at: *const u8) -> (V, I) {
+        // SAFETY: the two fields are the element's bytes other than padding.
+        unsafe { (Whole::load(at), Whole::load(at.add(Self::SIZE / 2))) }
+    }
+
+    #[inline(always)]
+    unsafe fn store(at: *mut u8, (value, index): (V, I)) {
+        // SAFETY: as in `load`.
+        unsafe {
+            Whole::store(at, value);
+            Whole::store(at.add(Self::SIZE / 2), index);
+        }
+    }
+}
+
+/// An operation: the new target, from the old one, the source and the scale.
+pub(super) trait Combine<V> {
+    fn combine(target: V, source: V, scale: V) -> V;
+}
+
+/// The kernel of operation `C` on elements that `A` describes.
+pub(super) unsafe fn typed<A: Access, C: Combine<A::Value>>(
+    reduction: &Reduction,
+    target: *mut u8,
+    source: *const u8,
+    count: usize,
+    rows: &Rows,
+) {
+    const { assert!(A::SIZE <= Scale::MAX) };
+    // SAFETY: a built-in reduction's operand is a scale, as long as any element. The rest is the
+    // module's invariant, and AVX2 runs only where it was detected.
+    unsafe {
+        let scale = A::load(reduction.operand.scale.as_ptr());
+        if count == 1 {
+            return sweep::<A, C>(target, source, 1, *rows, scale);
+        }
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if avx2::detected() {
+            return avx2::sweep::<A, C>(target, source, count, rows, scale);
+        }
+        baseline::<A, C>(target, source, count, rows, scale);
+    }
+}
+
+/// Out of line, so that a single element does not pay for saving this loop's registers.
+#[inline(never)]
+unsafe fn baseline<A: Access, C: Combine<A::Value>>(
+    target: *mut u8,
+    source: *const u8,
+    count: usize,
+    rows: &Rows,
+    scale: A::Value,
+) {
+    // SAFETY: the module's invariant.
+    unsafe { sweep::<A, C>(target, source, count, *rows, scale) }
+}
+
+#[inline(always)]
+unsafe fn sweep<A: Access, C: Combine<A::Value>>(
+    mut target: *mut u8,
+    mut source: *const u8,
+    count: usize,
+    rows: Rows,
+    scale: A::Value,
+) {
+    // No closure here: one that is not inlined would lose the caller's target features.
+    for _ in 0..rows.count {
+        for index in 0..count {
+            // SAFETY: the module's invariant; this is one of the row's `count` elements.
+            unsafe {
+                let (to, from) = (target.add(index * A::SIZE), source.add(index * A::SIZE));
+                A::store(to, C::combine(A::load(to), A::load(from), scale));
+            }
+        }
+        target = target.wrapping_offset(rows.target_stride);
+        source = source.wrapping_offset(rows.source_stride);
+    }
+}
+
+/// A soft-float kernel target lacks `sse2`, and must leave the vector registers alone.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod avx2 {
+    use super::{Access, Combine, Rows};
+
+    cpufeatures::new!(cpu, "avx2");
+    pub(super) use cpu::get as detected;
+
+    #[target_feature(enable = "avx2")]
+    pub(super) unsafe fn sweep<A: Access, C: Combine<A::Value>>(
+        target: *mut u8,
+        source: *const u8,
+        count: usize,
+        rows: &Rows,
+        scale: A::Value,
+    ) {
+        // SAFETY: the parent module's invariant.
+        unsafe { super::sweep::<A, C>(target, source, count, *rows, scale) }
+    }
+}
+
+/// The kernel of an operation that is the same for every type.
+#[inline]
+pub(super) fn untyped(op: Op) -> Option<Kernel> {
+    match op {
+        Op::Replace => Some(replace),
+        Op::NoOp => Some(|_, _, _, _, _| ()),
+        _ => None,
+    }
+}
+
+/// Copies elements, and leaves out their padding.
+pub(super) unsafe fn replace(
+    reduction: &Reduction,
+    target: *mut u8,
+    source: *const u8,
+    count: usize,
+    rows: &Rows,
+) {
+    let Shape { size, hole_start, hole_end, tail, .. } = reduction.shape;
+    let size = size as usize;
+    if !reduction.is_padded() {
+        // SAFETY: the module's invariant.
+        return unsafe { copy_rows(target, source, count * size, *rows) };
+    }
+    let fields = [0..usize::from(hole_start), usize::from(hole_end)..size - usize::from(tail)];
+    rows.each(target, source, |to, from| {
+        for element in 0..count {
+            for field in &fields {
+                let at = element * size + field.start;
+                // SAFETY: the module's invariant; a field is not padding.
+                unsafe { ptr::copy(from.add(at), to.add(at), field.len()) };
+            }
+        }
+    });
+}
+
+/// Copies rows of `len` bytes: with one or two moves each if they are short, else with `memmove`.
+///
+/// # Safety
+/// Every row is readable at `source` and writable at `target`.
+#[inline]
+pub(crate) unsafe fn copy_rows(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
+    /// Rows of `N` to `2 * N` bytes, as their first and last `N`.
+    #[inline(always)]
+    unsafe fn ends<const N: usize>(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
+        // SAFETY: both moves lie within the row.
+        rows.each(target, source, |to, from| unsafe {
+            let first = Whole::<[u8; N]>::load(from);
+            if len != N {
+                Whole::<[u8; N]>::store(to.add(len - N), Whole::load(from.add(len - N)));
+            }
+            Whole::store(to, first);
+        });
+    }
+
+    // SAFETY: the caller's promise.
+    unsafe {
+        match len {
+            8 => ends::<8>(target, source, 8, rows),
+            4 => ends::<4>(target, source, 4, rows),
+            9..16 => ends::<8>(target, source, len, rows),
+            16..=32 => ends::<16>(target, source, len, rows),
+            1 => ends::<1>(target, source, 1, rows),
+            2 => ends::<2>(target, source, 2, rows),
+            _ => rows.each(target, source, |to, from| ptr::copy(from, to, len)),
+        }
+    }
+}
