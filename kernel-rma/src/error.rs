@@ -19,9 +19,11 @@ macro_rules! kinds {
         }
 
         impl ErrorKind {
-            /// The kind that a peer sent. One that this version lacks is `Malformed`.
+            /// The kind that a peer sent. One that this version lacks is `Malformed`, and so is
+            /// `Again`, which would tell the caller that nothing was done.
             pub(crate) fn from_code(code: u8) -> Self {
                 match code {
+                    _ if code == Self::Again as u8 => Self::Malformed,
                     $($code => Self::$name,)*
                     _ => Self::Malformed,
                 }
@@ -120,6 +122,10 @@ impl ErrorKind {
     #[inline]
     pub const fn at(self, peer: Rank) -> Error {
         Error { kind: self, peer: peer.0 }
+    }
+
+    pub(crate) fn concerning(self, peer: Option<Rank>) -> Error {
+        peer.map_or(self.into(), |peer| self.at(peer))
     }
 }
 

@@ -1,0 +1,187 @@
+//! Fences, and the errors that no handle has heard.
+//!
+//! ```text
+//! SHORT ... SHORT   ->   not acknowledged; the endpoint is noted as active
+//! FLUSH             ->   behind them, at a fence or when the note is evicted
+//!                   <-   ACK
+//! ```
+//!
+//! Every other operation is acknowledged anyway, so a fence waits for those that came before it.
+
+use core::sync::atomic::{Ordering, fence};
+
+use heapless::Vec;
+
+use super::operations::State;
+use super::wire::{Head, kind};
+use super::{Agenda, Counter, Counters, Handle, Port, again};
+use crate::hal::{Channel, Device};
+use crate::{Endpoint, Error, ErrorKind, Rank, Result};
+
+/// Slots in the table of active endpoints, whatever the number of nodes.
+const ACTIVE: usize = 32;
+/// No endpoint: ranks have 24 bits and contexts 5.
+const IDLE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Fence {
+    /// `None` is every endpoint.
+    peer: Option<Endpoint>,
+    counter: Counter,
+    /// It waits for operations with a lower serial than this.
+    before: u64,
+    /// The next slot of the table to flush.
+    cursor: usize,
+    /// Once the cursor is at the end: it waits for flushes with a lower serial than this.
+    flushes_before: u64,
+}
+
+impl Fence {
+    fn covers(&self, endpoint: Endpoint) -> bool {
+        self.peer.is_none_or(|peer| peer == endpoint)
+    }
+}
+
+pub(super) struct Fences {
+    active: [u32; ACTIVE],
+    waiting: Vec<Fence, 4>,
+    /// The first unheard error of each of a few peers.
+    failures: Vec<Error, 4>,
+    /// One that did not fit. Its peer is one of an unknown number, so every fence reports it until
+    /// a fence of all endpoints has.
+    overflow: Option<Error>,
+}
+
+impl Fences {
+    pub(super) fn new() -> Self {
+        Self { active: [IDLE; ACTIVE], waiting: Vec::new(), failures: Vec::new(), overflow: None }
+    }
+
+    #[cold]
+    pub(super) fn remember(&mut self, error: Error) {
+        let known = self.failures.iter().any(|failure| failure.peer() == error.peer());
+        if !known && self.failures.push(error).is_err() {
+            self.overflow.get_or_insert(error);
+        }
+    }
+
+    fn report(&mut self, peer: Option<Rank>) -> Result {
+        let concerns =
+            |failure: &Error| peer.is_none() || failure.peer().is_none() || failure.peer() == peer;
+        let first = self.failures.iter().copied().find(concerns).or(self.overflow);
+        self.failures.retain(|failure| !concerns(failure));
+        self.overflow.take_if(|_| peer.is_none());
+        first.map_or(Ok(()), Err)
+    }
+}
+
+#[inline]
+fn pack(endpoint: Endpoint) -> u32 {
+    endpoint.rank.0 | u32::from(endpoint.context) << 24
+}
+
+fn unpack(packed: u32) -> Option<Endpoint> {
+    (packed != IDLE).then(|| Rank(packed & 0xff_ffff).context((packed >> 24) as u8))
+}
+
+impl<D: Device> Port<D> {
+    /// Has `handle` count until all that this context has started towards `to` is remotely complete.
+    /// It gets the first error with that node that no other handle has had.
+    pub fn start_fence(&mut self, to: impl Into<Endpoint>, handle: Handle) -> Result {
+        let to = to.into();
+        self.check(to)?;
+        self.begin_fence(Some(to), handle)
+    }
+
+    /// As [`start_fence`](Self::start_fence), for every endpoint.
+    pub fn start_fence_all(&mut self, handle: Handle) -> Result {
+        self.begin_fence(None, handle)
+    }
+
+    fn begin_fence(&mut self, peer: Option<Endpoint>, handle: Handle) -> Result {
+        let (counter, before) = (self.counter(handle)?, self.operations.serial);
+        if self.fences.waiting.is_full() {
+            return Err(ErrorKind::Again.into());
+        }
+        // SeqCst: direct stores are visible to all before any later load, whoever it pairs with.
+        fence(Ordering::SeqCst);
+        self.count(counter);
+        self.continue_fence(Fence { peer, counter, before, cursor: 0, flushes_before: before });
+        Ok(())
+    }
+
+    /// Notes that a message without acknowledgement is about to go to a checked endpoint.
+    #[inline]
+    pub(crate) fn mark_active(&mut self, to: Endpoint) -> Result {
+        // Neighbours along any dimension, and a node's contexts, fall in different slots.
+        let slot = (pack(to).wrapping_mul(0x9e37_79b1) >> (32 - ACTIVE.ilog2())) as usize;
+        if self.fences.active[slot] != pack(to) {
+            self.flush(slot)?;
+            self.fences.active[slot] = pack(to);
+        }
+        Ok(())
+    }
+
+    /// Empties a slot of the table of active endpoints.
+    #[cold]
+    fn flush(&mut self, slot: usize) -> Result {
+        let Some(peer) = unpack(self.fences.active[slot]) else { return Ok(()) };
+        let token = self.operations.next_message_token().ok_or(again(peer))?;
+        self.signal(peer, Channel::User, Head::new(kind::FLUSH, token, 0))?;
+        self.start(State::Flush, peer, Counters::NONE);
+        self.fences.active[slot] = IDLE;
+        Ok(())
+    }
+
+    pub(super) fn run_fences(&mut self) -> usize {
+        let before = self.operations.serial;
+        let waiting = core::mem::take(&mut self.fences.waiting);
+        self.keep(Agenda::FENCES, false);
+        let ended = waiting.iter().filter(|&&fence| self.continue_fence(fence)).count();
+        ended + (self.operations.serial - before) as usize
+    }
+
+    /// Ends a fence and says so, or puts it among the waiting ones, where there is room for it.
+    fn continue_fence(&mut self, mut fence: Fence) -> bool {
+        if self.is_released(fence.counter) {
+            // No one waits for it any more, and it must not keep its place from fences of live peers.
+            self.settle(fence.counter, Ok(()));
+            return true;
+        }
+        match self.holds_up(&mut fence) {
+            Some(peer) => {
+                self.set_awaited(fence.counter, peer);
+                let pushed = self.fences.waiting.push(fence);
+                debug_assert!(pushed.is_ok());
+                self.keep(Agenda::FENCES, true);
+                false
+            }
+            None => {
+                match self.fences.report(fence.peer.map(|peer| peer.rank)) {
+                    Ok(()) => _ = self.settle(fence.counter, Ok(())),
+                    Err(error) => {
+                        self.fail(Counters { remote: fence.counter, ..Counters::NONE }, error)
+                    }
+                }
+                true
+            }
+        }
+    }
+
+    /// Sends the flushes that a fence needs, and finds a peer that it still waits for.
+    fn holds_up(&mut self, fence: &mut Fence) -> Option<Rank> {
+        while let Some(&packed) = self.fences.active.get(fence.cursor) {
+            if let Some(peer) = unpack(packed).filter(|&peer| fence.covers(peer))
+                && self.flush(fence.cursor).is_err()
+            {
+                return Some(peer.rank);
+            }
+            (fence.cursor, fence.flushes_before) = (fence.cursor + 1, self.operations.serial);
+        }
+        let mut earlier = self.operations.outgoing().take(self.in_flight()).filter(|operation| {
+            operation.serial
+                < if operation.state == State::Flush { fence.flushes_before } else { fence.before }
+        });
+        earlier.find(|operation| fence.covers(operation.peer)).map(|operation| operation.peer.rank)
+    }
+}

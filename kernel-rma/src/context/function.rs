@@ -1,0 +1,142 @@
+//! Data functions: how a payload's bytes meet those of its destination.
+//!
+//! Invariant: a closure sees a copy of the destination, never the exposed memory itself.
+#![expect(unsafe_code, reason = "runs reductions on exposed memory")]
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::sync::atomic::AtomicU32;
+
+use spin::mutex::SpinMutex;
+use zerocopy::{FromBytes, IntoBytes};
+
+use crate::hal::Packet;
+use crate::reduce::Reduction;
+use crate::region::{Exposed, Locked, Pinned};
+use crate::{Arena, ErrorKind, Plain, Result, Rights};
+
+/// The bytes of the destination that a closure is shown at a time, and so its largest element.
+const PIECE: usize = 512;
+
+/// A closure that applies payloads of `T`s.
+#[derive(Clone, Copy, Debug)]
+pub struct DataFunction<T>(&'static dyn Apply, PhantomData<T>);
+
+impl<T: Plain> DataFunction<T> {
+    /// Moves `function` into `arena`. It is called as `function(index, destination, payload)` with
+    /// each element of a message once and in order, a piece at a time; `index` is the place of the
+    /// piece's first element. It runs under the node's accumulate lock, so it should be brief.
+    pub fn new(
+        arena: &mut Arena,
+        function: impl FnMut(usize, &mut [T], &[T]) + Send + 'static,
+    ) -> Result<Self> {
+        const {
+            assert!(size_of::<T>() > 0 && size_of::<T>() <= PIECE, "an element has 1 to 512 bytes");
+            assert!(align_of::<T>() <= Packet::ALIGN, "an element is aligned to at most 16 bytes");
+        }
+        Ok(Self(arena.place(Closure(SpinMutex::new(function), PhantomData))?, PhantomData))
+    }
+
+    pub(super) fn erase(self) -> Function {
+        Function::Closure(self.0)
+    }
+}
+
+pub(super) trait Apply: Sync {
+    fn element_size(&self) -> usize;
+
+    /// `payload` is aligned, is whole elements, and is as long as `destination`.
+    fn apply(&self, offset: usize, destination: Exposed<'_>, payload: &[u8]);
+}
+
+impl fmt::Debug for dyn Apply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("closure")
+    }
+}
+
+/// The mutex only proves to the compiler what the node's lock has already made true.
+struct Closure<T, F>(SpinMutex<F>, PhantomData<T>);
+
+impl<T: Plain, F: FnMut(usize, &mut [T], &[T]) + Send> Apply for Closure<T, F> {
+    fn element_size(&self) -> usize {
+        size_of::<T>()
+    }
+
+    fn apply(&self, offset: usize, destination: Exposed<'_>, payload: &[u8]) {
+        #[repr(align(16))]
+        struct Buffer([u8; PIECE]);
+
+        let (size, mut buffer, mut function) = (size_of::<T>(), Buffer([0; PIECE]), self.0.lock());
+        let piece = PIECE / size * size;
+        for (at, payload) in (0..).step_by(piece).zip(payload.chunks(piece)) {
+            let copy = <[T]>::mut_from_bytes(&mut buffer.0[..payload.len()]);
+            let (Ok(copy), Ok(payload)) = (copy, <[T]>::ref_from_bytes(payload)) else {
+                unreachable!("a payload is whole, aligned elements");
+            };
+            destination.part(at, piece).read(copy.as_mut_bytes());
+            function((offset + at) / size, copy, payload);
+            destination.part(at, piece).write(copy.as_bytes());
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Function {
+    Copy,
+    Reduce(Reduction),
+    Closure(&'static dyn Apply),
+}
+
+impl Function {
+    pub(super) fn element_size(&self) -> usize {
+        match self {
+            Self::Copy => 1,
+            Self::Reduce(reduction) => reduction.element_size(),
+            Self::Closure(closure) => closure.element_size(),
+        }
+    }
+
+    /// Whether a payload of `len` bytes can go through this function to `destination`.
+    pub(super) fn check(&self, destination: &Pinned, len: usize) -> Result<(), ErrorKind> {
+        match self {
+            _ if len > destination.memory().len() => Err(ErrorKind::Truncated),
+            Self::Copy => Ok(()),
+            _ if self.element_size() > PIECE => Err(ErrorKind::TooLong),
+            _ if !len.is_multiple_of(self.element_size()) => Err(ErrorKind::Misaligned),
+            _ if destination.rights().contains(Rights::WORD_ATOMICS) => {
+                Err(ErrorKind::MixedAtomics)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Applies the aligned piece of a payload that starts at `offset`. `Again` means that `lock` is held.
+    #[inline]
+    pub(super) fn apply(
+        &self,
+        lock: &AtomicU32,
+        destination: Exposed<'_>,
+        offset: usize,
+        piece: &[u8],
+    ) -> Result<(), ErrorKind> {
+        let destination = destination.slice(offset as u64, piece.len() as u64)?;
+        let lock = || match piece.len().is_multiple_of(self.element_size()) {
+            true => Locked::try_new(lock).ok_or(ErrorKind::Again),
+            false => Err(ErrorKind::Malformed),
+        };
+        match self {
+            Self::Copy => destination.write(piece),
+            Self::Reduce(reduction) => {
+                let (_held, count) = (lock()?, piece.len() / reduction.element_size());
+                // SAFETY: both sides have `count` elements, and the destination may hold any bytes.
+                unsafe { reduction.apply_raw(destination.as_ptr(), piece.as_ptr(), count) };
+            }
+            Self::Closure(closure) => {
+                let _held = lock()?;
+                closure.apply(offset, destination, piece);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! The handle of one blocking call, and the guard that lets that call borrow.
+
+use super::{Counter, Handle, Port, Progress};
+use crate::Result;
+
+/// A handle that is released when this is dropped.
+pub(crate) struct Loan<'a, P: Progress + ?Sized> {
+    progress: &'a mut P,
+    handle: Handle,
+    counter: Counter,
+    /// The identity of the port that the handle came from.
+    port: usize,
+    borrowing: bool,
+}
+
+impl<'a, P: Progress + ?Sized> Loan<'a, P> {
+    #[inline]
+    pub(crate) fn new(progress: &'a mut P) -> Result<Self> {
+        let (handle, counter, port) = progress.with(|context| {
+            let handle = context.handle()?;
+            context.counter(handle).map(|counter| (handle, counter, context.operations.identity()))
+        })?;
+        Ok(Self { progress, handle, counter, port, borrowing: false })
+    }
+
+    /// Makes the drop abandon whatever the handle still counts, so that what those operations have
+    /// borrowed is out of the runtime's hands however the call ends: by error, time-out or panic.
+    #[inline]
+    pub(crate) fn borrowing(mut self) -> Self {
+        self.borrowing = true;
+        self
+    }
+
+    /// Starts an operation whatever the back-pressure, and waits for the handle.
+    #[inline]
+    pub(crate) fn run(
+        &mut self,
+        mut start: impl FnMut(&mut Port<P::Device>, Handle) -> Result,
+    ) -> Result {
+        let (handle, identity) = (self.handle, self.port);
+        self.progress.retry(|port| {
+            assert!(port.operations.identity() == identity, "a blocking call keeps to one context");
+            start(port, handle)
+        })?;
+        self.progress.wait(handle)
+    }
+
+    /// Reads something of the finished operation.
+    #[inline]
+    pub(crate) fn outcome<R>(&mut self, read: impl FnOnce(&mut Port<P::Device>, Handle) -> R) -> R {
+        self.progress.with(|context| read(context, self.handle))
+    }
+}
+
+impl<P: Progress + ?Sized> Drop for Loan<'_, P> {
+    #[inline]
+    fn drop(&mut self) {
+        self.progress.with(|context| {
+            if self.borrowing {
+                if context.operations.identity() != self.port {
+                    abort();
+                }
+                if context.is_counting(self.counter) {
+                    context.abandon(self.counter);
+                }
+            }
+            // The caller's own closure may have released it already.
+            let _stale = context.release(self.handle);
+        });
+    }
+}
+
+/// Unwinding would free memory that the absent context still uses, and cannot leave this function.
+#[cold]
+extern "C" fn abort() -> ! {
+    panic!("a context was swapped for another during a blocking call");
+}

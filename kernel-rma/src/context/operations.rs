@@ -1,0 +1,342 @@
+//! The table of operations in flight.
+//!
+//! A slot is taken as an operation starts and is free again at its remote completion. Long messages
+//! on their way in have slots of their own, so that two nodes that have both filled their tables
+//! with sends still receive.
+
+use super::wire::{Head, Token};
+use super::{Agenda, Counter, Counters, Port};
+use crate::hal::Device;
+use crate::region::Pinned;
+use crate::{Arena, Endpoint, ErrorKind, Key, Result};
+
+/// What an operation waits for. A reply that does not fit the state is ignored, so nothing that
+/// arrives can free memory that the device still uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Free,
+    /// An event from the device.
+    Device,
+    /// An acknowledgement.
+    Ack,
+    /// An acknowledgement with an atomic's old value.
+    Fetch,
+    /// The acknowledgement of a flush.
+    Flush,
+    /// Data packets.
+    Data,
+    /// The target's pull of a long message, or its acknowledgement.
+    Offered,
+    /// An upper layer's word.
+    Service,
+    /// Room to send the packets of a put. This and the next two are on the list of chores.
+    Putting,
+    /// Room to ask for a long message's payload.
+    Pulling,
+    /// Room to acknowledge a long message.
+    Acking,
+}
+
+const END: u16 = u16::MAX;
+
+pub(super) struct Operation {
+    pub(super) state: State,
+    pub(super) error: Option<ErrorKind>,
+    next: u16,
+    pub(super) peer: Endpoint,
+    pub(super) counters: Counters,
+    /// Rises with each start, so that a fence can tell what came before it.
+    pub(super) serial: u64,
+    /// This node's buffer, until local completion or until it is abandoned.
+    pub(super) memory: Option<Pinned>,
+    pub(super) stream: Stream,
+}
+
+/// How far the packets of a transfer have come.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Stream {
+    pub(super) key: Key,
+    pub(super) offset: u64,
+    pub(super) len: usize,
+    pub(super) done: usize,
+}
+
+impl Operation {
+    #[inline]
+    pub(super) fn token(&self, slot: u16) -> Token {
+        token(slot, self.serial)
+    }
+}
+
+#[inline]
+fn token(slot: u16, serial: u64) -> Token {
+    Token((serial as u32) << 16 | u32::from(slot))
+}
+
+pub(super) struct Operations {
+    /// The origin's slots, then the receiver's.
+    slots: &'static mut [Operation],
+    outgoing: u16,
+    free: u16,
+    /// How many more may start. It is negative if the limit has been lowered past those in flight.
+    room: i32,
+    limit: i32,
+    pub(super) serial: u64,
+    first_chore: u16,
+    last_chore: u16,
+}
+
+impl Operations {
+    pub(super) const MAX: usize = END as usize;
+
+    pub(super) fn new(outgoing: usize, incoming: usize, arena: &mut Arena) -> Result<Self> {
+        let slots = arena.slice(outgoing + incoming, |i| Operation {
+            state: State::Free,
+            error: None,
+            next: i as u16 + 1,
+            peer: Endpoint::default(),
+            counters: Counters::NONE,
+            serial: 0,
+            memory: None,
+            stream: Stream::default(),
+        })?;
+        let (limit, outgoing) = (outgoing as i32, outgoing as u16);
+        Ok(Self {
+            slots,
+            outgoing,
+            free: 0,
+            room: limit,
+            limit,
+            serial: 0,
+            first_chore: END,
+            last_chore: END,
+        })
+    }
+
+    /// A number that no other context has.
+    pub(super) fn identity(&self) -> usize {
+        self.slots.as_ptr().addr()
+    }
+
+    /// The token of the next operation, if one may start.
+    #[inline]
+    pub(super) fn next_token(&self) -> Option<Token> {
+        (self.room > 0).then(|| token(self.free, self.serial))
+    }
+
+    /// As `next_token`, for a message. Those can wait on the user for ever, so they leave a slot.
+    #[inline]
+    pub(super) fn next_message_token(&self) -> Option<Token> {
+        self.next_token().filter(|_| self.room > 1 || self.limit == 1)
+    }
+
+    #[inline]
+    pub(super) fn slot(&mut self, slot: u16) -> &mut Operation {
+        &mut self.slots[usize::from(slot)]
+    }
+
+    /// The operation that `token` names, if it is still in flight.
+    #[inline]
+    pub(super) fn find(&mut self, token: Token) -> Option<(u16, &mut Operation)> {
+        let slot = token.0 as u16;
+        let operation = self.slots.get_mut(usize::from(slot))?;
+        (operation.token(slot) == token && operation.state != State::Free)
+            .then_some((slot, operation))
+    }
+
+    /// As `find`, for a token that `from` has sent.
+    #[inline]
+    pub(super) fn find_for(
+        &mut self,
+        token: Token,
+        from: Endpoint,
+    ) -> Option<(u16, &mut Operation)> {
+        self.find(token).filter(|(_, operation)| operation.peer == from)
+    }
+
+    /// Which of the receiver's slots this is, if it is one.
+    #[inline]
+    pub(super) fn incoming_index(&self, slot: u16) -> Option<usize> {
+        slot.checked_sub(self.outgoing).map(usize::from)
+    }
+
+    /// The receiver's slots, with their numbers.
+    pub(super) fn incoming(&self) -> impl Iterator<Item = (u16, &Operation)> {
+        (self.outgoing..).zip(&self.slots[usize::from(self.outgoing)..])
+    }
+
+    pub(super) fn outgoing(&self) -> impl Iterator<Item = &Operation> {
+        self.slots[..usize::from(self.outgoing)]
+            .iter()
+            .filter(|operation| operation.state != State::Free)
+    }
+
+    pub(super) fn counted_by(&mut self, counter: Counter) -> impl Iterator<Item = &mut Operation> {
+        self.slots.iter_mut().filter(move |Operation { state, counters, .. }| {
+            *state != State::Free && (counters.local == counter || counters.remote == counter)
+        })
+    }
+
+    /// Lets go of all memory, once the device has stopped.
+    pub(super) fn unpin_all(&mut self) {
+        self.slots.iter_mut().for_each(|operation| operation.memory = None);
+    }
+
+    fn push_chore(&mut self, slot: u16) {
+        self.slot(slot).next = END;
+        let last = core::mem::replace(&mut self.last_chore, slot);
+        *self
+            .slots
+            .get_mut(usize::from(last))
+            .map_or(&mut self.first_chore, |last| &mut last.next) = slot;
+    }
+
+    fn pop_chore(&mut self) -> Option<u16> {
+        let first = self.first_chore;
+        self.first_chore = self.slots.get(usize::from(first))?.next;
+        if self.first_chore == END {
+            self.last_chore = END;
+        }
+        Some(first)
+    }
+}
+
+impl<D: Device> Port<D> {
+    /// How many operations that this context started are not yet remotely complete.
+    pub fn in_flight(&self) -> usize {
+        (self.operations.limit - self.operations.room) as usize
+    }
+
+    /// Lets at most `limit` operations be in flight, from 1 to [`Sizes::operations`](crate::Sizes).
+    /// Further ones are answered with `Again`.
+    pub fn limit_in_flight(&mut self, limit: usize) -> Result {
+        let operations = &mut self.operations;
+        if !(1..=operations.outgoing.into()).contains(&limit) {
+            return Err(ErrorKind::BadSize.into());
+        }
+        operations.room += limit as i32 - operations.limit;
+        operations.limit = limit as i32;
+        Ok(())
+    }
+
+    /// Takes the slot of `next_token`, for an operation whose first packet or descriptor has gone.
+    #[inline]
+    pub(super) fn start(
+        &mut self,
+        state: State,
+        peer: Endpoint,
+        counters: Counters,
+    ) -> &mut Operation {
+        self.count(counters.local);
+        self.count(counters.remote);
+        let operations = &mut self.operations;
+        let operation = &mut operations.slots[usize::from(operations.free)];
+        (operation.state, operation.peer, operation.counters) = (state, peer, counters);
+        operation.serial = operations.serial;
+        operations.serial += 1;
+        operations.free = operation.next;
+        operations.room -= 1;
+        operation
+    }
+
+    /// Lets go of an operation's buffer, and tells its local handle.
+    #[inline]
+    pub(super) fn complete_locally(&mut self, slot: u16) {
+        let operation = self.operations.slot(slot);
+        operation.memory = None;
+        let local = core::mem::replace(&mut operation.counters.local, Counter::NONE);
+        self.settle(local, Ok(()));
+    }
+
+    /// Ends an operation that this context started.
+    #[inline]
+    pub(super) fn finish(&mut self, slot: u16, outcome: Result<(), ErrorKind>) {
+        let operations = &mut self.operations;
+        let operation = &mut operations.slots[usize::from(slot)];
+        (operation.state, operation.next, operations.free) = (State::Free, operations.free, slot);
+        operations.room += 1;
+        operation.memory = None;
+        let (counters, peer) = (operation.counters, operation.peer.rank);
+        if outcome.is_ok() && operation.error.is_none() {
+            self.settle(counters.local, Ok(()));
+            self.settle(counters.remote, Ok(()));
+        } else if let Some(kind) = operation.error.take().or(outcome.err()) {
+            self.fail(counters, kind.at(peer));
+        }
+    }
+
+    #[cold]
+    pub(crate) fn fail(&mut self, counters: Counters, error: crate::Error) {
+        if !(self.settle(counters.local, Err(error)) | self.settle(counters.remote, Err(error))) {
+            self.fences.remember(error);
+        }
+    }
+
+    /// Takes an acknowledgement.
+    #[inline]
+    pub(super) fn acknowledged(&mut self, from: Endpoint, head: Head) {
+        let (outcome, last) = (head.outcome(), head.id != 0);
+        let Some((slot, operation)) = self.operations.find_for(head.token, from) else {
+            return match outcome {
+                Err(kind) if head.token == Token::NONE => self.fences.remember(kind.at(from.rank)),
+                _ => self.note_refusal(from, ErrorKind::Malformed),
+            };
+        };
+        match (operation.state, outcome) {
+            (State::Ack | State::Flush | State::Offered, _) if last => {
+                self.finish(slot, outcome.map(drop))
+            }
+            (State::Fetch, _) if last => {
+                let remote = operation.counters.remote;
+                self.set_fetched(remote, head.word);
+                self.finish(slot, outcome.map(drop));
+            }
+            (State::Data, Err(kind)) if last => self.transferred(slot, Err(kind)),
+            (State::Ack | State::Putting | State::Service, Err(kind)) => {
+                _ = operation.error.get_or_insert(kind)
+            }
+            _ => self.note_refusal(from, ErrorKind::Malformed),
+        }
+    }
+
+    /// Takes the unregistered buffers of a handle's operations from them, so that their owner can
+    /// have them back at once. Those operations end with `Abandoned`.
+    pub(crate) fn abandon(&mut self, counter: Counter) {
+        for operation in self.operations.counted_by(counter) {
+            if operation.memory.take_if(|memory| !memory.is_registered()).is_some() {
+                operation.error.get_or_insert(ErrorKind::Abandoned);
+            }
+        }
+        self.abandon_in_services(counter);
+    }
+
+    /// Has `advance` go on with an operation that needs room to send.
+    pub(super) fn add_chore(&mut self, slot: u16) {
+        self.operations.push_chore(slot);
+        self.schedule(Agenda::CHORES);
+    }
+
+    /// Gives each chore one turn.
+    pub(super) fn run_chores(&mut self, budget: usize) -> usize {
+        let (last, mut work) = (self.operations.last_chore, 0);
+        while work < budget
+            && let Some(slot) = self.operations.pop_chore()
+        {
+            work += match self.operations.slot(slot).state {
+                State::Putting => self.send_put_packets(slot, budget - work),
+                _ => self.continue_receive(slot),
+            };
+            if matches!(
+                self.operations.slot(slot).state,
+                State::Putting | State::Pulling | State::Acking
+            ) {
+                self.operations.push_chore(slot);
+            }
+            if slot == last {
+                break;
+            }
+        }
+        self.keep(Agenda::CHORES, self.operations.first_chore != END);
+        work
+    }
+}

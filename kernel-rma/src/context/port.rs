@@ -1,0 +1,287 @@
+//! The view of a context that starts operations.
+//!
+//! Invariant: a mapping is used only inside the call of `Queue::direct` that lent it.
+#![expect(unsafe_code, reason = "trusts the back end's mappings")]
+
+use core::time::Duration;
+
+use super::barrier::Barrier;
+use super::fence::Fences;
+use super::handles::Handles;
+use super::operations::Operations;
+use super::receive::Receives;
+use super::service::Services;
+use super::wire::{Head, Incoming, PREFIX, Token};
+use super::{Agenda, Rest, Sizes};
+use crate::hal::{Channel, Device, Full, Queue, Route};
+use crate::region::Target;
+use crate::{Arena, Endpoint, Error, ErrorKind, Key, Node, Rank, Result};
+
+/// Starts operations, and cannot advance. A [`Context`](super::Context) dereferences to its port,
+/// and handlers, callbacks and posted work are lent it.
+///
+/// No call blocks. Where a ring or table is full the answer is [`ErrorKind::Again`] and nothing has
+/// been done. Any other error from a call also means that nothing was done; what only the target can
+/// find out arrives later, through a [`Handle`](super::Handle) or a fence.
+pub struct Port<D: Device> {
+    pub(super) queue: D::Queue,
+    pub(super) node: &'static Node<D>,
+    pub(super) endpoint: Endpoint,
+    /// Zero after shutdown.
+    nodes: u32,
+    contexts: u8,
+    pub(super) dispatch_ids: usize,
+    pub(super) agenda: Agenda,
+    /// Whether the agenda has gained something since `advance` last looked.
+    pub(super) fresh: bool,
+    pub(super) advancing: bool,
+    pub(super) rest: Rest,
+    pub(super) timeout: Option<Duration>,
+    pub(super) operations: Operations,
+    pub(super) handles: Handles<D>,
+    pub(super) fences: Fences,
+    pub(super) receives: Receives,
+    pub(super) barrier: Barrier,
+    pub(super) services: Services<D>,
+    /// A reply that found no room. No request or message is taken until it has gone.
+    owed: Option<(Endpoint, Head)>,
+    /// How many bytes have been sent for the get at the head of the request ring.
+    pub(super) served: usize,
+    refusals: u64,
+}
+
+impl<D: Device> Port<D> {
+    pub(super) fn new(
+        node: &'static Node<D>,
+        id: u8,
+        sizes: Sizes,
+        arena: &mut Arena,
+    ) -> Result<Self> {
+        let contexts = node.device().limits().contexts;
+        if id >= contexts {
+            return Err(ErrorKind::NoSuchContext.at(node.rank()));
+        }
+        Ok(Self {
+            operations: Operations::new(sizes.operations, sizes.receives, arena)?,
+            handles: Handles::new(sizes.handles, id, arena)?,
+            receives: Receives::new(sizes.receives, arena)?,
+            // Last, since a queue that has been taken cannot be given back.
+            queue: node.device().take_queue(id).ok_or(ErrorKind::Busy)?,
+            node,
+            endpoint: node.rank().context(id),
+            nodes: node.nodes(),
+            contexts,
+            dispatch_ids: sizes.handlers,
+            agenda: Agenda::empty(),
+            fresh: false,
+            advancing: false,
+            rest: Rest::Sleep,
+            timeout: None,
+            fences: Fences::new(),
+            barrier: Barrier::new(),
+            services: Services::new(),
+            owed: None,
+            served: 0,
+            refusals: 0,
+        })
+    }
+
+    /// The node that this context belongs to.
+    #[inline]
+    pub fn node(&self) -> &'static Node<D> {
+        self.node
+    }
+
+    /// This context's own address.
+    #[inline]
+    pub fn endpoint(&self) -> Endpoint {
+        self.endpoint
+    }
+
+    /// The most bytes of a message's header, of an immediate put, and of an immediate message's
+    /// header and payload together. It is at least 496.
+    #[inline]
+    pub fn immediate_limit(&self) -> usize {
+        self.packet_limit() - PREFIX
+    }
+
+    /// Gives each wait on this context a deadline, this long after it starts. At first there is none.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.timeout = timeout;
+    }
+
+    /// How many packets this context has refused or found malformed.
+    pub fn refusals(&self) -> u64 {
+        self.refusals
+    }
+
+    #[inline]
+    pub(crate) fn packet_limit(&self) -> usize {
+        self.node.device().limits().payload
+    }
+
+    #[inline]
+    pub(crate) fn route(&self, peer: Rank) -> Route {
+        self.node.device().route(peer)
+    }
+
+    #[inline]
+    pub(crate) fn check(&self, endpoint: Endpoint) -> Result {
+        if endpoint.rank.0 < self.nodes && endpoint.context < self.contexts {
+            return Ok(());
+        }
+        Err(self.no_such(endpoint.rank))
+    }
+
+    #[cold]
+    fn no_such(&self, rank: Rank) -> Error {
+        match self.nodes {
+            0 => ErrorKind::ShutDown.into(),
+            nodes if rank.0 >= nodes => ErrorKind::NoSuchNode.at(rank),
+            _ => ErrorKind::NoSuchContext.at(rank),
+        }
+    }
+
+    /// Makes every later operation fail, at no cost to those before.
+    pub(super) fn retire(&mut self) {
+        self.nodes = 0;
+    }
+
+    /// Sends a packet to a checked endpoint, as [`Queue::send`] does.
+    #[inline]
+    pub(crate) fn emit(
+        &mut self,
+        to: Endpoint,
+        channel: Channel,
+        room: usize,
+        fill: impl FnOnce(&mut [u8]) -> (Head, usize),
+    ) -> Result {
+        let sent = self.queue.send(to, channel, room, |payload| {
+            let (head, len) = fill(payload);
+            (head.encode(), len)
+        });
+        sent.map_err(|Full| again(to))
+    }
+
+    /// Sends a packet with no payload.
+    #[inline]
+    pub(crate) fn signal(&mut self, to: Endpoint, channel: Channel, head: Head) -> Result {
+        self.emit(to, channel, 0, |_| (head, 0))
+    }
+
+    /// Sends the one reply that there is always room for, while taking a request or a message.
+    pub(crate) fn reply(&mut self, to: Endpoint, head: Head) {
+        debug_assert!(self.owed.is_none());
+        if self.signal(to, Channel::Reply, head).is_err() {
+            self.owed = Some((to, head));
+            self.keep(Agenda::OWED, true);
+        }
+    }
+
+    /// Answers a request or message that is now over: always if it failed, else if it has a token.
+    #[inline]
+    pub(crate) fn answer(&mut self, packet: &Incoming<'_>, outcome: Result<u64, ErrorKind>) {
+        if let Err(kind) = outcome {
+            self.note_refusal(packet.from, kind);
+        }
+        if outcome.is_err() || packet.head.token != Token::NONE {
+            self.reply(packet.from, Head::ack(packet.head.token, outcome));
+        }
+    }
+
+    /// Answers one packet of an operation that has several: if it failed, or if it is the last.
+    #[inline]
+    pub(crate) fn answer_part(
+        &mut self,
+        packet: &Incoming<'_>,
+        outcome: Result<(), ErrorKind>,
+        last: bool,
+    ) {
+        match outcome {
+            _ if last => self.answer(packet, outcome.map(|()| 0)),
+            Err(kind) => {
+                self.note_refusal(packet.from, kind);
+                self.reply(packet.from, Head::nack(packet.head.token, kind));
+            }
+            Ok(()) => {}
+        }
+    }
+
+    #[inline]
+    pub(super) fn can_reply(&self) -> bool {
+        self.owed.is_none()
+    }
+
+    pub(super) fn send_owed(&mut self) -> usize {
+        let sent =
+            self.owed.is_some_and(|(to, head)| self.signal(to, Channel::Reply, head).is_ok());
+        self.owed.take_if(|_| sent);
+        self.keep(Agenda::OWED, self.owed.is_some());
+        sent.into()
+    }
+
+    #[cold]
+    #[cfg_attr(not(feature = "defmt"), expect(unused_variables))]
+    pub(crate) fn note_refusal(&mut self, from: Endpoint, kind: ErrorKind) {
+        self.refusals += 1;
+        #[cfg(feature = "defmt")]
+        defmt::debug!("refused a packet from {}: {}", from, kind);
+    }
+
+    /// Lends `access` a checked peer's region if it is mapped here, and else gives `None`.
+    #[inline]
+    pub(crate) fn mapped<R>(
+        &mut self,
+        peer: Rank,
+        key: Key,
+        access: impl FnOnce(Target<'_>) -> Result<R, ErrorKind>,
+    ) -> Result<Option<R>> {
+        if !self.route(peer).contains(Route::DIRECT) {
+            return Ok(None);
+        }
+        // SAFETY: `access` cannot keep the target, whose lifetime it does not choose.
+        let outcome =
+            self.queue.direct(peer, key, |mapping| access(unsafe { Target::mapped(mapping) }));
+        outcome.map_err(ErrorKind::from).and_then(Option::transpose).map_err(|kind| kind.at(peer))
+    }
+
+    /// As [`mapped`](Self::mapped), and this node's own regions always are. The answer stays the
+    /// same for a region's life, so a direct update never overtakes a queued one.
+    #[inline]
+    pub(crate) fn reachable<R>(
+        &mut self,
+        peer: Rank,
+        key: Key,
+        access: impl FnOnce(Target<'_>) -> Result<R, ErrorKind>,
+    ) -> Result<Option<R>> {
+        if peer == self.endpoint.rank {
+            return self.node.target(key, access).map(Some).map_err(|kind| kind.at(peer));
+        }
+        self.mapped(peer, key, access)
+    }
+
+    /// Puts something new on the agenda.
+    #[inline]
+    pub(crate) fn schedule(&mut self, item: Agenda) {
+        self.agenda |= item;
+        self.fresh = true;
+    }
+
+    /// Says whether something that has had its turn stays on the agenda.
+    #[inline]
+    pub(super) fn keep(&mut self, item: Agenda, stays: bool) {
+        self.agenda.set(item, stays);
+    }
+
+    /// Says that the context waits for something that may not wake it.
+    #[inline]
+    pub(crate) fn rest_at_most(&mut self, rest: Rest) {
+        self.rest = self.rest.min(rest);
+    }
+}
+
+/// Back-pressure on the way to `peer`.
+#[inline]
+pub(crate) fn again(peer: Endpoint) -> Error {
+    ErrorKind::Again.at(peer.rank)
+}

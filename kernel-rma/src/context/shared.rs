@@ -1,0 +1,124 @@
+//! A context that several cores use, and asynchronous progress.
+
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
+
+use super::progress::sealed::Sealed;
+use super::wait::{Scope, block};
+use super::{Context, Poster, Progress};
+use crate::hal::{ContextSet, Device};
+use crate::{ErrorKind, Node, Result};
+
+/// A context under a lock. A reference to it has the calls of [`Progress`], which let go of the lock
+/// between advances.
+///
+/// For progress while the program computes, run [`serve`](Self::serve) on another core or thread,
+/// or call [`try_advance`](Self::try_advance) from a timer interrupt.
+pub struct SharedContext<D: Device> {
+    context: SpinMutex<Context<D>>,
+    poster: Poster<D>,
+    node: &'static Node<D>,
+    own: ContextSet,
+    stopping: AtomicBool,
+}
+
+impl<D: Device> SharedContext<D> {
+    /// Puts `context` under a lock.
+    pub fn new(context: Context<D>) -> Self {
+        let (poster, node, own) =
+            (context.poster(), context.node(), ContextSet::only(context.endpoint().context));
+        Self {
+            context: SpinMutex::new(context),
+            poster,
+            node,
+            own,
+            stopping: AtomicBool::new(false),
+        }
+    }
+
+    /// The node that the context belongs to.
+    #[inline]
+    pub fn node(&self) -> &'static Node<D> {
+        self.node
+    }
+
+    /// Posts work without the lock.
+    pub fn poster(&self) -> Poster<D> {
+        self.poster
+    }
+
+    /// Takes the lock and lends the context. Interrupt handlers must not call it.
+    #[inline]
+    pub fn lock<R>(&self, access: impl FnOnce(&mut Context<D>) -> R) -> R {
+        loop {
+            match self.context.try_lock() {
+                Some(guard) => return self.lend(guard, access),
+                None => self.await_unlock(),
+            }
+        }
+    }
+
+    /// As [`lock`](Self::lock), unless the lock is held. Interrupt handlers may call it.
+    #[inline]
+    pub fn try_lock<R>(&self, access: impl FnOnce(&mut Context<D>) -> R) -> Option<R> {
+        self.context.try_lock().map(|guard| self.lend(guard, access))
+    }
+
+    /// As [`Context::advance`], unless the lock is held. Interrupt handlers may call it.
+    pub fn try_advance(&self, budget: usize) -> Option<usize> {
+        self.try_lock(|context| context.poll(budget))
+    }
+
+    /// Advances, sleeping when there is nothing to do, until [`stop`](Self::stop) or a device fault.
+    pub fn serve(&self) -> Result {
+        block(&mut &*self, Scope::Endless, |_| {
+            // Relaxed: the flag carries no data, and `stop`'s wake orders it against a sleep.
+            let stopping = self.stopping.load(Ordering::Relaxed)
+                && self.stopping.swap(false, Ordering::Relaxed);
+            if stopping { Ok(()) } else { Err(ErrorKind::Again.into()) }
+        })
+    }
+
+    /// Ends one [`serve`](Self::serve): the running one, or else the next.
+    pub fn stop(&self) {
+        // Relaxed: see `serve`.
+        self.stopping.store(true, Ordering::Relaxed);
+        self.node.device().wake(self.node.rank(), self.own);
+    }
+
+    #[cold]
+    fn await_unlock(&self) {
+        self.node.device().relax();
+        while self.context.is_locked() {
+            self.node.device().relax();
+        }
+    }
+
+    /// Whoever has done or queued work wakes the others, since it may be what they wait for.
+    #[inline]
+    fn lend<R>(
+        &self,
+        mut context: SpinMutexGuard<'_, Context<D>>,
+        access: impl FnOnce(&mut Context<D>) -> R,
+    ) -> R {
+        let result = access(&mut context);
+        let news = core::mem::take(&mut context.stirred) | context.port.fresh;
+        drop(context);
+        if news {
+            self.node.device().wake(self.node.rank(), self.own);
+        }
+        result
+    }
+}
+
+impl<D: Device> Sealed for &SharedContext<D> {}
+
+impl<D: Device> Progress for &SharedContext<D> {
+    type Device = D;
+
+    #[inline]
+    fn with<R>(&mut self, access: impl FnOnce(&mut Context<D>) -> R) -> R {
+        self.lock(access)
+    }
+}

@@ -1,0 +1,146 @@
+//! The one loop in which every blocking call waits: advance, spin for a while, then sleep.
+
+use core::time::Duration;
+
+use super::{Port, Progress, Rest};
+use crate::hal::{ContextSet, Device, Instant, Watch};
+use crate::{Error, ErrorKind, Result};
+
+/// The budget of each advance, between which a wait looks at what it waits for.
+pub(super) const BUDGET: usize = 64;
+/// How many rounds of spinning or working pass between two looks at the clock.
+const ROUNDS_PER_CLOCK: u32 = 256;
+const NAP: Duration = Duration::from_micros(200);
+
+/// What a wait needs beyond its own context's traffic and time-out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Context,
+    /// It is woken by all that happens on the node.
+    Node,
+    /// It has no deadline.
+    Endless,
+}
+
+/// Calls `attempt` until its answer is not `Again`, and advances meanwhile.
+#[inline]
+pub(crate) fn block<P: Progress + ?Sized, R>(
+    progress: &mut P,
+    scope: Scope,
+    mut attempt: impl FnMut(&mut Port<P::Device>) -> Result<R>,
+) -> Result<R> {
+    let first = progress.with(|context| {
+        let outcome = attempt(&mut context.port);
+        // Even a call that need not wait advances, or a loop of them would starve this node's peers.
+        if !outcome.as_ref().is_err_and(|error| error.is_again()) {
+            context.glance();
+        }
+        outcome
+    });
+    match first {
+        Err(error) if error.is_again() => wait(progress, scope, attempt),
+        outcome => outcome,
+    }
+}
+
+fn wait<P: Progress + ?Sized, R>(
+    progress: &mut P,
+    scope: Scope,
+    mut attempt: impl FnMut(&mut Port<P::Device>) -> Result<R>,
+) -> Result<R> {
+    let mut waiter = progress.with(|context| Waiter::new(&context.port, scope));
+    loop {
+        let (outcome, rest) = progress.with(|context| {
+            context.port.rest = Rest::Sleep;
+            let work = context.poll(BUDGET);
+            let outcome = attempt(&mut context.port);
+            (outcome, (work == 0 && !context.port.fresh).then_some(context.port.rest))
+        });
+        match outcome {
+            Err(error) if error.is_again() => waiter.pause(rest, error)?,
+            outcome => return outcome,
+        }
+    }
+}
+
+struct Waiter<D: 'static> {
+    device: &'static D,
+    contexts: ContextSet,
+    timeout: Option<Duration>,
+    /// Set at the first look at the clock, so that a short wait makes none.
+    deadline: Option<Instant>,
+    rounds: u32,
+    spins: u32,
+    watch: Option<Watch>,
+}
+
+impl<D: Device> Waiter<D> {
+    #[inline]
+    fn new(port: &Port<D>, scope: Scope) -> Self {
+        Self {
+            device: port.node.device(),
+            contexts: if scope == Scope::Node {
+                ContextSet::ALL
+            } else {
+                ContextSet::only(port.endpoint.context)
+            },
+            timeout: port.timeout.filter(|_| scope != Scope::Endless),
+            deadline: None,
+            rounds: 0,
+            spins: 0,
+            watch: None,
+        }
+    }
+
+    /// Lets time pass after a round that ended in `again`. `rest` is `None` if the round did work.
+    #[inline]
+    fn pause(&mut self, rest: Option<Rest>, again: Error) -> Result {
+        let watch = self.watch.take();
+        match rest {
+            None => self.spins = 0,
+            Some(rest) if rest == Rest::Spin || self.spins < self.device.spins() => {
+                self.spins = self.spins.saturating_add(1);
+                self.device.relax();
+            }
+            Some(rest) => return self.sleep(watch, rest, again),
+        }
+        self.rounds = self.rounds.wrapping_add(1);
+        if self.rounds.is_multiple_of(ROUNDS_PER_CLOCK) {
+            self.device.relax();
+            self.deadline(again)?;
+        }
+        Ok(())
+    }
+
+    /// Asks to be woken; and if the round after that has found nothing either, sleeps.
+    #[cold]
+    fn sleep(&mut self, watch: Option<Watch>, rest: Rest, again: Error) -> Result {
+        let deadline = self.deadline(again)?;
+        match watch {
+            None => self.watch = Some(self.device.watch(self.contexts)),
+            Some(watch) => {
+                let until = if rest == Rest::Nap {
+                    deadline.min(self.device.now().after(NAP))
+                } else {
+                    deadline
+                };
+                self.device.idle(self.contexts, watch, until);
+            }
+        }
+        Ok(())
+    }
+
+    /// The deadline, unless it has passed or the device has faulted.
+    #[cold]
+    fn deadline(&mut self, again: Error) -> Result<Instant> {
+        if let Some(fault) = self.device.fault() {
+            return Err(fault.into());
+        }
+        let Some(timeout) = self.timeout else { return Ok(Instant::NEVER) };
+        let now = self.device.now();
+        match *self.deadline.get_or_insert(now.after(timeout)) {
+            deadline if now < deadline => Ok(deadline),
+            _ => Err(ErrorKind::TimedOut.concerning(again.peer())),
+        }
+    }
+}

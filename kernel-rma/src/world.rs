@@ -1,0 +1,122 @@
+//! The one-sided layers, attached to one context.
+
+use crate::hal::Device;
+use crate::{
+    Arena, Context, Environment, ErrorKind, Handle, Node, Options, Progress, Rank, Result,
+    SharedContext, Sizes,
+};
+
+/// How large the tables of the one-sided layers are. They are taken from an arena once, never grow,
+/// and do not depend on the number of nodes. Every node of a job asks for the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capacity {}
+
+impl Capacity {
+    /// Sizes that suit most programs.
+    pub const fn new() -> Self {
+        Self {}
+    }
+}
+
+impl Default for Capacity {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// A node's part in a job of one-sided operations, collectives, global memory and windows.
+///
+/// All its calls take `&self`, from any core, and each blocking one advances every layer.
+pub struct World<D: Device> {
+    context: &'static SharedContext<D>,
+}
+
+impl<D: Device> World<D> {
+    /// Joins the next job, with one context and tables of the usual sizes. It is collective.
+    pub fn open(env: &mut impl Environment<Device = D>) -> Result<&'static Self> {
+        let node = Node::open(env, Options::new().regions(64))?;
+        let context = node.context(0, Sizes::new().operations(64).handles(256), env.arena())?;
+        Self::new(context, Capacity::new(), env.arena())
+    }
+
+    /// Attaches the layers to `context`. It is collective over the contexts with that number.
+    pub fn new(
+        context: Context<D>,
+        _capacity: Capacity,
+        arena: &mut Arena,
+    ) -> Result<&'static Self> {
+        let mut context = &*arena.place(SharedContext::new(context))?;
+        let world = arena.place(Self { context })?;
+        // No layer's packet may reach a node before that node has attached the layer.
+        context.barrier()?;
+        Ok(world)
+    }
+
+    /// The context under the layers: for active messages, time-outs and asynchronous progress.
+    #[inline]
+    pub fn context(&self) -> &'static SharedContext<D> {
+        self.context
+    }
+
+    /// The node under the context, which registers regions.
+    #[inline]
+    pub fn node(&self) -> &'static Node<D> {
+        self.context.node()
+    }
+
+    /// This node.
+    #[inline]
+    pub fn rank(&self) -> Rank {
+        self.node().rank()
+    }
+
+    /// How many nodes the job has.
+    #[inline]
+    pub fn nodes(&self) -> u32 {
+        self.node().nodes()
+    }
+
+    /// A new handle, which can count any number of non-blocking operations.
+    #[inline]
+    pub fn handle(&self) -> Result<Handle> {
+        self.context.lock(|context| context.handle())
+    }
+
+    /// Gives a handle back, as [`Port::release`](crate::Port::release) does.
+    #[inline]
+    pub fn release(&self, handle: Handle) -> Result {
+        self.context.lock(|context| context.release(handle))
+    }
+
+    /// Advances once, and says whether all that `handle` counts is complete.
+    #[inline]
+    pub fn test(&self, handle: Handle) -> Result<bool> {
+        self.context().test(handle)
+    }
+
+    /// Waits until all that `handle` counts is complete. The handle can then be used again.
+    #[inline]
+    pub fn wait(&self, handle: Handle) -> Result {
+        self.context().wait(handle)
+    }
+
+    /// Waits for every handle, also after one has failed, and gives the first error.
+    pub fn wait_all(&self, handles: &[Handle]) -> Result {
+        let mut first = Ok(());
+        for &handle in handles {
+            match self.wait(handle) {
+                Err(error) if error.kind() == ErrorKind::TimedOut => return first.and(Err(error)),
+                outcome => first = first.and(outcome),
+            }
+        }
+        first
+    }
+
+    /// Completes all operations, waits for all nodes to do the same, and shuts the node down.
+    pub fn close(&self) -> Result {
+        let flushed = self.context().fence_all();
+        self.context().barrier()?;
+        flushed.and(self.context.lock(|context| self.node().shutdown([context])))
+    }
+}
