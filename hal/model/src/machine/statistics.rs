@@ -1,0 +1,65 @@
+//! What the network has carried.
+
+use kernel_rma_hal::Channel;
+
+/// What a packet on the network is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PacketKind {
+    /// It goes into a reception ring.
+    Message(Channel),
+    /// It carries a part of a put.
+    Put,
+    /// It asks for a part of a get.
+    GetRequest,
+    /// It carries a part of a get.
+    GetData,
+}
+
+/// Counts of packets that entered the network.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// How many.
+    pub packets: u64,
+    /// Their payload, without headers.
+    pub bytes: u64,
+    /// The links that they crossed.
+    pub hops: u64,
+}
+
+/// What a [`Machine`](super::Machine) has done so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Packets of every kind together.
+    pub total: Traffic,
+    /// Packets that were dropped or refused because their target had left their job, or had faulted.
+    pub late: u64,
+    /// The most packets that the network has held at once.
+    pub peak_in_flight: u64,
+    kinds: [Traffic; 6],
+}
+
+impl Statistics {
+    /// The packets of one kind.
+    pub fn of(&self, kind: PacketKind) -> Traffic {
+        self.kinds[kind.index()]
+    }
+
+    pub(super) fn count(&mut self, kind: PacketKind, add: impl Fn(&mut Traffic)) {
+        add(&mut self.total);
+        add(&mut self.kinds[kind.index()]);
+    }
+}
+
+impl PacketKind {
+    fn index(self) -> usize {
+        match self {
+            Self::Put => 0,
+            Self::GetRequest => 1,
+            Self::GetData => 2,
+            Self::Message(channel) => 3 + channel as usize,
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! One node's unit: its identity, its passage from job to job, and its interrupt.
+
+use std::sync::atomic::{Ordering, fence};
+
+use kernel_rma_hal::torus::format::{self, Features};
+use kernel_rma_hal::{Channel, ContextSet, Rank, Refusal};
+
+use super::Fabric;
+use super::job::{Job, Rejection};
+use super::network::{Body, Packet};
+use super::registers::{self as reg, Registers};
+
+pub(super) struct Unit {
+    pub(super) rank: Rank,
+    pub(super) registers: Registers,
+    pub(super) features: Features,
+    /// The last `COMMAND` that it has followed.
+    pub(super) state: u32,
+    /// `None` between jobs and after a fault.
+    pub(super) job: Option<Job>,
+    synced: u32,
+    /// The value of the node's `ARM` that has been used up.
+    fired: u32,
+    /// The contexts that have news, and whether the whole node has, since the last `signal`.
+    news: (u32, bool),
+}
+
+impl Unit {
+    /// A unit just out of reset. It writes its own registers only: the driver's are zero at reset.
+    pub(super) fn new(
+        rank: Rank,
+        registers: Registers,
+        features: Features,
+        fabric: &Fabric,
+    ) -> Self {
+        let topology = &fabric.network.topology;
+        let mut meshes = 0;
+        for (dimension, &length) in topology.lengths().iter().enumerate() {
+            registers.set(reg::LENGTHS + 4 * dimension, length);
+            meshes |= u32::from(!topology.wraps(dimension)) << dimension;
+        }
+        registers.set(reg::DIMENSIONS, topology.lengths().len() as u32);
+        registers.set(reg::MESHES, meshes);
+        registers.set(reg::RANK, rank.0);
+        registers.set(reg::MAX_CONTEXTS, ContextSet::CAPACITY.into());
+        registers.set(reg::FEATURES, features.bits());
+        registers.set(reg::VERSION, format::VERSION);
+        registers.set(reg::MAGIC, format::MAGIC);
+        Self {
+            rank,
+            registers,
+            features,
+            state: 0,
+            job: None,
+            synced: 0,
+            fired: 0,
+            news: (0, false),
+        }
+    }
+
+    /// Does one piece of work, faults if that fails, and tells the node.
+    pub(super) fn work(
+        &mut self,
+        fabric: &mut Fabric,
+        work: impl FnOnce(&mut Self, &mut Fabric) -> Result<(), Rejection>,
+    ) {
+        if let Err(rejection) = work(self, fabric) {
+            self.leave(fabric);
+            self.registers.set(reg::FAULT, rejection as u32);
+            self.tell_node();
+        }
+        self.signal(fabric);
+    }
+
+    /// Acts on whatever the driver has written to the registers.
+    pub(super) fn look(&mut self, fabric: &mut Fabric) {
+        // Read first, so that the rings are served for all that was injected before a stop.
+        let command = self.registers.get(reg::COMMAND);
+        self.work(fabric, Self::serve_rings);
+        if command != self.state {
+            self.follow(fabric, command);
+            self.work(fabric, Self::serve_rings);
+        }
+        // No access is under way between two packets, and no entry is remembered.
+        let sync = self.registers.get(reg::SYNC);
+        if sync != self.synced {
+            self.synced = sync;
+            self.registers.set(reg::SYNCED, sync);
+            self.tell_node();
+            self.signal(fabric);
+        }
+    }
+
+    fn serve_rings(&mut self, fabric: &mut Fabric) -> Result<(), Rejection> {
+        for context in 0..self.job.as_ref().map_or(0, |job| job.contexts.len()) {
+            for channel in Channel::ALL {
+                self.deliver_messages(fabric, context, channel)?;
+                self.inject_messages(fabric, context, channel)?;
+            }
+            self.serve_transfers(fabric, context)?;
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, fabric: &mut Fabric, command: u32) {
+        self.leave(fabric);
+        self.state = command;
+        if command % 2 == 1 {
+            let job = Job::start(&self.registers);
+            self.registers.set(reg::FAULT, job.as_ref().err().map_or(0, |&cause| cause as u32));
+            self.job = job.ok();
+        }
+        self.registers.set(reg::STATE, command);
+        self.tell_node();
+        for packet in fabric.early.remove(&self.rank).unwrap_or_default() {
+            self.receive(fabric, packet);
+        }
+    }
+
+    /// Drops all that belongs to the job.
+    fn leave(&mut self, fabric: &mut Fabric) {
+        let contexts = self.job.take().into_iter().flat_map(|job| job.contexts);
+        let lanes = contexts.flat_map(|context| context.lanes);
+        for packet in lanes.flat_map(|lane| lane.waiting) {
+            self.turn_away(fabric, packet);
+        }
+    }
+
+    /// Takes a packet from the network.
+    pub(super) fn receive(&mut self, fabric: &mut Fabric, packet: Box<Packet>) {
+        if packet.job.wrapping_sub(self.state).cast_signed() > 0 {
+            fabric.early.entry(self.rank).or_default().push_back(packet);
+        } else if packet.job != self.state || self.job.is_none() {
+            self.turn_away(fabric, packet);
+        } else {
+            self.work(fabric, |unit, fabric| match packet.body {
+                Body::Message { channel, head } => {
+                    unit.accept_message(fabric, channel, head, packet)
+                }
+                Body::Put(part, claim) => unit.serve_put(fabric, part, claim, packet),
+                Body::Get(part, claim) => unit.serve_get(fabric, part, claim, packet),
+                Body::Receipt(part, verdict) => unit.take_receipt(fabric, part, verdict, &packet),
+            });
+        }
+    }
+
+    /// Counts a packet that has no place here, and lets its sender go on.
+    pub(super) fn turn_away(&self, fabric: &mut Fabric, packet: Box<Packet>) {
+        fabric.network.statistics.late += 1;
+        self.registers.add(reg::LATE, 1);
+        match packet.body {
+            Body::Message { channel, .. } => fabric.credit(&packet, channel),
+            Body::Put(part, _) | Body::Get(part, _) => {
+                fabric.answer(packet, part, Err(Refusal::Unreachable));
+            }
+            Body::Receipt(..) => fabric.network.consumed(),
+        }
+    }
+
+    pub(super) fn tell_context(&mut self, context: usize) {
+        self.news.0 |= 1 << context;
+    }
+
+    pub(super) fn tell_node(&mut self) {
+        self.news.1 = true;
+    }
+
+    /// Publishes the news, and interrupts if the driver has asked for that.
+    fn signal(&mut self, fabric: &mut Fabric) {
+        let (contexts, node) = std::mem::take(&mut self.news);
+        if contexts == 0 && !node {
+            return;
+        }
+        let registers = &self.registers;
+        let told = (0..(u32::BITS - contexts.leading_zeros()) as usize)
+            .filter(|context| contexts >> context & 1 == 1);
+        told.clone().for_each(|context| registers.add(reg::context_signals(context), 1));
+        registers.add(reg::SIGNALS, node.into());
+        // SeqCst: pairs with the driver's barrier between `ARM` and its last look at `SIGNALS`.
+        fence(Ordering::SeqCst);
+        let fire = |fired: &mut u32, arm: usize| {
+            let ticket = registers.get(arm);
+            std::mem::replace(fired, ticket) != ticket
+        };
+        let mut armed = node && fire(&mut self.fired, reg::ARM);
+        if let Some(job) = &mut self.job {
+            for context in told {
+                armed |= fire(&mut job.contexts[context].fired, reg::context_arm(context));
+            }
+        }
+        if armed {
+            registers.add(reg::SIGNALS, 1);
+            fabric.interrupts.push(self.rank);
+        }
+    }
+}

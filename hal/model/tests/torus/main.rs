@@ -1,0 +1,5 @@
+//! The torus driver against the model of its unit.
+#![expect(unsafe_code, reason = "registers memory, and plays faulty drivers and units")]
+
+mod network;
+mod node;
