@@ -10,7 +10,7 @@ use crate::{ErrorKind, Plain, Result};
 
 /// A fetching reduction saves and combines this many bytes at a time, so that the second step
 /// finds the target in the first-level cache, and no kernel needs a fetching twin.
-const FETCH_BLOCK: usize = 4096;
+pub(crate) const FETCH_BLOCK: usize = 4096;
 
 impl Reduction {
     /// Combines each element of `source` into the same one of `target`. The slices are taken as
@@ -46,6 +46,13 @@ impl Reduction {
         } else {
             Ok(size_of_val(a) / self.element_size())
         }
+    }
+
+    /// The whole elements in `len` bytes, without a division for the built-in types.
+    #[inline]
+    pub(crate) const fn elements_in(&self, len: usize) -> usize {
+        let size = self.element_size();
+        if size.is_power_of_two() { len >> size.trailing_zeros() } else { len / size }
     }
 
     /// Combines `count` elements, at any alignment, and forms no reference to them.

@@ -1,0 +1,73 @@
+//! Copying and reducing between different layouts.
+
+#![expect(unsafe_code, reason = "tests the raw forms, on memory that holds each layout")]
+
+use std::vec;
+use std::vec::Vec;
+
+use proptest::prelude::*;
+
+use super::model::{Memory, Tree, fetch_add, trees};
+use crate::layout::transfer::{Side, copy, fetch_reduce, reduce};
+use crate::reduce::{Op, Reduction};
+
+fn side(memory: &mut Memory, position: usize) -> Side<'static> {
+    Side::new(memory.bytes.as_mut_ptr(), memory.layout, position as u64)
+}
+
+/// Runs a fetching and a plain sum of `u32`, `chunk` bytes at a time, against plain loops.
+fn check_sums([target, source, old]: &[Tree; 3], chunk: usize) {
+    let [mut plain, mut target] = [Memory::new(target, 1), Memory::new(target, 1)];
+    let (mut source, mut old) = (Memory::new(source, 2), Memory::new(old, 3));
+    let len = target.indices.len().min(source.indices.len()).min(old.indices.len());
+    let (mut expected, mut expected_old) = (target.bytes.clone(), old.bytes.clone());
+    let fetched: Vec<u8> = (target.indices[..len].chunks(4).zip(source.packed().chunks(4)))
+        .flat_map(|(indices, addend)| fetch_add(&mut expected, indices, addend))
+        .collect();
+    old.indices.iter().zip(fetched).for_each(|(&index, byte)| expected_old[index] = byte);
+
+    let sum = Reduction::of::<u32>(Op::Sum).unwrap();
+    for at in (0..len).step_by(chunk) {
+        let (from, len) = (side(&mut source, at), chunk.min(len - at));
+        // SAFETY: each memory holds its layout, of whole elements, with `len` bytes from `at`.
+        unsafe {
+            reduce(&sum, side(&mut plain, at), from, len);
+            fetch_reduce(&sum, side(&mut target, at), from, side(&mut old, at), len);
+        }
+    }
+    assert_eq!(plain.bytes, expected);
+    assert_eq!(target.bytes, expected);
+    assert_eq!(old.bytes, expected_old);
+}
+
+proptest! {
+    #![proptest_config(super::seeded(1500))]
+
+    #[test]
+    fn a_copy_between_layouts_equals_a_plain_loop(to in trees(1), from in trees(1), chunk in 1..500usize) {
+        let (mut target, mut source) = (Memory::new(&to, 1), Memory::new(&from, 2));
+        let mut expected = target.bytes.clone();
+        target.indices.iter().zip(source.packed()).for_each(|(&index, byte)| expected[index] = byte);
+        let len = target.indices.len().min(source.indices.len());
+        for at in (0..len).step_by(chunk) {
+            // SAFETY: each memory holds its layout, with that many bytes from `at`.
+            unsafe { copy(side(&mut target, at), side(&mut source, at), chunk.min(len - at)) };
+        }
+        prop_assert_eq!(target.bytes, expected);
+    }
+
+    #[test]
+    fn sums_between_three_layouts_equal_a_plain_loop(
+        trees in [trees(4), trees(4), trees(4)], elements in 1..200usize,
+    ) {
+        check_sums(&trees, 4 * elements);
+    }
+}
+
+#[test]
+fn a_fetch_of_many_blocks_and_of_long_rows_equals_a_plain_loop() {
+    let rows = |block: u64, gap| Tree::Strided(block, vec![(40_000 / block, block as i64 + gap)]);
+    for block in [8, 1000, 10_000] {
+        check_sums(&[rows(block, 4), rows(block, 0), rows(block, 12)], 40_000);
+    }
+}

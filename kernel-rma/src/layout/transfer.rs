@@ -1,0 +1,247 @@
+//! Copying and reducing between layouts, in one pass.
+//!
+//! Invariant: a call for `len` bytes touches, of each [`Side`], only the `len` bytes of its layout
+//! from its position, and through raw pointers alone. The caller vouches for those bytes.
+
+#![expect(unsafe_code, reason = "moves bytes in memory that no reference may cover")]
+
+use core::ptr;
+
+use super::{Cursor, Layout};
+use crate::reduce::{FETCH_BLOCK, Reduction, Rows, copy_rows};
+use crate::{ErrorKind, Plain, Result};
+
+/// One side of a transfer: a position in a layout whose origin is at an address.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    origin: *mut u8,
+    layout: &'a Layout<'a>,
+    position: u64,
+}
+
+impl<'a> Side<'a> {
+    /// For a layout of absolute addresses, `origin` is null.
+    #[inline]
+    pub(crate) const fn new(origin: *const u8, layout: &'a Layout<'a>, position: u64) -> Self {
+        Self { origin: origin.cast_mut(), layout, position }
+    }
+
+    /// Contiguous bytes from `start`.
+    #[inline]
+    pub(crate) const fn buffer(start: *const u8) -> Self {
+        Self::new(start, const { &Layout::dense(i64::MAX as u64, 1) }, 0)
+    }
+
+    /// The address of `offset`. It may be in another allocation than the origin is.
+    #[inline]
+    fn at(&self, offset: i64) -> *mut u8 {
+        let address = self.origin.expose_provenance().wrapping_add_signed(offset as isize);
+        ptr::with_exposed_provenance_mut(address)
+    }
+
+    /// The address of the position, if the layout is contiguous.
+    #[inline]
+    fn contiguous(&self) -> Option<*mut u8> {
+        let offset = self.layout.offset.wrapping_add_unsigned(self.position);
+        self.layout.is_contiguous().then(|| self.at(offset))
+    }
+}
+
+/// The start and stride of some rows on one side.
+#[derive(Clone, Copy)]
+struct Lane {
+    start: *mut u8,
+    stride: isize,
+}
+
+impl Lane {
+    #[inline]
+    const fn rows_from(self, source: Self, count: usize) -> Rows {
+        Rows { count, target_stride: self.stride, source_stride: source.stride }
+    }
+
+    #[inline]
+    const fn row(self, index: usize) -> *mut u8 {
+        self.start.wrapping_offset(self.stride.wrapping_mul(index as isize))
+    }
+}
+
+/// Walks `len` bytes of all sides together, as rows of one length: `each(lanes, length, rows)`.
+/// A long block of one side is cut into rows to match the short blocks of another.
+#[inline(always)]
+fn zip<const N: usize>(
+    mut sides: [(&Side<'_>, &mut Cursor<'_>); N],
+    len: usize,
+    mut each: impl FnMut([Lane; N], usize, usize),
+) {
+    for (side, cursor) in &mut sides {
+        cursor.seek(side.position);
+    }
+    let mut left = len as u64;
+    while left != 0 {
+        let mut heads = [(0, 0, 0, 0); N];
+        let mut block = left;
+        for (head, (_, cursor)) in heads.iter_mut().zip(&mut sides) {
+            let Some(run) = cursor.peek() else { return };
+            *head = (run.offset, run.block, run.count, run.stride);
+            block = block.min(run.block);
+        }
+        let (mut count, mut room) = (u64::MAX, left);
+        let mut lanes = [Lane { start: ptr::null_mut(), stride: block as isize }; N];
+        for (index, (offset, own_block, own_count, stride)) in heads.into_iter().enumerate() {
+            lanes[index].start = sides[index].0.at(offset);
+            if own_block == block {
+                (count, lanes[index].stride) = (count.min(own_count), stride as isize);
+            } else {
+                room = room.min(own_block);
+            }
+        }
+        if count.saturating_mul(block) > room {
+            count = room / block;
+        }
+        each(lanes, block as usize, count as usize);
+        for (_, cursor) in &mut sides {
+            cursor.consume(block, count);
+        }
+        left -= block * count;
+    }
+}
+
+/// Copies `len` bytes. With a [`Side::buffer`], this packs or unpacks.
+///
+/// # Safety
+/// Each layout has `len` bytes from its position: writable in `target`, readable in `source`.
+#[inline]
+pub(crate) unsafe fn copy(target: Side<'_>, source: Side<'_>, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (target.contiguous(), source.contiguous()) {
+            (Some(to), Some(from)) => ptr::copy(from, to, len),
+            _ => copy_runs(&target, &source, len),
+        }
+    }
+}
+
+unsafe fn copy_runs(target: &Side<'_>, source: &Side<'_>, len: usize) {
+    let (mut to, mut from) = (Cursor::unplaced(target.layout), Cursor::unplaced(source.layout));
+    zip([(target, &mut to), (source, &mut from)], len, |[to, from], block, count| {
+        // SAFETY: the module's invariant.
+        unsafe { copy_rows(to.start, from.start, block, to.rows_from(from, count)) }
+    });
+}
+
+/// Combines `len` bytes of `source` into `target`. Padding is not touched, so a padded type is
+/// copied by this with [`Reduction::replacing`], and not by [`copy`].
+///
+/// # Safety
+/// As [`copy`], padding aside, and `target` is readable too. The layouts, their positions and
+/// `len` are whole elements.
+#[inline]
+pub(crate) unsafe fn reduce(how: &Reduction, target: Side<'_>, source: Side<'_>, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (target.contiguous(), source.contiguous()) {
+            (Some(to), Some(from)) => how.apply_raw(to, from, how.elements_in(len)),
+            _ => reduce_runs(how, &target, &source, len),
+        }
+    }
+}
+
+unsafe fn reduce_runs(how: &Reduction, target: &Side<'_>, source: &Side<'_>, len: usize) {
+    let (mut to, mut from) = (Cursor::unplaced(target.layout), Cursor::unplaced(source.layout));
+    zip([(target, &mut to), (source, &mut from)], len, |[to, from], block, count| {
+        let rows = to.rows_from(from, count);
+        // SAFETY: the module's invariant.
+        unsafe { how.apply_rows(to.start, from.start, how.elements_in(block), &rows) }
+    });
+}
+
+/// As [`reduce`], and stores the target's earlier values in `old`. A no-op reads no source, so
+/// `Side::buffer(null())` serves it.
+///
+/// # Safety
+/// As [`reduce`]; the bytes of `old` are writable, and apart from the others.
+#[inline]
+pub(crate) unsafe fn fetch_reduce(
+    how: &Reduction,
+    target: Side<'_>,
+    source: Side<'_>,
+    old: Side<'_>,
+    len: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (target.contiguous(), source.contiguous(), old.contiguous()) {
+            (Some(to), Some(from), Some(old)) => {
+                how.fetch_apply_raw(to, from, old, how.elements_in(len))
+            }
+            _ => fetch_reduce_runs(how, [&target, &source, &old], len),
+        }
+    }
+}
+
+unsafe fn fetch_reduce_runs(how: &Reduction, [target, source, old]: [&Side<'_>; 3], len: usize) {
+    let (mut to, mut from) = (Cursor::unplaced(target.layout), Cursor::unplaced(source.layout));
+    let mut saved = Cursor::unplaced(old.layout);
+    let save = how.replacing();
+    zip(
+        [(target, &mut to), (source, &mut from), (old, &mut saved)],
+        len,
+        |[to, from, old], block, count| {
+            let elements = how.elements_in(block);
+            // Rows that overlap go one at a time, so that each fetches what the one before left.
+            if count == 1 || block > FETCH_BLOCK / 2 || to.stride.unsigned_abs() < block {
+                for row in 0..count {
+                    // SAFETY: the module's invariant.
+                    unsafe {
+                        how.fetch_apply_raw(to.row(row), from.row(row), old.row(row), elements)
+                    };
+                }
+                return;
+            }
+            let batch = FETCH_BLOCK / block;
+            for row in (0..count).step_by(batch) {
+                let rows = batch.min(count - row);
+                // SAFETY: the module's invariant.
+                unsafe {
+                    save.apply_rows(old.row(row), to.row(row), elements, &old.rows_from(to, rows));
+                    how.apply_rows(to.row(row), from.row(row), elements, &to.rows_from(from, rows));
+                }
+            }
+        },
+    );
+}
+
+impl Layout<'_> {
+    /// Copies this layout's bytes from `position` on, out of `memory` and into `packed`, until
+    /// either ends. Gives the number of bytes. The origin is the start of `memory`.
+    ///
+    /// # Errors
+    /// `OutOfRange` if any of the layout lies outside `memory`, or `position` is past its size.
+    pub fn pack<T: Plain>(&self, memory: &[T], position: u64, packed: &mut [T]) -> Result<usize> {
+        let len = self.movable(size_of_val(memory), position, size_of_val(packed))?;
+        let memory = Side::new(memory.as_ptr().cast(), self, position);
+        // SAFETY: `len` bytes lie within each slice, and any bytes are a `T`.
+        unsafe { copy(Side::buffer(packed.as_mut_ptr().cast()), memory, len) };
+        Ok(len)
+    }
+
+    /// The reverse of [`pack`](Self::pack).
+    ///
+    /// # Errors
+    /// As [`pack`](Self::pack).
+    pub fn unpack<T: Plain>(&self, memory: &mut [T], position: u64, packed: &[T]) -> Result<usize> {
+        let len = self.movable(size_of_val(memory), position, size_of_val(packed))?;
+        let memory = Side::new(memory.as_mut_ptr().cast(), self, position);
+        // SAFETY: as in `pack`.
+        unsafe { copy(memory, Side::buffer(packed.as_ptr().cast()), len) };
+        Ok(len)
+    }
+
+    #[inline]
+    fn movable(&self, memory: usize, position: u64, packed: usize) -> Result<usize> {
+        self.check_within(0, memory as u64)?;
+        let left = self.size().checked_sub(position).ok_or(ErrorKind::OutOfRange)?;
+        Ok(left.min(packed as u64) as usize)
+    }
+}
