@@ -1,5 +1,7 @@
 //! Walking a layout as strided runs.
 
+use core::ops::Range;
+
 use heapless::Vec;
 
 use super::regular::Leaf;
@@ -101,9 +103,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// The longest run that starts at the cursor.
-    #[inline]
+    #[inline(always)]
     pub(super) fn peek(&mut self) -> Option<Run> {
-        if self.run.count == 0 {
+        if self.run.count == 0 && self.next_block().is_none() {
             let (part, offset) = self.stack.pop()?;
             self.descend(part, offset, 0);
         }
@@ -112,6 +114,19 @@ impl<'a> Cursor<'a> {
         }
         let offset = self.run.offset.wrapping_add_unsigned(self.within);
         Some(Run { offset, block: self.run.block - self.within, count: 1, stride: 0 })
+    }
+
+    /// The short way through a list of plain blocks: to an entry that is neither empty nor last.
+    #[inline(always)]
+    fn next_block(&mut self) -> Option<()> {
+        let (Part::Entries { layout, index }, offset) = self.stack.last_mut()? else { return None };
+        let entry = layout.body.entry(*index)?;
+        let Range { start, end } = entry.positions();
+        (entry.child.is_dense() && start != end && end < layout.size()).then(|| {
+            *index += 1;
+            let offset = offset.wrapping_add(entry.offset()).wrapping_add(entry.child.offset);
+            self.run = Run { offset, block: end - start, count: 1, stride: 0 };
+        })
     }
 
     /// Passes `count` times `block` bytes of the run that `peek` gave: whole blocks of it, or
