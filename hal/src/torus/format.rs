@@ -73,6 +73,17 @@ pub mod kind {
     pub const GET: u8 = 5;
 }
 
+/// The values of the `FAULT` register, which is otherwise zero.
+#[derive(Clone, Copy, Debug)]
+pub enum Rejection {
+    Settings = 1,
+    Index = 2,
+    Descriptor = 3,
+    Table = 4,
+    /// A packet was for a context that its target lacks.
+    Mismatch = 5,
+}
+
 /// The first word of a [`Head`].
 #[derive(Clone, Copy, Debug)]
 pub struct Control {

@@ -16,7 +16,7 @@ use core::time::Duration;
 
 use super::Torus;
 use super::extents::walk;
-use super::format::{Features, Geometry, INLINE, LINE, MAGIC, PAYLOAD, VERSION};
+use super::format::{Features, Geometry, INLINE, LINE, MAGIC, PAYLOAD, Rejection, VERSION};
 use super::regions::Regions;
 use super::registers::Registers;
 use super::sleep::Alarm;
@@ -166,13 +166,15 @@ impl<P: Platform + Send> Torus<P> {
             self.stop();
             return Err(OpenError::TimedOut);
         }
-        if self.fault().is_some() {
+        let error = match self.registers.fault.get() {
+            0 => return Ok(()),
+            code if code == Rejection::Mismatch as u32 => OpenError::Mismatch,
             // The sizes have been checked, so what the unit rejects is an address.
-            self.stop();
-            self.wait_for(self.command.wrapping_add(1));
-            return Err(OpenError::Memory);
-        }
-        Ok(())
+            _ => OpenError::Memory,
+        };
+        self.stop();
+        self.wait_for(self.command.wrapping_add(1));
+        Err(error)
     }
 
     fn wait_for(&self, state: u32) -> bool {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use kernel_rma_hal::ContextSet;
 use kernel_rma_hal::torus::format::{
-    DESCRIPTOR, EventRecord, Geometry, LINE, PACKET_SLOT, RINGS, RegionEntry, TRANSFERS,
+    DESCRIPTOR, EventRecord, Geometry, LINE, PACKET_SLOT, RINGS, RegionEntry, Rejection, TRANSFERS,
 };
 
 use super::network::Packet;
@@ -12,15 +12,6 @@ use super::ram::BadAddress;
 use super::region::Table;
 use super::registers::{self as reg, Registers};
 use super::transfer::Transfers;
-
-/// The values of the `FAULT` register.
-#[derive(Clone, Copy)]
-pub(super) enum Rejection {
-    Settings = 1,
-    Index = 2,
-    Descriptor = 3,
-    Table = 4,
-}
 
 /// Outside the region table, the unit follows only addresses that come from the settings.
 impl From<BadAddress> for Rejection {

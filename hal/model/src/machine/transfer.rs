@@ -11,14 +11,13 @@
 use std::collections::VecDeque;
 
 use kernel_rma_hal::torus::format::{
-    Access, Control, EventRecord, Features, Head, INLINE, Le32, PAYLOAD, STAGES, Span, TRANSFERS,
-    kind,
+    Access, Control, EventRecord, Features, Head, INLINE, Le32, PAYLOAD, Rejection, STAGES, Span,
+    TRANSFERS, kind,
 };
 use kernel_rma_hal::{Rank, Refusal, Stage};
 use zerocopy::IntoBytes;
 
 use super::Fabric;
-use super::job::Rejection;
 use super::message::DATA;
 use super::network::{Body, Packet, Part};
 use super::region::{Claim, Denial};

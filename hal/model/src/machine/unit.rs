@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use kernel_rma_hal::torus::format::{self, Features};
+use kernel_rma_hal::torus::format::{self, Features, Rejection};
 use kernel_rma_hal::{Channel, ContextSet, Rank, Refusal};
 
 use super::Fabric;
-use super::job::{Job, Rejection};
+use super::job::Job;
 use super::network::{Body, Packet};
 use super::registers::{self as reg, Registers};
 

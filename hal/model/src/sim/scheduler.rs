@@ -153,11 +153,12 @@ fn execute<T>(
     program: Program<T>,
 ) -> Result<(Vec<T>, u64), Cause> {
     let nodes = settings.topology.nodes() as usize;
-    let mut memory = Memory::new(settings)?;
+    let memory = Memory::new(settings)?;
     let returned = &Cell::new(None);
     let stacks = Some(Stacks::new(nodes * CORES, settings.stack)?);
     let mut cores = Cores { running: FxHashMap::default(), stacks, nodes };
-    for (bank, arena, driver_arena) in memory.divide() {
+    // SAFETY: this is the only call.
+    for (bank, arena, driver_arena) in unsafe { memory.divide() } {
         let mut borrowed = world.borrow_mut();
         borrowed.machine.install(bank.rank, bank.ram(), bank.address, settings.features);
         let id = borrowed.start_core(bank.rank).expect("a new node has a free core");

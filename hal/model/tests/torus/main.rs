@@ -1,5 +1,11 @@
 //! The torus driver against the model of its unit.
 #![expect(unsafe_code, reason = "registers memory, and plays faulty drivers and units")]
 
+mod conformance;
+mod faults;
+mod jobs;
+mod machine;
 mod network;
 mod node;
+mod regions;
+mod simulator;
