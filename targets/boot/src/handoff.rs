@@ -1,0 +1,90 @@
+//! The block of RAM in which a launcher tells a node about its memory and its arguments.
+//!
+//! | Offset | Content |
+//! |---|---|
+//! | 0 | a 32-bit word, not zero while the model of the DMA unit is not watching this node |
+//! | [`OFFSET`] | a [`Header`] |
+//! | after it | the arguments in UTF-8, each ended by a zero byte |
+
+use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// The ELF section that reserves the block.
+pub const SECTION: &str = ".rma.handoff";
+
+/// The ELF section that reserves the DMA unit's register page.
+pub const REGISTER_SECTION: &str = ".rma.registers";
+
+/// The size of the block.
+pub const BYTES: usize = 64 << 10;
+
+/// Where the part starts that does not change while the node runs.
+pub const OFFSET: usize = 64;
+
+/// The most bytes of arguments, with the zero that ends each.
+pub const ARGUMENT_BYTES: usize = BYTES - OFFSET - size_of::<Header>();
+
+/// The last byte is the version.
+const MAGIC: [u8; 8] = *b"RMABOOT1";
+
+/// The fixed part of the block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Header {
+    magic: [u8; 8],
+    /// The first address past RAM.
+    pub memory_end: U64,
+    /// How much free RAM to skip, so that the nodes' regions lie at different addresses.
+    pub arena_offset: U32,
+    /// How many empty polls are worth making before a sleep.
+    pub spins: U32,
+    argument_bytes: U32,
+}
+
+impl Header {
+    /// A header for `argument_bytes` of arguments, if they fit.
+    pub fn new(
+        memory_end: u64,
+        arena_offset: u32,
+        spins: u32,
+        argument_bytes: usize,
+    ) -> Option<Self> {
+        (argument_bytes <= ARGUMENT_BYTES).then(|| Self {
+            magic: MAGIC,
+            memory_end: memory_end.into(),
+            arena_offset: arena_offset.into(),
+            spins: spins.into(),
+            argument_bytes: (argument_bytes as u32).into(),
+        })
+    }
+
+    /// Splits the bytes from [`OFFSET`] into header and arguments, if they are of this version.
+    pub fn parse(bytes: &[u8]) -> Option<(&Self, impl Iterator<Item = &str>)> {
+        let (header, rest) = Self::ref_from_prefix(bytes).ok()?;
+        let text = rest.get(..usize::try_from(header.argument_bytes.get()).ok()?)?;
+        let arguments = str::from_utf8(text).ok()?.split_terminator('\0');
+        (header.magic == MAGIC).then_some((header, arguments))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec;
+
+    use super::*;
+
+    #[test]
+    fn empty_arguments_keep_their_places() {
+        let text = b"\0a b\0\0";
+        let header = Header::new(1 << 32, 0, 0, text.len()).unwrap();
+        let block = [header.as_bytes(), text, b"left over"].concat();
+        let (parsed, arguments) = Header::parse(&block).unwrap();
+        assert_eq!((*parsed, arguments.collect::<Vec<_>>()), (header, ["", "a b", ""].into()));
+    }
+
+    #[test]
+    fn a_block_that_no_launcher_wrote_is_refused() {
+        assert!(Header::parse(&[0; 256]).is_none());
+        assert!(Header::parse(&[0xff; 256]).is_none());
+    }
+}

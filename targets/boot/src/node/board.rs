@@ -1,0 +1,115 @@
+//! The hooks that the torus driver needs: addresses, barriers, the doorbell and sleep.
+//!
+//! A core that goes to sleep sets its bit in `SLEEPERS`, fences and looks once more. Whoever wakes
+//! it fences, reads the bits and sends a signal, which stays pending until its core has slept. The
+//! unit has one interrupt for all cores, so the core that clears it wakes the others.
+//!
+//! Invariant: paging is off, and the unit reaches all of RAM, coherently, at the CPU's addresses.
+#![expect(unsafe_code, reason = "implements `Platform`")]
+
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use kernel_rma_hal::{DeviceAddress, Instant, Platform};
+
+use super::{memory, timer};
+use crate::handoff::Header;
+use crate::{arch, serial};
+
+/// One bit for each core that is in [`idle`].
+static SLEEPERS: AtomicU32 = AtomicU32::new(0);
+
+/// The [`Platform`] of a bare-metal node.
+#[derive(Clone, Copy, Debug)]
+pub struct Board {
+    pub(super) header: &'static Header,
+}
+
+// SAFETY: the module's invariant. The barriers are the architecture's, for memory and devices.
+unsafe impl Platform for Board {
+    #[inline]
+    fn translate(&self, address: usize, len: usize) -> Option<(DeviceAddress, usize)> {
+        let ram = memory::ram(self.header);
+        ram.contains(&address)
+            .then(|| (DeviceAddress(address as u64), len.clamp(1, ram.end - address)))
+    }
+
+    #[inline(always)]
+    fn release_barrier(&self) {
+        arch::release_barrier();
+    }
+
+    #[inline(always)]
+    fn acquire_barrier(&self) {
+        arch::acquire_barrier();
+    }
+
+    #[inline(always)]
+    fn full_barrier(&self) {
+        arch::full_barrier();
+    }
+
+    #[inline(always)]
+    fn doorbell(&self) {
+        arch::full_barrier();
+        // Relaxed: the barrier pairs with the launcher's, between setting the word and its last look.
+        if memory::model_asleep().load(Ordering::Relaxed) != 0 {
+            wake_model();
+        }
+    }
+
+    #[inline]
+    fn now(&self) -> Instant {
+        arch::now()
+    }
+
+    #[inline]
+    fn spins(&self) -> u32 {
+        self.header.spins.get()
+    }
+
+    fn idle(&self, deadline: Instant, still_idle: &dyn Fn() -> bool) {
+        idle(deadline, still_idle);
+    }
+
+    fn wake(&self) {
+        wake();
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn wake_model() {
+    // Relaxed: the barrier puts it before the byte, after which the launcher sets the word again.
+    memory::model_asleep().store(0, Ordering::Relaxed);
+    arch::release_barrier();
+    arch::send(serial::WAKE);
+}
+
+pub(super) fn idle(deadline: Instant, still_idle: &dyn Fn() -> bool) {
+    let masked = arch::Masked::new();
+    let bit = 1 << arch::core_id();
+    // Relaxed: the barrier pairs with the one in `wake`.
+    SLEEPERS.fetch_or(bit, Ordering::Relaxed);
+    arch::full_barrier();
+    if still_idle() {
+        let tick = timer::next_tick(&masked);
+        arch::set_alarm(deadline.min(tick));
+        arch::sleep(&masked);
+        arch::set_alarm(tick);
+        arch::clear_signal();
+    }
+    // Relaxed: a bit that is seen late costs one needless signal.
+    SLEEPERS.fetch_and(!bit, Ordering::Relaxed);
+    if arch::take_unit_interrupt() {
+        wake();
+    }
+    // What a signal announced is read only after the signal is cleared.
+    arch::full_barrier();
+}
+
+pub(super) fn wake() {
+    arch::full_barrier();
+    // Relaxed: the barrier pairs with the first one in `idle`.
+    let sleepers = SLEEPERS.load(Ordering::Relaxed);
+    (0..arch::CORES).filter(|core| sleepers >> core & 1 != 0).for_each(arch::signal);
+}

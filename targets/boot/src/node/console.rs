@@ -1,0 +1,89 @@
+//! Lines on the serial port, and a node's last words.
+
+use core::fmt::{self, Write};
+use core::panic::PanicInfo;
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use crate::{PANIC_STATUS, arch, serial};
+
+const NOBODY: usize = usize::MAX;
+
+/// The core that is printing.
+static OWNER: AtomicUsize = AtomicUsize::new(NOBODY);
+
+/// The right to print. A core may take it again, since formatting may print, log or panic.
+pub(super) struct Console {
+    nested: bool,
+    _masked: arch::Masked,
+}
+
+impl Console {
+    pub(super) fn lock() -> Self {
+        let (masked, core) = (arch::Masked::new(), arch::core_id());
+        let nested = loop {
+            // Acquire: pairs with the release in `drop`. Relaxed: only this core stores its number.
+            match OWNER.compare_exchange(NOBODY, core, Ordering::Acquire, Ordering::Relaxed) {
+                Ok(_) => break false,
+                Err(owner) if owner == core => break true,
+                Err(_) => core::hint::spin_loop(),
+            }
+        };
+        Self { nested, _masked: masked }
+    }
+
+    pub(super) fn write(&self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| serial::encode(byte, arch::send));
+    }
+
+    pub(super) fn line(&mut self, line: fmt::Arguments<'_>) {
+        // The port cannot fail. If a `Display` does, what it wrote so far is the line.
+        let _ = self.write_fmt(line);
+        self.write(b"\n");
+    }
+}
+
+impl Write for Console {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.write(text.as_bytes());
+        Ok(())
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        if !self.nested {
+            arch::release_barrier();
+            // Release: pairs with the acquire in `lock`.
+            OWNER.store(NOBODY, Ordering::Release);
+        }
+    }
+}
+
+/// Stops the node, once another core has finished its line. The launcher sees `status`.
+pub fn exit(status: u8) -> ! {
+    let _console = Console::lock();
+    arch::power_off(status)
+}
+
+/// Prints `reason` on a line of its own, and stops the node.
+pub(crate) fn fail(status: u8, reason: fmt::Arguments<'_>) -> ! {
+    static FAILING: AtomicBool = AtomicBool::new(false);
+
+    let mut console = Console::lock();
+    if console.nested {
+        arch::send(serial::FRAME_END);
+        console.write(b"\n");
+    }
+    // Relaxed: the console's lock orders it.
+    if FAILING.swap(true, Ordering::Relaxed) {
+        console.write(b"failed again while reporting a failure\n");
+    } else {
+        console.line(reason);
+    }
+    arch::power_off(status)
+}
+
+#[panic_handler]
+fn panic(info: &PanicInfo<'_>) -> ! {
+    fail(PANIC_STATUS, format_args!("{info}"))
+}

@@ -1,0 +1,82 @@
+//! What a bare-metal program is handed.
+//!
+//! Invariant: there is one [`Node`], which owns the arena and the register page, on the first core.
+#![expect(unsafe_code, reason = "takes the node's memory and calls the program")]
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::time::Duration;
+
+use kernel_rma_hal::torus::Torus;
+use kernel_rma_hal::{Arena, Environment, OpenError, Options, Task, Unavailable};
+
+use super::console::{Console, exit, fail};
+use super::{Board, memory, tasks, timer};
+
+/// A bare-metal node. Its arena is all the RAM that the image does not use.
+#[derive(Debug)]
+pub struct Node {
+    board: Board,
+    arena: Arena,
+    on_the_first_core: PhantomData<*const ()>,
+}
+
+impl Node {
+    /// The node's clock, barriers and sleep, for use without a device.
+    pub fn board(&self) -> Board {
+        self.board
+    }
+}
+
+impl Environment for Node {
+    type Device = Torus<Board>;
+
+    fn open(&mut self, options: Options) -> Result<Torus<Board>, OpenError> {
+        // SAFETY: the page is reserved for the unit's registers for good.
+        unsafe { Torus::open(self.board, memory::registers(), &mut self.arena, options) }
+    }
+
+    fn arena(&mut self) -> &mut Arena {
+        &mut self.arena
+    }
+
+    fn argument(&self, index: usize) -> Option<&'static str> {
+        memory::handoff()?.1.nth(index)
+    }
+
+    fn print(&self, line: fmt::Arguments<'_>) {
+        Console::lock().line(line);
+    }
+
+    fn spawn(&mut self, task: Task) -> Result<(), Unavailable> {
+        tasks::spawn(task)
+    }
+
+    fn join(&mut self) {
+        tasks::join();
+    }
+
+    fn start_timer(&mut self, period: Duration, task: Task) -> Result<(), Unavailable> {
+        timer::start(period, task);
+        Ok(())
+    }
+
+    fn stop_timer(&mut self) {
+        timer::stop();
+    }
+}
+
+/// The life of the first core. The start-up code calls it once.
+pub(crate) fn run_program() -> ! {
+    unsafe extern "Rust" {
+        /// Defined by [`entry!`](crate::entry), with this signature.
+        safe fn __rma_main(node: Node) -> u8;
+    }
+
+    let Some((header, _)) = memory::handoff() else {
+        fail(1, format_args!("no handoff block of this version: start the kernel with rma-run"))
+    };
+    // SAFETY: this function runs once.
+    let arena = unsafe { memory::arena(header) };
+    exit(__rma_main(Node { board: Board { header }, arena, on_the_first_core: PhantomData }))
+}
