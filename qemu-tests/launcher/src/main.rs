@@ -1,0 +1,129 @@
+//! The `rma-run` command.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use kernel_rma_hal::Topology;
+use rma_run::{Launch, Outcome, Simulation};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+/// Starts a kernel-rma job: a bare-metal kernel under QEMU, or a program for this machine as Linux
+/// processes or in the simulator.
+///
+/// The exit status is that of the first node to fail, 124 after a time-out, and 2 if the job could
+/// not be started.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The job's shape, such as 2x2x2; 4x4m makes the last dimension a mesh [default: 1]
+    #[arg(long, value_name = "DIMS")]
+    torus: Option<Topology>,
+    /// The number of nodes, in a balanced torus (also -np)
+    #[arg(short, long, value_name = "N", conflicts_with = "torus", value_parser = balanced)]
+    nodes: Option<Topology>,
+    /// Memory per node, such as 64M or 2G
+    #[arg(long, value_name = "SIZE", value_parser = rma_run::parse_size)]
+    memory: Option<u64>,
+    /// Ends the job after this long, such as 30 (seconds), 500ms or 10m
+    #[arg(long, value_name = "TIME", value_parser = rma_run::parse_duration)]
+    timeout: Option<Duration>,
+    /// Forbids Linux processes to load and store one another's memory
+    #[arg(long)]
+    no_direct: bool,
+    /// Keeps each Linux process on one core
+    #[arg(long)]
+    pin: bool,
+    /// Makes QEMU count instructions exactly
+    #[arg(long)]
+    icount: bool,
+    /// Runs all nodes in the deterministic simulator
+    #[arg(long)]
+    sim: bool,
+    /// Decides the simulator's schedule [default: 0]
+    #[arg(long, value_name = "N", requires = "sim")]
+    seed: Option<u64>,
+    /// Changes the simulated machine
+    #[arg(long, value_name = "NAME", requires = "sim", value_delimiter = ',')]
+    #[arg(value_parser = clap::builder::PossibleValuesParser::new(Simulation::quirks()))]
+    quirk: Vec<String>,
+    /// Leaves out the closing summary of a job that passes
+    #[arg(short, long)]
+    quiet: bool,
+    /// An ELF file
+    program: OsString,
+    /// What every node gets, unchanged
+    arguments: Vec<OsString>,
+}
+
+fn balanced(text: &str) -> Result<Topology> {
+    let nodes: u64 = text.parse().map_err(|_| anyhow::anyhow!("expected a number of nodes"))?;
+    anyhow::ensure!(nodes > 0, "a job has at least one node");
+    Ok(Topology::balanced(nodes.try_into().unwrap_or(u32::MAX))?)
+}
+
+/// The command line with `-np` respelled, and `--` before the program, whose arguments are not ours.
+fn command_line() -> Vec<OsString> {
+    let mut command = Arguments::command();
+    command.build();
+    let takes_value = |word: &str| {
+        command.get_arguments().filter(|option| option.get_action().takes_values()).any(|option| {
+            option.get_long().is_some_and(|long| word == format!("--{long}"))
+                || option.get_short().is_some_and(|short| word == format!("-{short}"))
+        })
+    };
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let mut at = 1;
+    while let Some(word) = words.get_mut(at).filter(|word| *word != "--") {
+        if word == "-np" {
+            *word = "-n".into();
+        }
+        match word.to_str().filter(|word| word.starts_with('-')) {
+            Some(option) => at += 1 + usize::from(takes_value(option)),
+            None => words.insert(at, "--".into()),
+        }
+    }
+    words
+}
+
+fn run(arguments: Arguments) -> Result<u8> {
+    let topology = arguments.torus.or(arguments.nodes).map_or(Topology::torus(&[1]), Ok)?;
+    let mut launch = Launch::new(arguments.program, topology);
+    launch.arguments = arguments.arguments;
+    launch.memory = arguments.memory;
+    launch.timeout = arguments.timeout;
+    launch.direct = !arguments.no_direct;
+    launch.pin = arguments.pin;
+    launch.icount = arguments.icount;
+    launch.simulation =
+        arguments.sim.then(|| Simulation::new(arguments.seed.unwrap_or(0), arguments.quirk));
+
+    // A second signal ends a launcher that is stuck on its output.
+    let signalled = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_conditional_default(signal, signalled.clone())?;
+        flag::register(signal, signalled.clone())?;
+        flag::register_usize(signal, launch.interrupt.clone(), signal as usize)?;
+    }
+
+    let report = launch.run()?;
+    if !arguments.quiet || report.outcome != Outcome::Passed {
+        say(&report);
+    }
+    Ok(report.outcome.status())
+}
+
+/// A closed standard error does not change the exit status.
+fn say(message: &impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "rma-run: {message:#}");
+}
+
+fn main() -> ExitCode {
+    run(Arguments::parse_from(command_line())).inspect_err(say).unwrap_or(2).into()
+}

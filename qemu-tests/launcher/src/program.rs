@@ -1,0 +1,113 @@
+//! What an ELF file says about where it runs.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use kernel_rma_boot::handoff;
+use kernel_rma_hal::torus::REGISTER_BYTES;
+use object::elf::SHF_ALLOC;
+use object::{Architecture, Object, ObjectKind, ObjectSection, SectionFlags};
+
+use crate::qemu::{BOARDS, Board, strings};
+
+pub(crate) struct Program {
+    /// Absolute, so that nothing takes it for an option or searches for it.
+    pub(crate) path: PathBuf,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) kind: Kind,
+}
+
+pub(crate) enum Kind {
+    Host,
+    Kernel(Kernel),
+}
+
+/// The addresses of a bare-metal image.
+pub(crate) struct Kernel {
+    pub(crate) board: &'static Board,
+    /// All that it occupies, with its stacks.
+    pub(crate) image: Range<u64>,
+    pub(crate) registers: u64,
+    pub(crate) handoff: u64,
+}
+
+impl Program {
+    pub(crate) fn read(name: &Path) -> Result<Self> {
+        let unreadable = || format!("cannot read {}", name.display());
+        let path = std::path::absolute(locate(name)).with_context(unreadable)?;
+        let metadata = fs::metadata(&path).with_context(unreadable)?;
+        ensure!(metadata.is_file(), "{} is not a regular file", name.display());
+        let bytes = fs::read(&path).with_context(unreadable)?;
+        let kind = classify(&bytes).with_context(|| format!("cannot run {}", name.display()))?;
+        Ok(Self { path, bytes, kind })
+    }
+}
+
+/// A bare name that is not in the working directory is looked up in `PATH`, as `mpiexec` does.
+fn locate(name: &Path) -> PathBuf {
+    let bare = name.parent() == Some(Path::new("")) && !name.exists();
+    let search = env::var_os("PATH").filter(|_| bare).unwrap_or_default();
+    let found = env::split_paths(&search).map(|dir| dir.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| name.into())
+}
+
+fn classify(bytes: &[u8]) -> Result<Kind> {
+    ensure!(bytes.starts_with(&object::elf::ELFMAG), "it is not an ELF file");
+    let elf = object::File::parse(bytes).context("the ELF file is damaged")?;
+    let executable = matches!(elf.kind(), ObjectKind::Executable | ObjectKind::Dynamic);
+    ensure!(executable, "it is an ELF file, but not an executable");
+
+    let architecture = elf.architecture();
+    let board = BOARDS.iter().find(|board| board.architecture == architecture);
+    let section = |name, size| {
+        elf.section_by_name(name).filter(|section| section.size() >= size).map(|s| s.address())
+    };
+    let reserved = section(handoff::REGISTER_SECTION, REGISTER_BYTES as u64)
+        .zip(section(handoff::SECTION, handoff::BYTES as u64));
+    match (board, reserved) {
+        (Some(board), Some((registers, handoff))) => {
+            Ok(Kind::Kernel(Kernel { board, image: extent(&elf), registers, handoff }))
+        }
+        (_, None) if runs_here(architecture) => Ok(Kind::Host),
+        (Some(board), None) => bail!(
+            "it is for {}, but has no {} section: link it with kernel-rma-boot's linker script",
+            board.name,
+            handoff::SECTION
+        ),
+        (None, _) => bail!(
+            "its architecture is {architecture:?}, not this machine's ({}) or a node's ({})",
+            env::consts::ARCH,
+            BOARDS.iter().map(|board| board.name).collect::<Vec<_>>().join(", ")
+        ),
+    }
+}
+
+fn runs_here(architecture: Architecture) -> bool {
+    use Architecture::*;
+    matches!(
+        (env::consts::ARCH, architecture),
+        ("x86_64", X86_64)
+            | ("x86", I386)
+            | ("aarch64", Aarch64)
+            | ("arm", Arm)
+            | ("riscv64", Riscv64)
+            | ("powerpc64", PowerPc64)
+            | ("loongarch64", LoongArch64)
+            | ("s390x", S390x)
+    )
+}
+
+/// From the lowest to the highest address of any section in memory.
+fn extent(elf: &object::File<'_>) -> Range<u64> {
+    let allocated = |flags| match flags {
+        SectionFlags::Elf { sh_flags } => sh_flags & u64::from(SHF_ALLOC) != 0,
+        _ => false,
+    };
+    let ranges = elf
+        .sections()
+        .filter(|section| allocated(section.flags()) && section.name() != Ok(strings::SECTION))
+        .map(|section| section.address()..section.address().saturating_add(section.size()));
+    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
+}

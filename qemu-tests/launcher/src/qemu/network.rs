@@ -1,0 +1,151 @@
+//! Runs the model over the nodes' RAM, and lets it sleep.
+//!
+//! ```text
+//! node:   write a doorbell; fence; if its `asleep` word is set, clear it and send WAKE
+//! model:  on WAKE, look at that node's doorbells in every round
+//!         with no work left, set the word; fence; look once more; sleep
+//! model:  interrupts a node with a byte to its UART
+//! ```
+//!
+//! Invariant: a node's RAM stays mapped while the machine lives, and once the node has started no
+//! reference covers it but the one to the `asleep` word.
+#![expect(unsafe_code, reason = "shares the nodes' RAM with QEMU")]
+
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::unix::fs::FileExt;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use kernel_rma_boot::handoff;
+use kernel_rma_hal::torus::REGISTER_BYTES;
+use kernel_rma_hal::{DeviceAddress, Rank, Topology};
+use kernel_rma_model::Machine;
+use memmap2::MmapRaw;
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::Traffic;
+use crate::program::Kernel;
+
+/// How often a model that is never called looks at the doorbells.
+const POLL: Duration = Duration::from_micros(200);
+/// How often it repeats the nodes' interrupts.
+const REMIND: Duration = Duration::from_millis(50);
+
+struct Node {
+    ram: MmapRaw,
+    /// Where the `asleep` word lies in `ram`.
+    asleep: usize,
+    uart: PipeWriter,
+}
+
+impl Node {
+    fn asleep(&self) -> &AtomicU32 {
+        // SAFETY: `attach` saw that the word is aligned and within the mapping.
+        unsafe { AtomicU32::from_ptr(self.ram.as_mut_ptr().add(self.asleep).cast()) }
+    }
+
+    fn interrupt(&self) {
+        // A full pipe holds an interrupt already, and a closed one belongs to a node that has ended.
+        let _ = (&self.uart).write(&[0]);
+    }
+}
+
+pub(super) struct Network {
+    // Dropped before the memory that it points into.
+    machine: Machine,
+    nodes: Vec<Node>,
+    /// The nodes whose `asleep` word is clear.
+    watched: Vec<Rank>,
+    /// For a model that is never called: when it last interrupted every node.
+    reminded: Option<Instant>,
+}
+
+impl Network {
+    /// With `polled`, no node ever calls for the model. That is for counting instructions: the count
+    /// then has no call in it, and QEMU leaves out the fences that the calls depend on.
+    pub(super) fn new(topology: Topology, polled: bool) -> Self {
+        let (nodes, watched) = Default::default();
+        Self {
+            machine: Machine::new(topology),
+            nodes,
+            watched,
+            reminded: polled.then(Instant::now),
+        }
+    }
+
+    /// Makes the next node's RAM, with `block` in its handoff, and the far end of its UART's input.
+    pub(super) fn attach(
+        &mut self,
+        kernel: &Kernel,
+        memory: u64,
+        block: &[u8],
+    ) -> Result<(File, PipeReader)> {
+        let (rank, start) = (Rank(self.nodes.len() as u32), kernel.board.ram_start);
+        let offset = |address: u64, size: usize| {
+            let offset = address.checked_sub(start).filter(|offset| offset % 4096 == 0);
+            let offset = offset.filter(|offset| offset.saturating_add(size as u64) <= memory);
+            offset.context("a section that the launcher needs is not on a page of RAM")
+        };
+        offset(kernel.registers, REGISTER_BYTES)?;
+        let handoff = offset(kernel.handoff, handoff::BYTES)?;
+
+        let file = File::from(memfd_create("rma-node", MemfdFlags::CLOEXEC)?);
+        file.set_len(memory)?;
+        file.write_all_at(block, handoff + handoff::OFFSET as u64)?;
+        let (input, uart) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&uart, true)?;
+        let node = Node { ram: MmapRaw::map_raw(&file)?, asleep: handoff as usize, uart };
+
+        let base = NonNull::new(node.ram.as_mut_ptr()).context("RAM is mapped at address zero")?;
+        let ram = NonNull::slice_from_raw_parts(base, node.ram.len());
+        // SAFETY: the module's invariant.
+        unsafe {
+            self.machine.attach(rank, ram, DeviceAddress(start), DeviceAddress(kernel.registers))
+        };
+        self.nodes.push(node);
+        self.watched.push(rank);
+        Ok((file, input))
+    }
+
+    /// A node has sent `WAKE`.
+    pub(super) fn watch(&mut self, rank: Rank) {
+        if !self.watched.contains(&rank) {
+            self.watched.push(rank);
+        }
+    }
+
+    /// Runs the model for a while, and says how long it may then sleep.
+    pub(super) fn work(&mut self) -> Duration {
+        if self.round() {
+            return Duration::ZERO;
+        }
+        if let Some(reminded) = &mut self.reminded {
+            if reminded.elapsed() >= REMIND {
+                *reminded = Instant::now();
+                self.nodes.iter().for_each(Node::interrupt);
+            }
+            return POLL;
+        }
+        for rank in &self.watched {
+            // Relaxed: the fence below pairs with the one in the node's doorbell.
+            self.nodes[rank.0 as usize].asleep().store(1, Ordering::Relaxed);
+        }
+        fence(Ordering::SeqCst);
+        let more = self.round();
+        self.watched.clear();
+        if more { Duration::ZERO } else { Duration::MAX }
+    }
+
+    fn round(&mut self) -> bool {
+        self.watched.iter().for_each(|&rank| self.machine.doorbell(rank));
+        self.machine.run(|rank| self.nodes[rank.0 as usize].interrupt())
+    }
+
+    pub(super) fn traffic(&self) -> Traffic {
+        let total = self.machine.statistics().total;
+        Traffic { packets: total.packets, bytes: total.bytes }
+    }
+}
