@@ -1,3 +1,42 @@
 //! Builds, runs, tests and measures the workspace.
 
-fn main() {}
+mod cargo;
+mod check;
+mod install;
+mod qemu_test;
+mod run;
+mod target;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Builds, runs and tests kernel-rma. Each task installs what it lacks, and says so first.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Builds an example and runs it on several nodes
+    Run(run::Arguments),
+    /// Runs everything that CI checks
+    Test(check::Arguments),
+    /// Runs the multi-node suites, the examples and the launcher's tests
+    QemuTest(qemu_test::Arguments),
+}
+
+/// The top of the checkout.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is within the workspace")
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Run(arguments) => run::run(&arguments),
+        Task::Test(arguments) => check::run(&arguments),
+        Task::QemuTest(arguments) => qemu_test::run(&arguments).map(|tests| tests.exit_code()),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

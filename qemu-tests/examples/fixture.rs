@@ -1,0 +1,75 @@
+//! The program that the launcher's tests start. Its first argument says what it does.
+
+#![cfg_attr(target_os = "none", no_std, no_main)]
+
+use core::time::Duration;
+
+use kernel_rma_hal::{Channel, Device, Environment, Options, Queue, Rank};
+use qemu_tests::{Failure, Outcome, overflow_the_stack, println, until};
+
+kernel_rma_start::main!(run);
+
+fn run(env: &mut impl Environment) -> Outcome {
+    let device = env.open(Options::new())?;
+    let device = &*env.arena().place(device)?;
+    let rank = device.rank();
+    match env.argument(0).unwrap_or_default() {
+        "shape" => println!(env, "rank {rank} of {}", device.topology()),
+        "echo" => (1..).map_while(|i| env.argument(i)).for_each(|text| println!(env, "{text:?}")),
+        "address" => {
+            let byte = env.arena().place(0u8)?;
+            println!(env, "{byte:p}");
+        }
+        "ring" => ring(env, device)?,
+        "error" if rank == Rank(1) => return Err(Failure::new("as asked")),
+        "panic" if rank == Rank(1) => panic!("as asked"),
+        "overflow" if rank == Rank(1) => overflow_the_stack(),
+        "panic-in-task" if rank == Rank(1) => {
+            env.spawn(&|| panic!("as asked"))?;
+            sleep(device)
+        }
+        "spin" => {
+            println!(env, "spinning");
+            // In the simulator, no other node runs once this one spins.
+            let start = device.now().after(Duration::from_secs(1));
+            while device.now() < start {
+                device.relax();
+            }
+            loop {
+                core::hint::spin_loop();
+            }
+        }
+        _ => {
+            println!(env, "sleeping");
+            sleep(device)
+        }
+    }
+    Ok(())
+}
+
+fn sleep(device: &impl Device) -> ! {
+    loop {
+        until(device, 0, || None::<()>);
+    }
+}
+
+/// In each round, sends 100 bytes to the next node and takes a packet from the one before.
+fn ring(env: &impl Environment, device: &'static impl Device) -> Outcome {
+    let rounds: u64 = env.argument(1).unwrap_or_default().parse()?;
+    let mut queue = device.take_queue(0).ok_or(Failure::new("no queue"))?;
+    let (rank, nodes) = (device.rank().0, device.topology().nodes());
+    let (next, previous) = (Rank((rank + 1) % nodes), Rank((rank + nodes - 1) % nodes));
+    for round in 0..rounds {
+        let fill = |payload: &mut [u8]| {
+            payload.fill(0);
+            ([round, 0], payload.len())
+        };
+        until(device, 0, || queue.send(next.into(), Channel::User, 100, fill).ok());
+        let packet = until(device, 0, || queue.peek(Channel::User));
+        assert_eq!((packet.from.rank, packet.header[0]), (previous, round));
+        queue.release(Channel::User);
+    }
+    until(device, 0, || queue.drained().then_some(()));
+    println!(env, "got {rounds} packets");
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! Every example of `kernel-rma`. Each checks its own results, and fails the job if one is wrong.
+
+use anyhow::Context;
+use libtest_mimic::Trial;
+
+use crate::job::Finished;
+use crate::{Kind, Programs};
+
+/// The shapes that every example runs on.
+const SHAPES: &[&str] = &["2x2x2", "2", "3", "3x2m"];
+
+/// Further runs: example, shape, arguments.
+const MORE: &[(&str, &str, &[&str])] =
+    &[("accumulate", "1", &[]), ("accumulate", "4x4x4", &[]), ("accumulate", "2", &["1000000"])];
+
+pub(crate) fn trials(programs: &Programs, quick: bool) -> Vec<Trial> {
+    let variants: &[_] = match programs.kind {
+        Kind::Qemu => &[("", "")],
+        Kind::Host => &[("", ""), (",no-direct", "--no-direct")],
+        Kind::Sim => &[(",seed1", "--seed 1"), (",seed2", "--seed 2")],
+    };
+    let names = programs.examples.keys().map(String::as_str);
+    let shapes = if quick { &SHAPES[..1] } else { SHAPES };
+    let usual = names.flat_map(|name| shapes.iter().map(move |&shape| (name, shape, &[][..])));
+    let mut trials = Vec::new();
+    for (example, shape, arguments) in usual.chain(MORE.iter().copied().filter(|_| !quick)) {
+        for (label, variant) in variants {
+            let name =
+                format!("examples::{example}::{}{label}", [&[shape], arguments].concat().join(","));
+            let options = format!("--torus {shape} --timeout 300 {variant}");
+            let program = programs.examples.get(example).cloned();
+            trials.push(programs.trial(&name, move |programs| {
+                let program = program.context("there is no such example")?;
+                let mut command = programs.command(&options, &program, arguments);
+                Finished::run(&mut command)?.expect(0, &["rma-run: ok"])
+            }));
+        }
+    }
+    trials
+}

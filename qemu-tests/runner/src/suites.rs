@@ -1,0 +1,52 @@
+//! The cases of the suites, as each suite lists them.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use libtest_mimic::{Completion, Trial};
+
+use crate::job::Finished;
+use crate::{Kind, Programs};
+
+pub(crate) fn trials(programs: &Programs, quick: bool) -> Result<Vec<Trial>> {
+    let mut trials = Vec::new();
+    for (suite, program) in &programs.suites {
+        let listing = list(&programs.listings[suite], programs.kind)
+            .with_context(|| format!("cannot list the cases of the suite {suite}"))?;
+        let mut seen = HashSet::new();
+        for line in listing.lines() {
+            let fields: Vec<_> = line.split('\t').collect();
+            let [case, label, skip, options, status, texts @ ..] = &fields[..] else {
+                bail!("the suite {suite} listed {line:?}, which is not a run");
+            };
+            let name = format!("{suite}::{case}::{label}");
+            let name = name.trim_end_matches(':');
+            if !skip.is_empty() {
+                let ignored = Completion::ignored_with(skip);
+                let name = format!("{}::{name}", programs.target);
+                trials.push(Trial::ignorable_test(name, || Ok(ignored)));
+            } else if seen.insert(*case) || !quick {
+                let mut command = programs.command(options, program, &[case]);
+                let status = status.parse()?;
+                let texts: Vec<_> = texts.iter().map(ToString::to_string).collect();
+                let test = move |_: &Programs| Finished::run(&mut command)?.expect(status, &texts);
+                trials.push(programs.trial(name, test));
+            }
+        }
+    }
+    Ok(trials)
+}
+
+fn list(suite: &Path, kind: Kind) -> Result<String> {
+    let kind = match kind {
+        Kind::Qemu => "qemu",
+        Kind::Host => "host",
+        Kind::Sim => "sim",
+    };
+    let listing = Finished::run(Command::new(suite).args(["--list", kind]))?;
+    listing.expect(0, &["\t"])?;
+    ensure!(listing.stderr.is_empty(), "{}", listing.transcript);
+    Ok(listing.stdout)
+}

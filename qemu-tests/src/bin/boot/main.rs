@@ -1,0 +1,75 @@
+//! What a node can count on before it opens a device, and how it reports its own end.
+
+#![cfg_attr(target_os = "none", no_std, no_main)]
+
+#[cfg(target_os = "none")]
+mod reports;
+#[cfg(all(target_os = "none", target_arch = "riscv64"))]
+mod riscv64;
+#[cfg(target_os = "none")]
+mod sleep;
+
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use kernel_rma_hal::Environment;
+use qemu_tests::{Outcome, suite};
+#[cfg(target_os = "none")]
+use {reports::*, riscv64::*, sleep::*};
+
+const ONE: &[&str] = &["1"];
+
+suite! {
+    tasks_run_one_after_another;
+    the_arena_is_the_memory_that_was_asked_for.memory_mib(16);
+    an_error_names_its_line.exits_with(1).prints(&["] main.rs:", ": the arena has too little"]);
+
+    @bare_metal
+    the_exit_status_reaches_the_launcher.exits_with(42);
+    a_bad_load_is_reported.shapes(ONE).exits_with(139)
+        .prints(&["[0] trap on hart 0: load access fault, address 0xdeadbeef0000 (mcause 0x5, pc 0x8"]);
+    a_bad_store_is_reported.shapes(ONE).exits_with(139)
+        .prints(&["trap on hart 1: store access fault, address 0xdeadbeef0000"]);
+    an_illegal_instruction_is_reported.shapes(ONE).exits_with(139).prints(&["illegal instruction"]);
+    the_second_stack_has_a_guard.shapes(ONE).exits_with(139).prints(&["hart 1: stack overflow"]);
+    a_large_frame_cannot_jump_the_guard.shapes(ONE).exits_with(139).prints(&["hart 0: stack overflow"]);
+    a_panic_while_printing_is_reported.shapes(ONE).exits_with(101)
+        .prints(&["[0] half a line", "[0] panicked at ", "[0] in Display"]);
+    defmt_frames_are_decoded.prints(&[
+        "[0] key 0xfffefdfc0000000a", "[1] bytes [0, 10, 252, 253, 254, 255]",
+        "[0] ERROR -7 is négatif", "[1] plain text between frames",
+    ]);
+    a_defmt_panic_is_decoded.shapes(ONE).exits_with(101).prints(&["panicked at 'code 5'"]);
+    a_second_task_must_wait.shapes(ONE);
+    a_sleep_lasts_until_its_deadline.shapes(ONE);
+    harts_wake_each_other.shapes(ONE);
+    the_unit_wakes_both_harts.shapes(&["2", "4"]);
+    the_timer_ticks_until_it_is_stopped.shapes(ONE);
+    an_interrupt_keeps_every_register.shapes(ONE);
+    instructions_are_counted_exactly.shapes(ONE).icount();
+    the_unit_wakes_a_counted_node.icount();
+}
+
+fn tasks_run_one_after_another(env: &mut impl Environment) -> Outcome {
+    // Relaxed: `spawn` and `join` order the accesses, which is what this tests.
+    let count = &*env.arena().place(AtomicU32::new(0))?;
+    let task = &*env.arena().place(move || _ = count.fetch_add(1, Ordering::Relaxed))?;
+    for round in 1..=100 {
+        env.spawn(task)?;
+        env.join();
+        assert_eq!(count.load(Ordering::Relaxed), round);
+    }
+    Ok(())
+}
+
+fn the_arena_is_the_memory_that_was_asked_for(env: &mut impl Environment) -> Outcome {
+    let bytes = env.arena().remaining();
+    assert!((12 << 20..=16 << 20).contains(&bytes), "the arena has {bytes} bytes");
+    let words = env.arena().slice(bytes / 4, |i| i as u32)?;
+    assert!(core::hint::black_box(words).iter().zip(0..).all(|(&word, i)| word == i));
+    Ok(())
+}
+
+fn an_error_names_its_line(env: &mut impl Environment) -> Outcome {
+    env.arena().slice(usize::MAX, |_| 0u8)?;
+    Ok(())
+}

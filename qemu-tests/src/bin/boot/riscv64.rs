@@ -1,0 +1,113 @@
+//! Cases that name registers and instructions.
+//!
+//! Invariant: the assembly declares all that it changes, or traps and never comes back.
+#![expect(unsafe_code, reason = "provokes traps and inspects registers")]
+
+use core::arch::asm;
+use core::sync::atomic::{AtomicU32, Ordering};
+use core::time::Duration;
+
+use kernel_rma_boot::{Node, instructions_retired};
+use kernel_rma_hal::Environment;
+use qemu_tests::Outcome;
+
+const NOWHERE: usize = 0xdead_beef_0000;
+
+pub(crate) fn a_bad_load_is_reported(_: &mut Node) -> Outcome {
+    // SAFETY: it traps.
+    unsafe { asm!("ld zero, ({})", in(reg) NOWHERE) };
+    Ok(())
+}
+
+pub(crate) fn a_bad_store_is_reported(node: &mut Node) -> Outcome {
+    // SAFETY: it traps.
+    node.spawn(&|| unsafe { asm!("sd zero, ({})", in(reg) NOWHERE) })?;
+    node.join();
+    Ok(())
+}
+
+pub(crate) fn an_illegal_instruction_is_reported(_: &mut Node) -> Outcome {
+    // SAFETY: it traps.
+    unsafe { asm!("unimp") };
+    Ok(())
+}
+
+pub(crate) fn instructions_are_counted_exactly(_: &mut Node) -> Outcome {
+    let count = |turns: u64| {
+        let before = instructions_retired();
+        // SAFETY: it only counts down.
+        unsafe { asm!("1: addi {0}, {0}, -1", "bnez {0}, 1b", inout(reg) turns => _) };
+        instructions_retired() - before
+    };
+    let count = core::hint::black_box(&count as &dyn Fn(u64) -> u64);
+    assert_eq!(count(100_001) - count(1), 2 * 100_000);
+    Ok(())
+}
+
+/// Runs `$body` for each register `\n` that a call may change.
+macro_rules! for_each {
+    (integer $body:literal) => {
+        concat!(".irp n, 1,5,6,7,10,11,12,13,14,15,16,17,28,29,30,31\n", $body, "\n.endr")
+    };
+    (float $body:literal) => {
+        concat!(".irp n, 0,1,2,3,4,5,6,7,10,11,12,13,14,15,16,17,28,29,30,31\n", $body, "\n.endr")
+    };
+}
+
+static TICKS: AtomicU32 = AtomicU32::new(0);
+
+/// Changes every register that a function may, and `fcsr`.
+fn scribble() {
+    let rounding: usize;
+    // SAFETY: the module's invariant. Code may leave any exception flags set.
+    unsafe {
+        asm!(
+            for_each!(float "fmv.d.x f\\n, zero"),
+            for_each!(integer "li x\\n, 0"),
+            "frrm s2",
+            "fsflagsi 0b01010",
+            out("s2") rounding,
+            clobber_abi("C"),
+        );
+    }
+    assert_eq!(rounding, 0, "the handler got the program's rounding mode");
+    // Relaxed: one hart.
+    TICKS.fetch_add(1, Ordering::Relaxed);
+}
+
+pub(crate) fn an_interrupt_keeps_every_register(node: &mut Node) -> Outcome {
+    /// Round up, and three of the five exception flags.
+    const FCSR: usize = 0b011_10101;
+    let (mut integers, mut floats) = ([0u64; 32], [0u64; 32]);
+    let fcsr: usize;
+    node.start_timer(Duration::from_micros(100), &scribble)?;
+    // SAFETY: the module's invariant, and `fcsr` is put back.
+    unsafe {
+        asm!(
+            "fscsr s5",
+            for_each!(float "li t0, 200 + \\n; fmv.d.x f\\n, t0"),
+            for_each!(integer "li x\\n, 100 + \\n"),
+            "lw s6, (s4)",
+            "1: lw s5, (s4)",
+            "sub s5, s5, s6",
+            "sltiu s5, s5, 20",
+            "bnez s5, 1b",
+            for_each!(integer "sd x\\n, 8 * \\n(s2)"),
+            for_each!(float "fsd f\\n, 8 * \\n(s3)"),
+            "fscsr s5, zero",
+            in("s2") &raw mut integers,
+            in("s3") &raw mut floats,
+            in("s4") TICKS.as_ptr(),
+            inout("s5") FCSR => fcsr,
+            out("s6") _,
+            clobber_abi("C"),
+        );
+    }
+    node.stop_timer();
+    for n in (0..8).chain(10..18).chain(28..32) {
+        assert_eq!(floats[n], 200 + n as u64, "f{n}");
+        assert!(matches!(n, 0 | 2..=4) || integers[n] == 100 + n as u64, "x{n}");
+    }
+    assert_eq!(fcsr, FCSR);
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Cargo commands for any target. The unstable flags that a custom target needs are only here.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use qemu_test_runner::Executables;
+use serde_json::Value;
+
+use crate::target::{HOST, Target};
+use crate::{install, root};
+
+/// Where build products and installed tools go.
+pub(crate) fn target_directory() -> PathBuf {
+    let chosen = env::var_os("CARGO_TARGET_DIR").and_then(|path| std::path::absolute(path).ok());
+    chosen.unwrap_or_else(|| root().join("target"))
+}
+
+/// `cargo SUBCOMMAND` for `target`, at the top of the checkout.
+pub(crate) fn command(subcommand: &str, target: &Target) -> Result<Command> {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(root()).arg(subcommand).env("CARGO_TARGET_DIR", target_directory());
+    // `cargo run` set these for xtask. Build scripts that watch them would run again.
+    let ours = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(ours)) {
+        command.env_remove(name);
+    }
+    if let Some(bare_metal) = target.bare_metal {
+        command
+            .args(["-Zbuild-std=core", "-Zjson-target-spec", "--target", bare_metal.specification])
+            .env("RUSTC_BOOTSTRAP", "1")
+            // Build scripts watch that variable, so a shared directory would be rebuilt in turns.
+            .env("CARGO_TARGET_DIR", target_directory().join("bare-metal"));
+        if let Some(library) = install::rust_source()? {
+            command.env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
+        }
+    }
+    Ok(command)
+}
+
+/// The executables of a build.
+#[derive(Clone, Default)]
+pub(crate) struct Built {
+    pub(crate) binaries: Executables,
+    pub(crate) examples: Executables,
+}
+
+/// Runs `cargo build` with `arguments`.
+pub(crate) fn build(target: &Target, arguments: &[&str]) -> Result<Built> {
+    let mut command = command("build", target)?;
+    command.args(arguments).arg("--message-format=json-render-diagnostics");
+    let output = command.stderr(Stdio::inherit()).output().context("cannot start cargo")?;
+    ensure!(output.status.success(), "the build for {} failed", target.name);
+
+    let mut built = Built::default();
+    for line in output.stdout.split(|&byte| byte == b'\n') {
+        let message: Value = serde_json::from_slice(line).unwrap_or_default();
+        let (product, path) = (&message["target"], message["executable"].as_str());
+        if let Some((name, path)) = product["name"].as_str().zip(path) {
+            let example = product["kind"][0] == "example";
+            let list = if example { &mut built.examples } else { &mut built.binaries };
+            list.insert(name.into(), path.into());
+        }
+    }
+    Ok(built)
+}
+
+/// Builds `rma-run`.
+pub(crate) fn launcher() -> Result<PathBuf> {
+    let mut built = build(&HOST, &["--package", "rma-run"])?;
+    built.binaries.remove("rma-run").context("cargo built no rma-run")
+}

@@ -1,0 +1,80 @@
+//! `cargo xtask qemu-test`: builds the multi-node tests and hands them to their runner.
+
+use anyhow::{Context, Result, ensure};
+use libtest_mimic::Conclusion;
+use qemu_test_runner::Programs;
+
+use crate::cargo;
+use crate::target::{HOST, TARGETS, Target};
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Arguments {
+    /// Runs only the tests whose name, TARGET::SUITE::CASE::RUN, has this in it
+    filter: Option<String>,
+    /// Runs only on this target; may be repeated
+    #[arg(long, value_parser = Target::parser())]
+    target: Vec<Target>,
+    /// Builds and runs only this suite of qemu-tests/src/bin
+    #[arg(long)]
+    suite: Option<String>,
+    /// Runs each case and example once a target: on its first shape, with its first seed
+    #[arg(long)]
+    quick: bool,
+    /// Lists the tests and runs none
+    #[arg(long)]
+    list: bool,
+    /// How many jobs run at once [default: the number of cores]
+    #[arg(short, long)]
+    jobs: Option<std::num::NonZero<usize>>,
+}
+
+impl Arguments {
+    pub(crate) fn everything(quick: bool) -> Self {
+        Self { quick, ..Self::default() }
+    }
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Conclusion> {
+    let targets = if arguments.target.is_empty() { TARGETS } else { &arguments.target };
+    targets.iter().try_for_each(Target::prepare)?;
+    let suite = arguments.suite.as_ref().map(|suite| format!("--bin={suite}"));
+    let selection = match &suite {
+        Some(suite) => vec!["--package=qemu-tests", suite],
+        None => vec!["--package=qemu-tests", "--package=kernel-rma", "--bins", "--examples"],
+    };
+    let launcher = cargo::launcher()?;
+    let on_host = cargo::build(&HOST, &selection)?;
+
+    let mut trials = Vec::new();
+    for target in targets {
+        let mut built = match target.bare_metal {
+            Some(_) => cargo::build(target, &selection)?,
+            None => on_host.clone(),
+        };
+        let fixture = built.examples.remove("fixture");
+        let programs = Programs {
+            target: target.name,
+            kind: target.kind,
+            launcher: launcher.clone(),
+            suites: built.binaries,
+            listings: on_host.binaries.clone(),
+            examples: built.examples,
+            fixture: fixture.clone().unwrap_or_default(),
+        };
+        trials.extend(programs.suite_trials(arguments.quick)?);
+        if suite.is_none() {
+            fixture.context("cargo built no fixture")?;
+            trials.extend(programs.other_trials(arguments.quick));
+        }
+    }
+
+    let options = libtest_mimic::Arguments {
+        filter: arguments.filter.clone(),
+        list: arguments.list,
+        test_threads: arguments.jobs.map(usize::from),
+        ..Default::default()
+    };
+    let matched = trials.iter().any(|trial| !options.is_filtered_out(trial));
+    ensure!(matched, "no test's name has {:?} in it", options.filter.unwrap_or_default());
+    Ok(libtest_mimic::run(&options, trials))
+}

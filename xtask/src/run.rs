@@ -1,0 +1,83 @@
+//! `cargo xtask run`: builds an example and hands it to `rma-run`.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use qemu_test_runner::Kind;
+
+use crate::cargo;
+use crate::target::Target;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A program in kernel-rma/examples
+    #[arg(default_value = "accumulate")]
+    example: String,
+    /// Where it runs
+    #[arg(long, default_value = "riscv64", value_parser = Target::parser())]
+    target: Target,
+    /// The job's shape
+    #[arg(long, value_name = "DIMS", default_value = "2x2x2")]
+    torus: String,
+    /// The number of nodes, in a balanced torus
+    #[arg(short, long, value_name = "N", conflicts_with = "torus")]
+    nodes: Option<String>,
+    /// Memory per node, such as 64M
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<String>,
+    /// Ends the job after this long, such as 30 (seconds)
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<String>,
+    /// On the host, forbids direct access to peers
+    #[arg(long)]
+    no_direct: bool,
+    /// Under QEMU, counts instructions exactly
+    #[arg(long)]
+    icount: bool,
+    /// In the simulator, decides the schedule
+    #[arg(long, value_name = "N")]
+    seed: Option<String>,
+    /// In the simulator, changes the machine, as in non-coherent,no-get
+    #[arg(long, value_name = "NAMES")]
+    quirk: Option<String>,
+    /// Builds with the profile that is benchmarked
+    #[arg(long)]
+    release: bool,
+    /// The example's own arguments
+    #[arg(last = true)]
+    arguments: Vec<OsString>,
+}
+
+/// Returns only if the job could not be started.
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let Arguments { example, target, .. } = arguments;
+    target.prepare()?;
+    let selection = format!("--example={example}");
+    let profile = if arguments.release { "--profile=release" } else { "--profile=dev" };
+    let built = cargo::build(target, &["--package=kernel-rma", &selection, profile])?;
+    let program = built.examples.get(example).with_context(|| format!("no example {example}"))?;
+
+    let values = [
+        ("torus", arguments.nodes.is_none().then_some(&arguments.torus)),
+        ("nodes", arguments.nodes.as_ref()),
+        ("memory", arguments.memory.as_ref()),
+        ("timeout", arguments.timeout.as_ref()),
+        ("seed", arguments.seed.as_ref()),
+        ("quirk", arguments.quirk.as_ref()),
+    ];
+    let switches = [
+        ("--sim", target.kind == Kind::Sim),
+        ("--no-direct", arguments.no_direct),
+        ("--icount", arguments.icount),
+    ];
+    // The launcher takes this process's place, so that signals reach it.
+    let error = Command::new(cargo::launcher()?)
+        .args(values.iter().filter_map(|(name, value)| Some(format!("--{name}={}", (*value)?))))
+        .args(switches.iter().filter_map(|&(name, on)| on.then_some(name)))
+        .arg(program)
+        .args(&arguments.arguments)
+        .exec();
+    Err(error).context("cannot start rma-run")
+}

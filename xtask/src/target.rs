@@ -1,0 +1,54 @@
+//! The places where a program can run.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use qemu_test_runner::Kind;
+
+use crate::install::Tool;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Target {
+    pub(crate) name: &'static str,
+    pub(crate) kind: Kind,
+    pub(crate) bare_metal: Option<BareMetal>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct BareMetal {
+    /// The target file, from the top of the checkout. Its name has `-none` in it, from which
+    /// `compiler_builtins` knows to supply `memcpy` and the like.
+    pub(crate) specification: &'static str,
+    pub(crate) emulator: Tool,
+}
+
+pub(crate) const HOST: Target = Target { name: "host", kind: Kind::Host, bare_metal: None };
+
+pub(crate) const TARGETS: &[Target] = &[
+    Target {
+        name: "riscv64",
+        kind: Kind::Qemu,
+        bare_metal: Some(BareMetal {
+            specification: "targets/riscv64gc-rma-none-elf.json",
+            emulator: Tool {
+                program: "qemu-system-riscv64",
+                debian: &["qemu-system-misc"],
+                conda: &[],
+            },
+        }),
+    },
+    HOST,
+    Target { name: "sim", kind: Kind::Sim, bare_metal: None },
+];
+
+impl Target {
+    /// Reads a target's name from the command line.
+    pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
+        PossibleValuesParser::new(TARGETS.iter().map(|target| target.name)).try_map(|name| {
+            TARGETS.iter().copied().find(|target| target.name == name).ok_or("no such target")
+        })
+    }
+
+    /// Installs what running on this target needs.
+    pub(crate) fn prepare(&self) -> anyhow::Result<()> {
+        self.bare_metal.map_or(Ok(()), |bare_metal| bare_metal.emulator.ensure().map(drop))
+    }
+}
