@@ -86,6 +86,7 @@ kinds! {
     45 DeviceFault "the device has faulted",
     46 ShutDown "the node has been shut down",
     47 Unavailable "the node has no free core or timer for the task",
+    48 BadArgument "an argument has a value that the call does not take",
 }
 
 /// A cause, and the peer that it concerns, if there is one.

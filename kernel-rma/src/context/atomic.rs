@@ -102,9 +102,9 @@ macro_rules! word {
                 }
                 #[cfg(target_has_atomic = $width)]
                 if target.rights.contains(Rights::WORD_ATOMICS) {
+                    use core::sync::atomic::$atomic;
                     // SAFETY: the word is valid and aligned, and the region is declared for this.
-                    let word =
-                        unsafe { core::sync::atomic::$atomic::from_ptr(memory.as_ptr().cast()) };
+                    let word = unsafe { $atomic::from_ptr(memory.as_ptr().cast()) };
                     // SeqCst: a program may build any lock or flag from these, as with the lock below.
                     return Ok(match atomic {
                         Atomic::Load => word.load(SeqCst),
