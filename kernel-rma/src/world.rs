@@ -1,5 +1,6 @@
 //! The one-sided layers, attached to one context.
 
+use crate::global::Global;
 use crate::hal::Device;
 use crate::{
     Arena, Context, Environment, ErrorKind, Handle, Node, Options, Progress, Rank, Result,
@@ -10,12 +11,20 @@ use crate::{
 /// and do not depend on the number of nodes. Every node of a job asks for the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Capacity {}
+pub struct Capacity {
+    pub(crate) lock_waits: usize,
+}
 
 impl Capacity {
     /// Sizes that suit most programs.
     pub const fn new() -> Self {
-        Self {}
+        Self { lock_waits: 16 }
+    }
+
+    /// How many mutexes and window locks a node can wait for at once, from 1 to 255. Holding one
+    /// takes no entry.
+    pub const fn lock_waits(self, lock_waits: usize) -> Self {
+        Self { lock_waits, ..self }
     }
 }
 
@@ -30,6 +39,7 @@ impl Default for Capacity {
 /// All its calls take `&self`, from any core, and each blocking one advances every layer.
 pub struct World<D: Device> {
     context: &'static SharedContext<D>,
+    pub(crate) global: &'static Global,
 }
 
 impl<D: Device> World<D> {
@@ -42,12 +52,13 @@ impl<D: Device> World<D> {
 
     /// Attaches the layers to `context`. It is collective over the contexts with that number.
     pub fn new(
-        context: Context<D>,
-        _capacity: Capacity,
+        mut context: Context<D>,
+        capacity: Capacity,
         arena: &mut Arena,
     ) -> Result<&'static Self> {
+        let global = Global::attach(&mut context, &capacity, arena)?;
         let mut context = &*arena.place(SharedContext::new(context))?;
-        let world = arena.place(Self { context })?;
+        let world = arena.place(Self { context, global })?;
         // No layer's packet may reach a node before that node has attached the layer.
         context.barrier()?;
         Ok(world)

@@ -1,0 +1,139 @@
+//! One place in a lock's queue, from the request until the lock is held and the queue has moved on.
+
+use super::wire::{Notice, Request};
+use super::words::{Name, Standing};
+use super::{Lock, Mode, home};
+use crate::context::{Counter, Counters};
+use crate::hal::Device;
+use crate::{Port, Result};
+
+/// What a waiter does next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    /// It takes a step on the words, or has the home take it.
+    Ask(Request),
+    /// It tells the waiter before it.
+    Link(Name),
+    /// It waits for a notice.
+    Listen,
+    /// It waits to hear of its successor, and makes that the head.
+    Promote,
+    /// It tells its handle, or gives the lock back if nobody wants it any more.
+    Finish,
+}
+
+pub(super) struct Waiter {
+    pub(super) lock: Lock,
+    pub(super) mode: Mode,
+    /// Who wants the lock. Once nobody does, the waiter keeps its place and passes the lock on.
+    pub(super) counter: Option<Counter>,
+    /// Whether the words have accepted it, which shows that this node did not hold the lock.
+    pub(super) entered: bool,
+    name: Name,
+    stage: Stage,
+    successor: Option<Name>,
+    outcome: Result,
+}
+
+/// How a waiter's turn has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    /// Only a notice can move it.
+    Listening,
+    /// It needs room in a ring.
+    Stalled,
+    /// Its slot is free.
+    Over,
+}
+
+impl Waiter {
+    pub(super) fn new(lock: Lock, mode: Mode, name: Name, counter: Counter) -> Self {
+        Self {
+            lock,
+            mode,
+            counter: Some(counter),
+            entered: false,
+            name,
+            stage: Stage::Ask(Request::Enter),
+            successor: None,
+            outcome: Ok(()),
+        }
+    }
+
+    /// Takes a notice. One that does not fit the stage is late or false, and changes nothing.
+    pub(super) fn hear(&mut self, notice: Notice) {
+        match notice {
+            Notice::Link(successor) => _ = self.successor.get_or_insert(successor),
+            _ if self.stage != Stage::Listen => {}
+            Notice::Stands(standing) => self.stand(standing),
+            Notice::Promote => self.stage = Stage::Ask(Request::Contend),
+            Notice::Refused(kind) => self.fail(Err(kind.at(self.lock.home))),
+        }
+    }
+
+    fn stand(&mut self, standing: Standing) {
+        self.entered = true;
+        self.stage = match standing {
+            Standing::Holder => Stage::Finish,
+            Standing::HolderWithSuccessor => Stage::Promote,
+            Standing::Head => Stage::Listen,
+            Standing::Behind(last) => Stage::Link(last),
+        };
+    }
+
+    /// A successor is promoted all the same, to find the same error for itself.
+    fn fail(&mut self, outcome: Result) {
+        self.outcome = outcome;
+        self.stage = if self.successor.is_some() { Stage::Promote } else { Stage::Finish };
+    }
+
+    /// Goes as far as it can, and adds its steps to `work`.
+    pub(super) fn run<D: Device>(&mut self, port: &mut Port<D>, work: &mut usize) -> Turn {
+        let Self { lock, mode, name, .. } = *self;
+        loop {
+            let step = match (self.stage, self.successor) {
+                (Stage::Listen, _) | (Stage::Promote, None) => return Turn::Listening,
+                (Stage::Ask(request), _) => {
+                    home::ask(port, request, lock, mode, name).map(|standing| match standing {
+                        Some(standing) => self.stand(standing),
+                        None => self.stage = Stage::Listen,
+                    })
+                }
+                (Stage::Link(last), _) => {
+                    Notice::Link(name).send(port, lock, last).map(|()| self.stage = Stage::Listen)
+                }
+                (Stage::Promote, Some(next)) => match Notice::Promote.send(port, lock, next) {
+                    Err(error) if error.is_again() => Err(error),
+                    _ => {
+                        self.stage = Stage::Finish;
+                        Ok(())
+                    }
+                },
+                (Stage::Finish, _) if self.finish(port) => {
+                    *work += 1;
+                    return Turn::Over;
+                }
+                (Stage::Finish, _) => return Turn::Stalled,
+            };
+            match step {
+                Err(error) if error.is_again() => return Turn::Stalled,
+                Err(_) => self.fail(step),
+                Ok(()) => {}
+            }
+            *work += 1;
+        }
+    }
+
+    fn finish<D: Device>(&self, port: &mut Port<D>) -> bool {
+        match (self.counter, self.outcome) {
+            (Some(counter), Ok(())) => _ = port.settle(counter, Ok(())),
+            (Some(remote), Err(error)) => port.fail(Counters { remote, ..Counters::NONE }, error),
+            (None, Ok(())) => {
+                let released = home::release(port, self.lock, self.mode, None);
+                return !released.is_err_and(|error| error.is_again());
+            }
+            (None, Err(_)) => {}
+        }
+        true
+    }
+}
