@@ -86,6 +86,9 @@ kinds! {
     45 DeviceFault "the device has faulted",
     46 ShutDown "the node has been shut down",
     47 Unavailable "the node has no free core or timer for the task",
+    60 Cancelled "the request was cancelled",
+    61 OutOfRequests "every entry for a non-blocking message is held",
+    62 TooManyUnexpected "a message that has no receive and no room holds up those behind it",
     48 BadArgument "an argument has a value that the call does not take",
 }
 

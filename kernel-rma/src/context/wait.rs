@@ -7,7 +7,7 @@ use crate::hal::{ContextSet, Device, Instant, Watch};
 use crate::{Error, ErrorKind, Result};
 
 /// The budget of each advance, between which a wait looks at what it waits for.
-pub(super) const BUDGET: usize = 64;
+pub(crate) const BUDGET: usize = 64;
 /// How many rounds of spinning or working pass between two looks at the clock.
 const ROUNDS_PER_CLOCK: u32 = 256;
 const NAP: Duration = Duration::from_micros(200);
