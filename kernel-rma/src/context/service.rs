@@ -94,6 +94,12 @@ impl<D: Device> Port<D> {
         self.operations.next_token().ok_or(again(peer))
     }
 
+    /// As [`next_token`](Self::next_token), for an operation that can wait on the user for ever.
+    #[inline]
+    pub(crate) fn next_message_token(&self, peer: Endpoint) -> Result<Token> {
+        self.operations.next_message_token().ok_or(again(peer))
+    }
+
     /// Takes a slot in flight, which fences wait for, for an operation that the layer ends.
     #[inline]
     pub(crate) fn begin(&mut self, peer: Endpoint, counters: Counters) -> Result<Token> {
