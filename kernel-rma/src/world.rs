@@ -13,18 +13,30 @@ use crate::{
 #[non_exhaustive]
 pub struct Capacity {
     pub(crate) lock_waits: usize,
+    pub(crate) calls: usize,
+    pub(crate) procedures: usize,
 }
 
 impl Capacity {
     /// Sizes that suit most programs.
     pub const fn new() -> Self {
-        Self { lock_waits: 16 }
+        Self { lock_waits: 16, calls: 8, procedures: 32 }
     }
 
     /// How many mutexes and window locks a node can wait for at once, from 1 to 255. Holding one
     /// takes no entry.
     pub const fn lock_waits(self, lock_waits: usize) -> Self {
         Self { lock_waits, ..self }
+    }
+
+    /// How many of a node's remote calls can be in flight, at least one.
+    pub const fn calls(self, calls: usize) -> Self {
+        Self { calls, ..self }
+    }
+
+    /// How many procedure ids there are, at most 65,536.
+    pub const fn procedures(self, procedures: usize) -> Self {
+        Self { procedures, ..self }
     }
 }
 
@@ -39,7 +51,7 @@ impl Default for Capacity {
 /// All its calls take `&self`, from any core, and each blocking one advances every layer.
 pub struct World<D: Device> {
     context: &'static SharedContext<D>,
-    pub(crate) global: &'static Global,
+    pub(crate) global: &'static Global<D>,
 }
 
 impl<D: Device> World<D> {
