@@ -25,6 +25,9 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 pub struct Rank(pub u32);
 
 impl Rank {
+    /// No node. A one-sided operation on it succeeds and does nothing, as at the edge of a mesh.
+    pub const NULL: Self = Self(u32::MAX);
+
     /// The endpoint of this node's context number `context`.
     #[inline]
     pub const fn context(self, context: u8) -> Endpoint {

@@ -90,6 +90,8 @@ kinds! {
     61 OutOfRequests "every entry for a non-blocking message is held",
     62 TooManyUnexpected "a message that has no receive and no room holds up those behind it",
     48 BadArgument "an argument has a value that the call does not take",
+    49 DifferentNodes "the flag is on another node than the data",
+    50 OutOfTypes "the table of added types is full",
 }
 
 /// A cause, and the peer that it concerns, if there is one.

@@ -2,6 +2,7 @@
 
 use crate::global::Global;
 use crate::hal::Device;
+use crate::rma::Rma;
 use crate::{
     Arena, Context, Environment, ErrorKind, Handle, Node, Options, Progress, Rank, Result,
     SharedContext, Sizes,
@@ -12,6 +13,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Capacity {
+    queued: usize,
     pub(crate) lock_waits: usize,
     pub(crate) calls: usize,
     pub(crate) procedures: usize,
@@ -20,7 +22,13 @@ pub struct Capacity {
 impl Capacity {
     /// Sizes that suit most programs.
     pub const fn new() -> Self {
-        Self { lock_waits: 16, calls: 8, procedures: 32 }
+        Self { queued: 32, lock_waits: 16, calls: 8, procedures: 32 }
+    }
+
+    /// How many puts, gets and accumulates can wait at this node for room or for replies, from 1 to
+    /// 65,534. A further one waits in its call.
+    pub const fn queued(self, queued: usize) -> Self {
+        Self { queued, ..self }
     }
 
     /// How many mutexes and window locks a node can wait for at once, from 1 to 255. Holding one
@@ -51,6 +59,7 @@ impl Default for Capacity {
 /// All its calls take `&self`, from any core, and each blocking one advances every layer.
 pub struct World<D: Device> {
     context: &'static SharedContext<D>,
+    pub(crate) rma: &'static Rma,
     pub(crate) global: &'static Global<D>,
 }
 
@@ -68,9 +77,10 @@ impl<D: Device> World<D> {
         capacity: Capacity,
         arena: &mut Arena,
     ) -> Result<&'static Self> {
+        let rma = Rma::attach(&mut context, capacity.queued, arena)?;
         let global = Global::attach(&mut context, &capacity, arena)?;
         let mut context = &*arena.place(SharedContext::new(context))?;
-        let world = arena.place(Self { context, global })?;
+        let world = arena.place(Self { context, rma, global })?;
         // No layer's packet may reach a node before that node has attached the layer.
         context.barrier()?;
         Ok(world)

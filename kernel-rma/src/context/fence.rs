@@ -98,6 +98,27 @@ impl<D: Device> Port<D> {
         self.begin_fence(None, handle)
     }
 
+    /// The number of the next operation to start. It rises with each.
+    #[inline]
+    pub(crate) fn serial(&self) -> u64 {
+        self.operations.serial
+    }
+
+    /// `Again` while a put or get with a serial below `before` has its buffer; after that, the first
+    /// error that no handle has had. `None` is every endpoint.
+    pub(crate) fn local_fence(&mut self, peer: Option<Endpoint>, before: u64) -> Result {
+        let holding = self.operations.outgoing().take(self.in_flight()).find(|operation| {
+            matches!(operation.state, State::Device | State::Data | State::Putting)
+                && operation.memory.is_some()
+                && operation.serial < before
+                && peer.is_none_or(|peer| peer == operation.peer)
+        });
+        match holding {
+            Some(operation) => Err(again(operation.peer)),
+            None => self.fences.report(peer.map(|peer| peer.rank)),
+        }
+    }
+
     fn begin_fence(&mut self, peer: Option<Endpoint>, handle: Handle) -> Result {
         let (counter, before) = (self.counter(handle)?, self.operations.serial);
         if self.fences.waiting.is_full() {

@@ -43,6 +43,8 @@ pub(super) struct Operation {
     pub(super) state: State,
     pub(super) error: Option<ErrorKind>,
     next: u16,
+    /// How many of the device's transfers an upper layer's operation still waits for.
+    pub(super) parts: u32,
     pub(super) peer: Endpoint,
     pub(super) counters: Counters,
     /// Rises with each start, so that a fence can tell what came before it.
@@ -94,6 +96,7 @@ impl Operations {
             state: State::Free,
             error: None,
             next: i as u16 + 1,
+            parts: 0,
             peer: Endpoint::default(),
             counters: Counters::NONE,
             serial: 0,

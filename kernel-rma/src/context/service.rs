@@ -131,7 +131,7 @@ impl<D: Device> Port<D> {
     }
 
     #[inline]
-    fn service_slot(&mut self, token: Token) -> Option<u16> {
+    pub(super) fn service_slot(&mut self, token: Token) -> Option<u16> {
         self.operations
             .find(token)
             .filter(|(_, operation)| operation.state == State::Service)

@@ -302,7 +302,7 @@ impl<D: Device> Port<D> {
         let found = self.operations.find(Token(event.token));
         let Some((slot, _)) = found.filter(|(_, operation)| operation.state == State::Device)
         else {
-            return;
+            return self.take_part(event);
         };
         match event.stage {
             Stage::Read => self.complete_locally(slot),

@@ -52,6 +52,11 @@ impl CustomType {
         Ok(Self { code, shape: shape(size, align)?, kernels })
     }
 
+    /// The number that it was made with.
+    pub const fn number(&self) -> u8 {
+        self.code - Self::FIRST_CODE
+    }
+
     /// The same type, whose bytes in `hole` and whose last `tail` bytes are padding.
     ///
     /// # Errors

@@ -9,7 +9,7 @@ use crate::layout::{Cursor, Layout, Level, MAX_DEPTH, MAX_STRIDED_LEVELS};
 use crate::{ErrorKind, Result};
 
 /// Below this offset, the code of any distance fits 64 bits.
-const MAX_OFFSET: u64 = 1 << 62;
+pub(crate) const MAX_OFFSET: u64 = 1 << 62;
 
 /// What [`encode`] wrote.
 #[derive(Clone, Copy, Debug)]

@@ -1,0 +1,249 @@
+//! Choosing an operation's path, and seeing it through.
+//!
+//! Invariant: an operation stays in the queue beyond its call only if all that it names is
+//! `'static`, or the caller of `start_raw` has vouched for it. A blocking call takes its own back.
+#![expect(unsafe_code, reason = "lends borrowed memory and layouts to the queue")]
+
+use super::place::ADDRESS_SPACE;
+use super::plan::{Checked, Plan};
+use super::verb::Verb;
+use super::{Operation, Rma};
+use crate::context::Rest;
+use crate::context::loan::Loan;
+use crate::hal::{ContextSet, Device};
+use crate::region::Target;
+use crate::{Endpoint, ErrorKind, Handle, Key, Notify, Port, Progress, Rank, Result, World};
+
+impl<D: Device> World<D> {
+    /// Carries out `operation`, and waits for its remote completion.
+    ///
+    /// # Errors
+    /// A refused operation has changed no byte. One that has timed out may have had part of its
+    /// effect, but never again touches a slice or layout that it borrowed.
+    #[inline]
+    pub fn complete(&self, operation: Operation<'_>) -> Result {
+        self.see_through(&operation, Notify::remote)
+    }
+
+    /// As [`complete`](Self::complete), but waits only until the near memory is free again. What the
+    /// target then refuses is reported by the next flush.
+    #[inline]
+    pub fn complete_locally(&self, operation: Operation<'_>) -> Result {
+        self.see_through(&operation, Notify::local)
+    }
+
+    /// Starts `operation`. It waits only while the queue or the table of operations in flight is
+    /// full, or for a turn with the lock of mapped memory.
+    ///
+    /// # Errors
+    /// What the origin can see. The rest arrives through `notify`, or else the next flush.
+    #[inline]
+    pub fn start(&self, operation: Operation<'static>, notify: impl Into<Notify>) -> Result {
+        // SAFETY: all that it names is `'static`.
+        unsafe { self.start_raw(operation, notify) }
+    }
+
+    /// As [`start`](Self::start), with memory and layouts that the caller keeps alive.
+    ///
+    /// # Safety
+    /// What `operation` borrows stays so until its local completion, also after a time-out. That is
+    /// its near memory, and the lists and children of its layouts; the layouts themselves are copied.
+    #[inline]
+    pub unsafe fn start_raw(&self, operation: Operation<'_>, notify: impl Into<Notify>) -> Result {
+        // SAFETY: the caller's word.
+        unsafe { self.launch(&operation, Some(notify.into())) }.map(drop)
+    }
+
+    /// Carries out `operation` at once on its far region, which the caller has pinned as `target`.
+    /// It takes the context only to wait for the lock. The far key is not looked at, and a flag is
+    /// refused.
+    #[inline]
+    #[allow(dead_code)]
+    pub(crate) fn apply(&self, operation: &Operation<'_>, target: Target<'_>) -> Result {
+        if matches!(operation.verb, Verb::PutFlag(_)) {
+            return Err(ErrorKind::UndefinedOperation.into());
+        }
+        let checked = &operation.check(&self.node().regions)?;
+        let (plan, mut done) = (Plan { operation, checked }, 0);
+        if operation.is_void(checked.len) {
+            return Ok(());
+        }
+        match plan.step(target, &mut done, || self.node().device().relax()) {
+            Ok(()) if done == checked.len => Ok(()),
+            Ok(()) | Err(ErrorKind::Again) => self.apply_rest(plan, target, done),
+            Err(kind) => Err(kind.at(operation.peer().rank)),
+        }
+    }
+
+    fn apply_rest(&self, plan: Plan<'_>, target: Target<'_>, mut done: usize) -> Result {
+        let (device, peer) = (self.node().device(), plan.operation.peer().rank);
+        while done < plan.checked.len {
+            let mut step =
+                || plan.step(target, &mut done, || device.relax()).map_err(|k| k.at(peer));
+            match step() {
+                Err(error) if error.is_again() => {
+                    self.context().retry(|port| spin_if_again(step(), port))?;
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    fn see_through(&self, operation: &Operation<'_>, notify: fn(Handle) -> Notify) -> Result {
+        // SAFETY: with no `Notify`, nothing is queued.
+        if unsafe { self.launch(operation, None) }? {
+            return Ok(());
+        }
+        Loan::new(&mut self.context())?.borrowing().run(|port, handle| {
+            let checked = operation.check(&port.node().regions)?;
+            // SAFETY: the loan takes it back.
+            unsafe { self.rma.send(port, operation, checked, notify(handle)) }
+        })
+    }
+
+    /// Does all of an operation that this node can do alone. It starts any other if there is a
+    /// `notify`, and says whether it did either.
+    ///
+    /// # Safety
+    /// With a `notify`, as for [`start_raw`](Self::start_raw).
+    unsafe fn launch(&self, operation: &Operation<'_>, notify: Option<Notify>) -> Result<bool> {
+        let mut done = 0;
+        // A round is one chunk, so that the context is let go of and advanced in between.
+        loop {
+            let launched = self.context().retry(|port| {
+                port.counters(notify.unwrap_or_default())?;
+                if operation.peer().rank != Rank::NULL {
+                    port.check(operation.peer())?;
+                }
+                let checked = operation.check(&port.node().regions)?;
+                if operation.is_void(checked.len) {
+                    return Ok(Some(true));
+                }
+                let plan = Plan { operation, checked: &checked };
+                if spin_if_again(self.rma.in_place(port, plan, &mut done), port)? {
+                    return Ok((done == checked.len).then_some(true));
+                }
+                let Some(notify) = notify else { return Ok(Some(false)) };
+                // SAFETY: the caller's word.
+                unsafe { self.rma.send(port, operation, checked, notify) }.map(|()| Some(true))
+            })?;
+            if let Some(launched) = launched {
+                return Ok(launched);
+            }
+        }
+    }
+
+    /// Waits until all that this world has started towards `to` is remotely complete, and gives the
+    /// first error with that node that no handle has had.
+    pub fn flush(&self, to: impl Into<Endpoint>) -> Result {
+        let to = to.into();
+        if to.rank == Rank::NULL { Ok(()) } else { self.context().fence(to) }
+    }
+
+    /// As [`flush`](Self::flush), for every target.
+    pub fn flush_all(&self) -> Result {
+        self.context().fence_all()
+    }
+
+    /// As [`flush`](Self::flush), but waits only for local completion: sources may change, and sinks
+    /// have their data.
+    pub fn flush_local(&self, to: impl Into<Endpoint>) -> Result {
+        let to = to.into();
+        if to.rank == Rank::NULL { Ok(()) } else { self.flush_near(Some(to)) }
+    }
+
+    /// As [`flush_local`](Self::flush_local), for every target.
+    pub fn flush_local_all(&self) -> Result {
+        self.flush_near(None)
+    }
+
+    fn flush_near(&self, peer: Option<Endpoint>) -> Result {
+        let mut before = None;
+        self.context().retry(|port| {
+            peer.map_or(Ok(()), |peer| port.check(peer))?;
+            let before = *before.get_or_insert(port.serial());
+            match self.rma.queue.with(port, |queue, _| queue.awaited(peer, before)) {
+                Some(peer) => Err(ErrorKind::Again.at(peer.rank)),
+                None => port.local_fence(peer, before),
+            }
+        })
+    }
+}
+
+/// Nothing wakes a context when a lock is let go of.
+#[inline]
+fn spin_if_again<D: Device, R>(outcome: Result<R>, port: &mut Port<D>) -> Result<R> {
+    if outcome.as_ref().is_err_and(|error| error.is_again()) {
+        port.rest_at_most(Rest::Spin);
+    }
+    outcome
+}
+
+impl Rma {
+    /// Takes a [step](Plan::step), if this node can load and store all that `plan` names.
+    #[inline]
+    fn in_place<D: Device>(
+        &self,
+        port: &mut Port<D>,
+        plan: Plan<'_>,
+        done: &mut usize,
+    ) -> Result<bool> {
+        let (device, far) = (port.node().device(), plan.operation.far.remote);
+        let peer = far.endpoint.rank;
+        let step = |target: Target<'_>| plan.step(target, done, || device.relax());
+        let Verb::PutFlag(flag) = &plan.operation.verb else {
+            return self.reach(port, peer, far.key, step);
+        };
+        let reached = self.reach(port, peer, flag.key, |target| flag.word(target).map(drop))?
+            && (plan.checked.len == 0 || self.reach(port, peer, far.key, step)?)
+            && self.reach(port, peer, flag.key, |target| flag.raise(target))?;
+        if reached {
+            device.wake(peer, ContextSet::ALL);
+        }
+        Ok(reached)
+    }
+
+    /// Lends `access` a region that is this node's or mapped here, and says whether it is.
+    #[inline]
+    fn reach<D: Device>(
+        &self,
+        port: &mut Port<D>,
+        peer: Rank,
+        key: Key,
+        access: impl FnOnce(Target<'_>) -> Result<(), ErrorKind>,
+    ) -> Result<bool> {
+        if peer == port.endpoint().rank {
+            return self.target(port.node(), key, access).map(|()| true).map_err(|k| k.at(peer));
+        }
+        Ok(key != ADDRESS_SPACE && port.mapped(peer, key, access)?.is_some())
+    }
+
+    /// Hands an operation to the core if it is a put or get of one row that has room now, and else
+    /// to the queue.
+    ///
+    /// # Safety
+    /// As for [`World::start_raw`], unless `notify` names the handle of a borrowing loan.
+    #[inline]
+    unsafe fn send<D: Device>(
+        &self,
+        port: &mut Port<D>,
+        operation: &Operation<'_>,
+        checked: Checked,
+        notify: Notify,
+    ) -> Result {
+        let far = operation.far.row().filter(|far| far.key != ADDRESS_SPACE);
+        let handed = far.and_then(|far| match operation.verb {
+            Verb::Put => Some(port.put(operation.source.row()?, far, notify)),
+            Verb::Get => Some(port.get(operation.sink.row()?, far, notify)),
+            _ => None,
+        });
+        if let Some(outcome) = handed.filter(|outcome| !outcome.is_err_and(|e| e.is_again())) {
+            return outcome;
+        }
+        let counters = port.counters(notify)?;
+        // SAFETY: an operation owns nothing and is used once, and the caller vouches for its borrows.
+        let keep = || unsafe { core::ptr::from_ref(operation).cast::<Operation<'static>>().read() };
+        self.queue.with(port, |queue, port| queue.start(port, (operation, checked), counters, keep))
+    }
+}
