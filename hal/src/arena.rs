@@ -8,6 +8,7 @@ use core::alloc::Layout;
 use core::cell::UnsafeCell;
 use core::fmt;
 use core::mem::MaybeUninit;
+use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering};
 
@@ -59,6 +60,26 @@ impl Arena {
             self.next = start.add(layout.size());
             Ok(core::slice::from_raw_parts_mut(start.cast().as_ptr(), layout.size()))
         }
+    }
+
+    /// The addresses of what is left.
+    pub fn addresses(&self) -> Range<usize> {
+        self.next.addr().get()..self.next.addr().get() + self.left
+    }
+
+    /// As [`bytes`](Self::bytes), from the far end: where they lie does not depend on what the other
+    /// calls have taken.
+    pub fn bytes_at_end(
+        &mut self,
+        layout: Layout,
+    ) -> Result<&'static mut [MaybeUninit<u8>], OutOfMemory> {
+        let latest = self.left.checked_sub(layout.size()).ok_or(OutOfMemory)?;
+        let gap = (self.next.addr().get() + latest) & (layout.align() - 1);
+        self.left = latest.checked_sub(gap).ok_or(OutOfMemory)?;
+        // SAFETY: the bytes were the last of what was left, which now ends before them.
+        Ok(unsafe {
+            core::slice::from_raw_parts_mut(self.next.add(self.left).cast().as_ptr(), layout.size())
+        })
     }
 
     /// Moves `value` into the arena.
@@ -142,5 +163,17 @@ mod tests {
         let words = arena.slice(7, |i| i as u64).unwrap();
         assert!(words.as_ptr().is_aligned());
         assert_eq!((words[6], arena.remaining()), (6, 0));
+    }
+
+    #[test]
+    fn the_two_ends_meet_and_do_not_cross() {
+        static MEMORY: Storage<64> = Storage::new();
+        let mut arena = MEMORY.take().unwrap();
+        let start = arena.addresses().start;
+        let layout = Layout::from_size_align(20, 16).unwrap();
+        arena.place(1u8).unwrap();
+        assert_eq!(arena.bytes_at_end(layout).unwrap().as_ptr().addr(), start + 32);
+        assert!(arena.bytes_at_end(layout).is_err());
+        assert_eq!(arena.addresses(), start + 1..start + 32);
     }
 }
