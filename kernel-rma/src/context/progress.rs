@@ -13,7 +13,13 @@ use crate::hal::Device;
 use crate::{Endpoint, ErrorKind, Plain, Region, Remote, Result, Span};
 
 pub(super) mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed {
+        /// What is advanced along with the context.
+        #[inline]
+        fn companion(&self) -> Option<&'static dyn crate::Companion> {
+            None
+        }
+    }
 }
 
 /// The blocking calls, on a [`Context`] or a [`&SharedContext`](super::SharedContext).
@@ -47,6 +53,9 @@ pub trait Progress: sealed::Sealed {
     /// Advances once, then answers as [`Port::is_complete`] does.
     #[inline]
     fn test(&mut self, handle: Handle) -> Result<bool> {
+        if let Some(companion) = self.companion() {
+            companion.advance(false);
+        }
         self.with(|context| {
             context.advance(BUDGET);
             context.is_complete(handle)

@@ -2,6 +2,7 @@
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
+use spin::Once;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::progress::sealed::Sealed;
@@ -9,6 +10,14 @@ use super::wait::{Scope, block};
 use super::{Context, Poster, Progress};
 use crate::hal::{ContextSet, Device};
 use crate::{ErrorKind, Node, Result};
+
+/// Other contexts of the node, which the waits of a [`SharedContext`] advance too.
+pub trait Companion: Sync {
+    /// Advances whichever of them may be advanced now, without blocking, and says whether any did
+    /// work. `serving` is true under [`SharedContext::serve`], and false in a call of the program's.
+    /// The shared context is not locked meanwhile, so handlers may start operations on it.
+    fn advance(&self, serving: bool) -> bool;
+}
 
 /// A context under a lock. A reference to it has the calls of [`Progress`], which let go of the lock
 /// between advances.
@@ -21,6 +30,7 @@ pub struct SharedContext<D: Device> {
     node: &'static Node<D>,
     own: ContextSet,
     stopping: AtomicBool,
+    companion: Once<&'static dyn Companion>,
 }
 
 impl<D: Device> SharedContext<D> {
@@ -34,6 +44,7 @@ impl<D: Device> SharedContext<D> {
             node,
             own,
             stopping: AtomicBool::new(false),
+            companion: Once::new(),
         }
     }
 
@@ -46,6 +57,12 @@ impl<D: Device> SharedContext<D> {
     /// Posts work without the lock.
     pub fn poster(&self) -> Poster<D> {
         self.poster
+    }
+
+    /// Has every blocking or testing call advance `companion` too. Only the first one counts.
+    pub fn accompany(&self, companion: &'static dyn Companion) {
+        self.companion.call_once(|| companion);
+        self.node.device().wake(self.node.rank(), self.own);
     }
 
     /// Takes the lock and lends the context. Interrupt handlers must not call it.
@@ -112,7 +129,12 @@ impl<D: Device> SharedContext<D> {
     }
 }
 
-impl<D: Device> Sealed for &SharedContext<D> {}
+impl<D: Device> Sealed for &SharedContext<D> {
+    #[inline]
+    fn companion(&self) -> Option<&'static dyn Companion> {
+        self.companion.get().copied()
+    }
+}
 
 impl<D: Device> Progress for &SharedContext<D> {
     type Device = D;

@@ -37,6 +37,9 @@ pub(crate) fn block<P: Progress + ?Sized, R>(
         }
         outcome
     });
+    if let Some(companion) = progress.companion() {
+        companion.advance(scope == Scope::Endless);
+    }
     match first {
         Err(error) if error.is_again() => wait(progress, scope, attempt),
         outcome => outcome,
@@ -50,11 +53,17 @@ fn wait<P: Progress + ?Sized, R>(
 ) -> Result<R> {
     let mut waiter = progress.with(|context| Waiter::new(&context.port, scope));
     loop {
+        let companion = progress.companion();
+        let helped = companion.is_some_and(|other| other.advance(scope == Scope::Endless));
+        if companion.is_some() {
+            waiter.accompany();
+        }
         let (outcome, rest) = progress.with(|context| {
-            context.port.rest = Rest::Sleep;
+            // What a companion waits for need not wake anyone.
+            context.port.rest = if companion.is_some() { Rest::Nap } else { Rest::Sleep };
             let work = context.poll(BUDGET);
             let outcome = attempt(&mut context.port);
-            (outcome, (work == 0 && !context.port.fresh).then_some(context.port.rest))
+            (outcome, (work == 0 && !helped && !context.port.fresh).then_some(context.port.rest))
         });
         match outcome {
             Err(error) if error.is_again() => waiter.pause(rest, error)?,
@@ -89,6 +98,13 @@ impl<D: Device> Waiter<D> {
             rounds: 0,
             spins: 0,
             watch: None,
+        }
+    }
+
+    /// Listens for the node's other contexts too.
+    fn accompany(&mut self) {
+        if core::mem::replace(&mut self.contexts, ContextSet::ALL) != ContextSet::ALL {
+            self.watch = None;
         }
     }
 

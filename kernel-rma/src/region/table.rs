@@ -195,6 +195,11 @@ impl Table {
         Key::new(vacancy.slot(), AGREED | self.job, generation)
     }
 
+    /// The key of a reserved entry. No group gets this far in its generations.
+    pub(super) fn reserved_key(&self, vacancy: &Vacancy) -> Key {
+        Key::new(vacancy.slot(), AGREED | self.job, u32::MAX)
+    }
+
     /// Opens `memory` to peers under `key`, whose slot is the vacancy's.
     ///
     /// # Safety
