@@ -1,0 +1,125 @@
+//! The one world of a process, from the first interface's initialisation to the process's exit.
+//!
+//! ```text
+//! first open    join the job, attach the layers                      collective
+//! last close    stop background progress, fence, barrier             collective
+//! exit(0)       as the last close, if one is lacking; leave the job
+//! ```
+//!
+//! Only the exit leaves the job, so an interface can be initialised after all others have ended.
+
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+use core::time::Duration;
+
+use kernel_rma::{Capacity, Context, ErrorKind, Node, Options, Progress, Result, Sizes};
+use spin::Once;
+
+use super::{Device, Lock, World, platform, progress, space, with_arena};
+
+/// How many contexts a node has beside the world's, which is number 0.
+pub const EXTRA_CONTEXTS: u8 = platform::by_platform(16, 8);
+
+const REGIONS: u16 = platform::by_platform(8192, 2048);
+const SIZES: Sizes = Sizes::new()
+    .operations(platform::by_platform(1024, 256))
+    .handles(platform::by_platform(1 << 16, 1 << 14))
+    .handlers(64)
+    .receives(16)
+    .posts(64);
+const CAPACITY: Capacity = Capacity::new().queued(256).lock_waits(255).calls(64).procedures(256);
+
+/// How long an exit waits for the world's lock, which the exiting thread may hold itself.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// One of the C interfaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interface {
+    /// `mpi.h`
+    Mpi,
+    /// `armci.h`
+    Armci,
+    /// `a1.h`
+    A1,
+    /// `pami.h`
+    Pami,
+}
+
+static WORLD: Once<&'static World> = Once::new();
+/// Held through each `open` and `close`.
+static CHANGING: Lock<()> = Lock::new(());
+/// How often each interface is open. Relaxed throughout: `WORLD` publishes the world itself.
+static OPENED: [AtomicU32; 4] = [const { AtomicU32::new(0) }; 4];
+
+/// Counts one more use of `interface`. The process's first call is collective over the job, through
+/// whichever interface each rank makes it; later ones are local.
+pub fn open(interface: Interface) -> Result<&'static World> {
+    let _changing = CHANGING.lock();
+    let world = *WORLD.try_call_once(start)?;
+    OPENED[interface as usize].fetch_add(1, Relaxed);
+    Ok(world)
+}
+
+/// Undoes one [`open`], or answers `ShutDown`. The call that leaves no interface open completes all
+/// operations and waits for every rank to get there; others are local.
+pub fn close(interface: Interface) -> Result {
+    let _changing = CHANGING.lock();
+    let world = world(interface).ok_or(ErrorKind::ShutDown)?;
+    let last = OPENED.iter().map(|count| count.load(Relaxed)).sum::<u32>() == 1;
+    // The interface stays open meanwhile, since its handlers still run.
+    let outcome = if last { settle(world) } else { Ok(()) };
+    OPENED[interface as usize].fetch_sub(1, Relaxed);
+    outcome
+}
+
+/// The world, while `interface` is open.
+#[inline]
+pub fn world(interface: Interface) -> Option<&'static World> {
+    running().filter(|_| OPENED[interface as usize].load(Relaxed) != 0)
+}
+
+/// The world, once any interface has been opened.
+#[inline]
+pub fn running() -> Option<&'static World> {
+    WORLD.get().copied()
+}
+
+/// Makes context number `id`, from 1 to [`EXTRA_CONTEXTS`]. Each can be made once and its tables are
+/// never freed, so its user keeps it for reuse. Packets that arrive for it meanwhile wait.
+pub fn extra_context(world: &World, id: u8, sizes: Sizes) -> Result<Context<Device>> {
+    with_arena(|arena| world.node().context(id, sizes, arena))
+}
+
+fn start() -> Result<&'static World> {
+    let device = platform::open(Options::new().contexts(1 + EXTRA_CONTEXTS).regions(REGIONS))?;
+    let node = with_arena(|arena| Node::new(device, arena))?;
+    space::reserve(node)?;
+    let world = with_arena(|arena| World::new(node.context(0, SIZES, arena)?, CAPACITY, arena))?;
+    platform::at_success(leave);
+    Ok(world)
+}
+
+fn settle(world: &World) -> Result {
+    let flushed = world.context().fence_all();
+    let met = world.context().barrier();
+    progress::stop_background();
+    flushed.and(met)
+}
+
+/// Runs when the process exits with status 0. After any other status the launcher ends the job.
+fn leave() {
+    let Some(world) = running() else { return };
+    let deadline = platform::now().after(PATIENCE);
+    while world.context().try_lock(|_| ()).is_none() {
+        if platform::now() >= deadline {
+            return;
+        }
+        platform::give_way();
+    }
+    let unsettled = OPENED.iter().any(|count| count.load(Relaxed) != 0);
+    let settled = if unsettled { settle(world) } else { Ok(()) };
+    let left = world.context().lock(|context| world.node().shutdown([context]));
+    if let Err(error) = settled.and(left) {
+        super::abort("exit", error);
+    }
+}

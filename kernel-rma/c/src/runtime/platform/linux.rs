@@ -1,0 +1,105 @@
+//! The runtime as part of a Linux process.
+//!
+//! Invariant: the calls into the C library pass it only what its manual pages ask for.
+#![expect(unsafe_code, reason = "calls the C library")]
+
+use core::cell::Cell;
+use core::ffi::{c_int, c_void};
+use core::ops::Range;
+use core::{fmt, ptr};
+use std::boxed::Box;
+use std::io::{self, Write};
+use std::{format, panic, process, thread};
+
+use kernel_rma::Rank;
+use kernel_rma::hal::Instant;
+use kernel_rma::hal::shared::Host;
+pub(super) use kernel_rma_linux::Process as Node;
+use kernel_rma_linux::{ARENA_ADDRESS, Linux};
+use spin::Once;
+
+use crate::runtime::{abort, abort_with};
+
+/// The exit status of a Rust program that panics.
+const PANIC_STATUS: i32 = 101;
+
+std::thread_local!(static IN_TASK: Cell<bool> = const { Cell::new(false) });
+
+unsafe extern "C" {
+    fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+pub(super) fn start() -> Node {
+    if cfg!(not(test)) {
+        panic::set_hook(Box::new(|panic| abort_with(PANIC_STATUS, "internal error", panic)));
+    }
+    Node::start_for_c().unwrap_or_else(|error| abort("start-up", error))
+}
+
+pub(super) fn rank() -> Option<Rank> {
+    Node::assigned_rank()
+}
+
+/// The time on the node's monotonic clock.
+pub fn now() -> Instant {
+    static CLOCK: Once<Linux> = Once::new();
+    CLOCK.call_once(Linux::default).now()
+}
+
+pub(crate) fn give_way() {
+    thread::yield_now();
+}
+
+/// Every address that a process can have: all but the first page.
+pub(crate) fn all_addresses() -> Range<usize> {
+    4096..if usize::BITS >= 64 { isize::MAX as usize } else { usize::MAX }
+}
+
+/// The arena, if it lies where every rank's does.
+pub(crate) fn common_arena() -> Range<usize> {
+    Some(super::arena_addresses()).filter(|arena| arena.start == ARENA_ADDRESS).unwrap_or(0..0)
+}
+
+pub(crate) fn enter_task() {
+    IN_TASK.set(true);
+}
+
+pub(crate) fn in_task() -> bool {
+    IN_TASK.get()
+}
+
+/// Has `last_words` run if this process, and not a child that it forks, exits with status 0.
+pub(crate) fn at_success(last_words: fn()) {
+    static HOOK: Once<(u32, fn())> = Once::new();
+
+    extern "C" fn run(status: c_int, _: *mut c_void) {
+        if let Some((_, last_words)) = HOOK.get().filter(|hook| hook.0 == process::id())
+            && status as u8 == 0
+        {
+            flush();
+            last_words();
+        }
+    }
+
+    HOOK.call_once(|| (process::id(), last_words));
+    // SAFETY: the library is never unloaded.
+    unsafe { on_exit(run, ptr::null_mut()) };
+}
+
+/// Prints a line on standard error, after all that the program has printed.
+pub(crate) fn report(line: fmt::Arguments<'_>) {
+    flush();
+    // One write keeps the line whole. There is nowhere to report a failure.
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Ends the process at once.
+pub(crate) fn exit(status: u8) -> ! {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::_exit(status.into()) }
+}
+
+fn flush() {
+    // SAFETY: a null stream means all of them.
+    unsafe { libc::fflush(ptr::null_mut()) };
+}

@@ -1,0 +1,57 @@
+//! Progress across the interfaces, and in the background.
+//!
+//! MPI, ARMCI and A1 share the world's context, so each advances the others. An interface with
+//! contexts of its own gives the world a [`Companion`](kernel_rma::Companion), with
+//! `world.context().accompany(..)`: every blocking or testing call on the world then advances it, and
+//! so does the background task. In return its own advance calls [`advance_world`].
+
+use kernel_rma::{ErrorKind, Progress, Result};
+
+use super::{Lock, World, abort, platform, running};
+
+const BUDGET: usize = 64;
+
+/// Whether the background task has been spawned and not yet joined.
+static SPAWNED: Lock<bool> = Lock::new(false);
+
+/// Advances the world's context once, unless someone has it locked, and says whether it did work.
+/// It does not advance the companion.
+#[inline]
+pub fn advance_world(world: &World) -> bool {
+    world.context().try_advance(BUDGET).is_some_and(|work| work > 0)
+}
+
+/// Advances every interface once: for calls that only test or probe.
+#[inline]
+pub fn advance_all(world: &World) {
+    // A condition that holds at once can give no error.
+    let _ = world.context().wait_until(|_| true);
+}
+
+/// Starts serving the world and its companion on a thread or a second core, unless that has been
+/// done. It goes on, whatever the program does, until the last interface is closed.
+pub fn start_background() -> Result {
+    running().ok_or(ErrorKind::ShutDown)?;
+    let mut spawned = SPAWNED.lock();
+    if !*spawned {
+        platform::spawn(&serve)?;
+        *spawned = true;
+    }
+    Ok(())
+}
+
+fn serve() {
+    platform::enter_task();
+    if let Some(Err(error)) = running().map(|world| world.context().serve()) {
+        abort("asynchronous progress", error);
+    }
+}
+
+pub(super) fn stop_background() {
+    let mut spawned = SPAWNED.lock();
+    if let Some(world) = running().filter(|_| *spawned && !platform::in_task()) {
+        world.context().stop();
+        platform::join();
+        *spawned = false;
+    }
+}
