@@ -1,5 +1,6 @@
 //! Builds, runs, tests and measures the workspace.
 
+mod bench;
 mod cargo;
 mod check;
 mod install;
@@ -22,6 +23,8 @@ enum Task {
     Test(check::Arguments),
     /// Runs the multi-node suites, the examples and the launcher's tests
     QemuTest(qemu_test::Arguments),
+    /// Measures the host path beside UCX, and counts instructions on riscv64
+    Bench(bench::Arguments),
 }
 
 /// The top of the checkout.
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Task::Run(arguments) => run::run(&arguments),
         Task::Test(arguments) => check::run(&arguments),
         Task::QemuTest(arguments) => qemu_test::run(&arguments).map(|tests| tests.exit_code()),
+        Task::Bench(arguments) => bench::run(&arguments),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
