@@ -38,7 +38,9 @@ pub(crate) fn run(&Arguments { quick }: &Arguments) -> Result<ExitCode> {
     for target in TARGETS.iter().filter(|target| target.bare_metal.is_some()).chain([&HOST]) {
         let (everything, without_defmt, documented) = match target.bare_metal {
             Some(_) => (
-                &*format!("{PORTABLE} -p qemu-tests -p kernel-rma-bench --lib --bins --examples"),
+                &*format!(
+                    "{PORTABLE} -p qemu-tests -p kernel-rma-bench-kernel --lib --bins --examples"
+                ),
                 &*format!("{PORTABLE} --lib --examples"),
                 PORTABLE,
             ),
