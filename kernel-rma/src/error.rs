@@ -92,6 +92,9 @@ kinds! {
     48 BadArgument "an argument has a value that the call does not take",
     49 DifferentNodes "the flag is on another node than the data",
     50 OutOfTypes "the table of added types is full",
+    70 StaleGroup "the group has been freed",
+    71 CallsDiffer "the members differ in the collective that they call, its root, operation or set",
+    72 OutOfMembers "the pool for the members of listed groups is full",
 }
 
 /// A cause, and the peer that it concerns, if there is one.

@@ -1,5 +1,6 @@
 //! The one-sided layers, attached to one context.
 
+use crate::collective::Collectives;
 use crate::global::Global;
 use crate::hal::Device;
 use crate::rma::Rma;
@@ -17,12 +18,27 @@ pub struct Capacity {
     pub(crate) lock_waits: usize,
     pub(crate) calls: usize,
     pub(crate) procedures: usize,
+    pub(crate) groups: usize,
+    pub(crate) listed_members: usize,
+    pub(crate) collectives: usize,
+    pub(crate) collective_buffer: usize,
+    pub(crate) early_arrivals: usize,
 }
 
 impl Capacity {
     /// Sizes that suit most programs.
     pub const fn new() -> Self {
-        Self { queued: 32, lock_waits: 16, calls: 8, procedures: 32 }
+        Self {
+            queued: 32,
+            lock_waits: 16,
+            calls: 8,
+            procedures: 32,
+            groups: 64,
+            listed_members: 1024,
+            collectives: 16,
+            collective_buffer: 8192,
+            early_arrivals: 16,
+        }
     }
 
     /// How many puts, gets and accumulates can wait at this node for room or for replies, from 1 to
@@ -46,6 +62,34 @@ impl Capacity {
     pub const fn procedures(self, procedures: usize) -> Self {
         Self { procedures, ..self }
     }
+
+    /// How many groups a node can be in, with the world: from 1 to 65,535.
+    pub const fn groups(self, groups: usize) -> Self {
+        Self { groups, ..self }
+    }
+
+    /// How many members a node's listed groups can have in all. Strided groups and duplicates take none.
+    pub const fn listed_members(self, listed_members: usize) -> Self {
+        Self { listed_members, ..self }
+    }
+
+    /// How many collectives can be unfinished on a node, from 1 to 65,535. A further one waits in
+    /// its call.
+    pub const fn collectives(self, collectives: usize) -> Self {
+        Self { collectives, ..self }
+    }
+
+    /// The bytes of each of a collective's two fixed buffers, at least 512. A reduction's element
+    /// must fit in one.
+    pub const fn collective_buffer(self, collective_buffer: usize) -> Self {
+        Self { collective_buffer, ..self }
+    }
+
+    /// How many packets of collectives that a node has not come to yet it keeps. Any others are
+    /// sent again, which costs only time.
+    pub const fn early_arrivals(self, early_arrivals: usize) -> Self {
+        Self { early_arrivals, ..self }
+    }
 }
 
 impl Default for Capacity {
@@ -61,6 +105,7 @@ pub struct World<D: Device> {
     context: &'static SharedContext<D>,
     pub(crate) rma: &'static Rma,
     pub(crate) global: &'static Global<D>,
+    pub(crate) collectives: &'static Collectives,
 }
 
 impl<D: Device> World<D> {
@@ -79,8 +124,9 @@ impl<D: Device> World<D> {
     ) -> Result<&'static Self> {
         let rma = Rma::attach(&mut context, capacity.queued, arena)?;
         let global = Global::attach(&mut context, &capacity, arena)?;
+        let collectives = Collectives::attach(&mut context, &capacity, arena)?;
         let mut context = &*arena.place(SharedContext::new(context))?;
-        let world = arena.place(Self { context, rma, global })?;
+        let world = arena.place(Self { context, collectives, rma, global })?;
         // No layer's packet may reach a node before that node has attached the layer.
         context.barrier()?;
         Ok(world)

@@ -1,0 +1,106 @@
+//! The collectives' packets, as `docs/collectives.md` specifies them.
+
+use super::memory::SHORT;
+use crate::context::service::ServiceId;
+use crate::context::wire::{Head, Incoming, Token, put_words};
+use crate::hal::{Channel, Device};
+use crate::region::Exposed;
+use crate::{Error, ErrorKind, Port, Rank, Result};
+
+/// The bytes of a hello's claim.
+const CLAIM: usize = 16;
+/// The longest payload of a hello.
+pub(super) const LONGEST_HELLO: usize = CLAIM + SHORT;
+
+const FORM: u8 = 3;
+const ASKS: u8 = 4;
+const ANSWERS: u8 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    /// The hello of a round of the opening.
+    Open,
+    /// The hello of a lane's sender.
+    Offer,
+    /// The hello of a lane's receiver.
+    Ready,
+    /// A lane's next bytes, or the failure that ends it.
+    Data,
+}
+
+/// A packet's part in a [`Greeting`](super::greeting::Greeting).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Flags {
+    pub(super) asks: bool,
+    pub(super) answers: bool,
+}
+
+/// What a packet's head says.
+#[derive(Clone, Copy)]
+pub(super) struct Label {
+    pub(super) channel: u64,
+    pub(super) form: Form,
+    pub(super) flags: Flags,
+    pub(super) failure: Option<Error>,
+}
+
+impl Label {
+    #[inline]
+    pub(super) fn of(head: Head) -> Self {
+        let failure = (head.id != 0).then(|| {
+            let kind = u8::try_from(head.id).map_or(ErrorKind::Malformed, ErrorKind::from_code);
+            kind.at(Rank(head.token.0))
+        });
+        Self {
+            channel: head.word,
+            form: [Form::Open, Form::Offer, Form::Ready, Form::Data]
+                [usize::from(head.small & FORM)],
+            flags: Flags { asks: head.small & ASKS != 0, answers: head.small & ANSWERS != 0 },
+            failure,
+        }
+    }
+
+    #[inline]
+    fn head(self) -> Head {
+        let Flags { asks, answers } = self.flags;
+        let small = self.form as u8 | (u8::from(asks) * ASKS) | (u8::from(answers) * ANSWERS);
+        let code = self.failure.map_or(0, |error| error.kind() as u16);
+        let culprit = self.failure.and_then(Error::peer).map_or(Token::NONE, |node| Token(node.0));
+        ServiceId::Collective.head(small, code, culprit, self.channel)
+    }
+
+    /// Sends a hello, and says whether there was room.
+    #[inline]
+    pub(super) fn greet<D: Device>(
+        self,
+        port: &mut Port<D>,
+        peer: Rank,
+        claim: [u64; 2],
+        value: Exposed<'_>,
+    ) -> bool {
+        self.send(port, peer, CLAIM + value.len(), |payload| value.read(put_words(payload, claim)))
+    }
+
+    /// Sends a packet of `len` bytes, and says whether there was room.
+    #[inline]
+    pub(super) fn send<D: Device>(
+        self,
+        port: &mut Port<D>,
+        peer: Rank,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let to = peer.context(port.endpoint().context);
+        let sent = port.emit(to, Channel::Request, len, |payload| {
+            fill(payload);
+            (self.head(), len)
+        });
+        sent.is_ok()
+    }
+}
+
+/// A hello's claim and value, or the failure that it reports.
+#[inline]
+pub(super) fn content<'a>(label: Label, hello: &Incoming<'a>) -> Result<([u64; 2], &'a [u8])> {
+    label.failure.map_or_else(|| hello.words().map_err(|kind| kind.at(hello.from.rank)), Err)
+}

@@ -1,0 +1,264 @@
+//! A call checked against its buffers: what the members must agree on, and how the data will travel.
+
+use super::memory::{Buffer, Cut, Piece, SHORT};
+use super::{Blocks, Call};
+use crate::reduce::{Op, Reduction};
+use crate::{ErrorKind, Rank, Result};
+
+/// Its number is its code on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Barrier,
+    Broadcast,
+    Reduce,
+    Allreduce,
+    Scan,
+    ExclusiveScan,
+    Gather,
+    Scatter,
+    Allgather,
+    Alltoall,
+    AlltoallInPlace,
+    ReduceScatter,
+}
+
+/// What the opening carries. The members' values are combined with the plan's reduction.
+#[derive(Clone, Copy)]
+pub(super) enum Cargo {
+    Nothing,
+    /// The length of this member's longest block.
+    Longest(usize),
+    /// All the data, in a value of `len` bytes. This member's is zeros, with `give` at its offset.
+    Data {
+        len: usize,
+        give: (Piece, usize),
+        take: (Piece, usize),
+    },
+}
+
+/// The facts of a call on one member.
+#[derive(Clone, Copy)]
+pub(super) struct Facts {
+    pub(super) size: u32,
+    pub(super) rank: u32,
+    /// The buffers' lengths. In place there is no input.
+    pub(super) input: Option<usize>,
+    pub(super) output: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    pub(super) kind: Kind,
+    pub(super) root: u32,
+    /// Where data is only moved: a bitwise or.
+    pub(super) reduction: Reduction,
+    /// What this member contributes as one piece: its whole input, or its block.
+    pub(super) source: Piece,
+    /// What it gets as one piece.
+    pub(super) result: Piece,
+    /// The call and its size, which all members must share.
+    pub(super) claim: [u64; 2],
+    pub(super) cargo: Cargo,
+}
+
+/// Set in a claim whose blocks are ranges.
+const RANGED: u64 = 1 << 7;
+
+impl Plan {
+    /// Finds the faults that every member finds alike.
+    #[inline]
+    pub(super) fn new(call: &Call<'_>, facts: &Facts) -> Result<Self> {
+        let (kind, root, reduction) = match *call {
+            Call::Barrier => (Kind::Barrier, Rank(0), None),
+            Call::Broadcast(root) => (Kind::Broadcast, root, None),
+            Call::Reduce(root, reduction) => (Kind::Reduce, root, Some(reduction)),
+            Call::Allreduce(reduction) => (Kind::Allreduce, Rank(0), Some(reduction)),
+            Call::Scan(reduction) => (Kind::Scan, Rank(0), Some(reduction)),
+            Call::ExclusiveScan(reduction) => (Kind::ExclusiveScan, Rank(0), Some(reduction)),
+            Call::Gather(root, _) => (Kind::Gather, root, None),
+            Call::Scatter(root, _) => (Kind::Scatter, root, None),
+            Call::Allgather(_) => (Kind::Allgather, Rank(0), None),
+            Call::Alltoall { .. } if facts.input.is_some() => (Kind::Alltoall, Rank(0), None),
+            Call::Alltoall { .. } => {
+                (Kind::AlltoallInPlace, Rank(0), Some(Reduction::of::<u64>(Op::Max)?))
+            }
+            Call::ReduceScatter(reduction, _) => (Kind::ReduceScatter, Rank(0), Some(reduction)),
+        };
+        if root.0 >= facts.size {
+            return Err(ErrorKind::NoSuchNode.at(root));
+        }
+        let reduction = reduction.map_or_else(|| Reduction::of::<u8>(Op::BitOr), Ok)?;
+        let result = Buffer::Output.piece(0, facts.output);
+        let source = facts.input.map_or(result, |len| Buffer::Input.piece(0, len));
+        let call = kind as u64 | u64::from(root.0) << 8 | u64::from(reduction.signature()) << 32;
+        let (claim, cargo) = ([call, 0], Cargo::Nothing);
+        Ok(Self { kind, root: root.0, reduction, source, result, claim, cargo })
+    }
+
+    /// Checks this member's sizes and completes the plan. Gives the blocks received and sent.
+    #[inline]
+    pub(super) fn measure<'a>(
+        &mut self,
+        call: &Call<'a>,
+        facts: &Facts,
+    ) -> Result<[Cut<'a>; 2], ErrorKind> {
+        let is_root = facts.rank == self.root;
+        let only = |wanted: bool, piece: Piece| (if wanted { piece } else { Piece::NONE }, 0);
+        match *call {
+            Call::Barrier => self.carry(0, (Piece::NONE, 0), (Piece::NONE, 0)),
+            Call::Broadcast(_) => {
+                self.claim[1] = self.result.len as u64;
+                self.carry(
+                    self.result.len,
+                    only(is_root, self.result),
+                    only(!is_root, self.result),
+                );
+            }
+            Call::Reduce(..) | Call::Allreduce(_) | Call::Scan(_) | Call::ExclusiveScan(_) => {
+                let has_result = match self.kind {
+                    Kind::Reduce => is_root,
+                    Kind::ExclusiveScan => facts.rank > 0,
+                    _ => true,
+                };
+                require(!has_result || self.source.len == self.result.len)?;
+                self.check_elements(self.source.len)?;
+                self.claim[1] = self.source.len as u64;
+                if matches!(self.kind, Kind::Reduce | Kind::Allreduce) {
+                    self.carry(self.source.len, (self.source, 0), only(has_result, self.result));
+                }
+            }
+            Call::Gather(_, blocks) => return self.collecting(blocks, facts, is_root),
+            Call::Allgather(blocks) => return self.collecting(blocks, facts, true),
+            Call::Scatter(_, blocks) => return self.dealing(blocks, facts, is_root),
+            Call::ReduceScatter(_, blocks) => return self.dealing(blocks, facts, true),
+            Call::Alltoall { input, output } => return self.exchanging(input, output, facts),
+        }
+        Ok([Cut::NONE; 2])
+    }
+
+    /// Puts the data in the opening, if it is short.
+    #[inline]
+    fn carry(&mut self, len: usize, give: (Piece, usize), take: (Piece, usize)) {
+        if len <= SHORT {
+            self.cargo = Cargo::Data { len, give, take };
+        }
+    }
+
+    #[inline]
+    fn check_elements(&self, len: usize) -> Result<(), ErrorKind> {
+        let whole = self.reduction.elements_in(len) * self.reduction.element_size() == len;
+        if whole { Ok(()) } else { Err(ErrorKind::Misaligned) }
+    }
+
+    /// Blocks go to the output of the members that have `all` of them.
+    fn collecting<'a>(
+        &mut self,
+        blocks: Blocks<'a>,
+        facts: &Facts,
+        all: bool,
+    ) -> Result<[Cut<'a>; 2], ErrorKind> {
+        let cut = if all { cut(blocks, self.result, facts.size)? } else { Cut::NONE };
+        if all && facts.input.is_none() {
+            self.source = cut.block(facts.rank);
+        }
+        let own = self.source;
+        require(!all || own.len == cut.block(facts.rank).len)?;
+        if let Some((len, offset)) = self.claim_blocks(blocks, &cut, own.len, facts) {
+            self.carry(len, (own, offset), (if all { self.result } else { Piece::NONE }, 0));
+        }
+        Ok([cut; 2])
+    }
+
+    /// Blocks come from the input of the members that have `all` of them.
+    fn dealing<'a>(
+        &mut self,
+        blocks: Blocks<'a>,
+        facts: &Facts,
+        all: bool,
+    ) -> Result<[Cut<'a>; 2], ErrorKind> {
+        let cut = if all { cut(blocks, self.source, facts.size)? } else { Cut::NONE };
+        if all && facts.input.is_none() {
+            let block = cut.block(facts.rank);
+            self.result =
+                if self.kind == Kind::Scatter { block } else { Piece { start: 0, ..block } };
+        }
+        let own = self.result;
+        require(!all || own.len == cut.block(facts.rank).len)?;
+        self.check_elements(own.len)?;
+        if let Some((len, offset)) = self.claim_blocks(blocks, &cut, own.len, facts) {
+            self.carry(len, (if all { self.source } else { Piece::NONE }, 0), (own, offset));
+        }
+        Ok([cut; 2])
+    }
+
+    fn exchanging<'a>(
+        &mut self,
+        input: Blocks<'a>,
+        output: Blocks<'a>,
+        facts: &Facts,
+    ) -> Result<[Cut<'a>; 2], ErrorKind> {
+        let received = cut(output, self.result, facts.size)?;
+        let sent = facts.input.map_or(Ok(received), |_| cut(input, self.source, facts.size))?;
+        let own = received.block(facts.rank).len;
+        require(own == sent.block(facts.rank).len)?;
+        self.claim_blocks(output, &received, own, facts);
+        if self.kind == Kind::AlltoallInPlace {
+            let others = (0..facts.size).filter(|&rank| rank != facts.rank);
+            self.cargo = Cargo::Longest(others.map(|r| received.block(r).len).max().unwrap_or(0));
+        }
+        Ok([received, sent])
+    }
+
+    /// Claims what all members know of the blocks. If they are even, gives their total length and
+    /// the offset of this member's.
+    fn claim_blocks(
+        &mut self,
+        blocks: Blocks<'_>,
+        cut: &Cut<'_>,
+        own: usize,
+        facts: &Facts,
+    ) -> Option<(usize, usize)> {
+        if blocks.ranges.is_none() {
+            self.claim[1] = own as u64;
+            return Some((own.checked_mul(facts.size as usize)?, own * facts.rank as usize));
+        }
+        self.claim[0] |= RANGED;
+        if matches!(self.kind, Kind::Allgather | Kind::ReduceScatter) {
+            self.claim[1] = digest((0..facts.size).map(|rank| cut.block(rank).len as u64));
+        }
+        None
+    }
+}
+
+#[inline]
+fn require(sizes_match: bool) -> Result<(), ErrorKind> {
+    if sizes_match { Ok(()) } else { Err(ErrorKind::SizeMismatch) }
+}
+
+fn cut(blocks: Blocks<'_>, whole: Piece, size: u32) -> Result<Cut<'_>, ErrorKind> {
+    let (buffer, size) = (whole.buffer, size as usize);
+    let Some(ranges) = blocks.ranges else {
+        require(whole.len.is_multiple_of(size))?;
+        return Ok(Cut { buffer, ranges: None, unit: whole.len / size });
+    };
+    require(ranges.len() == size)?;
+    let elements = whole.len.checked_div(blocks.unit).unwrap_or(usize::MAX);
+    if ranges.iter().any(|range| range.start > range.end || range.end > elements) {
+        return Err(ErrorKind::OutOfRange);
+    }
+    let total = ranges.iter().try_fold(0usize, |sum, r| sum.checked_add(r.len() * blocks.unit));
+    total
+        .map(|_| Cut { buffer, ranges: Some(ranges), unit: blocks.unit })
+        .ok_or(ErrorKind::Overflow)
+}
+
+/// A hash that is the same on every machine, since members compare it. Each word goes through the
+/// mixing function of SplitMix64.
+pub(crate) fn digest(words: impl IntoIterator<Item = impl Into<u64>>) -> u64 {
+    words.into_iter().fold(0, |hash: u64, word| {
+        let mut hash = (hash ^ word.into()).wrapping_add(0x9e37_79b9_7f4a_7c15);
+        hash = (hash ^ hash >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        hash = (hash ^ hash >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        hash ^ hash >> 31
+    })
+}

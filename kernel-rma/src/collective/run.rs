@@ -1,0 +1,200 @@
+//! The two ways into the engine, which all typed calls go through.
+//!
+//! Invariant: what a blocking call has borrowed is lent to an operation only under a [`Visit`], which
+//! takes it back before the call returns or unwinds.
+#![expect(unsafe_code, reason = "lends borrowed slices to operations")]
+
+use core::ptr::NonNull;
+
+use super::engine::Engine;
+use super::memory::Cut;
+use super::operation::Owner;
+use super::plan::{Facts, Plan};
+use super::{Call, Circle};
+use crate::hal::Device;
+use crate::{ErrorKind, Group, Handle, Port, Progress, Rank, Result, Span, World};
+
+struct Request<'a> {
+    circle: Circle<'a>,
+    call: &'a Call<'a>,
+    input: Option<Span>,
+    output: Span,
+}
+
+impl Engine {
+    /// Checks a call and queues it, or does nothing.
+    ///
+    /// # Safety
+    ///
+    /// The call's ranges stay valid and unchanged until the operation ends or is abandoned.
+    unsafe fn submit<D: Device>(
+        &mut self,
+        port: &mut Port<D>,
+        &Request { ref circle, call, input, output }: &Request<'_>,
+        owner: Owner,
+    ) -> Result<usize> {
+        port.check(port.endpoint())?;
+        circle.group.map_or(Ok(()), |(lease, _)| lease.check())?;
+        let operation = self.vacant()?;
+        let regions = &port.node().regions;
+        let input = input.filter(|&input| input != output || input.is_empty());
+        let (input, output) =
+            (input.map(|span| span.pin(regions)).transpose()?, output.pin(regions)?);
+        let facts = Facts {
+            size: circle.members.size(),
+            rank: circle.rank,
+            input: input.as_ref().map(|input| input.memory().len()),
+            output: output.memory().len(),
+        };
+        operation.plan = Plan::new(call, &facts)?;
+        if operation.plan.reduction.element_size() > operation.memory.segment() {
+            return Err(ErrorKind::TooLong.into());
+        }
+        let overlap = input.as_ref().is_some_and(|input| input.memory().overlaps(output.memory()));
+        let cuts = match circle.failure.or(overlap.then_some(ErrorKind::BadArgument)) {
+            None => operation.plan.measure(call, &facts),
+            Some(failure) => Err(failure),
+        };
+        let failure = cuts.err().map(|kind| kind.at(port.endpoint().rank));
+        operation.opening.prepare(circle.members, circle.rank, failure);
+        // SAFETY: the caller's promise; an operation releases its memory in both cases.
+        unsafe { operation.memory.lend(input, output, cuts.unwrap_or([Cut::NONE; 2])) };
+        (operation.channel, operation.group) = (circle.channel, circle.group);
+        (operation.rank, operation.owner) = (circle.rank, owner);
+        Ok(self.enqueue())
+    }
+}
+
+/// The operation of a blocking call, which is abandoned if the call ends first.
+struct Visit<'a, D: Device> {
+    world: &'a World<D>,
+    index: Option<usize>,
+}
+
+impl<D: Device> Visit<'_, D> {
+    #[cold]
+    fn leave(&mut self) -> Option<Rank> {
+        let index = self.index.take()?;
+        self.world.engine(|engine, port| engine.abandon(port, index))
+    }
+}
+
+impl<D: Device> Drop for Visit<'_, D> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.index.is_some() {
+            self.leave();
+        }
+    }
+}
+
+impl<D: Device> World<D> {
+    fn visit(&self, request: &Request<'_>) -> Result {
+        let mut visit = Visit { world: self, index: None };
+        let outcome = self.context().retry(|port| {
+            self.collectives.engine.with(port, |engine, port| {
+                let index = match visit.index {
+                    Some(index) => index,
+                    None => {
+                        // SAFETY: the visit ends or abandons the operation, within the borrow.
+                        let index = unsafe { engine.submit(port, request, Owner::Caller) }?;
+                        visit.index = Some(index);
+                        engine.launch(port, index);
+                        index
+                    }
+                };
+                let outcome = engine.collect(port, index).ok_or(ErrorKind::Again)?;
+                visit.index = None;
+                outcome
+            })
+        });
+        outcome.map_err(|error| error.kind().concerning(visit.leave().or(error.peer())))
+    }
+
+    /// Runs a collective on borrowed bytes.
+    #[inline]
+    pub(crate) fn collect(
+        &self,
+        circle: Circle<'_>,
+        call: &Call<'_>,
+        input: Option<&[u8]>,
+        output: &mut [u8],
+    ) -> Result {
+        // SAFETY: a collective only reads its input, and the visit takes it back.
+        let input = input.map(|input| unsafe { Span::from_raw(NonNull::from(input)) });
+        // SAFETY: it is ours alone, and the visit takes it back.
+        let output = unsafe { Span::from_raw(NonNull::from(output)) };
+        self.visit(&Request { circle, call, input, output })
+    }
+}
+
+impl<D: Device> Group<D> {
+    #[inline]
+    pub(crate) fn circle(&self) -> Circle<'static> {
+        let (members, rank) = (self.members(), self.rank().0);
+        Circle {
+            channel: self.id(),
+            members,
+            rank,
+            group: Some((self.lease, members)),
+            failure: None,
+        }
+    }
+
+    /// Does any collective, and waits for it. With no `input`, or one that is `output`, it works in
+    /// place. [`Span::from_raw`] reaches memory in no region, which is free again on return.
+    ///
+    /// # Errors
+    /// As the [module](crate::collective#errors) lists them.
+    #[inline]
+    pub fn run(&self, call: &Call<'_>, input: Option<Span>, output: Span) -> Result {
+        self.world().visit(&Request { circle: self.circle(), call, input, output })
+    }
+
+    /// Starts what [`run`](Self::run) does. `handle` counts it until this member's part is over and
+    /// its buffers are free. A group's collectives run one after another, in the order of their calls.
+    ///
+    /// # Errors
+    /// Those that the [module](crate::collective#errors) lists as refused at once. The others go to
+    /// the handle.
+    #[inline]
+    pub fn start(
+        &self,
+        call: &Call<'static>,
+        input: Option<Span>,
+        output: Span,
+        handle: Handle,
+    ) -> Result {
+        // SAFETY: the ranges are borrowed for good.
+        unsafe { self.start_raw(call, input, output, handle) }
+    }
+
+    /// As [`start`](Self::start), with ranges that the caller keeps alive.
+    ///
+    /// # Errors
+    /// As [`start`](Self::start).
+    ///
+    /// # Safety
+    /// The ranges of the call's [`Blocks`](super::Blocks) stay valid and unchanged until the
+    /// collective is complete.
+    pub unsafe fn start_raw(
+        &self,
+        call: &Call<'_>,
+        input: Option<Span>,
+        output: Span,
+        handle: Handle,
+    ) -> Result {
+        let (world, request) =
+            (self.world(), Request { circle: self.circle(), call, input, output });
+        world.context().retry(|port| {
+            let counter = port.counter(handle)?;
+            world.collectives.engine.with(port, |engine, port| {
+                // SAFETY: the caller's promise.
+                let index = unsafe { engine.submit(port, &request, Owner::Handle(counter)) }?;
+                port.count(counter);
+                engine.launch(port, index);
+                Ok(())
+            })
+        })
+    }
+}
