@@ -70,9 +70,9 @@ impl Request {
 }
 
 impl Notice {
-    /// The key's generation keeps a notice for a freed lock from a later user of the slot.
+    /// It carries the key, which keeps a notice for a freed lock from a later user of the slot.
     pub(super) fn head(self, lock: Lock, to: Name) -> Head {
-        let (small, word) = match self {
+        let (small, value) = match self {
             Self::Stands(Standing::Holder) => (0, 0),
             Self::Stands(Standing::HolderWithSuccessor) => (1, 0),
             Self::Stands(Standing::Head) => (2, 0),
@@ -81,7 +81,11 @@ impl Notice {
             Self::Link(name) => (5, name.0.get()),
             Self::Promote => (6, 0),
         };
-        ServiceId::Global.head(small, to.slot().into(), Token(lock.key.generation()), word.into())
+        ServiceId::Global.head(small, to.slot().into(), Token(value), lock.key.to_bits())
+    }
+
+    pub(super) fn key(head: Head) -> Key {
+        Key::from_bits(head.word)
     }
 
     pub(super) fn send<D: Device>(self, port: &mut Port<D>, lock: Lock, to: Name) -> Result {
@@ -89,13 +93,13 @@ impl Notice {
     }
 
     pub(super) fn decode(head: Head) -> Option<Self> {
-        let name = Name::from_bits(head.word as u32);
+        let name = Name::from_bits(head.token.0);
         Some(match head.small {
             0 => Self::Stands(Standing::Holder),
             1 => Self::Stands(Standing::HolderWithSuccessor),
             2 => Self::Stands(Standing::Head),
             3 => Self::Stands(Standing::Behind(name?)),
-            4 => Self::Refused(ErrorKind::from_code(head.word as u8)),
+            4 => Self::Refused(ErrorKind::from_code(head.token.0 as u8)),
             5 => Self::Link(name?),
             6 => Self::Promote,
             _ => return None,

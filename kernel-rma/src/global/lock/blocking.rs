@@ -1,0 +1,56 @@
+//! The lock's blocking calls.
+
+use super::{Lock, Mode, Words, wire};
+use crate::context::loan::Loan;
+use crate::hal::Device;
+use crate::{ErrorKind, Port, Progress, Rank, Result, World};
+
+impl<D: Device> World<D> {
+    /// Waits until this node holds `lock`. After any error, a time-out too, it does not.
+    pub(crate) fn acquire(&self, lock: Lock, mode: Mode) -> Result {
+        let (locks, mut context, mut started) = (&self.global.locks, self.context(), false);
+        if context.retry(|port| at_once(port, lock, |words, rank| words.try_acquire(mode, rank)))? {
+            return Ok(());
+        }
+        let mut loan = Loan::new(&mut context)?;
+        let outcome = loan.run(|port, handle| {
+            locks.start_acquire(port, lock, mode, handle).inspect(|()| started = true)
+        });
+        match outcome {
+            // Another core may have finished the request since the deadline.
+            Err(error) if started && error.kind() == ErrorKind::TimedOut => {
+                loan.outcome(|port, handle| match port.is_complete(handle)? {
+                    true => Ok(()),
+                    false => locks.give_up(port, handle).and(outcome),
+                })
+            }
+            _ => outcome,
+        }
+    }
+
+    /// Gives up one hold, and waits until the words say so. A time-out leaves it open whether they
+    /// will; a second try is safe for an exclusive hold alone.
+    pub(crate) fn release_lock(&self, lock: Lock, mode: Mode) -> Result {
+        let (locks, mut context) = (&self.global.locks, self.context());
+        let released = context.retry(|port| {
+            locks.check_hold(port, lock, mode)?;
+            at_once(port, lock, |words, rank| words.try_release(mode, rank))
+        })?;
+        if released {
+            return Ok(());
+        }
+        context.complete(|port, handle| locks.start_release(port, lock, mode, handle.into()))
+    }
+}
+
+/// Tries a step that needs neither a waiter nor a handle, if this node can reach the words.
+#[inline]
+fn at_once<D: Device>(
+    port: &mut Port<D>,
+    lock: Lock,
+    step: impl FnOnce(&Words, Rank) -> bool,
+) -> Result<bool> {
+    let (home, rank) = (wire::endpoint(port, lock.home)?.rank, port.endpoint().rank);
+    let done = port.reachable(home, lock.key, |at| Ok(step(Words::at(at, lock.offset)?, rank)))?;
+    Ok(done == Some(true))
+}

@@ -1,0 +1,101 @@
+//! Fair mutexes that a group shares.
+
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+
+use super::Segment;
+use super::lock::{Lock, Mode};
+use crate::Group;
+use crate::hal::Device;
+use crate::{
+    Arena, Error, ErrorKind, Handle, NotRegistered, Progress, Rank, Result, Rights, World,
+};
+
+/// The memory of one mutex.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
+pub struct MutexCell([u32; Lock::BYTES / 4]);
+
+/// Any number of mutexes on each member of a group.
+///
+/// Nodes get a mutex in the order in which their requests reach it, and send nothing while they
+/// wait. It is held by a node, not by one of its cores.
+#[must_use = "dropped mutexes can never be freed"]
+pub struct Mutexes<D: Device>(Segment<D, MutexCell>);
+
+impl<D: Device> Mutexes<D> {
+    /// Puts `count` mutexes on this member. It is collective, as [`Segment::allocate`] is.
+    pub fn allocate(group: Group<D>, arena: &mut Arena, count: usize) -> Result<Self> {
+        Segment::allocate_with(group, arena, count, Rights::WORD_ATOMICS).map(Self)
+    }
+
+    /// Makes a free mutex of each of `cells`. It is collective, as [`Segment::new`] is.
+    pub fn new(
+        group: Group<D>,
+        cells: &'static mut [MutexCell],
+    ) -> Result<Self, NotRegistered<MutexCell>> {
+        cells.zero();
+        Segment::new_with(group, cells, Rights::WORD_ATOMICS).map(Self)
+    }
+
+    /// Waits until this node holds mutex `index` of the member with `rank`.
+    ///
+    /// After a time-out the node does not hold it, and passes it on in whichever advance its turn
+    /// comes. If it asks again before that, it has its old place in the queue.
+    pub fn lock(&self, rank: Rank, index: usize) -> Result {
+        self.world().acquire(self.find(rank, index)?, Mode::Exclusive).map_err(explain)
+    }
+
+    /// Joins a mutex's queue. `handle` counts until this node holds it, and has `OutOfRange` for a
+    /// number that only the mutex's home can refuse. Later waiters depend on this node's advancing.
+    pub fn start_lock(&self, rank: Rank, index: usize, handle: Handle) -> Result {
+        let (world, lock) = (self.world(), self.find(rank, index)?);
+        let locks = &world.global.locks;
+        world.context().retry(|port| locks.start_acquire(port, lock, Mode::Exclusive, handle))
+    }
+
+    /// Gives a mutex up. It completes no operation: flush what the next holder must see first.
+    pub fn unlock(&self, rank: Rank, index: usize) -> Result {
+        self.world().release_lock(self.find(rank, index)?, Mode::Exclusive).map_err(explain)
+    }
+
+    /// Runs `section` under a mutex, completes this node's operations, and gives the mutex up
+    /// whatever their outcome.
+    pub fn with<R>(
+        &self,
+        rank: Rank,
+        index: usize,
+        section: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        self.lock(rank, index)?;
+        let outcome = section();
+        let flushed = self.world().flush_all();
+        let unlocked = self.unlock(rank, index);
+        outcome.and_then(|value| flushed.and(unlocked).map(|()| value))
+    }
+
+    /// Gives back this member's cells, held or not, and ends waits for them with `StaleKey`. It is
+    /// collective, as [`Segment::free`] is.
+    pub fn free(&mut self) -> Result<&'static mut [MutexCell]> {
+        self.0.free()
+    }
+
+    fn world(&self) -> &'static World<D> {
+        self.0.group().world()
+    }
+
+    fn find(&self, rank: Rank, index: usize) -> Result<Lock> {
+        let place = self.0.at(rank, index)?;
+        match self.0.common_len() {
+            Some(count) if index >= count => Err(ErrorKind::NoSuchMutex.at(place.endpoint.rank)),
+            _ => Ok(Lock { home: place.endpoint.rank, key: place.key, offset: place.offset }),
+        }
+    }
+}
+
+/// Where members have different numbers of mutexes, the home's bounds check finds a wrong one.
+fn explain(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::OutOfRange => ErrorKind::NoSuchMutex.concerning(error.peer()),
+        _ => error,
+    }
+}
