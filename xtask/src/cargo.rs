@@ -28,7 +28,12 @@ pub(crate) fn command(subcommand: &str, target: &Target) -> Result<Command> {
     }
     if let Some(bare_metal) = target.bare_metal {
         command
-            .args(["-Zbuild-std=core", "-Zjson-target-spec", "--target", bare_metal.specification])
+            .args([
+                "-Zbuild-std=core,alloc",
+                "-Zjson-target-spec",
+                "--target",
+                bare_metal.specification,
+            ])
             .env("RUSTC_BOOTSTRAP", "1")
             // Build scripts watch that variable, so a shared directory would be rebuilt in turns.
             .env("CARGO_TARGET_DIR", target_directory().join("bare-metal"));
@@ -39,17 +44,23 @@ pub(crate) fn command(subcommand: &str, target: &Target) -> Result<Command> {
     Ok(command)
 }
 
-/// The executables of a build.
+/// The products of a build.
 #[derive(Clone, Default)]
 pub(crate) struct Built {
     pub(crate) binaries: Executables,
     pub(crate) examples: Executables,
+    /// A static library for C.
+    pub(crate) archive: Option<PathBuf>,
 }
 
 /// Runs `cargo build` with `arguments`.
 pub(crate) fn build(target: &Target, arguments: &[&str]) -> Result<Built> {
-    let mut command = command("build", target)?;
-    command.args(arguments).arg("--message-format=json-render-diagnostics");
+    products(command("build", target)?.args(arguments), target)
+}
+
+/// Runs a cargo command that builds for `target`.
+pub(crate) fn products(command: &mut Command, target: &Target) -> Result<Built> {
+    command.arg("--message-format=json-render-diagnostics");
     let output = command.stderr(Stdio::inherit()).output().context("cannot start cargo")?;
     ensure!(output.status.success(), "the build for {} failed", target.name);
 
@@ -62,6 +73,8 @@ pub(crate) fn build(target: &Target, arguments: &[&str]) -> Result<Built> {
             let list = if example { &mut built.examples } else { &mut built.binaries };
             list.insert(name.into(), path.into());
         }
+        let file = message["filenames"][0].as_str().filter(|file| file.ends_with(".a"));
+        built.archive = file.map(Into::into).or(built.archive);
     }
     Ok(built)
 }

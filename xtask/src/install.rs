@@ -49,6 +49,11 @@ impl Tool {
     }
 }
 
+/// Installs `what`, which is not a program and is known to be missing.
+pub(crate) fn debian_packages(what: &str, packages: &[&str]) -> Result<()> {
+    Plan::debian(packages).carry_out(what)
+}
+
 /// Makes sure of the source of `core`. Returns its directory unless it is the toolchain's own.
 pub(crate) fn rust_source() -> Result<Option<PathBuf>> {
     const LIBRARY: &str = "lib/rustlib/src/rust/library";

@@ -1,6 +1,7 @@
 //! Builds, runs, tests and measures the workspace.
 
 mod bench;
+mod c;
 mod cargo;
 mod check;
 mod install;
@@ -18,11 +19,13 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Builds an example and runs it on several nodes
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// Runs everything that CI checks
     Test(check::Arguments),
     /// Runs the multi-node suites, the examples and the launcher's tests
     QemuTest(qemu_test::Arguments),
+    /// Installs the C headers and libraries, rma-cc and rma-run
+    Install(c::Arguments),
     /// Measures the host path beside UCX, and counts instructions on riscv64
     Bench(bench::Arguments),
 }
@@ -35,6 +38,7 @@ fn root() -> &'static Path {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Run(arguments) => run::run(&arguments),
+        Task::Install(arguments) => c::run(&arguments),
         Task::Test(arguments) => check::run(&arguments),
         Task::QemuTest(arguments) => qemu_test::run(&arguments).map(|tests| tests.exit_code()),
         Task::Bench(arguments) => bench::run(&arguments),

@@ -1,11 +1,11 @@
 //! `cargo xtask qemu-test`: builds the multi-node tests and hands them to their runner.
 
 use anyhow::{Context, Result, ensure};
-use libtest_mimic::Conclusion;
-use qemu_test_runner::Programs;
+use libtest_mimic::{Conclusion, Trial};
+use qemu_test_runner::{Kind, Programs};
 
-use crate::cargo;
 use crate::target::{HOST, TARGETS, Target};
+use crate::{c, cargo};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Arguments {
@@ -14,9 +14,11 @@ pub(crate) struct Arguments {
     /// Runs only on this target; may be repeated
     #[arg(long, value_parser = Target::parser())]
     target: Vec<Target>,
-    /// Builds and runs only this suite of qemu-tests/src/bin
+    /// Builds and runs only this suite of qemu-tests/src/bin, or `c` for the C tests
     #[arg(long)]
     suite: Option<String>,
+    #[command(flatten)]
+    interfaces: c::Interfaces,
     /// Runs each case and example once a target: on its first shape, with its first seed
     #[arg(long)]
     quick: bool,
@@ -37,6 +39,25 @@ impl Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<Conclusion> {
     let targets = if arguments.target.is_empty() { TARGETS } else { &arguments.target };
     targets.iter().try_for_each(Target::prepare)?;
+    let mut trials = Vec::new();
+    if arguments.suite.as_deref() != Some("c") {
+        trials.extend(rust_trials(arguments, targets)?);
+    }
+    if arguments.suite.as_deref().is_none_or(|suite| suite == "c") {
+        trials.extend(c_trials(arguments, targets)?);
+    }
+    let options = libtest_mimic::Arguments {
+        filter: arguments.filter.clone(),
+        list: arguments.list,
+        test_threads: arguments.jobs.map(usize::from),
+        ..Default::default()
+    };
+    let matched = trials.iter().any(|trial| !options.is_filtered_out(trial));
+    ensure!(matched, "no test's name has {:?} in it", options.filter.unwrap_or_default());
+    Ok(libtest_mimic::run(&options, trials))
+}
+
+fn rust_trials(arguments: &Arguments, targets: &[Target]) -> Result<Vec<Trial>> {
     let suite = arguments.suite.as_ref().map(|suite| format!("--bin={suite}"));
     let selection = match &suite {
         Some(suite) => vec!["--package=qemu-tests", suite],
@@ -67,14 +88,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Conclusion> {
             trials.extend(programs.other_trials(arguments.quick));
         }
     }
+    Ok(trials)
+}
 
-    let options = libtest_mimic::Arguments {
-        filter: arguments.filter.clone(),
-        list: arguments.list,
-        test_threads: arguments.jobs.map(usize::from),
-        ..Default::default()
-    };
-    let matched = trials.iter().any(|trial| !options.is_filtered_out(trial));
-    ensure!(matched, "no test's name has {:?} in it", options.filter.unwrap_or_default());
-    Ok(libtest_mimic::run(&options, trials))
+/// C programs do not run in the simulator, whose nodes would share their statics.
+fn c_trials(arguments: &Arguments, targets: &[Target]) -> Result<Vec<Trial>> {
+    let targets: Vec<_> = targets.iter().copied().filter(|t| t.kind != Kind::Sim).collect();
+    let mut trials = Vec::new();
+    if !targets.is_empty() {
+        let programs = c::for_tests(&targets, &arguments.interfaces)?;
+        for target in targets {
+            trials.extend(programs.trials(target.name, target.kind, arguments.quick)?);
+        }
+    }
+    Ok(trials)
 }

@@ -1,9 +1,12 @@
 //! The places where a program can run.
 
+use std::path::PathBuf;
+use std::process::Command;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use qemu_test_runner::Kind;
 
-use crate::install::Tool;
+use crate::install::{self, Tool};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Target {
@@ -18,6 +21,21 @@ pub(crate) struct BareMetal {
     /// `compiler_builtins` knows to supply `memcpy` and the like.
     pub(crate) specification: &'static str,
     pub(crate) emulator: Tool,
+    /// GCC, with picolibc.
+    c_compiler: Tool,
+}
+
+impl BareMetal {
+    /// Where the C compiler is, after installing it and picolibc if need be.
+    pub(crate) fn c_compiler(&self) -> anyhow::Result<PathBuf> {
+        let gcc = self.c_compiler.ensure()?;
+        // It prints a bare name for a file that it lacks.
+        let specs = Command::new(&gcc).arg("-print-file-name=picolibc.specs").output()?.stdout;
+        if !specs.starts_with(b"/") {
+            install::debian_packages("picolibc", self.c_compiler.debian)?;
+        }
+        Ok(gcc)
+    }
 }
 
 pub(crate) const HOST: Target = Target { name: "host", kind: Kind::Host, bare_metal: None };
@@ -31,6 +49,11 @@ pub(crate) const TARGETS: &[Target] = &[
             emulator: Tool {
                 program: "qemu-system-riscv64",
                 debian: &["qemu-system-misc"],
+                conda: &[],
+            },
+            c_compiler: Tool {
+                program: "riscv64-unknown-elf-gcc",
+                debian: &["gcc-riscv64-unknown-elf", "picolibc-riscv64-unknown-elf"],
                 conda: &[],
             },
         }),

@@ -57,6 +57,11 @@ pub fn open(interface: Interface) -> Result<&'static World> {
     let _changing = CHANGING.lock();
     let world = *WORLD.try_call_once(start)?;
     OPENED[interface as usize].fetch_add(1, Relaxed);
+    if platform::is_set("RMA_ASYNC_PROGRESS")
+        && let Err(error) = progress::start_background()
+    {
+        super::abort("RMA_ASYNC_PROGRESS", error);
+    }
     Ok(world)
 }
 
@@ -90,6 +95,10 @@ pub fn extra_context(world: &World, id: u8, sizes: Sizes) -> Result<Context<Devi
     with_arena(|arena| world.node().context(id, sizes, arena))
 }
 
+pub(super) fn any_open() -> bool {
+    OPENED.iter().any(|count| count.load(Relaxed) != 0)
+}
+
 fn start() -> Result<&'static World> {
     let device = platform::open(Options::new().contexts(1 + EXTRA_CONTEXTS).regions(REGIONS))?;
     let node = with_arena(|arena| Node::new(device, arena))?;
@@ -116,8 +125,7 @@ fn leave() {
         }
         platform::give_way();
     }
-    let unsettled = OPENED.iter().any(|count| count.load(Relaxed) != 0);
-    let settled = if unsettled { settle(world) } else { Ok(()) };
+    let settled = if any_open() { settle(world) } else { Ok(()) };
     let left = world.context().lock(|context| world.node().shutdown([context]));
     if let Err(error) = settled.and(left) {
         super::abort("exit", error);

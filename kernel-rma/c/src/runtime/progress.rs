@@ -5,9 +5,11 @@
 //! `world.context().accompany(..)`: every blocking or testing call on the world then advances it, and
 //! so does the background task. In return its own advance calls [`advance_world`].
 
+use core::ffi::c_int;
+
 use kernel_rma::{ErrorKind, Progress, Result};
 
-use super::{Lock, World, abort, platform, running};
+use super::{Lock, World, abort, life, platform, running};
 
 const BUDGET: usize = 64;
 
@@ -31,13 +33,22 @@ pub fn advance_all(world: &World) {
 /// Starts serving the world and its companion on a thread or a second core, unless that has been
 /// done. It goes on, whatever the program does, until the last interface is closed.
 pub fn start_background() -> Result {
-    running().ok_or(ErrorKind::ShutDown)?;
+    if !life::any_open() {
+        return Err(ErrorKind::ShutDown.into());
+    }
     let mut spawned = SPAWNED.lock();
     if !*spawned {
         platform::spawn(&serve)?;
         *spawned = true;
     }
     Ok(())
+}
+
+/// See `kernel_rma.h`.
+#[expect(unsafe_code, reason = "exports a name")]
+#[unsafe(no_mangle)]
+extern "C" fn rma_start_progress() -> c_int {
+    start_background().map_or(-1, |()| 0)
 }
 
 fn serve() {

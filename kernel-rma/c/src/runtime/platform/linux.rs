@@ -9,7 +9,8 @@ use core::ops::Range;
 use core::{fmt, ptr};
 use std::boxed::Box;
 use std::io::{self, Write};
-use std::{format, panic, process, thread};
+use std::string::String;
+use std::{env, format, panic, process, thread};
 
 use kernel_rma::Rank;
 use kernel_rma::hal::Instant;
@@ -38,6 +39,10 @@ pub(super) fn start() -> Node {
 
 pub(super) fn rank() -> Option<Rank> {
     Node::assigned_rank()
+}
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    env::var(name).ok()
 }
 
 /// The time on the node's monotonic clock.

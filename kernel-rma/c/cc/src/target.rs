@@ -1,0 +1,95 @@
+//! The flags of each target.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::request::Request;
+
+pub(crate) struct Target {
+    name: &'static str,
+    /// For C and for C++.
+    pub(crate) compilers: [&'static str; 2],
+    pub(crate) debian: &'static str,
+    /// The flags that choose a bare-metal target's processor.
+    machine: Option<&'static [&'static str]>,
+}
+
+const TARGETS: &[Target] = &[
+    Target { name: "host", compilers: ["cc", "c++"], debian: "gcc and g++", machine: None },
+    Target {
+        name: "riscv64",
+        compilers: ["riscv64-unknown-elf-gcc"; 2],
+        debian: "gcc-riscv64-unknown-elf and picolibc-riscv64-unknown-elf",
+        machine: Some(&["-march=rv64imafdc", "-mabi=lp64d", "-mcmodel=medany"]),
+    },
+];
+
+/// picolibc declares the clocks only for a system that says it has them. There is no C++ library,
+/// and so no unwinder.
+const PICOLIBC: &[&str] = &[
+    "--specs=picolibc.specs",
+    "-D_POSIX_TIMERS=200809L",
+    "-D_POSIX_MONOTONIC_CLOCK=200809L",
+    "-D_POSIX_CPUTIME=200809L",
+    "-fno-exceptions",
+];
+
+/// What programs that were written for Linux count on.
+const STACK: &str = "-Wl,--defsym=__stack_size=8M";
+
+pub(crate) fn find(name: Option<OsString>) -> Result<&'static Target, String> {
+    let name = name.filter(|name| !name.is_empty()).unwrap_or("host".into());
+    TARGETS.iter().find(|target| name == target.name).ok_or_else(|| {
+        let names: Vec<_> = TARGETS.iter().map(|target| target.name).collect();
+        format!("there is no target {name:?}: choose {}", names.join(" or "))
+    })
+}
+
+fn joined(flag: &str, path: &Path) -> OsString {
+    [flag.as_ref(), path.as_os_str()].into_iter().collect()
+}
+
+fn words<'a>(texts: &'a [&str]) -> impl Iterator<Item = OsString> + 'a {
+    texts.iter().map(Into::into)
+}
+
+impl Target {
+    /// All that the compiler is given.
+    pub(crate) fn arguments(
+        &self,
+        prefix: &Path,
+        request: &Request,
+    ) -> Result<Vec<OsString>, String> {
+        let mut libraries = prefix.join("lib");
+        libraries.extend(self.machine.map(|_| self.name));
+        if !libraries.join("libkernel-rma.a").is_file() {
+            let (name, prefix) = (self.name, prefix.display());
+            return Err(format!(
+                "{prefix} has no libraries for {name}: run `cargo xtask install` with --target {name}"
+            ));
+        }
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        if let Some(machine) = self.machine {
+            before.extend(words(PICOLIBC).chain(words(machine)));
+        }
+        // Behind the program's own directories, which may have a header of the same name.
+        after.push(joined("-I", &prefix.join("include")));
+        if request.links {
+            after.push(joined("-L", &libraries));
+            if self.machine.is_some() {
+                // Before any `-lc` of the program's, since it replaces parts of that library.
+                before.extend(words(&["-nostartfiles", STACK, "-Xlinker"]));
+                before.push(libraries.join("start.o").into());
+                after.extend(["-T".into(), libraries.join("kernel-rma.ld").into()]);
+                after.push("-lkernel-rma".into());
+            } else if request.static_runtime || request.arguments.iter().any(|a| a == "-static") {
+                after.extend(words(&["-l:libkernel-rma.a", "-pthread", "-ldl", "-lm"]));
+            } else {
+                // Not `-Wl,`, which would split the path at its commas.
+                after.extend(words(&["-Xlinker", "-rpath", "-Xlinker"]));
+                after.extend([libraries.into(), "-lkernel-rma".into()]);
+            }
+        }
+        Ok([before, request.arguments.clone(), after].concat())
+    }
+}

@@ -1,0 +1,96 @@
+//! How a C test is run: each comment line that starts with `test:` is a run. Its words are split as
+//! a shell splits them.
+//!
+//! ```c
+//! // test: nodes=1,4,2x2
+//! // test: nodes=2 args="stale 3" status=1 prints="rank 0: A1_Put" prints="stale"
+//! // test: nodes=2 options="--symmetric --memory 1G" timeout=300 link=static
+//! // test: nodes=2 only=host because="it starts threads"
+//! ```
+
+use anyhow::{Context, Result, bail, ensure};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Plan {
+    /// Numbers of nodes, or shapes.
+    pub(super) nodes: Vec<String>,
+    pub(super) arguments: Vec<String>,
+    /// For the launcher.
+    pub(super) options: Vec<String>,
+    pub(super) timeout: String,
+    pub(super) status: i32,
+    pub(super) prints: Vec<String>,
+    pub(super) static_runtime: bool,
+    only: Option<String>,
+    because: Option<String>,
+}
+
+impl Plan {
+    pub(super) fn all(source: &str) -> Result<Vec<Self>> {
+        let comments = source.lines().filter_map(|line| {
+            let line = line.trim().trim_end_matches("*/");
+            ["//", "/*", "*"].iter().find_map(|mark| line.strip_prefix(mark))
+        });
+        let lines = comments.filter_map(|comment| comment.trim_start().strip_prefix("test:"));
+        let parse = |line| Self::parse(line).with_context(|| format!("the line `test:{line}`"));
+        let plans = lines.map(parse).collect::<Result<Vec<_>>>()?;
+        ensure!(!plans.is_empty(), "no comment says how to run it, as `// test: nodes=2` does");
+        Ok(plans)
+    }
+
+    fn parse(line: &str) -> Result<Self> {
+        let split = |text| shlex::split(text).context("a quotation is not closed");
+        let mut plan = Self { timeout: "120".into(), ..Self::default() };
+        for word in &split(line)? {
+            match word.split_once('=').unwrap_or_default() {
+                ("nodes", list) => plan.nodes = list.split(',').map(Into::into).collect(),
+                ("args", text) => plan.arguments = split(text)?,
+                ("options", text) => plan.options = split(text)?,
+                ("timeout", time) => plan.timeout = time.into(),
+                ("status", number) => plan.status = number.parse().context("a bad status")?,
+                ("prints", text) => plan.prints.push(text.into()),
+                ("link", "static") => plan.static_runtime = true,
+                ("only", target @ ("host" | "riscv64")) => plan.only = Some(target.into()),
+                ("because", reason) => plan.because = Some(reason.into()),
+                _ => bail!("{word:?} is not a setting"),
+            }
+        }
+        ensure!(!plan.nodes.is_empty(), "it has no nodes=");
+        ensure!(plan.only.is_some() == plan.because.is_some(), "only= and because= go together");
+        ensure!(plan.status == 0 || !plan.prints.is_empty(), "a failure needs a prints=");
+        Ok(plan)
+    }
+
+    /// Why it does not run on `target`.
+    pub(super) fn skip(&self, target: &str) -> Option<String> {
+        self.only.as_ref().filter(|only| *only != target).and(self.because.clone())
+    }
+
+    pub(super) fn label(&self, nodes: &str) -> String {
+        let words = self.arguments.iter().chain(&self.options).map(String::as_str);
+        let words = words.chain([nodes]).chain(self.static_runtime.then_some("static"));
+        words.map(|word| word.trim_start_matches("--")).collect::<Vec<_>>().join(",")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_line_is_a_run() {
+        let source = "/* test: nodes=1,2x2 */\nint test;\n// test: nodes=3 args=\"a 'b c'\" status=4 prints=x";
+        let [first, second] = &Plan::all(source).unwrap()[..] else { panic!("not two runs") };
+        assert_eq!((first.nodes.join(" "), first.status), ("1 2x2".into(), 0));
+        assert_eq!((second.label("3"), second.status), ("a,b c,3".into(), 4));
+    }
+
+    #[test]
+    fn a_test_that_would_not_run_or_could_fail_unseen_is_refused() {
+        for line in
+            ["", "test:", "test: node=2", "test: nodes=2 only=host", "test: nodes=2 status=1"]
+        {
+            assert!(Plan::all(&format!("// {line}")).is_err(), "{line}");
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Builds the C library, for the host and for bare metal.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Arguments, files, sources};
+use crate::install::Tool;
+use crate::target::{BareMetal, HOST, Target};
+use crate::{cargo, root};
+
+const ARCHIVE: &str = "libkernel-rma.a";
+const SHARED: &str = "libkernel-rma.so";
+const CC: Tool = Tool { program: "cc", debian: &["gcc", "libc6-dev"], conda: &[] };
+
+/// What Rust's standard library needs of the system.
+const SYSTEM: [&str; 3] = ["-pthread", "-ldl", "-lm"];
+
+fn archive(arguments: &Arguments, target: &Target) -> Result<PathBuf> {
+    let features = format!("--features={}", arguments.interfaces.names().join(","));
+    let profile = if arguments.dev { "--profile=dev" } else { "--profile=c-library" };
+    let mut command = cargo::command("rustc", target)?;
+    command.args(["--package=kernel-rma-c", "--crate-type=staticlib", "--no-default-features"]);
+    command.args([&features, profile]);
+    cargo::products(&mut command, target)?.archive.context("cargo built no C library")
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed");
+    Ok(())
+}
+
+pub(super) fn for_host(arguments: &Arguments, prefix: &Path) -> Result<()> {
+    let (cc, archive, lib) = (CC.ensure()?, archive(arguments, &HOST)?, prefix.join("lib"));
+    files::copy(&archive, &lib.join(ARCHIVE))?;
+    // Linked here and not by rustc, which would hide the weak names.
+    files::replace(&lib.join(SHARED), |draft| {
+        let mut link = Command::new(cc);
+        link.current_dir(sources()).args(["-shared", "-o"]).arg(draft);
+        link.arg("-Wl,--whole-archive").arg(&archive).arg("-Wl,--no-whole-archive").args(SYSTEM);
+        link.arg("-Wl,--version-script=exports.map,--gc-sections,-Bsymbolic-functions");
+        run(link.arg(format!("-Wl,-z,defs,-z,nodelete,-soname,{SHARED}")))
+    })?;
+    // Global Arrays asks for an external ARMCI by this name.
+    files::link(SHARED, &lib.join("libarmci.so"))?;
+    let description = format!(
+        "prefix=${{pcfiledir}}/../..\n\n\
+         Name: kernel-rma\n\
+         Description: MPI one-sided communication, ARMCI, A1 and PAMI\n\
+         Version: {}\n\
+         Cflags: -I${{prefix}}/include\n\
+         Libs: -L${{prefix}}/lib -lkernel-rma\n\
+         Libs.private: {}\n",
+        env!("CARGO_PKG_VERSION"),
+        SYSTEM.join(" "),
+    );
+    files::replace(&lib.join("pkgconfig/kernel-rma.pc"), |draft| Ok(fs::write(draft, description)?))
+}
+
+pub(super) fn for_bare_metal(
+    arguments: &Arguments,
+    target: &Target,
+    bare_metal: &BareMetal,
+    prefix: &Path,
+) -> Result<()> {
+    let (gcc, lib) = (bare_metal.c_compiler()?, prefix.join("lib").join(target.name));
+    let archive = archive(arguments, target)?;
+    files::copy(&archive, &lib.join(ARCHIVE))?;
+    files::link(ARCHIVE, &lib.join("libarmci.a"))?;
+    files::copy(&root().join(format!("linker/{}.ld", target.name)), &lib.join("kernel-rma.ld"))?;
+
+    let entries = fs::read_dir(sources().join("libc"))?.map(|entry| Ok(entry?.path()));
+    let mut glue = entries.collect::<Result<Vec<_>>>()?;
+    glue.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
+    glue.sort();
+    files::replace(&lib.join("start.o"), |draft| {
+        let mut compile = Command::new(prefix.join("bin/rma-cc"));
+        compile.env("RMA_CC", gcc).args(["--target", target.name, "-O2", "-g", "-fno-builtin"]);
+        compile.args(["-Wall", "-Wextra", "-Werror", "-ffunction-sections", "-fdata-sections"]);
+        // The script's place is taken, or picolibc would link the parts with its own.
+        compile.args(["-r", "-nostdlib", "-T", "/dev/null", "-Wl,--no-gc-sections"]);
+        run(compile.args(glue).arg("-o").arg(draft))
+    })
+}
