@@ -82,6 +82,14 @@ impl Arena {
         })
     }
 
+    /// Makes the next bytes start at a multiple of `align`, rounded up to a power of two.
+    pub fn align(&mut self, align: usize) -> Result<(), OutOfMemory> {
+        let layout = align
+            .checked_next_power_of_two()
+            .and_then(|align| Layout::from_size_align(0, align).ok());
+        self.bytes(layout.ok_or(OutOfMemory)?).map(drop)
+    }
+
     /// Moves `value` into the arena.
     pub fn place<T>(&mut self, value: T) -> Result<&'static mut T, OutOfMemory> {
         let slot = self.bytes(Layout::new::<T>())?.as_mut_ptr().cast::<MaybeUninit<T>>();

@@ -16,7 +16,7 @@ use core::time::Duration;
 
 use super::Torus;
 use super::extents::walk;
-use super::format::{Features, Geometry, INLINE, LINE, MAGIC, PAYLOAD, Rejection, VERSION};
+use super::format::{Features, Geometry, LINE, MAGIC, PAYLOAD, Rejection, VERSION};
 use super::regions::Regions;
 use super::registers::Registers;
 use super::sleep::Alarm;
@@ -112,8 +112,7 @@ impl<P: Platform + Send> Torus<P> {
         let mut route = Route::empty();
         route.set(Route::PUT, platform.coherent() && features.contains(Features::PUT));
         route.set(Route::GET, platform.coherent() && features.contains(Features::GET));
-        let mut limits = Limits::new(options.contexts, options.regions, PAYLOAD);
-        limits.inline_put = if route.contains(Route::PUT) { INLINE } else { 0 };
+        let limits = Limits::new(options.contexts, options.regions, PAYLOAD);
 
         let (contexts, regions) = (options.contexts.into(), options.regions.into());
         let device = Self {

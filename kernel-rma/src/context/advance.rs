@@ -57,16 +57,17 @@ impl<D: Device> Context<D> {
     }
 
     /// As `advance`, without the hook.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(&mut self, budget: usize) -> usize {
-        let arrived = self.port.queue.pending();
-        if arrived || !self.port.agenda.is_empty() || self.work.has_new() {
-            self.run(budget)
-        } else {
-            0
-        }
+        if self.port.queue.pending() || self.has_own_work() { self.run(budget) } else { 0 }
     }
 
+    #[inline(always)]
+    fn has_own_work(&self) -> bool {
+        !self.port.agenda.is_empty() || self.work.has_new()
+    }
+
+    #[inline(never)]
     fn run(&mut self, budget: usize) -> usize {
         // A handler could swap its port into another context, and release the packet that it is shown.
         assert!(
@@ -74,60 +75,56 @@ impl<D: Device> Context<D> {
             "a context was advanced from inside its own advance, or after a panic there"
         );
         (self.port.advancing, self.port.fresh) = (true, false);
-        let mut left = budget;
-        if self.first_source == 0 {
-            for source in 0..SOURCES {
-                if self.run_source(source, &mut left) {
-                    break;
-                }
-            }
+        let left = if self.port.first_source == 0 {
+            let left = self.run_source(0, budget);
+            let left = self.run_source(1, left);
+            let left = self.run_source(2, left);
+            let left = self.run_source(3, left);
+            self.run_source(4, left)
         } else {
-            self.run_in_turn(&mut left);
-        }
+            self.run_in_turn(budget)
+        };
         self.port.advancing = false;
-        self.stirred |= left < budget;
+        if left < budget {
+            self.stirred = true;
+        }
         budget - left
     }
 
     /// Starts behind the source that used up the last budget.
     #[cold]
-    fn run_in_turn(&mut self, left: &mut usize) {
-        let first = core::mem::take(&mut self.first_source);
-        for source in (first..SOURCES).chain(0..first) {
-            if self.run_source(source, left) {
-                break;
-            }
+    #[inline(never)]
+    fn run_in_turn(&mut self, budget: usize) -> usize {
+        let first = self.port.first_source;
+        if budget > 0 {
+            self.port.first_source = 0;
         }
+        (first..SOURCES).chain(0..first).fold(budget, |left, source| self.run_source(source, left))
     }
 
-    /// Takes work from one source, and says whether the budget is used up.
+    /// Takes work from one source, and gives what is left of the budget. Each source has a function
+    /// of its own, so that an advance pays for the registers of only those that have work.
     #[inline(always)]
-    fn run_source(&mut self, source: u8, left: &mut usize) -> bool {
-        let Self { port, handlers, .. } = self;
+    fn run_source(&mut self, source: u8, left: usize) -> usize {
+        let queue = &mut self.port.queue;
         match source {
-            0 => {
-                while *left > 0
-                    && let Some(event) = port.queue.event()
-                {
-                    port.take_event(event);
-                    *left -= 1;
-                }
-            }
-            1 => port.drain(Channel::Reply, left, Port::take_reply),
-            2 => port.drain(Channel::Request, left, Port::take_request),
-            3 => {
-                port.drain(Channel::User, left, |port, packet| port.take_message(handlers, packet))
-            }
-            _ if port.agenda.is_empty() && !self.work.has_new() => {}
-            _ => self.run_agenda(left),
+            0 if queue.has_event() => self.port.drain_events(left),
+            1 if queue.has_packet(Channel::Reply) => self.port.drain_replies(left),
+            2 if queue.has_packet(Channel::Request) => self.port.drain_requests(left),
+            3 if queue.has_packet(Channel::User) => self.drain_messages(left),
+            4 if self.has_own_work() => self.run_agenda(left),
+            _ => left,
         }
-        if *left == 0 {
-            self.first_source = if source + 1 < SOURCES { source + 1 } else { 0 };
-        }
-        *left == 0
     }
 
-    fn run_agenda(&mut self, left: &mut usize) {
+    #[inline(never)]
+    fn drain_messages(&mut self, left: usize) -> usize {
+        let Self { port, handlers, .. } = self;
+        port.drain(Channel::User, 4, left, |port, packet| port.take_message(handlers, packet))
+    }
+
+    #[inline(never)]
+    fn run_agenda(&mut self, mut left: usize) -> usize {
         const ITEMS: [Agenda; 7] = [
             Agenda::OWED,
             Agenda::CHORES,
@@ -141,52 +138,88 @@ impl<D: Device> Context<D> {
         port.keep(Agenda::WORK, port.agenda.contains(Agenda::WORK) || work.has_new());
         let first = core::mem::take(first_item);
         for index in (first..ITEMS.len()).chain(0..first) {
-            if *left == 0 {
+            if left == 0 {
                 *first_item = index;
-                return;
+                break;
             }
             let done = match ITEMS[index] {
                 item if !port.agenda.intersects(item) => 0,
                 Agenda::OWED => port.send_owed(),
-                Agenda::CHORES => port.run_chores(*left),
+                Agenda::CHORES => port.run_chores(left),
                 Agenda::BARRIER => port.run_barrier(),
-                Agenda::SERVICES => port.run_services(*left),
+                Agenda::SERVICES => port.run_services(left),
                 Agenda::FENCES => port.run_fences(),
-                Agenda::CALLBACKS => port.run_callbacks(*left),
-                _ => work.run(port, *left),
+                Agenda::CALLBACKS => port.run_callbacks(left),
+                _ => work.run(port, left),
             };
-            *left = left.saturating_sub(done);
+            left = left.saturating_sub(done);
         }
+        left
     }
 }
 
 impl<D: Device> Port<D> {
+    /// Repeats `step` while it finds work and the budget lasts. If the budget is what ends it, the
+    /// next advance starts at source `next`.
+    #[inline(always)]
+    fn spend(
+        &mut self,
+        next: u8,
+        mut left: usize,
+        mut step: impl FnMut(&mut Self) -> bool,
+    ) -> usize {
+        while left > 0 && step(self) {
+            left -= 1;
+            if left == 0 {
+                self.first_source = next;
+            }
+        }
+        left
+    }
+
+    #[inline(never)]
+    fn drain_events(&mut self, left: usize) -> usize {
+        self.spend(1, left, |port| port.queue.event().map(|event| port.take_event(event)).is_some())
+    }
+
+    #[inline(never)]
+    fn drain_replies(&mut self, left: usize) -> usize {
+        self.drain(Channel::Reply, 2, left, Self::take_reply)
+    }
+
+    #[inline(never)]
+    fn drain_requests(&mut self, left: usize) -> usize {
+        self.drain(Channel::Request, 3, left, Self::take_request)
+    }
+
     /// Shows `take` the packets of one channel, until one has to wait.
     #[inline(always)]
     fn drain(
         &mut self,
         channel: Channel,
-        left: &mut usize,
+        next: u8,
+        left: usize,
         mut take: impl FnMut(&mut Self, &Incoming<'_>) -> Step,
-    ) {
-        while *left > 0
-            && let Some(packet) = self.queue.peek(channel)
-            && (channel == Channel::Reply || self.can_reply())
-        {
+    ) -> usize {
+        self.spend(next, left, |port| {
+            let Some(packet) = port.queue.peek(channel) else { return false };
+            if channel != Channel::Reply && !port.can_reply() {
+                return false;
+            }
             // SAFETY: the payload is valid until the release below, and `take` cannot keep it.
             let payload = unsafe { packet.payload.as_ref() };
-            match take(
-                self,
+            let step = take(
+                port,
                 &Incoming { from: packet.from, head: Head::decode(packet.header), payload },
-            ) {
-                Step::Done => self.queue.release(channel),
-                Step::More => {}
-                Step::Again => return,
+            );
+            if step == Step::Done {
+                port.queue.release(channel);
             }
-            *left -= 1;
-        }
+            step != Step::Again
+        })
     }
 
+    #[inline]
     fn take_reply(&mut self, packet: &Incoming<'_>) -> Step {
         match packet.head.kind {
             kind::ACK => self.acknowledged(packet.from, packet.head),
@@ -196,6 +229,7 @@ impl<D: Device> Port<D> {
         Step::Done
     }
 
+    #[inline]
     fn take_request(&mut self, packet: &Incoming<'_>) -> Step {
         match packet.head.kind {
             kind::PUT => self.serve_put(packet),

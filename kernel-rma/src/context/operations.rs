@@ -4,6 +4,8 @@
 //! on their way in have slots of their own, so that two nodes that have both filled their tables
 //! with sends still receive.
 
+use core::convert::Infallible;
+
 use super::wire::{Head, Token};
 use super::{Agenda, Counter, Counters, Port};
 use crate::hal::Device;
@@ -17,6 +19,8 @@ pub(super) enum State {
     Free,
     /// An event from the device.
     Device,
+    /// The same, for a put that has no handle and no buffer.
+    Unwatched,
     /// An acknowledgement.
     Ack,
     /// An acknowledgement with an atomic's old value.
@@ -79,10 +83,11 @@ pub(super) struct Operations {
     /// The origin's slots, then the receiver's.
     slots: &'static mut [Operation],
     outgoing: u16,
+    /// The first of the slots that may be taken. With those in flight they make up the limit.
     free: u16,
-    /// How many more may start. It is negative if the limit has been lowered past those in flight.
-    room: i32,
-    limit: i32,
+    limit: u16,
+    /// How many operations have ended. `serial` is how many have started.
+    ended: u64,
     pub(super) serial: u64,
     first_chore: u16,
     last_chore: u16,
@@ -103,13 +108,14 @@ impl Operations {
             memory: None,
             stream: Stream::default(),
         })?;
-        let (limit, outgoing) = (outgoing as i32, outgoing as u16);
+        slots[outgoing - 1].next = END;
+        let outgoing = outgoing as u16;
         Ok(Self {
             slots,
             outgoing,
             free: 0,
-            room: limit,
-            limit,
+            limit: outgoing,
+            ended: 0,
             serial: 0,
             first_chore: END,
             last_chore: END,
@@ -124,13 +130,47 @@ impl Operations {
     /// The token of the next operation, if one may start.
     #[inline]
     pub(super) fn next_token(&self) -> Option<Token> {
-        (self.room > 0).then(|| token(self.free, self.serial))
+        self.slots.get(usize::from(self.free)).map(|_| token(self.free, self.serial))
     }
 
     /// As `next_token`, for a message. Those can wait on the user for ever, so they leave a slot.
     #[inline]
     pub(super) fn next_message_token(&self) -> Option<Token> {
-        self.next_token().filter(|_| self.room > 1 || self.limit == 1)
+        self.next_token()
+            .filter(|_| self.slots[usize::from(self.free)].next != END || self.limit == 1)
+    }
+
+    /// Takes the slot of `next_token` if there is one, and if `launch` succeeds with that token.
+    /// A free slot has no counters, buffer or error.
+    #[inline(always)]
+    pub(super) fn take<E>(
+        &mut self,
+        state: State,
+        peer: Endpoint,
+        launch: impl FnOnce(Token) -> Result<(), E>,
+    ) -> Option<Result<&mut Operation, E>> {
+        let operation = self.slots.get_mut(usize::from(self.free))?;
+        Some(launch(token(self.free, self.serial)).map(|()| {
+            (operation.state, operation.peer, operation.serial) = (state, peer, self.serial);
+            (self.free, self.serial) = (operation.next, self.serial + 1);
+            operation
+        }))
+    }
+
+    /// Frees the slot of a device's token, if that is all that its operation's end needs.
+    #[inline(always)]
+    pub(super) fn retire_unwatched(&mut self, token: Token) -> bool {
+        let slot = token.0 as u16;
+        let Some(operation) = self
+            .slots
+            .get_mut(usize::from(slot))
+            .filter(|operation| operation.state == State::Unwatched)
+        else {
+            return false;
+        };
+        (operation.state, operation.next) = (State::Free, self.free);
+        (self.free, self.ended) = (slot, self.ended + 1);
+        true
     }
 
     #[inline]
@@ -207,18 +247,24 @@ impl Operations {
 impl<D: Device> Port<D> {
     /// How many operations that this context started are not yet remotely complete.
     pub fn in_flight(&self) -> usize {
-        (self.operations.limit - self.operations.room) as usize
+        (self.operations.serial - self.operations.ended) as usize
     }
 
     /// Lets at most `limit` operations be in flight, from 1 to [`Sizes::operations`](crate::Sizes).
-    /// Further ones are answered with `Again`.
+    /// Further ones are answered with `Again`. While more than `limit` are in flight it is `Busy`.
     pub fn limit_in_flight(&mut self, limit: usize) -> Result {
-        let operations = &mut self.operations;
+        let (in_flight, operations) = (self.in_flight(), &mut self.operations);
         if !(1..=operations.outgoing.into()).contains(&limit) {
             return Err(ErrorKind::BadSize.into());
         }
-        operations.room += limit as i32 - operations.limit;
-        operations.limit = limit as i32;
+        let room = limit.checked_sub(in_flight).ok_or(ErrorKind::Busy)?;
+        (operations.limit, operations.free) = (limit as u16, END);
+        let slots = (0..operations.outgoing).zip(operations.slots.iter_mut());
+        for (slot, operation) in
+            slots.filter(|(_, operation)| operation.state == State::Free).take(room)
+        {
+            operation.next = core::mem::replace(&mut operations.free, slot);
+        }
         Ok(())
     }
 
@@ -232,13 +278,11 @@ impl<D: Device> Port<D> {
     ) -> &mut Operation {
         self.count(counters.local);
         self.count(counters.remote);
-        let operations = &mut self.operations;
-        let operation = &mut operations.slots[usize::from(operations.free)];
-        (operation.state, operation.peer, operation.counters) = (state, peer, counters);
-        operation.serial = operations.serial;
-        operations.serial += 1;
-        operations.free = operation.next;
-        operations.room -= 1;
+        let Ok(operation) = self
+            .operations
+            .take(state, peer, |_| Ok::<_, Infallible>(()))
+            .expect("a slot was free");
+        operation.counters = counters;
         operation
     }
 
@@ -257,9 +301,10 @@ impl<D: Device> Port<D> {
         let operations = &mut self.operations;
         let operation = &mut operations.slots[usize::from(slot)];
         (operation.state, operation.next, operations.free) = (State::Free, operations.free, slot);
-        operations.room += 1;
+        operations.ended += 1;
         operation.memory = None;
-        let (counters, peer) = (operation.counters, operation.peer.rank);
+        let (counters, peer) =
+            (core::mem::replace(&mut operation.counters, Counters::NONE), operation.peer.rank);
         if outcome.is_ok() && operation.error.is_none() {
             self.settle(counters.local, Ok(()));
             self.settle(counters.remote, Ok(()));

@@ -17,6 +17,9 @@ use crate::hal::{Channel, Device, Full, Queue, Route};
 use crate::region::Target;
 use crate::{Arena, Endpoint, Error, ErrorKind, Key, Node, Rank, Result};
 
+/// What every device's packets hold.
+const LEAST_PAYLOAD: usize = 512;
+
 /// Starts operations, and cannot advance. A [`Context`](super::Context) dereferences to its port,
 /// and handlers, callbacks and posted work are lent it.
 ///
@@ -35,6 +38,8 @@ pub struct Port<D: Device> {
     /// Whether the agenda has gained something since `advance` last looked.
     pub(super) fresh: bool,
     pub(super) advancing: bool,
+    /// Where the next advance starts among the sources of work.
+    pub(super) first_source: u8,
     pub(super) rest: Rest,
     pub(super) timeout: Option<Duration>,
     pub(super) operations: Operations,
@@ -75,6 +80,7 @@ impl<D: Device> Port<D> {
             agenda: Agenda::empty(),
             fresh: false,
             advancing: false,
+            first_source: 0,
             rest: Rest::Sleep,
             timeout: None,
             fences: Fences::new(),
@@ -105,6 +111,12 @@ impl<D: Device> Port<D> {
         self.packet_limit() - PREFIX
     }
 
+    /// Whether `bytes` pass the immediate limit. A small constant needs no look at the device.
+    #[inline]
+    pub(super) fn is_too_long(&self, bytes: usize) -> bool {
+        bytes > LEAST_PAYLOAD - PREFIX && bytes > self.immediate_limit()
+    }
+
     /// Gives each wait on this context a deadline, this long after it starts. At first there is none.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.timeout = timeout;
@@ -130,10 +142,11 @@ impl<D: Device> Port<D> {
         if endpoint.rank.0 < self.nodes && endpoint.context < self.contexts {
             return Ok(());
         }
+        core::hint::cold_path();
         Err(self.no_such(endpoint.rank))
     }
 
-    #[cold]
+    #[inline(always)]
     fn no_such(&self, rank: Rank) -> Error {
         match self.nodes {
             0 => ErrorKind::ShutDown.into(),

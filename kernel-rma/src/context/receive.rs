@@ -55,12 +55,29 @@ pub(super) type Handlers<D> = [Option<&'static mut Handler<D>>];
 
 impl<D: Device> Port<D> {
     /// Takes the packet at the head of the user's ring.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_message(
         &mut self,
         handlers: &mut Handlers<D>,
         packet: &Incoming<'_>,
     ) -> Step {
+        if packet.head.kind == kind::SHORT
+            && self.receives.active == 0
+            && let Ok(message) = short_message(packet)
+            && let Some(Some(handler)) = handlers.get_mut(usize::from(packet.head.id))
+        {
+            return match &handler(self, &message) {
+                Action::Done if packet.head.token == Token::NONE => Step::Done,
+                action => self.obey_short(*packet, action),
+            };
+        }
+        self.take_any_message(handlers, *packet)
+    }
+
+    /// Takes the packet by value, so that the usual case above need not put it on the stack.
+    #[inline(never)]
+    fn take_any_message(&mut self, handlers: &mut Handlers<D>, packet: Incoming<'_>) -> Step {
+        let packet = &packet;
         if self.receives.active > 0 {
             if let Some(accepted) = self.receives.held.take() {
                 self.receives.active -= 1;
@@ -71,7 +88,10 @@ impl<D: Device> Port<D> {
             }
         }
         match packet.head.kind {
-            kind::SHORT => self.take_short(handlers, packet),
+            kind::SHORT => match self.ask(handlers, packet, short_message(packet)) {
+                Ok(action) => self.obey_short(*packet, &action),
+                Err(step) => step,
+            },
             kind::LONG => self.take_long(handlers, packet),
             kind::FLUSH => self.conclude(packet, Ok(())),
             _ => self.pass_to_service(Channel::User, packet),
@@ -90,30 +110,41 @@ impl<D: Device> Port<D> {
         Step::Done
     }
 
-    /// Runs the message's handler, and `receive` if that is its answer.
-    #[inline]
-    fn dispatch(
+    /// The answer of the message's handler, or what becomes of a message that reaches none.
+    fn ask(
         &mut self,
         handlers: &mut Handlers<D>,
         packet: &Incoming<'_>,
         message: Result<Message<'_>, ErrorKind>,
-        receive: impl FnOnce(&mut Self, &Receive, usize) -> Result<Step, ErrorKind>,
+    ) -> Result<Action, Step> {
+        match (message, handlers.get_mut(usize::from(packet.head.id))) {
+            (Ok(message), Some(Some(handler))) => Ok(handler(self, &message)),
+            (Ok(_), Some(None)) => Err(Step::Again),
+            (message, _) => Err(self.conclude(packet, message.and(Err(ErrorKind::NoSuchDispatch)))),
+        }
+    }
+
+    /// Does what a handler has answered, with `receive` if that is to receive.
+    #[inline]
+    fn obey(
+        &mut self,
+        packet: &Incoming<'_>,
+        action: &Action,
+        receive: impl FnOnce(&mut Self, &Receive) -> Result<Step, ErrorKind>,
     ) -> Step {
-        let outcome = message.and_then(|message| {
-            let slot =
-                handlers.get_mut(usize::from(packet.head.id)).ok_or(ErrorKind::NoSuchDispatch)?;
-            let Some(handler) = slot else { return Ok(Step::Again) };
-            match &handler(self, &message) {
-                Action::Done => Ok(self.conclude(packet, Ok(()))),
-                Action::Again => {
-                    self.rest_at_most(Rest::Nap);
-                    Ok(Step::Again)
-                }
-                Action::Reject => Err(ErrorKind::Rejected),
-                Action::Receive(answer) => receive(self, answer, message.len),
+        let outcome = match action {
+            Action::Done => Ok(()),
+            Action::Again => {
+                self.rest_at_most(Rest::Nap);
+                return Step::Again;
             }
-        });
-        outcome.unwrap_or_else(|kind| self.conclude(packet, Err(kind)))
+            Action::Reject => Err(ErrorKind::Rejected),
+            Action::Receive(answer) => match receive(self, answer) {
+                Ok(step) => return step,
+                Err(kind) => Err(kind),
+            },
+        };
+        self.conclude(packet, outcome)
     }
 
     fn accept(
@@ -133,10 +164,11 @@ impl<D: Device> Port<D> {
         Ok(Accepted { memory, function: receive.function, counter })
     }
 
-    #[inline]
-    fn take_short(&mut self, handlers: &mut Handlers<D>, packet: &Incoming<'_>) -> Step {
-        self.dispatch(handlers, packet, short_message(packet), |port, receive, len| {
-            port.accept(packet.from, receive, len).map(|accepted| port.land_short(packet, accepted))
+    #[inline(never)]
+    fn obey_short(&mut self, packet: Incoming<'_>, action: &Action) -> Step {
+        self.obey(&packet, action, |port, receive| {
+            let accepted = port.accept(packet.from, receive, short_message(&packet)?.len)?;
+            Ok(port.land_short(&packet, accepted))
         })
     }
 
@@ -171,8 +203,12 @@ impl<D: Device> Port<D> {
                 Ok(len) => Ok(Message { origin: packet.from, header, payload: None, len }),
                 Err(_) => Err(ErrorKind::TooLong),
             });
-        self.dispatch(handlers, packet, message, |port, receive, len| {
-            let ([key, offset], _) = packet.words()?;
+        let action = match self.ask(handlers, packet, message) {
+            Ok(action) => action,
+            Err(step) => return step,
+        };
+        self.obey(packet, &action, |port, receive| {
+            let (([key, offset], _), len) = (packet.words()?, message?.len);
             let Accepted { memory, function, counter } = port.accept(packet.from, receive, len)?;
             let inbound =
                 Inbound { destination: receive.destination, function, offer: packet.head.token };

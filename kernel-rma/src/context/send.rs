@@ -84,7 +84,7 @@ impl<D: Device> Port<D> {
         if usize::from(id) >= self.dispatch_ids {
             return Err(ErrorKind::NoSuchDispatch.at(to.rank));
         }
-        if bytes > self.immediate_limit() { Err(ErrorKind::TooLong.into()) } else { Ok(()) }
+        if self.is_too_long(bytes) { Err(ErrorKind::TooLong.into()) } else { Ok(()) }
     }
 
     #[inline]

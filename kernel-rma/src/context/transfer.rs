@@ -29,8 +29,7 @@ impl<D: Device> Port<D> {
         self.check(to.endpoint)?;
         let counters = self.counters(notify.into())?.remote_only();
         let (data, to) = (data.as_bytes(), to.cast());
-        let inline = data.len() <= self.inline_limit(to.endpoint);
-        if !inline && data.len() > self.immediate_limit() {
+        if self.is_too_long(data.len()) {
             return Err(ErrorKind::TooLong.into());
         }
         if data.is_empty()
@@ -38,11 +37,11 @@ impl<D: Device> Port<D> {
         {
             return Ok(());
         }
-        if inline {
-            self.put_inline(data, to, counters)
-        } else {
-            self.put_packet(data, to, counters)
+        if self.is_inline(to.endpoint, data.len()) {
+            return self.put_inline(data, to, counters);
         }
+        core::hint::cold_path();
+        self.put_packet(data, to.endpoint, to.key, to.offset, counters.remote)
     }
 
     /// Starts a put of `source`. Its bytes land in any order.
@@ -109,12 +108,8 @@ impl<D: Device> Port<D> {
     }
 
     #[inline]
-    fn inline_limit(&self, to: Endpoint) -> usize {
-        if self.route(to.rank).contains(Route::PUT) {
-            self.node.device().limits().inline_put
-        } else {
-            0
-        }
+    fn is_inline(&self, to: Endpoint, len: usize) -> bool {
+        len <= D::Queue::INLINE_PUT && self.route(to.rank).contains(Route::PUT)
     }
 
     #[inline]
@@ -125,12 +120,31 @@ impl<D: Device> Port<D> {
 
     #[inline]
     fn put_inline(&mut self, data: &[u8], to: Remote, counters: Counters) -> Result {
-        self.queue.put_inline(self.next_transfer(to)?, data).map_err(|Full| again(to.endpoint))?;
-        self.start(State::Device, to.endpoint, counters);
+        let watched = counters.remote != Counter::NONE;
+        let state = if watched { State::Device } else { State::Unwatched };
+        let launch = |token| self.queue.put_inline(to.transfer(token), data);
+        let Some(Ok(operation)) = self.operations.take(state, to.endpoint, launch) else {
+            return Err(again(to.endpoint));
+        };
+        if watched {
+            operation.counters.remote = counters.remote;
+            self.count(counters.remote);
+        }
         Ok(())
     }
 
-    fn put_packet(&mut self, data: &[u8], to: Remote, counters: Counters) -> Result {
+    /// Takes the place in pieces, so that the callers' usual path need not put it on the stack.
+    #[inline(never)]
+    fn put_packet(
+        &mut self,
+        data: &[u8],
+        peer: Endpoint,
+        key: Key,
+        offset: u64,
+        remote: Counter,
+    ) -> Result {
+        let (to, counters) =
+            (Remote::new(peer, key).at(offset), Counters { remote, ..Counters::NONE });
         let token = Token(self.next_transfer(to)?.token);
         let stream = to.stream(data.len());
         self.emit(to.endpoint, Channel::Request, PREFIX + data.len(), |payload| {
@@ -155,8 +169,7 @@ impl<D: Device> Port<D> {
             return Ok(());
         }
         let mut small = [0; 32];
-        if let Some(small) = small.get_mut(..len).filter(|_| len <= self.inline_limit(to.endpoint))
-        {
+        if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(to.endpoint, len)) {
             memory.memory().read(small);
             return self.put_inline(small, to, counters.remote_only());
         }
@@ -299,8 +312,16 @@ impl<D: Device> Port<D> {
 
     #[inline]
     pub(super) fn take_event(&mut self, event: Event) {
+        if event.stage != Stage::Done || !self.operations.retire_unwatched(Token(event.token)) {
+            self.take_any_event(event);
+        }
+    }
+
+    #[inline(never)]
+    fn take_any_event(&mut self, event: Event) {
         let found = self.operations.find(Token(event.token));
-        let Some((slot, _)) = found.filter(|(_, operation)| operation.state == State::Device)
+        let Some((slot, _)) = found
+            .filter(|(_, operation)| matches!(operation.state, State::Device | State::Unwatched))
         else {
             return self.take_part(event);
         };

@@ -82,8 +82,10 @@ pub(crate) fn the_limit_in_flight_holds(env: &mut impl Environment) -> Outcome {
         rig.context.put_immediate(&[5], there.at(4), Notify::NONE),
         ErrorKind::Again.at(rig.next()),
     );
-    rig.context.limit_in_flight(1)?;
+    assert_fails(rig.context.limit_in_flight(3), ErrorKind::Busy);
     assert_eq!(rig.context.in_flight(), 4);
+    rig.context.fence_all()?;
+    rig.context.limit_in_flight(1)?;
     for i in 4..100 {
         rig.context.retry(|port| {
             port.put_immediate(&[i + 1], there.at(i), Notify::NONE)

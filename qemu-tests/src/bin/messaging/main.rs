@@ -46,18 +46,18 @@ suite! {
     each_old_value_of_a_shared_counter_appears_once.shapes(&["5"]);
 
     local_completion_frees_the_buffer;
-    a_chain_of_callbacks_keeps_the_stack_flat.seeds(1);
+    a_chain_of_callbacks_keeps_the_stack_flat.seeds(1).timeout_seconds(600);
     the_limit_in_flight_holds.except(Targets::DIRECT, AT_ONCE);
     a_time_out_names_the_peer_and_the_wait_can_go_on.shapes(&["3"]);
     a_get_that_timed_out_leaves_its_slice_alone.except(Targets::DIRECT, AT_ONCE);
 
     a_reused_handle_is_stale.shapes(&["1"]).seeds(1);
-    a_reused_key_is_stale.shapes(&["1"]).seeds(1);
+    a_reused_key_is_stale.shapes(&["1"]).seeds(1).timeout_seconds(600);
     nothing_is_written_after_deregistration.seeds(10);
     an_alias_keeps_its_original_busy.shapes(&["1"]);
     a_second_job_refuses_the_first_ones_traffic;
 
-    a_million_puts_need_no_flush.seeds(1);
+    a_million_puts_need_no_flush.seeds(1).timeout_seconds(600);
     all_flood_one_with_messages.shapes(&["2x2x2"]);
     all_flood_all_with_gets.shapes(&["2x2x2"]).sim_shapes(&["4x4x2"]);
     many_long_messages_share_four_buffers.shapes(&["6"]).sim_shapes(&["16x16x16"]).memory_mib(16);

@@ -76,9 +76,10 @@ unsafe impl Platform for Board {
     }
 }
 
-#[cold]
-#[inline(never)]
+// Always: a call from the cold path would make the hot one save its registers.
+#[inline(always)]
 fn wake_model() {
+    core::hint::cold_path();
     // Relaxed: the barrier puts it before the byte, after which the launcher sets the word again.
     memory::model_asleep().store(0, Ordering::Relaxed);
     arch::release_barrier();

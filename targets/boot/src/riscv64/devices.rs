@@ -72,6 +72,7 @@ pub(super) fn init() {
 }
 
 /// Sends a byte on the serial line. Any hart may, at any time.
+#[inline(always)]
 pub(crate) fn send(byte: u8) {
     while UART_STATUS.read() & ROOM_TO_SEND == 0 {}
     UART_DATA.write(byte);
