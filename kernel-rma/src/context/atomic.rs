@@ -87,7 +87,7 @@ macro_rules! word {
                 word as Self
             }
 
-            #[inline]
+            #[inline(always)]
             #[expect(private_interfaces, reason = "the trait is sealed")]
             fn update(
                 target: Target<'_>,
@@ -205,6 +205,18 @@ impl<D: Device> Port<D> {
             return Ok(());
         }
         self.send_atomic(word.cast(), T::CODE, atomic.encode(), counter)
+    }
+
+    /// Does an atomic on a mapped word. In every other case, errors too, it does nothing.
+    #[inline(always)]
+    pub(super) fn atomic_on_mapping<T: Word>(
+        &mut self,
+        word: Remote<T>,
+        atomic: Atomic<T>,
+    ) -> Option<T> {
+        self.check(word.endpoint).ok()?;
+        let update = |target: Target<'_>| T::update(target, word.offset, atomic);
+        self.mapped(word.endpoint.rank, word.key, update).ok()?
     }
 
     /// Does an atomic at once if the word can be reached by loads and stores.

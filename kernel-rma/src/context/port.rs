@@ -242,7 +242,7 @@ impl<D: Device> Port<D> {
     }
 
     /// Lends `access` a checked peer's region if it is mapped here, and else gives `None`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mapped<R>(
         &mut self,
         peer: Rank,

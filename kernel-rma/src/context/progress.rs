@@ -111,14 +111,13 @@ pub trait Progress: sealed::Sealed {
     /// Does an atomic, and gives the word's old value.
     #[inline]
     fn fetch<T: Word>(&mut self, word: Remote<T>, atomic: Atomic<T>) -> Result<T> {
-        match self.retry(|port| port.atomic_in_place(word, atomic))? {
-            Some(old) => Ok(old),
-            None => {
-                let mut loan = Loan::new(self)?;
-                loan.run(|port, handle| port.atomic(word, atomic, handle))?;
-                loan.outcome(Port::fetched)
-            }
-        }
+        // A second try finds the same error, as a failed first one has done nothing.
+        let at_once = self.with(|context| {
+            let old = context.port.atomic_on_mapping(word, atomic)?;
+            context.glance();
+            Some(old)
+        });
+        at_once.map_or_else(|| fetch_slowly(self, word, atomic), Ok)
     }
 
     /// Puts a slice, and waits for remote completion.
@@ -158,6 +157,21 @@ pub trait Progress: sealed::Sealed {
             outcome => outcome,
         })
     }
+}
+
+#[cold]
+#[inline(never)]
+fn fetch_slowly<P: Progress + ?Sized, T: Word>(
+    progress: &mut P,
+    word: Remote<T>,
+    atomic: Atomic<T>,
+) -> Result<T> {
+    if let Some(old) = progress.retry(|port| port.atomic_in_place(word, atomic))? {
+        return Ok(old);
+    }
+    let mut loan = Loan::new(progress)?;
+    loan.run(|port, handle| port.atomic(word, atomic, handle))?;
+    loan.outcome(Port::fetched)
 }
 
 impl<D: Device> sealed::Sealed for Context<D> {}

@@ -46,6 +46,7 @@ pub(crate) fn block<P: Progress + ?Sized, R>(
     }
 }
 
+#[inline(never)]
 fn wait<P: Progress + ?Sized, R>(
     progress: &mut P,
     scope: Scope,
