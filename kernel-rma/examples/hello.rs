@@ -17,7 +17,8 @@ fn run(env: &mut impl Environment) -> Result {
         let Some(key) = message.header_as::<Key>() else { return Action::Reject };
         match port.put_immediate(&[100 + me], Remote::new(right, key), Notify::NONE) {
             Ok(()) => Action::Done,
-            Err(_) => Action::Again,
+            Err(error) if error.is_again() => Action::Again,
+            Err(_) => Action::Reject,
         }
     })?;
     context.deliver::<u8>(left, 0, &mailbox.key().to_bits().to_ne_bytes(), &[])?;

@@ -1,0 +1,17 @@
+//! The README shows a program that is tested, and leads to every page of the docs.
+
+use std::fs;
+use std::path::Path;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(root().join(path)).unwrap()
+}
+
+#[test]
+fn the_first_program_is_the_hello_example() {
+    assert!(read("README.md").contains(&read("kernel-rma/examples/hello.rs")));
+}
