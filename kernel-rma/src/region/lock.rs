@@ -50,3 +50,31 @@ impl Drop for Locked<'_> {
         self.0.store(0, Ordering::Release);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_holder_stands_back_until_whoever_tried_has_had_the_lock() {
+        let (lock, mut rounds) = (AtomicU32::new(0), 0);
+        let held = Locked::try_new(&lock).unwrap();
+        assert!(Locked::try_new(&lock).is_none());
+        held.hand_over(|| {
+            rounds += 1;
+            assert!(rounds < 3 || Locked::try_new(&lock).is_some());
+        });
+        assert_eq!(rounds, 3);
+        Locked::try_new(&lock).unwrap().hand_over(|| panic!("no one wants the lock"));
+    }
+
+    #[test]
+    fn a_holder_does_not_wait_for_ever_for_one_who_gave_up() {
+        let (lock, mut rounds) = (AtomicU32::new(0), 0);
+        let held = Locked::try_new(&lock).unwrap();
+        assert!(Locked::try_new(&lock).is_none());
+        held.hand_over(|| rounds += 1);
+        assert_eq!(rounds, PATIENCE);
+        assert!(Locked::try_new(&lock).is_some());
+    }
+}
