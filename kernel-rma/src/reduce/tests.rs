@@ -44,9 +44,8 @@ fn a_scale_travels_little_endian() -> Result {
     Reduction::of::<Complex<f32>>(Op::scaled_sum(Complex::new(1f32, -2.0)))?.encode(&mut out)?;
     assert_eq!(out, [15, 11, 0, 0, 0x80, 0x3f, 0, 0, 0, 0xc0]);
     let mut target = [Complex::new(1f32, 1.0)];
-    Reduction::decode_of::<Complex<f32>>(&out)?.0.apply(&mut target, &[Complex::new(3.0, 0.0)])?;
+    Reduction::decode(&out, &[])?.0.apply(&mut target, &[Complex::new(3.0, 0.0)])?;
     assert_eq!(target, [Complex::new(4.0, -5.0)]);
-    assert_eq!(Reduction::decode_of::<f64>(&out).unwrap_err().kind(), UndefinedOperation);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! A reduction on the wire: a byte for the operation, a byte for the type and, for a scaled sum
 //! alone, one element in little-endian order. The packet that carries it has the version.
 
-use super::{CustomType, Element, Op, Reduction, Scale, Type};
+use super::{CustomType, Op, Reduction, Scale, Type};
 use crate::{ErrorKind, Result};
 
 impl Reduction {
@@ -49,15 +49,6 @@ impl Reduction {
             Self::new(op, Type::from_code(code).ok_or(ErrorKind::Malformed)?)
         };
         Ok((reduction?, rest))
-    }
-
-    /// As [`decode`](Self::decode), but links the kernels of `T` alone: any other type is an
-    /// `UndefinedOperation`.
-    pub(crate) fn decode_of<T: Element>(bytes: &[u8]) -> Result<(Self, &[u8])> {
-        match split(bytes)? {
-            (op, code, rest) if code == T::TYPE as u8 => Ok((Self::of::<T>(op)?, rest)),
-            _ => Err(ErrorKind::UndefinedOperation.into()),
-        }
     }
 }
 
