@@ -64,7 +64,7 @@ fn draw<'a>(
         _ => {
             fill(&|i| in_plane(i) + (i / (a * b)) as i64 * outer);
             let plane = row.hindexed(arena.slice(b, |r| Block::new(r as i64 * inner, 1))?)?;
-            (&*arena.place(plane)?).hvector(c as u64, 1, outer)?
+            arena.place(plane)?.hvector(c as u64, 1, outer)?
         }
     };
     Ok(Side { layout, offsets })
