@@ -4,6 +4,8 @@ use crate::collective::Collectives;
 use crate::global::Global;
 use crate::hal::Device;
 use crate::rma::Rma;
+use crate::tagged::Tagged;
+use crate::window::Windows;
 use crate::{
     Arena, Context, Environment, ErrorKind, Handle, Node, Options, Progress, Rank, Result,
     SharedContext, Sizes,
@@ -23,6 +25,10 @@ pub struct Capacity {
     pub(crate) collectives: usize,
     pub(crate) collective_buffer: usize,
     pub(crate) early_arrivals: usize,
+    pub(crate) unexpected: usize,
+    pub(crate) messages: usize,
+    pub(crate) windows: usize,
+    pub(crate) window_peers: usize,
 }
 
 impl Capacity {
@@ -38,6 +44,10 @@ impl Capacity {
             collectives: 16,
             collective_buffer: 8192,
             early_arrivals: 16,
+            unexpected: 128,
+            messages: 32,
+            windows: 8,
+            window_peers: 128,
         }
     }
 
@@ -90,6 +100,27 @@ impl Capacity {
     pub const fn early_arrivals(self, early_arrivals: usize) -> Self {
         Self { early_arrivals, ..self }
     }
+
+    /// How many cells of 128 bytes hold tagged messages that came before their receives.
+    pub const fn unexpected(self, unexpected: usize) -> Self {
+        Self { unexpected, ..self }
+    }
+
+    /// How many of a group's non-blocking sends and receives can be unfinished on a node.
+    pub const fn messages(self, messages: usize) -> Self {
+        Self { messages, ..self }
+    }
+
+    /// How many windows a node can be in, at most 65,535. Each also takes two regions, and a shared
+    /// one three.
+    pub const fn windows(self, windows: usize) -> Self {
+        Self { windows, ..self }
+    }
+
+    /// How many members a window keeps mapped, and can lock one by one at a time: a power of two.
+    pub const fn window_peers(self, window_peers: usize) -> Self {
+        Self { window_peers, ..self }
+    }
 }
 
 impl Default for Capacity {
@@ -106,6 +137,8 @@ pub struct World<D: Device> {
     pub(crate) rma: &'static Rma,
     pub(crate) global: &'static Global<D>,
     pub(crate) collectives: &'static Collectives,
+    pub(crate) tagged: &'static Tagged,
+    pub(crate) windows: &'static Windows<D>,
 }
 
 impl<D: Device> World<D> {
@@ -125,8 +158,10 @@ impl<D: Device> World<D> {
         let rma = Rma::attach(&mut context, capacity.queued, arena)?;
         let global = Global::attach(&mut context, &capacity, arena)?;
         let collectives = Collectives::attach(&mut context, &capacity, arena)?;
+        let tagged = Tagged::attach(&mut context, &capacity, arena)?;
+        let windows = Windows::attach(&mut context, &capacity, arena)?;
         let mut context = &*arena.place(SharedContext::new(context))?;
-        let world = arena.place(Self { context, collectives, rma, global })?;
+        let world = arena.place(Self { context, collectives, rma, global, tagged, windows })?;
         // No layer's packet may reach a node before that node has attached the layer.
         context.barrier()?;
         Ok(world)
@@ -193,7 +228,11 @@ impl<D: Device> World<D> {
     }
 
     /// Completes all operations, waits for all nodes to do the same, and shuts the node down.
+    ///
+    /// # Errors
+    /// `Busy`, at once, while this node has a window that is neither freed nor dropped.
     pub fn close(&self) -> Result {
+        self.windows.check_closed()?;
         let flushed = self.context().fence_all();
         self.context().barrier()?;
         flushed.and(self.context.lock(|context| self.node().shutdown([context])))

@@ -66,6 +66,13 @@ impl Exposed<'_> {
         }
     }
 
+    /// As [`slice`](Self::slice), counting in `T`s.
+    #[inline]
+    pub(crate) fn elements<T>(self, index: usize, len: usize) -> Result<Self, ErrorKind> {
+        let bytes = |elements: usize| (elements as u64).saturating_mul(size_of::<T>() as u64);
+        self.slice(bytes(index), bytes(len))
+    }
+
     /// Up to `len` bytes from `offset`: as many as there are.
     #[inline]
     pub(crate) fn part(self, offset: usize, len: usize) -> Self {

@@ -79,6 +79,12 @@ impl<T: Plain> Span<T> {
     /// The same memory, as bytes.
     #[inline]
     pub fn as_bytes(self) -> Span {
+        self.cast()
+    }
+
+    /// The same memory, which is a whole number of `U`s.
+    #[inline]
+    pub(crate) fn cast<U>(self) -> Span<U> {
         Span { key: self.key, offset: self.offset, bytes: self.bytes, element: PhantomData }
     }
 

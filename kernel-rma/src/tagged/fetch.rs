@@ -1,0 +1,79 @@
+//! Long messages between blocks of regions, which the receiver takes with a get.
+
+use super::engine::{Engine, peer};
+use super::envelope::Offer;
+use super::list::List;
+use super::pool::Slot;
+use super::receive::pull;
+use super::record::Record;
+use crate::hal::{Device, Route};
+use crate::{Error, ErrorKind, Handle, Key, Port, Remote, Result, Span};
+
+/// How far the get of a message has come.
+#[derive(Clone, Copy)]
+pub(super) enum Fetch {
+    Unstarted(Handle, Offer),
+    Started(Handle),
+    /// The sender is still to be told.
+    Ended(Result<(), ErrorKind>),
+}
+
+/// Prepares a get for a matched receive, if one can serve, and says whether it has.
+pub(super) fn plan_get<D: Device>(port: &mut Port<D>, record: &Record, offer: Offer) -> bool {
+    if let Some(slot) = record.slot.get().filter(|slot| slot.block.get().is_some())
+        && offer.key != Key::NONE
+        && port.route(record.node.get()).intersects(Route::GET | Route::DIRECT)
+        && let Ok(handle) = port.handle()
+    {
+        slot.fetch.set(Fetch::Unstarted(handle, offer));
+        return true;
+    }
+    false
+}
+
+impl Engine {
+    /// Takes each get as far as it goes, and counts the steps.
+    pub(super) fn run_fetches<D: Device>(&self, port: &mut Port<D>) -> usize {
+        let (waiting, mut work) = (List::new(), 0);
+        waiting.swap(&self.fetching);
+        while let Some(record) = waiting.pop() {
+            let Some(slot) = record.slot.get() else { continue };
+            while let Some(next) = step_fetch(port, slot) {
+                slot.fetch.set(next);
+                work += 1;
+            }
+            match slot.fetch.get() {
+                Fetch::Ended(outcome) if pull(port, record.node.get(), record.serial.get(), 0) => {
+                    work += 1;
+                    match outcome {
+                        Ok(()) => self.landed(port, record),
+                        Err(_) => self.end(port, record, outcome),
+                    }
+                }
+                _ => self.fetching.push(record),
+            }
+        }
+        work
+    }
+}
+
+/// What follows in a get, if that can happen now.
+fn step_fetch<D: Device>(port: &mut Port<D>, slot: &Slot) -> Option<Fetch> {
+    let (handle, outcome) = match slot.fetch.get() {
+        Fetch::Unstarted(handle, offer) => {
+            let from = Remote::new(peer(port, slot.record.node.get()), offer.key).at(offer.offset);
+            let block = slot.block.get().unwrap_or(Span::EMPTY).slice(..slot.record.wanted());
+            match block.and_then(|block| port.get(block, from, handle)) {
+                Ok(()) => return Some(Fetch::Started(handle)),
+                Err(error) if error.is_again() => return None,
+                failed => (handle, failed),
+            }
+        }
+        Fetch::Started(handle) => match port.is_complete(handle) {
+            Ok(false) => return None,
+            outcome => (handle, outcome.map(drop)),
+        },
+        Fetch::Ended(_) => return None,
+    };
+    Some(Fetch::Ended(outcome.and(port.release(handle)).map_err(Error::kind)))
+}

@@ -1,0 +1,287 @@
+//! Tagged messages on raw memory, for a C interface.
+//!
+//! The caller names nodes, picks a [`Channel`], states its own source rank, and owns the
+//! [`Request`] of each non-blocking call, so there can be any number.
+//!
+//! Invariant: a request is on one of the engine's lists only while it stays in place: by the word of
+//! the caller that started it, or because the blocking call that owns it withdraws it on any exit.
+#![expect(unsafe_code, reason = "links requests that the caller owns")]
+
+use super::engine::{Engine, peer, rouse};
+pub use super::envelope::{Channel, Envelope, Pattern};
+pub use super::record::Buffer;
+use super::record::Record;
+pub use super::send::Mode;
+use super::send::eager_limit;
+use super::{Status, Supply};
+use crate::context::wait::BUDGET;
+use crate::hal::Device;
+use crate::{Arena, ErrorKind, Port, Progress, Rank, Result, World};
+
+/// The state of a non-blocking send or receive. It can be started again once it has ended.
+pub struct Request(Record);
+
+impl Request {
+    /// A request that has ended, with success.
+    #[inline]
+    pub const fn new() -> Self {
+        Self(Record::new())
+    }
+
+    /// What a receive has matched, also if it was truncated. Ask only once a call of [`Messages`]
+    /// has shown that it has ended.
+    #[inline]
+    pub fn status(&self) -> Status {
+        self.0.status.get()
+    }
+
+    /// # Safety
+    ///
+    /// The module's invariant holds for the request.
+    #[inline]
+    unsafe fn record(&self) -> &'static Record {
+        // SAFETY: the caller's word.
+        unsafe { core::ptr::NonNull::from(&self.0).as_ref() }
+    }
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// A world's tagged messages.
+pub struct Messages<'a, D: Device>(&'a World<D>);
+
+impl<D: Device> Clone for Messages<'_, D> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<D: Device> Copy for Messages<'_, D> {}
+
+impl<D: Device> World<D> {
+    /// The raw form of tagged messages, and the calls that give them more room.
+    #[inline]
+    pub fn messages(&self) -> Messages<'_, D> {
+        Messages(self)
+    }
+}
+
+/// Withdraws a blocking call's request, unless it is forgotten.
+struct Withdrawal<'a, D: Device>(Messages<'a, D>, &'a Request);
+
+impl<D: Device> Drop for Withdrawal<'_, D> {
+    fn drop(&mut self) {
+        self.0.abandon(self.1);
+    }
+}
+
+impl<D: Device> Messages<'_, D> {
+    /// Sends a message to `node`, and waits as `mode` says. After an error the buffer is free, and
+    /// a receive that the message matches later ends with `Abandoned`.
+    #[inline]
+    pub fn send(self, node: Rank, envelope: Envelope, mode: Mode, buffer: Buffer) -> Result {
+        let sent = self.retry(|engine, port| {
+            port.check(peer(port, node))?;
+            let short = mode == Mode::Standard && buffer.len() <= eager_limit(port);
+            if short {
+                engine.send_eager(port, node, envelope, buffer).map(|()| true)
+            } else {
+                Ok(false)
+            }
+        })?;
+        if sent { Ok(()) } else { self.send_offer((node, envelope, mode), buffer) }
+    }
+
+    fn send_offer(self, to: (Rank, Envelope, Mode), buffer: Buffer) -> Result {
+        self.run(&Request::new(), |engine, port, record| {
+            engine.start_send(port, record, to, buffer)
+        })?
+    }
+
+    /// Waits for a message. The inner error is that of a message which has been matched, and which
+    /// the status describes: `Truncated` once as much as fits has been stored, or `Abandoned`.
+    #[inline]
+    pub fn receive(self, pattern: Pattern, buffer: Buffer) -> Result<(Status, Result)> {
+        let request = Request::new();
+        let outcome =
+            self.run(&request, |engine, port, record| engine.post(port, record, pattern, buffer))?;
+        Ok((request.status(), outcome))
+    }
+
+    /// Starts a send. It never waits: one that finds no room is queued, in order.
+    ///
+    /// # Safety
+    ///
+    /// `request` has ended or is new. Until it has ended again it stays in place, and is used only
+    /// with this world's calls.
+    #[inline]
+    pub unsafe fn start_send(
+        self,
+        request: &Request,
+        node: Rank,
+        envelope: Envelope,
+        mode: Mode,
+        buffer: Buffer,
+    ) -> Result {
+        // SAFETY: the caller's word.
+        let record = unsafe { request.record() };
+        self.retry(|engine, port| {
+            port.check(peer(port, node))?;
+            engine.start_send(port, record, (node, envelope, mode), buffer);
+            Ok(())
+        })
+    }
+
+    /// Starts a receive. It never waits.
+    ///
+    /// # Safety
+    ///
+    /// As for [`start_send`](Self::start_send).
+    #[inline]
+    pub unsafe fn start_receive(
+        self,
+        request: &Request,
+        pattern: Pattern,
+        buffer: Buffer,
+    ) -> Result {
+        // SAFETY: the caller's word.
+        let record = unsafe { request.record() };
+        self.retry(|engine, port| {
+            port.check(port.endpoint())?;
+            engine.post(port, record, pattern, buffer);
+            Ok(())
+        })
+    }
+
+    /// The request's result if it has ended, without advancing. The port is that of the world's
+    /// context, so one [`Progress::wait_until`] can wait for any or all of many requests.
+    #[inline]
+    pub fn outcome(self, port: &mut Port<D>, request: &Request) -> Option<Result> {
+        self.0.tagged.0.with(port, |_, _| request.0.outcome())
+    }
+
+    /// Advances once, and gives the request's result if it has ended.
+    #[inline]
+    pub fn test(self, request: &Request) -> Option<Result> {
+        self.advance(|_| request.0.outcome())
+    }
+
+    /// Waits until the request has ended. The inner result is its own; after the outer error, such
+    /// as a time-out, it goes on.
+    #[inline]
+    pub fn wait(self, request: &Request) -> Result<Result> {
+        self.retry(|engine, port| engine.outcome(port, &request.0))
+    }
+
+    /// Ends, with `Cancelled`, a receive that no message has matched or a send that is still
+    /// queued. It says whether it has; any other request goes on.
+    pub fn cancel(self, request: &Request) -> bool {
+        self.lock(|engine, port| engine.cancel(port, &request.0))
+    }
+
+    /// Ends a request with `Abandoned`, whatever it has done so far.
+    #[cold]
+    pub fn abandon(self, request: &Request) {
+        self.lock(|engine, port| engine.withdraw(port, &request.0, ErrorKind::Abandoned));
+    }
+
+    /// Waits for a message that a receive with `pattern` would get, and leaves it there.
+    pub fn probe(self, pattern: Pattern) -> Result<Status> {
+        self.retry(|engine, port| {
+            port.check(port.endpoint())?;
+            engine.probe(&pattern).ok_or_else(|| engine.not_yet(port, pattern.awaited))
+        })
+    }
+
+    /// Advances once, and looks for such a message.
+    pub fn try_probe(self, pattern: Pattern) -> Option<Status> {
+        self.advance(|engine| engine.probe(&pattern))
+    }
+
+    /// The longest message whose standard send ends without a receive: at least 504 bytes.
+    pub fn eager_limit(self) -> usize {
+        self.lock(|_, port| eager_limit(port))
+    }
+
+    /// Adds to [`Capacity::unexpected`](crate::Capacity::unexpected).
+    pub fn extend_unexpected(self, arena: &mut Arena, cells: usize) -> Result {
+        self.lock(|engine, port| {
+            engine.stall = None;
+            rouse(port);
+            engine.unexpected.extend(arena, cells)
+        })
+    }
+
+    /// Adds to [`Capacity::messages`](crate::Capacity::messages).
+    pub fn extend_requests(self, arena: &mut Arena, requests: usize) -> Result {
+        self.lock(|engine, port| {
+            rouse(port);
+            engine.pool.extend(arena, requests)
+        })
+    }
+
+    /// Has `supply` asked for more memory whenever an unexpected message finds no room. That memory
+    /// is used again for later messages, and is never given back.
+    pub fn supply_unexpected(self, supply: &'static Supply) {
+        self.lock(|engine, port| {
+            (engine.unexpected.supply, engine.stall) = (Some(supply), None);
+            rouse(port);
+        });
+    }
+
+    /// Starts a request on the caller's stack, and waits for it.
+    #[inline]
+    fn run(
+        self,
+        request: &Request,
+        start: impl FnOnce(&mut Engine, &mut Port<D>, &'static Record),
+    ) -> Result<Result> {
+        let (withdrawal, mut start) = (Withdrawal(self, request), Some(start));
+        // SAFETY: the withdrawal is forgotten only once the request has ended.
+        let record = unsafe { request.record() };
+        let outcome = self.retry(|engine, port| {
+            if let Some(start) = start.take() {
+                port.check(port.endpoint())?;
+                start(engine, port, record);
+            }
+            engine.outcome(port, record)
+        });
+        match outcome {
+            Ok(_) => core::mem::forget(withdrawal),
+            Err(_) => {
+                drop(withdrawal);
+                // Another thread's advance may have ended it since the last look.
+                return record.outcome().filter(|ended| !is_abandoned(*ended)).map_or(outcome, Ok);
+            }
+        }
+        outcome
+    }
+
+    #[inline]
+    pub(super) fn retry<R>(
+        self,
+        mut attempt: impl FnMut(&mut Engine, &mut Port<D>) -> Result<R>,
+    ) -> Result<R> {
+        self.0.context().retry(|port| self.0.tagged.0.with(port, &mut attempt))
+    }
+
+    pub(super) fn lock<R>(self, access: impl FnOnce(&mut Engine, &mut Port<D>) -> R) -> R {
+        self.0.context().lock(|context| self.0.tagged.0.with(context, access))
+    }
+
+    #[inline]
+    pub(super) fn advance<R>(self, look: impl FnOnce(&Engine) -> R) -> R {
+        self.0.context().lock(|context| {
+            context.advance(BUDGET);
+            self.0.tagged.0.with(context, |engine, _| look(engine))
+        })
+    }
+}
+
+fn is_abandoned(result: Result) -> bool {
+    result.is_err_and(|error| error.kind() == ErrorKind::Abandoned)
+}

@@ -1,0 +1,260 @@
+//! Tagged messages between the members of a group.
+//!
+//! Invariant: a borrowed slice becomes a buffer only for a blocking call, which is done with it
+//! however it returns.
+#![expect(unsafe_code, reason = "lends borrowed slices to blocking calls")]
+
+use super::Status;
+use super::engine::{Engine, peer};
+use super::pool::{Pool, Slot};
+use super::raw::{Buffer, Channel, Envelope, Mode, Pattern};
+use crate::group::Group;
+use crate::hal::Device;
+use crate::layout::Layout;
+use crate::{Notify, Plain, Port, Rank, Result, Span, World};
+
+/// Tagged messages. Ranks are those of the group, and `None` is any source or any tag. A layout
+/// has its origin at the start of its slice or span.
+impl<D: Device> Group<D> {
+    /// Sends `data`. A short message returns once it is on its way, a long one once a receive has
+    /// taken it.
+    #[inline]
+    pub fn send<T: Plain>(&self, to: Rank, tag: u32, data: &[T]) -> Result {
+        self.send_slice(to, tag, Mode::Standard, data)
+    }
+
+    /// Sends `data`, and waits until a receive has matched it.
+    #[inline]
+    pub fn send_synchronous<T: Plain>(&self, to: Rank, tag: u32, data: &[T]) -> Result {
+        self.send_slice(to, tag, Mode::Synchronous, data)
+    }
+
+    /// As [`send`](Self::send), for the bytes of `layout`.
+    pub fn send_with<T: Plain>(
+        &self,
+        to: Rank,
+        tag: u32,
+        data: &[T],
+        layout: &Layout<'_>,
+    ) -> Result {
+        layout.check_within(0, size_of_val(data) as u64)?;
+        // SAFETY: the module's invariant, and the layout lies within the slice.
+        let buffer = unsafe { Buffer::laid_out(data.as_ptr().cast(), layout) }?;
+        self.send_buffer(to, tag, Mode::Standard, buffer)
+    }
+
+    /// Waits for a message, which may be shorter than `out`.
+    ///
+    /// # Errors
+    ///
+    /// `Truncated` if it is longer: it is then used up, and `out` has its beginning. To learn the
+    /// length first, [`probe`](Self::probe).
+    #[inline]
+    pub fn receive<T: Plain>(
+        &self,
+        from: Option<Rank>,
+        tag: Option<u32>,
+        out: &mut [T],
+    ) -> Result<Status> {
+        // SAFETY: the module's invariant, and any bytes are a `T`.
+        let buffer = unsafe { Buffer::contiguous(out.as_mut_ptr().cast(), size_of_val(out)) };
+        self.receive_buffer(from, tag, buffer)
+    }
+
+    /// As [`receive`](Self::receive), into the bytes of `layout`.
+    pub fn receive_with<T: Plain>(
+        &self,
+        from: Option<Rank>,
+        tag: Option<u32>,
+        out: &mut [T],
+        layout: &Layout<'_>,
+    ) -> Result<Status> {
+        layout.check_within(0, size_of_val(out) as u64)?;
+        // SAFETY: as in `receive`, and the layout lies within the slice.
+        let buffer = unsafe { Buffer::laid_out(out.as_mut_ptr().cast(), layout) }?;
+        self.receive_buffer(from, tag, buffer)
+    }
+
+    /// Starts a send. Both handles of `notify` count it until `data` is free again.
+    pub fn start_send<T: Plain>(
+        &self,
+        to: Rank,
+        tag: u32,
+        data: Span<T>,
+        notify: impl Into<Notify>,
+    ) -> Result {
+        self.start_send_with(to, tag, data, &Layout::array::<T>(data.len())?, notify)
+    }
+
+    /// As [`start_send`](Self::start_send), for the bytes of `layout`.
+    pub fn start_send_with<T: Plain>(
+        &self,
+        to: Rank,
+        tag: u32,
+        data: Span<T>,
+        layout: &Layout<'static>,
+        notify: impl Into<Notify>,
+    ) -> Result {
+        self.start_pooled_send(to, tag, Mode::Standard, (data.as_bytes(), layout), notify.into())
+    }
+
+    /// As [`start_send_with`](Self::start_send_with), and counted until a receive has matched it.
+    pub fn start_send_synchronous<T: Plain>(
+        &self,
+        to: Rank,
+        tag: u32,
+        data: Span<T>,
+        layout: &Layout<'static>,
+        notify: impl Into<Notify>,
+    ) -> Result {
+        self.start_pooled_send(to, tag, Mode::Synchronous, (data.as_bytes(), layout), notify.into())
+    }
+
+    /// Starts a receive, which `notify` counts. Keep the result to learn its status or to cancel it.
+    pub fn start_receive<T: Plain>(
+        &self,
+        from: Option<Rank>,
+        tag: Option<u32>,
+        out: Span<T>,
+        notify: impl Into<Notify>,
+    ) -> Result<Arrival<D>> {
+        self.start_receive_with(from, tag, out, &Layout::array::<T>(out.len())?, notify)
+    }
+
+    /// As [`start_receive`](Self::start_receive), into the bytes of `layout`.
+    pub fn start_receive_with<T: Plain>(
+        &self,
+        from: Option<Rank>,
+        tag: Option<u32>,
+        out: Span<T>,
+        layout: &Layout<'static>,
+        notify: impl Into<Notify>,
+    ) -> Result<Arrival<D>> {
+        Arrival::start(
+            self.world(),
+            self.pattern(from, tag)?,
+            (out.as_bytes(), layout),
+            notify.into(),
+        )
+    }
+
+    /// Waits for the message that [`receive`](Self::receive) would get, and leaves it there.
+    pub fn probe(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Status> {
+        self.world().messages().probe(self.pattern(from, tag)?)
+    }
+
+    /// Advances once, and looks for such a message.
+    pub fn try_probe(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Option<Status>> {
+        Ok(self.world().messages().try_probe(self.pattern(from, tag)?))
+    }
+
+    #[inline]
+    fn envelope(&self, tag: u32) -> Envelope {
+        Envelope::new(Channel::of_group(self.id()), self.rank(), tag)
+    }
+
+    #[inline]
+    fn pattern(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Pattern> {
+        let pattern = Pattern::new(Channel::of_group(self.id()), from, tag);
+        from.map_or(Ok(pattern), |from| Ok(pattern.awaiting(self.node(from)?)))
+    }
+
+    #[inline]
+    fn send_slice<T: Plain>(&self, to: Rank, tag: u32, mode: Mode, data: &[T]) -> Result {
+        // SAFETY: the module's invariant.
+        let buffer = unsafe { Buffer::contiguous(data.as_ptr().cast(), size_of_val(data)) };
+        self.send_buffer(to, tag, mode, buffer)
+    }
+
+    #[inline]
+    fn send_buffer(&self, to: Rank, tag: u32, mode: Mode, buffer: Buffer) -> Result {
+        self.world().messages().send(self.node(to)?, self.envelope(tag), mode, buffer)
+    }
+
+    #[inline]
+    fn receive_buffer(
+        &self,
+        from: Option<Rank>,
+        tag: Option<u32>,
+        buffer: Buffer,
+    ) -> Result<Status> {
+        let (status, result) = self.world().messages().receive(self.pattern(from, tag)?, buffer)?;
+        result.map(|()| status)
+    }
+
+    fn start_pooled_send(
+        &self,
+        to: Rank,
+        tag: u32,
+        mode: Mode,
+        data: (Span, &Layout<'static>),
+        notify: Notify,
+    ) -> Result {
+        let (node, envelope) = (self.node(to)?, self.envelope(tag));
+        self.world().messages().retry(|engine, port| {
+            port.check(peer(port, node))?;
+            let (slot, buffer) = engine.pool.take(port, data, notify)?;
+            Pool::await_node(port, slot, node);
+            engine.start_send(port, &slot.record, (node, envelope, mode), buffer);
+            Ok(())
+        })
+    }
+}
+
+/// A receive that has been started. Dropping this lets it go on, known only to its handles.
+pub struct Arrival<D: Device> {
+    world: &'static World<D>,
+    slot: &'static Slot,
+}
+
+// SAFETY: the slot is read only with the context's port in hand.
+unsafe impl<D: Device> Send for Arrival<D> {}
+// SAFETY: as for `Send`.
+unsafe impl<D: Device> Sync for Arrival<D> {}
+
+impl<D: Device> Arrival<D> {
+    fn start(
+        world: &'static World<D>,
+        pattern: Pattern,
+        out: (Span, &Layout<'static>),
+        notify: Notify,
+    ) -> Result<Self> {
+        let start = |engine: &mut Engine, port: &mut Port<D>| {
+            port.check(port.endpoint())?;
+            let (slot, buffer) = engine.pool.take(port, out, notify)?;
+            engine.pool.watch(slot);
+            pattern.awaited.inspect(|&node| Pool::await_node(port, slot, node));
+            engine.post(port, &slot.record, pattern, buffer);
+            Ok(slot)
+        };
+        Ok(Self { world, slot: world.messages().retry(start)? })
+    }
+
+    /// Waits for the message. After a time-out the receive goes on.
+    pub fn wait(&self) -> Result<Status> {
+        let record = &self.slot.record;
+        self.world
+            .messages()
+            .retry(|engine, port| engine.outcome(port, record)?.map(|()| record.status.get()))
+    }
+
+    /// Advances once, and gives the status if the message has arrived.
+    pub fn test(&self) -> Result<Option<Status>> {
+        let record = &self.slot.record;
+        self.world
+            .messages()
+            .advance(|_| Ok(record.outcome().transpose()?.map(|()| record.status.get())))
+    }
+
+    /// Ends the receive, unless a message has matched it, and says whether it has. Its handles then
+    /// count it no more, and [`wait`](Self::wait) answers `Cancelled`.
+    pub fn cancel(&self) -> bool {
+        self.world.messages().lock(|engine, port| engine.cancel(port, &self.slot.record))
+    }
+}
+
+impl<D: Device> Drop for Arrival<D> {
+    fn drop(&mut self) {
+        self.world.messages().lock(|engine, _| engine.pool.unwatch(self.slot));
+    }
+}

@@ -1,0 +1,128 @@
+//! The words through which members that share memory synchronise, a cache line for each purpose.
+//!
+//! Invariant: a [`Control`] is aligned, exposed memory that is only ever touched by atomics. Any
+//! values in it are safe.
+#![expect(unsafe_code, reason = "runs the CPU's atomics on exposed memory")]
+
+use core::mem::offset_of;
+use core::ptr::NonNull;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use crate::global::lock::{Lock, Words};
+use crate::region::Target;
+use crate::{ErrorKind, Rank, Rights};
+
+/// The most members that can synchronise through controls: one bit each in a cache line.
+pub(super) const MAX_NEAR: u32 = 512;
+
+#[derive(Default)]
+#[repr(C, align(64))]
+struct Line<T>(T);
+
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Control {
+    lock: Line<[AtomicU32; Lock::BYTES / 4]>,
+    /// On the first member: how many times any member has entered a barrier.
+    arrivals: Line<AtomicU32>,
+    /// The origins that the owner has posted to, and that have not yet completed.
+    exposed_to: Line<[AtomicU32; MAX_NEAR as usize / 32]>,
+    own: Line<Own>,
+}
+
+/// What the owner alone writes.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Own {
+    pub(super) unit: AtomicU32,
+    /// How many ranges it has detached.
+    pub(super) detaches: AtomicU32,
+    /// How many barriers it has entered, which tells a time-out whom to name.
+    pub(super) barriers: AtomicU32,
+}
+
+impl Control {
+    pub(super) const RIGHTS: Rights = Rights::WORD_ATOMICS;
+    pub(super) const LOCK_OFFSET: u64 = offset_of!(Self, lock) as u64;
+
+    /// The control that is the whole of a region.
+    pub(super) fn at(target: Target<'_>) -> Result<&Self, ErrorKind> {
+        let start =
+            target.claim(Self::RIGHTS, 0, size_of::<Self>() as u64)?.as_ptr().cast::<Self>();
+        // SAFETY: the bytes are aligned and valid for the target's lifetime, and atomics may change.
+        if start.is_aligned() { Ok(unsafe { &*start }) } else { Err(ErrorKind::Misaligned) }
+    }
+
+    pub(super) fn bytes(&self) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(NonNull::from(self).cast(), size_of::<Self>())
+    }
+
+    /// Prepares a control that no peer can reach.
+    pub(super) fn reset(&self, unit: u32) {
+        let Own { unit: own_unit, detaches, barriers } = self.own();
+        let words = self.lock.0.iter().chain(&self.exposed_to.0);
+        // Relaxed: the registration that follows publishes them all.
+        words.chain([&self.arrivals.0, detaches, barriers]).for_each(|word| word.store(0, Relaxed));
+        own_unit.store(unit, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn own(&self) -> &Own {
+        &self.own.0
+    }
+
+    #[inline]
+    pub(super) fn lock(&self) -> &Words {
+        // SAFETY: a lock is that many atomic words, of any values.
+        unsafe { &*self.lock.0.as_ptr().cast() }
+    }
+
+    /// Enters a barrier, and gives the count of entries.
+    #[inline]
+    pub(super) fn arrive(&self) -> u32 {
+        // AcqRel: pairs with the other members' `arrive` and `has_reached`.
+        self.arrivals.0.fetch_add(1, AcqRel).wrapping_add(1)
+    }
+
+    #[inline]
+    pub(super) fn has_reached(&self, count: u32) -> bool {
+        // Acquire: pairs with `arrive`.
+        self.arrivals.0.load(Acquire).wrapping_sub(count).cast_signed() >= 0
+    }
+
+    #[inline]
+    fn bit(&self, origin: Rank) -> (&AtomicU32, u32) {
+        (&self.exposed_to.0[(origin.0 % MAX_NEAR / 32) as usize], 1 << (origin.0 % 32))
+    }
+
+    #[inline]
+    pub(super) fn post(&self, origin: Rank) {
+        let (word, bit) = self.bit(origin);
+        // Release: pairs with `has_posted`.
+        word.fetch_or(bit, Release);
+    }
+
+    #[inline]
+    pub(super) fn has_posted(&self, origin: Rank) -> bool {
+        let (word, bit) = self.bit(origin);
+        // Acquire: pairs with `post`.
+        word.load(Acquire) & bit != 0
+    }
+
+    #[inline]
+    pub(super) fn complete(&self, origin: Rank) {
+        let (word, bit) = self.bit(origin);
+        // Release: pairs with `incomplete`.
+        word.fetch_and(!bit, Release);
+    }
+
+    /// An origin that has not completed, among `members`.
+    #[inline]
+    pub(super) fn incomplete(&self, members: u32) -> Option<Rank> {
+        let words = self.exposed_to.0.iter().take(members.div_ceil(32) as usize);
+        // Acquire: pairs with `complete`.
+        let (index, bits) = (0..).zip(words.map(|word| word.load(Acquire))).find(|w| w.1 != 0)?;
+        Some(Rank(index * 32 + bits.trailing_zeros()))
+    }
+}

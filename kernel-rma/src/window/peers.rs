@@ -1,0 +1,91 @@
+//! The members whose memory this node loads and stores, itself included.
+//!
+//! Invariant: a [`Peer`]'s references are valid while it lives, since it holds their pins. They are
+//! lent for no longer.
+#![expect(unsafe_code, reason = "keeps mappings beside their pins")]
+
+use core::mem::transmute;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::control::Control;
+use crate::global::mapped::Mapped;
+use crate::hal::Device;
+use crate::region::{Pinned, Target};
+use crate::{ErrorKind, Key, Node, Rank};
+
+/// Keeps a region open, on this node or on a peer.
+pub(super) enum Pin<D: Device> {
+    Own(Pinned, &'static Node<D>),
+    Mapped(Mapped<D>),
+}
+
+impl<D: Device> Pin<D> {
+    /// Pins a region, unless this node cannot load and store it.
+    pub(super) fn new(
+        node: &'static Node<D>,
+        owner: Rank,
+        key: Key,
+    ) -> Result<Option<Self>, ErrorKind> {
+        if owner == node.rank() {
+            return Ok(Some(Self::Own(node.regions.pin(key)?, node)));
+        }
+        Ok(Mapped::pin(node, owner, key)?.map(Self::Mapped))
+    }
+
+    pub(super) fn target(&self) -> Target<'_> {
+        match self {
+            Self::Own(pinned, node) => Target {
+                memory: pinned.memory(),
+                rights: pinned.rights(),
+                lock: node.device().lock(),
+            },
+            Self::Mapped(mapped) => mapped.target(),
+        }
+    }
+}
+
+pub(super) struct Peer<D: Device> {
+    data: Option<Target<'static>>,
+    unit: u32,
+    control: Option<&'static Control>,
+    _pins: [Option<Pin<D>>; 2],
+}
+
+impl<D: Device> Peer<D> {
+    pub(super) const NONE: Self = Self { data: None, unit: 0, control: None, _pins: [None, None] };
+
+    /// Pins what can be mapped of a member. A dynamic window has no `data`.
+    pub(super) fn pin(
+        node: &'static Node<D>,
+        owner: Rank,
+        control: Key,
+        data: Option<Key>,
+    ) -> Result<Self, ErrorKind> {
+        let control_pin = Pin::new(node, owner, control)?;
+        let data = data.filter(|_| control_pin.is_some());
+        let data_pin = data.map_or(Ok(None), |key| Pin::new(node, owner, key))?;
+        let control = control_pin.as_ref().map(|pin| Control::at(pin.target())).transpose()?;
+        // SAFETY: the module's invariant, and neither points into its pin.
+        let (control, data) = unsafe {
+            let data = data_pin.as_ref().map(Pin::target);
+            (
+                transmute::<Option<&Control>, Option<&'static Control>>(control),
+                transmute::<Option<Target<'_>>, Option<Target<'static>>>(data),
+            )
+        };
+        // Relaxed: its owner stored it before the registration.
+        let unit = control.map_or(0, |control| control.own().unit.load(Relaxed));
+        Ok(Self { data, unit, control, _pins: [control_pin, data_pin] })
+    }
+
+    /// Its memory and its displacement unit.
+    #[inline]
+    pub(super) fn data(&self) -> Option<(Target<'_>, u32)> {
+        Some((self.data?, self.unit))
+    }
+
+    #[inline]
+    pub(super) fn control(&self) -> Option<&Control> {
+        self.control
+    }
+}

@@ -1,0 +1,114 @@
+//! Fences: complete this member's operations, then meet all others.
+//!
+//! ```text
+//! sharing memory:  each adds one to the first member's count, and watches it reach a multiple
+//! else, round r:   ARRIVE(r)  ->  the member 2^r ranks up; then wait for the one from 2^r down
+//! ```
+//!
+//! A member accesses no other before it has left the fence, so no operation is ever early.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::flush::is_settled;
+use super::{Epoch, RawWindow};
+use crate::hal::Device;
+use crate::window::control::Control;
+use crate::window::layer::op;
+use crate::{ErrorKind, Rank, Result};
+
+bitflags::bitflags! {
+    /// What the caller of a fence promises.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Assertions: u8 {
+        /// It has not stored to its own memory since the last synchronisation. This is only a hint.
+        const NO_STORE = 1;
+        /// No member will write its memory before the next fence. This is only a hint.
+        const NO_PUT = 1 << 1;
+        /// The fence ends no operations. If it would, it is refused.
+        const NO_PRECEDE = 1 << 2;
+        /// The fence opens no epoch. A later access is refused.
+        const NO_SUCCEED = 1 << 3;
+    }
+}
+
+impl<D: Device> RawWindow<D> {
+    /// Completes all members' operations, and opens an epoch on all members. It is collective. An
+    /// operation that was refused at its target is reported once the fence has done all that.
+    pub fn fence(&self, assertions: Assertions) -> Result {
+        let epoch = self.epoch.get();
+        match epoch {
+            _ if self.exposure.is_open() => return Err(self.wrong_epoch()),
+            Epoch::Fence if !assertions.contains(Assertions::NO_PRECEDE) => {}
+            Epoch::Crossing => {}
+            _ => self.check_idle()?,
+        }
+        let settled = self.meet(epoch == Epoch::Crossing, Epoch::Crossing)?;
+        let last = assertions.contains(Assertions::NO_SUCCEED);
+        self.epoch.set(if last { Epoch::Closed } else { Epoch::Fenced });
+        settled
+    }
+
+    /// As [`fence`](Self::fence), and the epoch counts as begun.
+    pub(in crate::window) fn begin_fence(&self, assertions: Assertions) -> Result {
+        let outcome = self.fence(assertions);
+        if self.epoch.get() == Epoch::Fenced && outcome.is_ok() {
+            self.epoch.set(Epoch::Fence);
+        }
+        outcome
+    }
+
+    /// Completes this member's operations, whose first error is the inner one, and waits until all
+    /// have. From its entry until the caller sets another, the epoch is `meanwhile`.
+    #[inline]
+    pub(super) fn meet(&self, entered: bool, meanwhile: Epoch) -> Result<Result> {
+        let settled = self.settle_all();
+        if !is_settled(settled) {
+            settled?;
+        }
+        self.epoch.set(meanwhile);
+        match self.control_of(Rank(0)).filter(|_| self.near) {
+            Some(first) => self.meet_at(first, entered)?,
+            None => self.meet_in_rounds()?,
+        }
+        Ok(settled)
+    }
+
+    #[inline]
+    fn meet_at(&self, first: &Control, entered: bool) -> Result {
+        // Relaxed: others read it only to name a laggard.
+        let barriers = |control: &Control| control.own().barriers.load(Relaxed);
+        let number = barriers(self.control).wrapping_add(u32::from(!entered));
+        let count = number.wrapping_mul(self.members.size());
+        self.control.own().barriers.store(number, Relaxed);
+        if !entered && first.arrive() == count {
+            self.members
+                .nodes()
+                .filter(|&node| node != self.world.rank())
+                .for_each(|node| self.wake(node));
+            self.tick();
+            return Ok(());
+        }
+        let lags = |rank: &Rank| self.control_of(*rank).is_some_and(|c| barriers(c) != number);
+        self.watch(|| first.has_reached(count), || (0..self.members.size()).map(Rank).find(lags))
+    }
+
+    fn meet_in_rounds(&self) -> Result {
+        let size = self.members.size();
+        let ranks_up = |step: u32| self.node(Rank((self.rank.0 + step) % size));
+        self.with_ledger(|ledger, port| {
+            while 1 << ledger.round < size {
+                let (round, step) = (ledger.round, 1 << ledger.round);
+                if !ledger.sent {
+                    self.signal(port, ranks_up(step)?, op::ARRIVE, round.into())?;
+                    ledger.sent = true;
+                }
+                let arrived = &mut ledger.arrived[usize::from(round)];
+                *arrived =
+                    arrived.checked_sub(1).ok_or(ErrorKind::Again.at(ranks_up(size - step)?))?;
+                (ledger.round, ledger.sent) = (round + 1, false);
+            }
+            ledger.round = 0;
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! Completing operations. Those on mapped memory are complete as they return, but for a CPU fence.
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::fence;
+
+use super::{Epoch, RawWindow};
+use crate::hal::Device;
+use crate::window::grants::Grant;
+use crate::{ErrorKind, Rank, Result};
+
+/// No operation has gone through the context since the last flush of all targets.
+pub(super) const QUIET: usize = 0;
+/// One has. Any other value names a flush of all targets that began after the last one.
+const BUSY: usize = 1;
+
+/// Whether a wait ended with its operations over, refused or not.
+pub(super) fn is_settled(outcome: Result) -> bool {
+    use ErrorKind::{DeviceFault, OutOfHandles, ShutDown, TimedOut};
+    !outcome.is_err_and(|e| matches!(e.kind(), TimedOut | OutOfHandles | DeviceFault | ShutDown))
+}
+
+impl<D: Device> RawWindow<D> {
+    /// Waits until all operations on `rank` are complete there, in a passive epoch.
+    #[inline]
+    pub fn flush(&self, rank: Rank) -> Result {
+        self.flush_one(rank, |node| self.world.flush(self.endpoint(node)))
+    }
+
+    /// As [`flush`](Self::flush), but only until their buffers on this node are free or filled.
+    #[inline]
+    pub fn flush_local(&self, rank: Rank) -> Result {
+        self.flush_one(rank, |node| self.world.flush_local(self.endpoint(node)))
+    }
+
+    /// As [`flush`](Self::flush), for every target.
+    pub fn flush_all(&self) -> Result {
+        self.check_passive()?;
+        self.order();
+        self.settle_all()
+    }
+
+    /// As [`flush_local`](Self::flush_local), for every target.
+    pub fn flush_local_all(&self) -> Result {
+        self.check_passive()?;
+        self.order();
+        if self.is_quiet() { Ok(()) } else { self.world.flush_local_all() }
+    }
+
+    /// Orders this node's loads and stores against its peers' accesses, in any epoch or none. A loop
+    /// that polls the window's memory needs to call nothing else.
+    #[inline]
+    pub fn sync(&self) {
+        if !self.direct {
+            self.advance();
+        }
+        self.order();
+    }
+
+    #[inline]
+    pub(super) fn order(&self) {
+        self.tick();
+        // SeqCst: earlier stores are visible to all before any later load, whoever it pairs with.
+        fence(SeqCst);
+    }
+
+    #[inline]
+    fn flush_one(&self, rank: Rank, wait: impl FnOnce(Rank) -> Result) -> Result {
+        let locked = self.epoch.get() == Epoch::LockedAll
+            || self.epoch.get() != Epoch::Started && self.grants.surely_admits(rank);
+        if !(locked && rank.0 < self.members.size()) {
+            if rank == Rank::NULL {
+                return Ok(());
+            }
+            self.check_locked(rank)?;
+        }
+        self.order();
+        if self.is_quiet_towards(rank) { Ok(()) } else { wait(self.node(rank)?) }
+    }
+
+    #[inline(never)]
+    fn check_locked(&self, rank: Rank) -> Result {
+        self.node(rank)?;
+        match (self.epoch.get(), self.grants.find(rank)) {
+            (Epoch::LockingAll, _) => Ok(()),
+            (Epoch::Closed, Some((_, grant))) if grant != Grant::Awaited => Ok(()),
+            _ => Err(self.wrong_epoch()),
+        }
+    }
+
+    fn check_passive(&self) -> Result {
+        match self.epoch.get() {
+            Epoch::LockingAll | Epoch::LockedAll => Ok(()),
+            Epoch::Closed if !self.grants.is_empty() => Ok(()),
+            _ => Err(self.wrong_epoch()),
+        }
+    }
+
+    /// Notes that an operation has been handed to the context.
+    #[inline]
+    pub(super) fn note_traffic(&self) {
+        // Release: pairs with the swap in `settle_traffic`, whose flush then finds the operation.
+        self.traffic.store(BUSY, Release);
+    }
+
+    #[inline]
+    fn is_quiet(&self) -> bool {
+        // Acquire: pairs with the exchange in `settle_traffic`, so fetched data is seen.
+        self.traffic.load(Acquire) == QUIET
+    }
+
+    #[inline]
+    fn is_quiet_towards(&self, rank: Rank) -> bool {
+        self.is_quiet() || self.peer(rank).is_some_and(|peer| peer.data().is_some())
+    }
+
+    /// Waits for the remote completion of all operations on one member.
+    #[inline]
+    pub(super) fn settle(&self, rank: Rank, node: Rank) -> Result {
+        if self.is_quiet_towards(rank) { Ok(()) } else { self.world.flush(self.endpoint(node)) }
+    }
+
+    /// Waits for the remote completion of all operations.
+    #[inline]
+    pub(super) fn settle_all(&self) -> Result {
+        if self.is_quiet() { Ok(()) } else { self.settle_traffic() }
+    }
+
+    fn settle_traffic(&self) -> Result {
+        // No other call that is under way has this address.
+        let mark = 0u32;
+        let mark = (&raw const mark).addr();
+        // Acquire: pairs with `note_traffic`.
+        self.traffic.swap(mark, Acquire);
+        let outcome = self.world.flush_all();
+        if is_settled(outcome) {
+            // Release: pairs with `is_quiet`. It fails if an operation has started since.
+            let _busy = self.traffic.compare_exchange(mark, QUIET, Release, Relaxed);
+        }
+        outcome
+    }
+}

@@ -1,0 +1,83 @@
+//! The end of a window: meet, give the pins back, and only then wait for the others' pins.
+
+use core::mem;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::{Epoch, Memory, RawWindow};
+use crate::context::Counters;
+use crate::hal::Device;
+use crate::window::grants::Grants;
+use crate::window::ledger::Ledger;
+use crate::window::peers::Peer;
+use crate::{Key, Progress, Result, World};
+
+impl<D: Device> RawWindow<D> {
+    /// Waits until every member has entered, then closes all of this member's memory, attached
+    /// ranges too. It needs every epoch closed, and leaves the window stale.
+    pub fn free(&mut self) -> Result {
+        let epoch = self.epoch.get();
+        if epoch != Epoch::Freed || self.kit.is_none() {
+            match epoch {
+                _ if self.exposure.is_open() => return Err(self.wrong_epoch()),
+                Epoch::Leaving => {}
+                _ => self.check_idle()?,
+            }
+            if let Err(error) = self.meet(epoch == Epoch::Leaving, Epoch::Leaving)? {
+                // It is some other operation's, so it is left for the caller's own next flush.
+                self.world.context().lock(|context| context.fail(Counters::NONE, error));
+            }
+        }
+        self.dismantle()
+    }
+
+    /// Closes a window that no member uses any more. After a time-out it can be called again.
+    pub(super) fn dismantle(&mut self) -> Result {
+        self.unpin();
+        let (world, key) = (self.world, self.key);
+        let Some(index) = self.kit.as_ref().map(|kit| kit.index) else { return Ok(()) };
+        world.with_books(|books, port| {
+            books.ledgers[usize::from(index)] = Ledger::new(Key::NONE, None);
+            world.global.locks.forget(port, key);
+        });
+        while self.detach_range(index, None)? {}
+        for region in self.regions.iter_mut().filter(|region| region.key() != Key::NONE) {
+            world.context().deregister(region)?;
+        }
+        // This member's part lies in the block, so the block is let go of last.
+        self.memory.close(world)?;
+        if let Some(group) = self.group.take() {
+            group.free()?;
+        }
+        if let Some(kit) = self.kit.take() {
+            world.windows.return_kit(kit);
+        }
+        Ok(())
+    }
+
+    /// Gives the members' pins back, and makes every later call fail.
+    fn unpin(&mut self) {
+        self.epoch.set(Epoch::Freed);
+        if mem::take(&mut self.live) {
+            self.world.windows.live.fetch_sub(1, Relaxed);
+            self.peers.fill_with(|| Peer::NONE);
+            self.grants = Grants::NONE;
+            if let Some(kit) = &mut self.kit {
+                kit.peers = mem::take(&mut self.peers);
+            }
+        }
+    }
+}
+
+impl<D: Device> Memory<D> {
+    pub(super) fn close(&mut self, world: &World<D>) -> Result {
+        let Self::Shared { block, pin } = self else { return Ok(()) };
+        *pin = None;
+        if block.key() == Key::NONE { Ok(()) } else { world.context().deregister(block).map(drop) }
+    }
+}
+
+impl<D: Device> Drop for RawWindow<D> {
+    fn drop(&mut self) {
+        self.unpin();
+    }
+}

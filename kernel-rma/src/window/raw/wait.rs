@@ -1,0 +1,83 @@
+//! Waiting for other members, and advancing for calls that do not wait.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::RawWindow;
+use crate::context::service::ServiceId;
+use crate::context::wait::BUDGET;
+use crate::context::wire::Token;
+use crate::hal::{Channel, ContextSet, Device};
+use crate::window::ledger::Ledger;
+use crate::{ErrorKind, Port, Progress, Rank, Result};
+
+/// One in so many calls that do not wait advances.
+const PACE: u32 = 32;
+/// How often a wait looks at a flag before it begins to advance between looks.
+const LOOKS: u32 = 64;
+
+impl<D: Device> RawWindow<D> {
+    /// Advances now and then, so that a loop of direct accesses starves no peer.
+    #[inline]
+    pub(in crate::window) fn tick(&self) {
+        let ticks = self.ticks.load(Relaxed).wrapping_add(1);
+        self.ticks.store(ticks, Relaxed);
+        if ticks.is_multiple_of(PACE) {
+            self.advance();
+        }
+    }
+
+    /// Advances once, unless another thread is doing so.
+    #[inline(never)]
+    pub(super) fn advance(&self) {
+        if self.world.context().try_lock(|context| context.advance(BUDGET)).is_none() {
+            self.world.node().device().relax();
+        }
+    }
+
+    /// Waits until a control shows `reached`. `awaited` gives the member that a time-out names.
+    #[inline]
+    pub(super) fn watch(
+        &self,
+        reached: impl Fn() -> bool,
+        awaited: impl Fn() -> Option<Rank>,
+    ) -> Result {
+        let looks = if self.direct { self.world.node().device().spins().min(LOOKS) } else { 0 };
+        for _ in 0..=looks {
+            if reached() {
+                self.tick();
+                return Ok(());
+            }
+            core::hint::spin_loop();
+        }
+        let look = |_: &mut Port<D>| if reached() { Ok(()) } else { Err(ErrorKind::Again.into()) };
+        self.world.context().retry(look).map_err(|error| {
+            error.kind().concerning(awaited().and_then(|rank| self.node(rank).ok()))
+        })
+    }
+
+    /// Wakes a node after a store to a control that it may be watching.
+    #[inline]
+    pub(super) fn wake(&self, node: Rank) {
+        self.world.node().device().wake(node, ContextSet::only(self.world.windows.context));
+    }
+
+    /// Calls `attempt` with the window's ledger until its answer is not `Again`.
+    pub(super) fn with_ledger<R>(
+        &self,
+        mut attempt: impl FnMut(&mut Ledger, &mut Port<D>) -> Result<R>,
+    ) -> Result<R> {
+        self.world.context().retry(|port| {
+            self.world.windows.books.with(port, |books, port| {
+                let index = books.find(self.key)?;
+                attempt(&mut books.ledgers[usize::from(index)], port)
+            })
+        })
+    }
+
+    /// Sends a packet to this window's ledger on `node`.
+    pub(super) fn signal(&self, port: &mut Port<D>, node: Rank, op: u8, argument: u32) -> Result {
+        let head = ServiceId::Window.head(op, 0, Token(argument), self.key.to_bits());
+        port.check(self.endpoint(node))?;
+        port.signal(self.endpoint(node), Channel::Request, head)
+    }
+}

@@ -1,0 +1,212 @@
+//! The operations of an open epoch.
+
+use core::slice;
+
+use super::Window;
+use crate::hal::Device;
+use crate::layout::Layout;
+use crate::reduce::{Element, Op, Reduction};
+use crate::rma::{Far, Operation, Sink, Source};
+use crate::{Notify, Plain, Rank, Remote, Result};
+
+/// Where an operation acts on its target: an index, alone or paired with a [`Layout`] whose origin
+/// that element is. In a dynamic window the index is an address.
+#[derive(Clone, Copy, Debug)]
+pub struct Place<'a> {
+    index: usize,
+    layout: Option<Layout<'a>>,
+}
+
+impl From<usize> for Place<'_> {
+    #[inline]
+    fn from(index: usize) -> Self {
+        Self { index, layout: None }
+    }
+}
+
+impl<'a> From<(usize, Layout<'a>)> for Place<'a> {
+    #[inline]
+    fn from((index, layout): (usize, Layout<'a>)) -> Self {
+        Self { index, layout: Some(layout) }
+    }
+}
+
+#[inline]
+fn far<'a, T>(rank: Rank, place: impl Into<Place<'a>>) -> Far<'a, T> {
+    let Place { index, layout } = place.into();
+    let remote = Remote::in_window(rank, index as u64);
+    match layout {
+        Some(layout) => (remote, layout).into(),
+        None => remote.into(),
+    }
+}
+
+/// The operations of an epoch, whose guard dereferences to this.
+///
+/// A call returns when its near memory is free again or has its data. One named `start_` does not
+/// wait for that: its handles tell, and so does a flush. The end of the epoch completes all of them
+/// at their targets. Sides and atomicity are those of [`rma`](crate::rma).
+pub struct Access<'w, D: Device, T> {
+    pub(super) window: &'w Window<D, T>,
+}
+
+impl<D: Device, T: Plain> Access<'_, D, T> {
+    /// Copies `source` to `place` on the member `to`.
+    #[inline]
+    pub fn put<'a>(
+        &self,
+        source: impl Into<Source<'a, T>>,
+        to: Rank,
+        place: impl Into<Place<'a>>,
+    ) -> Result {
+        self.complete(Operation::put(source, far(to, place)))
+    }
+
+    /// Copies from `place` on the member `from` to `sink`.
+    #[inline]
+    pub fn get<'a>(
+        &self,
+        sink: impl Into<Sink<'a, T>>,
+        from: Rank,
+        place: impl Into<Place<'a>>,
+    ) -> Result {
+        self.fetch(Operation::get(sink, far(from, place)))
+    }
+
+    /// Writes one element.
+    #[inline]
+    pub fn store(&self, to: Rank, index: usize, value: T) -> Result {
+        match self.window.raw.direct(to, index as u64, size_of::<T>()) {
+            Some((far, _)) => far.write(value.as_bytes()),
+            None => self.put(&[value], to, index)?,
+        }
+        Ok(())
+    }
+
+    /// Reads one element: zero on the null rank.
+    #[inline]
+    pub fn load(&self, from: Rank, index: usize) -> Result<T> {
+        let mut value = T::new_zeroed();
+        self.window.raw.tick();
+        match self.window.raw.direct(from, index as u64, size_of::<T>()) {
+            Some((far, _)) => far.read(value.as_mut_bytes()),
+            None => self.get(slice::from_mut(&mut value), from, index)?,
+        }
+        Ok(value)
+    }
+
+    /// Starts a [`put`](Self::put).
+    #[inline]
+    pub fn start_put(
+        &self,
+        source: impl Into<Source<'static, T>>,
+        to: Rank,
+        place: impl Into<Place<'static>>,
+        notify: impl Into<Notify>,
+    ) -> Result {
+        self.launch(Operation::put(source, far(to, place)), notify.into())
+    }
+
+    /// Starts a [`get`](Self::get).
+    #[inline]
+    pub fn start_get(
+        &self,
+        sink: impl Into<Sink<'static, T>>,
+        from: Rank,
+        place: impl Into<Place<'static>>,
+        notify: impl Into<Notify>,
+    ) -> Result {
+        self.launch(Operation::get(sink, far(from, place)), notify.into())
+    }
+
+    #[inline]
+    fn complete(&self, operation: Operation<'_>) -> Result {
+        let raw = &self.window.raw;
+        raw.run(operation, |operation| raw.world().complete_locally(operation))
+    }
+
+    /// A loop of these may be waiting for a peer that needs this node to advance.
+    #[inline]
+    fn fetch(&self, operation: Operation<'_>) -> Result {
+        let raw = &self.window.raw;
+        raw.tick();
+        raw.run(operation, |operation| raw.world().complete(operation))
+    }
+
+    #[inline]
+    fn launch(&self, operation: Operation<'static>, notify: Notify) -> Result {
+        let raw = &self.window.raw;
+        raw.run(operation, |operation| raw.world().start(operation, notify))
+    }
+}
+
+impl<D: Device, T: Element> Access<'_, D, T> {
+    /// Combines `source` into `place` on the member `to`.
+    #[inline]
+    pub fn accumulate<'a>(
+        &self,
+        source: impl Into<Source<'a, T>>,
+        to: Rank,
+        place: impl Into<Place<'a>>,
+        op: Op,
+    ) -> Result {
+        self.complete(Operation::accumulate(source, far(to, place), Reduction::of::<T>(op)?))
+    }
+
+    /// As [`accumulate`](Self::accumulate), and stores the earlier values in `old`.
+    #[inline]
+    pub fn get_accumulate<'a>(
+        &self,
+        source: impl Into<Source<'a, T>>,
+        old: impl Into<Sink<'a, T>>,
+        to: Rank,
+        place: impl Into<Place<'a>>,
+        op: Op,
+    ) -> Result {
+        self.fetch(Operation::get_accumulate(source, old, far(to, place), Reduction::of::<T>(op)?))
+    }
+
+    /// Combines `operand` into one element, and gives its earlier value.
+    #[inline]
+    pub fn fetch_and_op(&self, at: Rank, index: usize, op: Op, operand: T) -> Result<T> {
+        let mut old = [T::new_zeroed()];
+        self.get_accumulate(&[operand], &mut old, at, index, op).map(|()| old[0])
+    }
+
+    /// Replaces one element with `new` if it has the bits of `expected`, and gives its earlier value.
+    #[inline]
+    pub fn compare_and_swap(&self, at: Rank, index: usize, expected: T, new: T) -> Result<T> {
+        let (mut old, new, how) = ([T::new_zeroed()], [new], Reduction::of::<T>(Op::Replace)?);
+        let at = Remote::in_window(at, index as u64);
+        self.fetch(Operation::compare_swap(&[expected], &new, &mut old, at, how)?).map(|()| old[0])
+    }
+
+    /// Starts an [`accumulate`](Self::accumulate).
+    #[inline]
+    pub fn start_accumulate(
+        &self,
+        source: impl Into<Source<'static, T>>,
+        to: Rank,
+        place: impl Into<Place<'static>>,
+        op: Op,
+        notify: impl Into<Notify>,
+    ) -> Result {
+        let how = Reduction::of::<T>(op)?;
+        self.launch(Operation::accumulate(source, far(to, place), how), notify.into())
+    }
+
+    /// Starts a [`get_accumulate`](Self::get_accumulate).
+    #[inline]
+    pub fn start_get_accumulate(
+        &self,
+        source: impl Into<Source<'static, T>>,
+        old: impl Into<Sink<'static, T>>,
+        to: Rank,
+        place: impl Into<Place<'static>>,
+        op: Op,
+        notify: impl Into<Notify>,
+    ) -> Result {
+        let how = Reduction::of::<T>(op)?;
+        self.launch(Operation::get_accumulate(source, old, far(to, place), how), notify.into())
+    }
+}

@@ -1,0 +1,59 @@
+//! Loads and stores in memory that peers may write.
+
+use core::marker::PhantomData;
+use core::slice;
+
+use zerocopy::IntoBytes;
+
+use crate::region::Exposed;
+use crate::{Plain, Result};
+
+/// Elements of a window that this node reaches. Peers may write them, so reads and writes copy.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a, T>(Exposed<'a>, PhantomData<T>);
+
+impl<'a, T: Plain> View<'a, T> {
+    #[inline]
+    pub(super) fn new(memory: Exposed<'a>) -> Self {
+        Self(memory, PhantomData)
+    }
+
+    /// How many elements it has.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.len() / size_of::<T>()
+    }
+
+    /// Whether it has no element.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// Copies elements out, from `index` on.
+    #[inline]
+    pub fn read(self, index: usize, out: &mut [T]) -> Result {
+        self.0.elements::<T>(index, out.len())?.read(out.as_mut_bytes());
+        Ok(())
+    }
+
+    /// Copies elements in, from `index` on.
+    #[inline]
+    pub fn write(self, index: usize, data: &[T]) -> Result {
+        self.0.elements::<T>(index, data.len())?.write(data.as_bytes());
+        Ok(())
+    }
+
+    /// Reads one element.
+    #[inline]
+    pub fn load(self, index: usize) -> Result<T> {
+        let mut value = T::new_zeroed();
+        self.read(index, slice::from_mut(&mut value)).map(|()| value)
+    }
+
+    /// Writes one element.
+    #[inline]
+    pub fn store(self, index: usize, value: T) -> Result {
+        self.write(index, &[value])
+    }
+}
