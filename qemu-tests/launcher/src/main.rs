@@ -1,13 +1,15 @@
 //! The `rma-run` command.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{CommandFactory, Parser};
 use kernel_rma_hal::Topology;
 use rma_run::{Launch, Outcome, Simulation};
@@ -31,6 +33,13 @@ struct Arguments {
     /// Memory per node, such as 64M or 2G
     #[arg(long, value_name = "SIZE", value_parser = rma_run::parse_size)]
     memory: Option<u64>,
+    /// Gives every node this environment variable, or the launcher's own; may be repeated
+    #[arg(short = 'x', value_name = "NAME[=VALUE]")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(variable))]
+    variables: Vec<(OsString, OsString)>,
+    /// Gives a C program's heap and statics equal addresses on all ranks
+    #[arg(long)]
+    symmetric: bool,
     /// Ends the job after this long, such as 30 (seconds), 500ms or 10m
     #[arg(long, value_name = "TIME", value_parser = rma_run::parse_duration)]
     timeout: Option<Duration>,
@@ -68,6 +77,13 @@ fn balanced(text: &str) -> Result<Topology> {
     Ok(Topology::balanced(nodes.try_into().unwrap_or(u32::MAX))?)
 }
 
+fn variable(text: OsString) -> Result<(OsString, OsString)> {
+    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+    let name = parts.next().filter(|name| !name.is_empty()).context("the variable has no name")?;
+    let value = parts.next().map(Into::into).or_else(|| std::env::var_os(name));
+    Ok((name.into(), value.context("it has no value here, and none in the environment")?))
+}
+
 /// The command line with `-np` respelled, and `--` before the program, whose arguments are not ours.
 fn command_line() -> Vec<OsString> {
     let mut command = Arguments::command();
@@ -96,6 +112,8 @@ fn run(arguments: Arguments) -> Result<u8> {
     let topology = arguments.torus.or(arguments.nodes).map_or(Topology::torus(&[1]), Ok)?;
     let mut launch = Launch::new(arguments.program, topology);
     launch.arguments = arguments.arguments;
+    launch.environment = arguments.variables;
+    launch.symmetric = arguments.symmetric;
     launch.memory = arguments.memory;
     launch.timeout = arguments.timeout;
     launch.direct = !arguments.no_direct;

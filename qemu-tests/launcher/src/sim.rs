@@ -37,7 +37,7 @@ impl Target for Simulated<'_> {
 
     fn spawn(&mut self, _: usize) -> Result<Child> {
         let mut command = Command::new(&self.program.path);
-        command.args(&self.launch.arguments);
+        command.args(&self.launch.arguments).envs(self.launch.variables());
         self.simulation.prepare(self.launch.topology, self.launch.arena_bytes()?, &mut command);
         Child::spawn(command, Stdio::null(), None)
             .with_context(|| format!("cannot start {}", self.program.path.display()))

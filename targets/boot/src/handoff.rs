@@ -5,6 +5,9 @@
 //! | 0 | a 32-bit word, not zero while the model of the DMA unit is not watching this node |
 //! | [`OFFSET`] | a [`Header`] |
 //! | after it | the arguments in UTF-8, each ended by a zero byte |
+//! | after them | the environment's `NAME=VALUE` entries, in the same form |
+
+use core::str::SplitTerminator;
 
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
@@ -21,11 +24,17 @@ pub const BYTES: usize = 64 << 10;
 /// Where the part starts that does not change while the node runs.
 pub const OFFSET: usize = 64;
 
-/// The most bytes of arguments, with the zero that ends each.
+/// The most bytes of arguments and environment, with the zero that ends each.
 pub const ARGUMENT_BYTES: usize = BYTES - OFFSET - size_of::<Header>();
 
+/// The environment variable that holds a bare-metal node's rank.
+pub const RANK_VARIABLE: &str = "KERNEL_RMA_RANK";
+
+/// The environment variable that is 1, on any target, in a job whose ranks have equal addresses.
+pub const SYMMETRIC_VARIABLE: &str = "KERNEL_RMA_SYMMETRIC";
+
 /// The last byte is the version.
-const MAGIC: [u8; 8] = *b"RMABOOT1";
+const MAGIC: [u8; 8] = *b"RMABOOT2";
 
 /// The fixed part of the block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -39,47 +48,52 @@ pub struct Header {
     /// How many empty polls are worth making before a sleep.
     pub spins: U32,
     argument_bytes: U32,
+    environment_bytes: U32,
 }
 
 impl Header {
-    /// A header for `argument_bytes` of arguments, if they fit.
+    /// A header for `arguments` and `environment`, if they fit.
     pub fn new(
         memory_end: u64,
         arena_offset: u32,
         spins: u32,
-        argument_bytes: usize,
+        [arguments, environment]: [&str; 2],
     ) -> Option<Self> {
-        (argument_bytes <= ARGUMENT_BYTES).then(|| Self {
+        (arguments.len() + environment.len() <= ARGUMENT_BYTES).then(|| Self {
             magic: MAGIC,
             memory_end: memory_end.into(),
             arena_offset: arena_offset.into(),
             spins: spins.into(),
-            argument_bytes: (argument_bytes as u32).into(),
+            argument_bytes: (arguments.len() as u32).into(),
+            environment_bytes: (environment.len() as u32).into(),
         })
     }
 
-    /// Splits the bytes from [`OFFSET`] into header and arguments, if they are of this version.
-    pub fn parse(bytes: &[u8]) -> Option<(&Self, impl Iterator<Item = &str>)> {
-        let (header, rest) = Self::ref_from_prefix(bytes).ok()?;
-        let text = rest.get(..usize::try_from(header.argument_bytes.get()).ok()?)?;
-        let arguments = str::from_utf8(text).ok()?.split_terminator('\0');
-        (header.magic == MAGIC).then_some((header, arguments))
+    /// Splits the bytes from [`OFFSET`] into header, arguments and environment, if they are of this
+    /// version.
+    pub fn parse(bytes: &[u8]) -> Option<(&Self, [SplitTerminator<'_, char>; 2])> {
+        let (header, mut rest) = Self::ref_from_prefix(bytes).ok()?;
+        let mut list = |bytes: U32| {
+            let text = rest.split_off(..usize::try_from(bytes.get()).ok()?)?;
+            Some(str::from_utf8(text).ok()?.split_terminator('\0'))
+        };
+        let lists = [list(header.argument_bytes)?, list(header.environment_bytes)?];
+        (header.magic == MAGIC).then_some((header, lists))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::vec::Vec;
-
     use super::*;
 
     #[test]
     fn empty_arguments_keep_their_places() {
-        let text = b"\0a b\0\0";
-        let header = Header::new(1 << 32, 0, 0, text.len()).unwrap();
-        let block = [header.as_bytes(), text, b"left over"].concat();
-        let (parsed, arguments) = Header::parse(&block).unwrap();
-        assert_eq!((*parsed, arguments.collect::<Vec<_>>()), (header, ["", "a b", ""].into()));
+        let texts = ["\0a b\0\0", "A=1\0"];
+        let header = Header::new(1 << 32, 0, 0, texts).unwrap();
+        let block = [header.as_bytes(), texts.concat().as_bytes(), b"left over"].concat();
+        let (parsed, [arguments, environment]) = Header::parse(&block).unwrap();
+        assert_eq!(*parsed, header);
+        assert!(arguments.eq(["", "a b", ""]) && environment.eq(["A=1"]));
     }
 
     #[test]

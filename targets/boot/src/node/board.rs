@@ -7,10 +7,13 @@
 //! Invariant: paging is off, and the unit reaches all of RAM, coherently, at the CPU's addresses.
 #![expect(unsafe_code, reason = "implements `Platform`")]
 
+use core::fmt;
+use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use kernel_rma_hal::{DeviceAddress, Instant, Platform};
 
+use super::console::Console;
 use super::{memory, timer};
 use crate::handoff::Header;
 use crate::{arch, serial};
@@ -22,6 +25,39 @@ static SLEEPERS: AtomicU32 = AtomicU32::new(0);
 #[derive(Clone, Copy, Debug)]
 pub struct Board {
     pub(super) header: &'static Header,
+}
+
+/// What any core can ask of its node.
+impl Board {
+    /// The program's arguments, without its name. In memory, a zero byte follows each.
+    pub fn arguments(&self) -> impl Iterator<Item = &'static str> + use<> {
+        memory::handoff().into_iter().flat_map(|(_, [arguments, _])| arguments)
+    }
+
+    /// The `NAME=VALUE` entries of the environment. In memory, a zero byte follows each.
+    pub fn environment(&self) -> impl Iterator<Item = &'static str> + use<> {
+        memory::handoff().into_iter().flat_map(|(_, [_, environment])| environment)
+    }
+
+    /// The addresses of RAM.
+    pub fn memory(&self) -> Range<usize> {
+        memory::ram(self.header)
+    }
+
+    /// The calling core, of which the program's is number 0.
+    pub fn core(&self) -> usize {
+        arch::core_id()
+    }
+
+    /// Prints one line on the console.
+    pub fn print(&self, line: fmt::Arguments<'_>) {
+        Console::lock().line(line);
+    }
+
+    /// Sends bytes to the console as they are.
+    pub fn write(&self, bytes: &[u8]) {
+        Console::lock().write(bytes);
+    }
 }
 
 // SAFETY: the module's invariant. The barriers are the architecture's, for memory and devices.

@@ -10,7 +10,7 @@ use core::time::Duration;
 use kernel_rma_hal::torus::Torus;
 use kernel_rma_hal::{Arena, Environment, OpenError, Options, Task, Unavailable};
 
-use super::console::{Console, exit, fail};
+use super::console::{exit, fail};
 use super::{Board, memory, tasks, timer};
 
 /// A bare-metal node. Its arena is all the RAM that the image does not use.
@@ -41,11 +41,11 @@ impl Environment for Node {
     }
 
     fn argument(&self, index: usize) -> Option<&'static str> {
-        memory::handoff()?.1.nth(index)
+        self.board.arguments().nth(index)
     }
 
     fn print(&self, line: fmt::Arguments<'_>) {
-        Console::lock().line(line);
+        self.board.print(line);
     }
 
     fn spawn(&mut self, task: Task) -> Result<(), Unavailable> {
