@@ -35,6 +35,23 @@ SECTIONS
 
     .rodata : ALIGN(4K) { *(.srodata .srodata.* .rodata .rodata.*) } :rodata
 
+    /* For C programs: constructors, destructors, and the image of the thread-local variables. */
+    .constructors : ALIGN(8) {
+        __preinit_array_start = .;
+        KEEP(*(.preinit_array))
+        __preinit_array_end = .;
+        __init_array_start = .;
+        KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*)))
+        KEEP(*(.init_array))
+        __init_array_end = .;
+        __fini_array_start = .;
+        KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*)))
+        KEEP(*(.fini_array))
+        __fini_array_end = .;
+    } :rodata
+    .tdata : ALIGN(64) { *(.tdata .tdata.*) } :rodata
+    .tbss : { *(.tbss .tbss.* .tcommon) } :rodata
+
     /* On a page of their own: QEMU is slow to store into a page that holds code. */
     .data : ALIGN(4K) { *(.data .data.* .sdata .sdata.*) } :data
 
@@ -55,6 +72,14 @@ SECTIONS
 
     /DISCARD/ : { *(.eh_frame .eh_frame_hdr) }
 }
+
+/* The sizes by which picolibc makes each core's copy of those variables. */
+PROVIDE(__tdata_source = ADDR(.tdata));
+PROVIDE(__tdata_size = SIZEOF(.tdata));
+PROVIDE(__tbss_offset = ADDR(.tbss) - ADDR(.tdata));
+PROVIDE(__tbss_size = SIZEOF(.tbss));
+PROVIDE(__tls_size = MAX(SIZEOF(.tdata), ADDR(.tbss) + SIZEOF(.tbss) - ADDR(.tdata)));
+PROVIDE(__tls_align = MAX(ALIGNOF(.tdata), ALIGNOF(.tbss)));
 
 ASSERT(_start == __ram_start, "the start-up code must come first in RAM")
 ASSERT(__stack_size % __guard_size == 0, "__stack_size must be a multiple of 64 KiB")

@@ -10,7 +10,8 @@ use crate::target::{HOST, TARGETS, Target};
 use crate::{cargo, install, qemu_test};
 
 /// The crates that build for bare metal, with and without their `defmt` feature.
-const PORTABLE: &str = "-p kernel-rma -p kernel-rma-hal -p kernel-rma-boot -p kernel-rma-start";
+const PORTABLE: &str =
+    "-p kernel-rma -p kernel-rma-hal -p kernel-rma-boot -p kernel-rma-c -p kernel-rma-start";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

@@ -31,6 +31,8 @@ pub enum Pool {
     General,
     /// Ranks that allocate and free equal sizes in the same order get equal addresses.
     Symmetric,
+    /// `malloc`'s in a symmetric job on bare metal: the upper half of the arena.
+    Program,
 }
 
 #[derive(Clone, Copy)]
@@ -51,8 +53,8 @@ struct Heap {
 // SAFETY: a heap owns the memory that it points to.
 unsafe impl Send for Heap {}
 
-static HEAPS: [Lock<Heap>; 2] =
-    [const { Lock::new(Heap { talc: Talc::new(Manual), end: None }) }; 2];
+static HEAPS: [Lock<Heap>; 3] =
+    [const { Lock::new(Heap { talc: Talc::new(Manual), end: None }) }; 3];
 
 /// Takes `size` bytes, which may be none and are not cleared, at a multiple of `align` and of 16.
 /// It works before any interface is initialised.
@@ -141,6 +143,11 @@ impl Heap {
             match pool {
                 Pool::General => arena.bytes(piece).ok(),
                 Pool::Symmetric => arena.bytes_at_end(piece).ok(),
+                Pool::Program if self.end.is_some() => None,
+                Pool::Program => {
+                    let half = platform::arena_addresses().len() / 2;
+                    arena.bytes_at_end(Layout::from_size_align(half, 64).ok()?).ok()
+                }
             }
         })?;
         let (start, len) = (piece.as_mut_ptr().cast::<u8>(), piece.len());

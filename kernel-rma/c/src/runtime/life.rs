@@ -27,7 +27,13 @@ const SIZES: Sizes = Sizes::new()
     .handlers(64)
     .receives(16)
     .posts(64);
-const CAPACITY: Capacity = Capacity::new().queued(256).lock_waits(255).calls(64).procedures(256);
+const CAPACITY: Capacity = Capacity::new()
+    .queued(256)
+    .lock_waits(255)
+    .calls(64)
+    .procedures(256)
+    .groups(platform::by_platform(4096, 1024))
+    .listed_members(platform::by_platform(1 << 18, 1 << 14));
 
 /// How long an exit waits for the world's lock, which the exiting thread may hold itself.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -24,10 +24,25 @@ use crate::runtime::{abort, abort_with};
 /// The exit status of a Rust program that panics.
 const PANIC_STATUS: i32 = 101;
 
+pub(super) type Device = <Node as kernel_rma::Environment>::Device;
+
 std::thread_local!(static IN_TASK: Cell<bool> = const { Cell::new(false) });
 
 unsafe extern "C" {
     fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    static stdout: *mut libc::FILE;
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = buffer_by_line;
+
+/// A rank prints into a pipe, and is killed when another fails: its finished lines must be out by
+/// then. The buffer is not from `malloc`, whose blocks would then differ on the ranks that print.
+extern "C" fn buffer_by_line() {
+    static mut BUFFER: [u8; 8192] = [0; 8192];
+    // SAFETY: this runs once, before `main`, and only the stream uses the buffer.
+    unsafe { libc::setvbuf(stdout, (&raw mut BUFFER).cast(), libc::_IOLBF, 8192) };
 }
 
 pub(super) fn start() -> Node {

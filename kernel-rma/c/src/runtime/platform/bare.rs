@@ -1,0 +1,186 @@
+//! The runtime as the kernel of a bare-metal node, and the calls that `libc/node.h` declares.
+//!
+//! Invariant: the C side passes only what that header allows.
+#![expect(unsafe_code, reason = "is called by the C library's glue, and calls it")]
+
+use core::ffi::{c_char, c_void};
+use core::ops::{Deref, DerefMut, Range};
+use core::{fmt, ptr, slice};
+
+use kernel_rma::hal::{Instant, Platform};
+use kernel_rma::{Environment, Rank};
+use kernel_rma_boot::Board;
+use kernel_rma_boot::handoff::RANK_VARIABLE;
+use spin::Once;
+
+use crate::runtime::heap::{self, Pool};
+use crate::runtime::{Lock, abort_with};
+
+/// What a shell reports for `abort`.
+const ABORT_STATUS: i32 = 134;
+
+pub(super) type Device = <kernel_rma_boot::Node as Environment>::Device;
+
+pub(super) struct Node(kernel_rma_boot::Node);
+
+// SAFETY: only its timer ties a node to the first core, and the runtime does not use the timer.
+unsafe impl Send for Node {}
+
+impl Deref for Node {
+    type Target = kernel_rma_boot::Node;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Node {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+static UNSTARTED: Lock<Option<Node>> = Lock::new(None);
+static BOARD: Once<Board> = Once::new();
+static LAST_WORDS: Once<fn()> = Once::new();
+/// Where `malloc` takes from.
+static MALLOC: Once<Pool> = Once::new();
+
+unsafe extern "C" {
+    /// Prepares the C library, runs `main` and exits.
+    fn __rma_run_program() -> !;
+    /// Gives the second core its thread-local variables.
+    fn __rma_enter_core();
+}
+
+kernel_rma_boot::entry!(|node| {
+    BOARD.call_once(|| node.board());
+    MALLOC.call_once(|| if super::symmetric() { Pool::Program } else { Pool::General });
+    *UNSTARTED.lock() = Some(Node(node));
+    // SAFETY: it runs once, on the first core.
+    unsafe { __rma_run_program() }
+});
+
+fn board() -> &'static Board {
+    BOARD.wait()
+}
+
+pub(super) fn start() -> Node {
+    UNSTARTED.lock().take().expect("the node starts once")
+}
+
+pub(super) fn rank() -> Option<Rank> {
+    variable(RANK_VARIABLE)?.parse().ok().map(Rank)
+}
+
+pub(super) fn variable(name: &str) -> Option<&'static str> {
+    board().environment().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// The time on the node's monotonic clock.
+#[inline]
+pub fn now() -> Instant {
+    board().now()
+}
+
+pub(crate) fn give_way() {
+    core::hint::spin_loop();
+}
+
+pub(crate) fn all_addresses() -> Range<usize> {
+    board().memory()
+}
+
+/// No peer maps anything.
+pub(crate) fn common_arena() -> Range<usize> {
+    0..0
+}
+
+pub(crate) fn enter_task() {
+    // SAFETY: a task runs on the second core, which has run no C code since its last one.
+    unsafe { __rma_enter_core() }
+}
+
+pub(crate) fn in_task() -> bool {
+    board().core() != 0
+}
+
+/// Has `last_words` run if the program exits with status 0.
+pub(crate) fn at_success(last_words: fn()) {
+    LAST_WORDS.call_once(|| last_words);
+}
+
+pub(crate) fn report(line: fmt::Arguments<'_>) {
+    board().print(line);
+}
+
+pub(crate) fn exit(status: u8) -> ! {
+    kernel_rma_boot::exit(status)
+}
+
+/// The launcher ends each of these texts with a zero byte.
+fn text(text: Option<&'static str>) -> *const c_char {
+    text.map_or(ptr::null(), |text| text.as_ptr().cast())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_argument(index: usize) -> *const c_char {
+    text(board().arguments().nth(index))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_variable(index: usize) -> *const c_char {
+    text(board().environment().nth(index))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_rank() -> u32 {
+    super::rank().map_or(0, |rank| rank.0)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __rma_write(bytes: *const u8, count: usize) {
+    // SAFETY: the module's invariant.
+    board().write(unsafe { slice::from_raw_parts(bytes, count) });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_now() -> u64 {
+    now().0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_sleep_until(deadline: u64) {
+    while now().0 < deadline {
+        board().idle(Instant(deadline), &|| true);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_exit(status: u8) -> ! {
+    if let Some(last_words) = LAST_WORDS.get().filter(|_| status == 0) {
+        last_words();
+    }
+    exit(status)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_allocate(size: usize, align: usize) -> *mut c_void {
+    heap::allocate(*MALLOC.wait(), size, align)
+        .map_or(ptr::null_mut(), |block| block.as_ptr().cast())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_block_size(block: *const u8) -> usize {
+    heap::size_of(block).unwrap_or_else(|| not_a_block("realloc", block))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __rma_free(block: *mut u8) {
+    // SAFETY: the module's invariant.
+    unsafe { heap::free(block) }.unwrap_or_else(|_| not_a_block("free", block));
+}
+
+fn not_a_block(call: &str, block: *const u8) -> ! {
+    abort_with(ABORT_STATUS, call, format_args!("{block:p} is not allocated, or is freed already"))
+}
