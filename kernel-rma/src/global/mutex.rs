@@ -45,6 +45,17 @@ impl<D: Device> Mutexes<D> {
         self.world().acquire(self.find(rank, index)?, Mode::Exclusive).map_err(explain)
     }
 
+    /// Takes a mutex if nobody holds it or waits for it, and says whether it did. After a time-out
+    /// this node may hold it, which [`unlock`](Self::unlock) finds out.
+    pub fn try_lock(&self, rank: Rank, index: usize) -> Result<bool> {
+        let (world, lock) = (self.world(), self.find(rank, index)?);
+        let locks = &world.global.locks;
+        match world.context().complete(|port, handle| locks.start_attempt(port, lock, handle)) {
+            Err(error) if error.kind() == ErrorKind::Busy => Ok(false),
+            outcome => outcome.map(|()| true).map_err(explain),
+        }
+    }
+
     /// Joins a mutex's queue. `handle` counts until this node holds it, and has `OutOfRange` for a
     /// number that only the mutex's home can refuse. Later waiters depend on this node's advancing.
     pub fn start_lock(&self, rank: Rank, index: usize, handle: Handle) -> Result {

@@ -46,6 +46,32 @@ pub(super) fn ask<D: Device>(
     Ok(standing)
 }
 
+/// Takes the lock exclusively if that needs no wait. Else `Busy` comes, at once or through `counters`.
+pub(super) fn attempt<D: Device>(port: &mut Port<D>, lock: Lock, counters: Counters) -> Result {
+    if attempt_in_place(port, lock, port.node().rank())?.is_some() {
+        return Ok(());
+    }
+    ask_for_answer(port, Request::Attempt, lock, Mode::Exclusive, counters)
+}
+
+fn attempt_in_place<D: Device>(port: &mut Port<D>, lock: Lock, rank: Rank) -> Result<Option<()>> {
+    in_place(port, lock, |_, words| {
+        words.try_acquire(Mode::Exclusive, rank).then_some(()).ok_or(ErrorKind::Busy.at(lock.home))
+    })
+}
+
+fn ask_for_answer<D: Device>(
+    port: &mut Port<D>,
+    request: Request,
+    lock: Lock,
+    mode: Mode,
+    counters: Counters,
+) -> Result {
+    let home = endpoint(port, lock.home)?;
+    request.send(port, lock, mode, 0, port.next_token(home)?)?;
+    port.begin(home, counters.remote_only()).map(|token| port.end_on_ack(token))
+}
+
 /// Gives up this node's hold. Without `counters` the home does not answer. After `Again` the lock is
 /// still held.
 pub(super) fn release<D: Device>(
@@ -60,9 +86,7 @@ pub(super) fn release<D: Device>(
     let Some(counters) = counters else {
         return Request::Discard.send(port, lock, mode, 0, Token::NONE);
     };
-    let home = endpoint(port, lock.home)?;
-    Request::Release.send(port, lock, mode, 0, port.next_token(home)?)?;
-    port.begin(home, counters.remote_only()).map(|token| port.end_on_ack(token))
+    ask_for_answer(port, Request::Release, lock, mode, counters)
 }
 
 /// The lock changes hands only with room for the heir's notice, so no hand-over is ever owed.
@@ -97,7 +121,11 @@ pub(super) fn serve<D: Device>(port: &mut Port<D>, packet: &Incoming<'_>) -> Ste
         port.reply(packet.from, notice.head(lock, name));
         return Step::Done;
     }
-    match release_in_place(port, lock, mode, name.rank()) {
+    let outcome = match request {
+        Request::Attempt => attempt_in_place(port, lock, name.rank()),
+        _ => release_in_place(port, lock, mode, name.rank()),
+    };
+    match outcome {
         Err(error) if error.is_again() => return Step::Again,
         _ if request == Request::Discard => {}
         outcome => port.answer(packet, outcome.map(|_| 0).map_err(|error| error.kind())),

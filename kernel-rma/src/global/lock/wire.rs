@@ -15,6 +15,8 @@ pub(super) enum Request {
     Release,
     /// A release that nobody waits for, and that is never answered.
     Discard,
+    /// Takes the lock if that needs no wait, and else answers `Busy`.
+    Attempt = 8,
 }
 
 /// What a waiter is told.
@@ -57,8 +59,8 @@ impl Request {
         home: Rank,
     ) -> Result<(Self, Lock, Mode, Name), ErrorKind> {
         let Head { small, id, word: offset, .. } = packet.head;
-        let requests = [Self::Enter, Self::Contend, Self::Release, Self::Discard];
-        let request = requests.get(usize::from(small & !EXCLUSIVE));
+        let requests = [Self::Enter, Self::Contend, Self::Release, Self::Discard, Self::Attempt];
+        let request = requests.iter().find(|&&request| request as u8 == small & !EXCLUSIVE);
         let (Some(&request), Ok(slot), ([key], [])) = (request, u8::try_from(id), packet.words()?)
         else {
             return Err(ErrorKind::Malformed);
