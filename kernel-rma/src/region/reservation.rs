@@ -29,11 +29,12 @@ impl<D: Device> Reservation<D> {
         self.node.regions.reserved_key(&self.vacancy)
     }
 
-    /// Opens `memory` to peers under that key.
+    /// Opens `memory` to peers under that key. It may be as much as the whole address space, so it
+    /// may cover regions that are for word atomics alone.
     ///
     /// # Safety
     ///
-    /// As for [`Node::register_raw`].
+    /// As for [`Node::register_raw`]. No byte is updated both under the lock and without it.
     pub unsafe fn register_raw<T: Plain>(
         self,
         memory: NonNull<[T]>,

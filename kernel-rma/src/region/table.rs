@@ -19,6 +19,9 @@ const PIN: u32 = 4;
 /// Marks the salt of a key that a group has agreed on.
 const AGREED: u16 = 1 << 15;
 
+/// The generation of a reserved key.
+const RESERVED: u32 = u32::MAX;
+
 pub(crate) struct Entry {
     /// `CLAIMED`, `OPEN`, and the number of pins.
     state: AtomicU32,
@@ -197,7 +200,7 @@ impl Table {
 
     /// The key of a reserved entry. No group gets this far in its generations.
     pub(super) fn reserved_key(&self, vacancy: &Vacancy) -> Key {
-        Key::new(vacancy.slot(), AGREED | self.job, u32::MAX)
+        Key::new(vacancy.slot(), AGREED | self.job, RESERVED)
     }
 
     /// Opens `memory` to peers under `key`, whose slot is the vacancy's.
@@ -212,7 +215,9 @@ impl Table {
         memory: Exposed<'static>,
         rights: Rights,
     ) -> Result<Tenancy> {
-        self.check_atomicity(memory, rights)?;
+        if key.generation() != RESERVED {
+            self.check_atomicity(memory, rights)?;
+        }
         // SAFETY: the caller keeps the memory valid, and the vacancy keeps others from the slot.
         unsafe { device.register(key, memory.as_non_null(), rights) }?;
         let entry = vacancy.entry;
@@ -233,7 +238,8 @@ impl Table {
         {
             return Ok(());
         }
-        let mut others = (0..self.slots()).filter_map(|slot| self.pin_slot(slot));
+        let others = (0..self.slots()).filter_map(|slot| self.pin_slot(slot));
+        let mut others = others.filter(|(key, _)| key.generation() != RESERVED);
         let mixed = rights.contains(both)
             || others.any(|(_, other)| {
                 other.memory.overlaps(memory) && (other.rights | rights).contains(both)
