@@ -1,0 +1,159 @@
+//! Barriers, broadcasts and reductions.
+//!
+//! Invariant: a buffer that is not null stays valid until its call's handle is complete.
+#![expect(unsafe_code, reason = "exports C functions")]
+
+use core::ffi::{c_int, c_void};
+use core::ptr;
+
+use kernel_rma::ErrorKind;
+use kernel_rma::collective::Call;
+use kernel_rma::reduce::{Reduction, Type};
+
+use super::arguments::{array, count, element, operation, rank, span};
+use super::handle::Ending;
+use super::job::{self, CGroup};
+
+/// With `flush`, even the non-blocking form waits for this rank's own operations before it enters.
+fn barrier(name: &str, ending: Ending, group: *const CGroup, flush: bool) -> c_int {
+    ending.call(name, |world, handle| {
+        let group = job::group(group)?;
+        let flushed = if flush { world.flush_all() } else { Ok(()) };
+        Ok(flushed.and(group.start_barrier(handle))?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn A1_Barrier_group(group: *const CGroup) -> c_int {
+    barrier("A1_Barrier_group", Ending::Blocking, group, false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn A1_NbBarrier_group(group: *const CGroup, handle: usize) -> c_int {
+    barrier("A1_NbBarrier_group", Ending::On(handle), group, false)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn A1_Sync_group(group: *const CGroup) -> c_int {
+    barrier("A1_Sync_group", Ending::Blocking, group, true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn A1_NbSync_group(group: *const CGroup, handle: usize) -> c_int {
+    barrier("A1_NbSync_group", Ending::On(handle), group, true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn A1_AllFence() -> c_int {
+    barrier("A1_AllFence", Ending::Blocking, ptr::null(), true)
+}
+
+/// # Safety
+///
+/// The module's invariant holds for `buffer`.
+unsafe fn broadcast(
+    (name, ending): (&str, Ending),
+    group: *const CGroup,
+    root: c_int,
+    bytes: c_int,
+    buffer: *mut c_void,
+) -> c_int {
+    ending.call(name, |world, handle| {
+        // SAFETY: the caller's word.
+        let data = unsafe { span("the buffer", buffer, count("the size", bytes)?) }?;
+        Ok(job::group(group)?.start_broadcast(rank(world, root)?, data, handle)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn A1_Bcast_group(
+    group: *const CGroup,
+    root: c_int,
+    bytes: c_int,
+    buffer: *mut c_void,
+) -> c_int {
+    // SAFETY: the module's invariant.
+    unsafe { broadcast(("A1_Bcast_group", Ending::Blocking), group, root, bytes, buffer) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn A1_NbBcast_group(
+    group: *const CGroup,
+    root: c_int,
+    bytes: c_int,
+    buffer: *mut c_void,
+    handle: usize,
+) -> c_int {
+    // SAFETY: the module's invariant.
+    unsafe { broadcast(("A1_NbBcast_group", Ending::On(handle)), group, root, bytes, buffer) }
+}
+
+/// # Safety
+///
+/// The module's invariant holds for `input` and `output`.
+unsafe fn allreduce(
+    (name, ending): (&str, Ending),
+    group: *const CGroup,
+    [len, op, ty]: [c_int; 3],
+    [input, output]: [*mut c_void; 2],
+) -> c_int {
+    ending.call(name, |_, handle| {
+        let (group, (op, absolute), ty) = (job::group(group)?, operation(op)?, element(ty)?);
+        let bytes = count("the count", len)?.checked_mul(ty.size()).ok_or(ErrorKind::Overflow)?;
+        let call = Call::Allreduce(Reduction::new(op, ty)?);
+        let input = array("the input", input.cast::<u8>(), bytes)?;
+        let mut values = array("the output", output.cast::<u8>(), bytes)?;
+        // SAFETY: the caller's word. The two may overlap, and no reference covers the input.
+        let data = unsafe {
+            input.cast::<u8>().copy_to(values.cast(), bytes);
+            if absolute {
+                make_absolute(ty, values.as_mut());
+            }
+            span("the output", output, bytes)?
+        };
+        Ok(group.start(&call, None, data, handle)?)
+    })
+}
+
+fn make_absolute(ty: Type, values: &mut [u8]) {
+    fn map<const N: usize>(values: &mut [u8], function: impl Fn([u8; N]) -> [u8; N]) {
+        values.as_chunks_mut().0.iter_mut().for_each(|value| *value = function(*value));
+    }
+
+    match ty {
+        Type::I32 => map(values, |v| i32::from_ne_bytes(v).saturating_abs().to_ne_bytes()),
+        Type::I64 => map(values, |v| i64::from_ne_bytes(v).saturating_abs().to_ne_bytes()),
+        Type::F32 => map(values, |v| f32::from_ne_bytes(v).abs().to_ne_bytes()),
+        Type::F64 => map(values, |v| f64::from_ne_bytes(v).abs().to_ne_bytes()),
+        _ => {}
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn A1_Allreduce_group(
+    group: *const CGroup,
+    len: c_int,
+    op: c_int,
+    ty: c_int,
+    input: *mut c_void,
+    output: *mut c_void,
+) -> c_int {
+    let call = ("A1_Allreduce_group", Ending::Blocking);
+    // SAFETY: the module's invariant.
+    unsafe { allreduce(call, group, [len, op, ty], [input, output]) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn A1_NbAllreduce_group(
+    group: *const CGroup,
+    len: c_int,
+    op: c_int,
+    ty: c_int,
+    input: *mut c_void,
+    output: *mut c_void,
+    handle: usize,
+) -> c_int {
+    let call = ("A1_NbAllreduce_group", Ending::On(handle));
+    // SAFETY: the module's invariant.
+    unsafe { allreduce(call, group, [len, op, ty], [input, output]) }
+}

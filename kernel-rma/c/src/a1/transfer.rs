@@ -1,0 +1,205 @@
+//! Turns a verb and a shape into operations of the core. Every argument is checked before the first
+//! of them starts.
+//!
+//! Invariant: the program's local addresses stay valid until their handle is complete, and its
+//! arrays of counts, strides and pointers during the call.
+#![expect(unsafe_code, reason = "names the C program's memory")]
+
+use core::ffi::{c_int, c_void};
+
+use kernel_rma::layout::{Layout, Level};
+use kernel_rma::reduce::{Op, Reduction, Scale};
+use kernel_rma::rma::{Operation, Sink, Source};
+use kernel_rma::{ErrorKind, Handle, Notify, Rank};
+
+use super::arguments::{self, count, element, list};
+use super::failure::{Failure, Result};
+use super::handle::Ending;
+use crate::runtime::{World, space};
+
+/// How many levels one operation takes. Any further ones are loops here.
+const INNER_LEVELS: usize = 2;
+const MAX_LEVELS: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(super) enum Verb {
+    Put,
+    Get,
+    /// With an `A1_datatype_t` and a scale.
+    Accumulate(c_int, *mut c_void),
+    /// With an `A1_reduce_op_t` and an `A1_datatype_t`.
+    Modify(c_int, c_int),
+}
+
+/// An `A1_iov_t`.
+#[repr(C)]
+pub(super) struct Pieces {
+    sources: *mut *mut u8,
+    dests: *mut *mut u8,
+    size: c_int,
+    len: c_int,
+}
+
+/// Pairs are of the source and the destination.
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    Row([*mut u8; 2], c_int),
+    Strided { levels: c_int, counts: *mut c_int, starts: [*mut u8; 2], strides: [*mut c_int; 2] },
+    Lists(*mut Pieces, c_int),
+}
+
+/// The body of every call that moves data.
+///
+/// # Safety
+///
+/// The module's invariant holds for the pointers in `verb` and `shape`.
+pub(super) unsafe fn transfer(
+    name: &str,
+    ending: Ending,
+    verb: Verb,
+    peer: c_int,
+    shape: Shape,
+) -> c_int {
+    // SAFETY: the caller's word.
+    ending.call(name, |world, handle| unsafe {
+        let (peer, get) = (arguments::rank(world, peer)?, matches!(verb, Verb::Get));
+        let transfer = Transfer { world, handle, peer, get, reduction: reduction(verb)? };
+        match shape {
+            Shape::Row(starts, bytes) => transfer.strided(&[bytes], starts, [&[]; 2]),
+            Shape::Strided { levels, counts, starts, strides: [from, to] } => {
+                let wrong = Failure::Invalid("the number of levels", levels);
+                let levels =
+                    usize::try_from(levels).ok().filter(|&n| n <= MAX_LEVELS).ok_or(wrong)?;
+                let strides = |array| list("an array of strides", array, levels);
+                let counts = list("the array of counts", counts, levels + 1)?;
+                transfer.strided(counts, starts, [strides(from)?, strides(to)?])
+            }
+            Shape::Lists(lists, len) => {
+                let lists = list("the array of lists", lists, count("the count", len)?)?;
+                each_piece(lists, |starts, size| transfer.check(starts, &[size]).map(drop))?;
+                each_piece(lists, |starts, size| transfer.strided(&[size], starts, [&[]; 2]))
+            }
+        }
+    })
+}
+
+/// # Safety
+///
+/// The module's invariant holds for a scale.
+unsafe fn reduction(verb: Verb) -> Result<Option<Reduction>> {
+    let (op, ty) = match verb {
+        Verb::Put | Verb::Get => return Ok(None),
+        Verb::Accumulate(ty, scale) => {
+            let ty = element(ty)?;
+            // SAFETY: the caller's word.
+            let scale =
+                Scale::from_bytes(ty, unsafe { list("the scale", scale.cast(), ty.size()) }?);
+            (Op::ScaledSum(scale.ok_or(ErrorKind::SizeMismatch)?), ty)
+        }
+        Verb::Modify(code, ty) => match arguments::operation(code)? {
+            (op, false) => (op, element(ty)?),
+            (_, true) => return Err(Failure::Invalid("the operation", code)),
+        },
+    };
+    Ok(Some(Reduction::new(op, ty)?))
+}
+
+/// # Safety
+///
+/// The module's invariant holds for `lists`.
+unsafe fn each_piece(
+    lists: &[Pieces],
+    mut visit: impl FnMut([*mut u8; 2], c_int) -> Result,
+) -> Result {
+    lists.iter().try_for_each(|pieces| {
+        let len = count("a list's length", pieces.len)?;
+        // SAFETY: the caller's word.
+        let pointers = |array| unsafe { list("an array of pointers", array, len) };
+        let mut pairs = pointers(pieces.sources)?.iter().zip(pointers(pieces.dests)?);
+        pairs.try_for_each(|(&source, &dest)| visit([source, dest], pieces.size))
+    })
+}
+
+struct Transfer {
+    world: &'static World,
+    handle: Handle,
+    peer: Rank,
+    get: bool,
+    reduction: Option<Reduction>,
+}
+
+impl Transfer {
+    /// Says whether there is any byte to move.
+    fn check(&self, starts: [*mut u8; 2], counts: &[c_int]) -> Result<bool> {
+        counts.iter().try_for_each(|&value| count("a size or count", value).map(drop))?;
+        if counts.contains(&0) {
+            return Ok(false);
+        }
+        arguments::array("the source", starts[0], 1)?;
+        arguments::array("the destination", starts[1], 1)?;
+        space::remote(self.peer, starts[usize::from(!self.get)].addr())?;
+        let element = self.reduction.map_or(1, |reduction| reduction.element_size());
+        let whole = (counts[0] as usize).is_multiple_of(element);
+        if whole { Ok(true) } else { Err(Failure::Misuse("the size is not whole elements")) }
+    }
+
+    /// # Safety
+    ///
+    /// The module's invariant holds for the local one of `starts`.
+    unsafe fn strided(
+        &self,
+        counts: &[c_int],
+        starts: [*mut u8; 2],
+        strides: [&[c_int]; 2],
+    ) -> Result {
+        if !self.check(starts, counts)? {
+            return Ok(());
+        }
+        if let [inner @ .., outer] = counts
+            && inner.len() > INNER_LEVELS
+        {
+            return (0..*outer as isize).try_for_each(|index| {
+                let offset =
+                    |side: usize| index.wrapping_mul(strides[side][inner.len() - 1] as isize);
+                let starts = [0, 1].map(|side| starts[side].wrapping_offset(offset(side)));
+                // SAFETY: the caller's word.
+                unsafe { self.strided(inner, starts, strides) }
+            });
+        }
+        let [from, to] = strides.map(|strides| {
+            let level = |i: usize| match counts.get(i + 1) {
+                Some(&count) => Level::new(count as u64, strides[i].into()),
+                None => Level::new(1, 0),
+            };
+            Layout::grid(counts[0] as u64, [level(0), level(1)])
+        });
+        // SAFETY: the caller's word.
+        unsafe { self.start(starts, from?, to?) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`strided`](Self::strided).
+    unsafe fn start(
+        &self,
+        [source, dest]: [*mut u8; 2],
+        from: Layout<'static>,
+        to: Layout<'static>,
+    ) -> Result {
+        let far = |address: *mut u8| space::remote(self.peer, address.addr());
+        let (operation, notify) = if self.get {
+            // SAFETY: the caller's word.
+            let sink = unsafe { Sink::<u8>::from_raw(dest, to) }?;
+            (Operation::get(sink, (far(source)?, from)), Notify::remote(self.handle))
+        } else {
+            // SAFETY: the caller's word.
+            let source = unsafe { Source::<u8>::from_raw(source, from) }?;
+            let operation = match self.reduction {
+                Some(how) => Operation::accumulate(source, (far(dest)?, to), how),
+                None => Operation::put(source, (far(dest)?, to)),
+            };
+            (operation, Notify::local(self.handle))
+        };
+        Ok(self.world.start(operation, notify)?)
+    }
+}
