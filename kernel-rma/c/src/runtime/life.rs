@@ -32,6 +32,9 @@ const CAPACITY: Capacity = Capacity::new()
     .lock_waits(255)
     .calls(64)
     .procedures(256)
+    .unexpected(platform::by_platform(1 << 14, 1 << 12))
+    .messages(1024)
+    .windows(platform::by_platform(512, 128))
     .groups(platform::by_platform(4096, 1024))
     .listed_members(platform::by_platform(1 << 18, 1 << 14));
 
