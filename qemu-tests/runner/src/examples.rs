@@ -10,8 +10,17 @@ use crate::{Kind, Programs};
 const SHAPES: &[&str] = &["2x2x2", "2", "3", "3x2m"];
 
 /// Further runs: example, shape, arguments.
-const MORE: &[(&str, &str, &[&str])] =
-    &[("accumulate", "1", &[]), ("accumulate", "4x4x4", &[]), ("accumulate", "2", &["1000000"])];
+const MORE: &[(&str, &str, &[&str])] = &[
+    ("accumulate", "1", &[]),
+    ("accumulate", "4x4x4", &[]),
+    ("accumulate", "2", &["1000000"]),
+    ("bandwidth", "1", &[]),
+    ("bandwidth", "5", &[]),
+    ("matmul", "1", &[]),
+    ("matmul", "5", &[]),
+    ("sums", "1", &[]),
+    ("sums", "5", &[]),
+];
 
 pub(crate) fn trials(programs: &Programs, quick: bool) -> Vec<Trial> {
     let variants: &[_] = match programs.kind {

@@ -1,0 +1,114 @@
+//! Tables of latency and bandwidth from the first node to the last, then a swap round all nodes.
+//!
+//! Times are the node's own: virtual in the simulator, and meaningless under QEMU. An argument says
+//! how many times as often to repeat each row.
+#![cfg_attr(target_os = "none", no_std, no_main)]
+
+use kernel_rma::global::{Counters, Segment};
+use kernel_rma::hal::Device;
+use kernel_rma::layout::Layout;
+use kernel_rma::reduce::Op;
+use kernel_rma::{
+    Atomic, Environment, ErrorKind, Notify, Rank, Region, Remote, Result, Rights, World,
+};
+use kernel_rma_start::println;
+
+/// The largest tile's edge, the length of the rows that tiles are cut from, and a matrix of them.
+const EDGE: usize = 1024;
+const PITCH: usize = EDGE + 8;
+const LEN: usize = EDGE * PITCH;
+
+kernel_rma_start::main!(run);
+
+fn run(env: &mut impl Environment) -> Result {
+    let Some(scale @ 1..) = env.argument(0).map_or(Some(1), |text| text.parse().ok()) else {
+        println!(env, "usage: bandwidth [SCALE], a whole number from 1");
+        return Err(ErrorKind::BadArgument.into());
+    };
+    let world = World::open(env)?;
+    let (group, first, last) = (world.group(), Rank(0), Rank(world.nodes() - 1));
+    let target = Segment::allocate(group, env.arena(), if world.rank() == last { LEN } else { 0 })?;
+    if world.rank() == first {
+        tables(env, world, target.at(last, 0)?, scale)?;
+    }
+
+    // Each node swaps its own number into every node's slot in turn. None is lost or doubled.
+    let (me, nodes) = (world.rank().0, world.nodes());
+    let mut slots = Counters::new(group, env.arena().slice(1, |_| i64::from(nodes + me))?)?;
+    let mut value = i64::from(me);
+    for step in 1..=nodes {
+        value = slots.update(Rank((me + step) % nodes), 0, Atomic::Swap(value))?;
+    }
+    let held = [value, slots.free()?[0]];
+    let copies = env.arena().slice(2 * nodes as usize, |i| {
+        held.iter().filter(|&&value| value == i as i64).count() as u32
+    })?;
+    group.allreduce(copies, Op::Sum)?;
+    assert!(copies.iter().all(|&copies| copies == 1), "the values are no permutation");
+    world.close()
+}
+
+fn tables<E: Environment>(
+    env: &mut E,
+    world: &World<E::Device>,
+    far: Remote<u64>,
+    scale: u32,
+) -> Result {
+    let source = world.node().allocate(env.arena(), LEN, Rights::empty())?;
+    let copy = world.node().allocate(env.arena(), LEN, Rights::empty())?;
+    let (handle, clock) = (world.handle()?, world.node().device());
+
+    // Repeats `start`, less often for more bytes, then calls `end`. Gives microseconds for each.
+    let time = |bytes: usize, start: &dyn Fn() -> Result, end: &dyn Fn() -> Result| {
+        let repeats = scale.saturating_mul(((1 << 18) / bytes as u32).clamp(1, 32));
+        let began = clock.now();
+        (0..repeats).try_for_each(|_| start()).and_then(|()| end())?;
+        Result::<f64>::Ok(clock.now().since(began).as_secs_f64() * 1e6 / f64::from(repeats))
+    };
+    let flush = || world.flush_all();
+
+    println!(env, "{:>11} {:>14} {:>14} {:>10}", "bytes", "get+flush us", "put us", "put MB/s");
+    for words in (0..=17).map(|power| 1 << power) {
+        let (bytes, from, to) = (8 * words, source.slice(..words)?, copy.slice(..words)?);
+        fill(&source, 0..words)?;
+        let put = time(bytes, &|| world.start_put(from, far, handle), &|| world.wait(handle))?;
+        let get = time(bytes, &|| world.start_get(to, far, Notify::NONE).and(flush()), &|| Ok(()))?;
+        check(&copy, 0..words);
+        println!(env, "{bytes:>11} {get:>14.3} {put:>14.3} {:>10.1}", bytes as f64 / put);
+    }
+
+    println!(env, "{:>11} {:>14} {:>14} {:>10}", "2-D put", "local us", "remote us", "MB/s");
+    for edge in (0..=EDGE.ilog2()).map(|power| 1 << power) {
+        let (bytes, tile) = (8 * edge * edge, Layout::tile::<u64>(edge, edge, PITCH)?);
+        let places = (0..edge * edge).map(|i| i / edge * PITCH + i % edge);
+        fill(&source, places.clone())?;
+        let put = |notify: Notify| {
+            world.start_put((&source, tile), (far, tile), notify).and_then(|()| world.wait(handle))
+        };
+        let local = time(bytes, &|| put(Notify::local(handle)), &|| Ok(()))?;
+        flush()?;
+        let remote = time(bytes, &|| put(Notify::remote(handle)), &|| Ok(()))?;
+        world.get((&copy, tile), (far, tile))?;
+        check(&copy, places);
+        println!(
+            env,
+            "{edge:>6}x{edge:<4} {local:>14.3} {remote:>14.3} {:>10.1}",
+            bytes as f64 / remote
+        );
+    }
+    Ok(())
+}
+
+/// What each of `places` holds, which differs from what it held in the row before.
+fn values(places: impl ExactSizeIterator<Item = usize>) -> impl Iterator<Item = (usize, u64)> {
+    let len = places.len() as u64;
+    places.map(move |place| (place, len << 32 | place as u64))
+}
+
+fn fill(region: &Region<u64>, places: impl ExactSizeIterator<Item = usize>) -> Result {
+    values(places).try_for_each(|(place, value)| region.store(place, value))
+}
+
+fn check(region: &Region<u64>, places: impl ExactSizeIterator<Item = usize>) {
+    values(places).for_each(|(place, value)| assert_eq!(region.load(place), Ok(value)));
+}
