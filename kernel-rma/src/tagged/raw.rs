@@ -244,21 +244,22 @@ impl<D: Device> Messages<'_, D> {
         // SAFETY: the withdrawal is forgotten only once the request has ended.
         let record = unsafe { request.record() };
         let outcome = self.retry(|engine, port| {
+            port.check(port.endpoint())?;
             if let Some(start) = start.take() {
-                port.check(port.endpoint())?;
                 start(engine, port, record);
             }
             engine.outcome(port, record)
         });
-        match outcome {
-            Ok(_) => core::mem::forget(withdrawal),
-            Err(_) => {
-                drop(withdrawal);
-                // Another thread's advance may have ended it since the last look.
-                return record.outcome().filter(|ended| !is_abandoned(*ended)).map_or(outcome, Ok);
-            }
+        if outcome.is_ok() {
+            core::mem::forget(withdrawal);
+            return outcome;
         }
-        outcome
+        drop(withdrawal);
+        // Another thread's advance may have ended it since the last look.
+        record
+            .outcome()
+            .filter(|&ended| start.is_none() && !is_abandoned(ended))
+            .map_or(outcome, Ok)
     }
 
     #[inline]
