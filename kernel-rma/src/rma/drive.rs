@@ -58,7 +58,6 @@ impl<D: Device> World<D> {
     /// It takes the context only to wait for the lock. The far key is not looked at, and a flag is
     /// refused.
     #[inline]
-    #[allow(dead_code)]
     pub(crate) fn apply(&self, operation: &Operation<'_>, target: Target<'_>) -> Result {
         if matches!(operation.verb, Verb::PutFlag(_)) {
             return Err(ErrorKind::UndefinedOperation.into());
