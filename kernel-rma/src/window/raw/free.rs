@@ -17,17 +17,22 @@ impl<D: Device> RawWindow<D> {
     pub fn free(&mut self) -> Result {
         let epoch = self.epoch.get();
         if epoch != Epoch::Freed || self.kit.is_none() {
-            match epoch {
-                _ if self.exposure.is_open() => return Err(self.wrong_epoch()),
-                Epoch::Leaving => {}
-                _ => self.check_idle()?,
-            }
+            self.check_closed()?;
             if let Err(error) = self.meet(epoch == Epoch::Leaving, Epoch::Leaving)? {
                 // It is some other operation's, so it is left for the caller's own next flush.
                 self.world.context().lock(|context| context.fail(Counters::NONE, error));
             }
         }
         self.dismantle()
+    }
+
+    /// Checks that no epoch is open, as [`free`](Self::free) does first.
+    pub fn check_closed(&self) -> Result {
+        match self.epoch.get() {
+            _ if self.exposure.is_open() => Err(self.wrong_epoch()),
+            Epoch::Leaving => Ok(()),
+            _ => self.check_idle(),
+        }
     }
 
     /// Closes a window that no member uses any more. After a time-out it can be called again.
