@@ -1,4 +1,4 @@
-/* ARMCI benchmark for two ranks, in the standard interface only, so that the same source measures
+/* ARMCI benchmark for two ranks, in the standard interfaces only, so that the same source measures
  * any implementation.
  *
  * Usage: armci_bench [scale]
@@ -8,6 +8,7 @@
  */
 #include <armci.h>
 #include <message.h>
+#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -118,7 +119,7 @@ static void measure(const struct row *row, double scale) {
 }
 
 int main(int argc, char **argv) {
-    armci_msg_init(&argc, &argv);
+    MPI_Init(&argc, &argv);
     ARMCI_Init();
     double scale = argc > 1 ? atof(argv[1]) : 1;
     if (armci_msg_nproc() != 2 || argc > 2 || !(scale > 0 && scale <= 1000))
@@ -137,6 +138,6 @@ int main(int argc, char **argv) {
     ARMCI_Free(arrays[rank]);
     ARMCI_Free_local(near);
     ARMCI_Finalize();
-    armci_msg_finalize();
+    MPI_Finalize();
     return 0;
 }
