@@ -90,6 +90,11 @@ impl Measure {
         Ok(Self { lower, upper: sum(lower, extent)?, marked: true, ..self })
     }
 
+    #[inline]
+    pub(super) fn bounded_as(self, Self { lower, upper, align_log2, marked, .. }: Self) -> Self {
+        Self { lower, upper, align_log2, marked, ..self }
+    }
+
     /// The size and bounds of the copies at `level`. Grain and depth are the caller's to set.
     #[inline]
     pub(super) fn repeated(self, level: Level) -> Result<Self> {

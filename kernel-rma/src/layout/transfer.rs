@@ -29,7 +29,7 @@ impl<'a> Side<'a> {
     /// Contiguous bytes from `start`.
     #[inline]
     pub(crate) const fn buffer(start: *const u8) -> Self {
-        Self::new(start, const { &Layout::dense(i64::MAX as u64, 1) }, 0)
+        Self::new(start, &Layout::ENDLESS, 0)
     }
 
     /// The address of `offset`. It may be in another allocation than the origin is.
@@ -224,6 +224,23 @@ impl Layout<'_> {
         // SAFETY: `len` bytes lie within each slice, and any bytes are a `T`.
         unsafe { copy(Side::buffer(packed.as_mut_ptr().cast()), memory, len) };
         Ok(len)
+    }
+
+    /// Copies the first `len` bytes of `from`, with its origin at `source`, to those of this layout,
+    /// with its origin at `target`. For a layout of addresses the origin is null.
+    ///
+    /// # Safety
+    /// Both layouts have `len` bytes. Those of `from` are readable, and those of this one writable.
+    #[inline]
+    pub unsafe fn copy_raw(
+        &self,
+        target: *mut u8,
+        from: &Layout<'_>,
+        source: *const u8,
+        len: usize,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe { copy(Side::new(target, self, 0), Side::new(source, from, 0), len) }
     }
 
     /// The reverse of [`pack`](Self::pack).
