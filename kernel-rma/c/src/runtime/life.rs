@@ -27,7 +27,10 @@ const SIZES: Sizes = Sizes::new()
     .handlers(64)
     .receives(16)
     .posts(64);
+/// The longest element that a collective can reduce.
+pub const COLLECTIVE_BUFFER: usize = 8192;
 const CAPACITY: Capacity = Capacity::new()
+    .collective_buffer(COLLECTIVE_BUFFER)
     .queued(256)
     .lock_waits(255)
     .calls(64)

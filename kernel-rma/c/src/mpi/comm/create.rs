@@ -1,0 +1,97 @@
+//! The calls that make and free communicators.
+
+use kernel_rma::hal::Device;
+
+use super::{COMMS, Comm, checked};
+use crate::mpi::group::Group;
+use crate::mpi::info::Hints;
+use crate::mpi::prelude::*;
+
+fn duplicate(handle: MPI_Comm) -> Result<MPI_Comm> {
+    let old = Comm::get(handle)?.clone();
+    let mut new = old.child(old.team.duplicate()?)?;
+    (new.local, new.peers, new.grid) = (old.local.clone(), old.peers.clone(), old.grid.clone());
+    (new.first_peer, new.rank) = (old.first_peer, old.rank);
+    let new_handle = Comm::publish(Some(new))?;
+    let new = Comm::get(new_handle)?.clone();
+    let copied = old.attributes.copy_to(handle.0, &new.attributes, new_handle.0);
+    copied.inspect_err(|_| _ = COMMS.remove(new_handle.0))?;
+    Ok(new_handle)
+}
+
+impl Comm {
+    pub(super) fn split(&self, colour: Option<u32>, key: c_int) -> Result<Option<Self>> {
+        if self.is_inter() {
+            return self.split_both(colour, key);
+        }
+        self.team.split(colour, key)?.map(|team| self.child(team)).transpose()
+    }
+
+    fn subset(&self, group: &Group) -> Result<Option<Self>> {
+        if self.is_inter() {
+            let within = group.sifted(&self.local, false).next().is_none();
+            require!(within, MPI_ERR_GROUP, "the group is not within the local group");
+            let rank = group.rank_of(self.team.world().rank());
+            return self.split_both((rank != MPI_UNDEFINED).then_some(0), rank);
+        }
+        self.team.subset(group.members())?.map(|team| self.child(team)).transpose()
+    }
+
+    /// The colour of the nodes that share a resource with this one. Memory is the only one known.
+    fn resource(&self, split_type: c_int, hints: &Hints) -> Result<Option<u32>> {
+        let memory = match split_type {
+            MPI_COMM_TYPE_SHARED => true,
+            MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED => {
+                hints.get("mpi_hw_resource_type") == Some(b"mpi_shared_memory")
+            }
+            MPI_COMM_TYPE_HW_UNGUIDED | MPI_UNDEFINED => false,
+            _ => return Err(fail!(MPI_ERR_ARG, "{split_type} is no split type")),
+        };
+        let world = self.team.world();
+        Ok(memory.then(|| world.node().device().domain(world.rank()).0))
+    }
+}
+
+calls! {
+    fn MPI_Comm_dup(comm: MPI_Comm, newcomm: Out<MPI_Comm>) on comm {
+        newcomm.set(MPI_COMM_NULL);
+        newcomm.set(duplicate(comm)?);
+    }
+    fn MPI_Comm_dup_with_info(comm: MPI_Comm, info: MPI_Info, newcomm: Out<MPI_Comm>) on comm {
+        Hints::of(info)?;
+        newcomm.set(MPI_COMM_NULL);
+        newcomm.set(duplicate(comm)?);
+    }
+    fn MPI_Comm_split(comm: MPI_Comm, color: c_int, key: c_int, newcomm: Out<MPI_Comm>) on comm {
+        require!(color >= 0 || color == MPI_UNDEFINED, MPI_ERR_ARG, "color is negative: {color}");
+        newcomm.set(Comm::publish(Comm::get(comm)?.split(color.try_into().ok(), key)?)?);
+    }
+    fn MPI_Comm_split_type(
+        comm: MPI_Comm, split_type: c_int, key: c_int, info: MPI_Info, newcomm: Out<MPI_Comm>,
+    ) on comm {
+        let comm = Comm::get(comm)?;
+        let colour = comm.resource(split_type, &Hints::of(info)?)?;
+        newcomm.set(Comm::publish(comm.split(colour, key)?)?);
+    }
+    fn MPI_Comm_create(comm: MPI_Comm, group: MPI_Group, newcomm: Out<MPI_Comm>) on comm {
+        newcomm.set(Comm::publish(Comm::get(comm)?.subset(Group::get(group)?)?)?);
+    }
+    fn MPI_Comm_create_group(
+        comm: MPI_Comm, group: MPI_Group, tag: c_int, newcomm: Out<MPI_Comm>,
+    ) on comm {
+        let (comm, members, tag) = (Comm::intra(comm)?, Group::get(group)?.members(), checked(tag)?);
+        let own = members.rank_of(comm.team.world().rank());
+        let new = own.map(|_| comm.child(comm.team.subset_among(members, tag.into())?));
+        newcomm.set(Comm::publish(new.transpose()?)?);
+    }
+    fn MPI_Comm_free(comm: Out<MPI_Comm>) {
+        let handle = comm.get();
+        let blamed = |error: Error| error.blaming(handle.into());
+        if matches!(handle, MPI_COMM_WORLD | MPI_COMM_SELF) {
+            return Err(blamed(fail!(MPI_ERR_COMM, "a predefined communicator cannot be freed")));
+        }
+        Comm::get(handle)?.clone().attributes.clear(handle.0).map_err(blamed)?;
+        COMMS.remove(handle.0)?;
+        comm.set(MPI_COMM_NULL);
+    }
+}

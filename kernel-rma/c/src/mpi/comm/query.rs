@@ -1,0 +1,118 @@
+//! A communicator's groups, name, hints, error handler and attributes.
+
+use core::sync::atomic::AtomicI32;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::{COMMS, Comm, SELF_HANDLES};
+use crate::mpi::attribute::{self, MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function};
+use crate::mpi::errhandler::{Blame, Errhandler, MPI_Comm_errhandler_function, Owner};
+use crate::mpi::error_code::LAST_USED;
+use crate::mpi::info::Hints;
+use crate::mpi::prelude::*;
+
+fn compare(first: &Comm, second: &Comm) -> c_int {
+    if core::ptr::eq(first, second) {
+        MPI_IDENT
+    } else if first.is_inter() != second.is_inter() {
+        MPI_UNEQUAL
+    } else {
+        // The answers are numbered from the most alike to the least.
+        first
+            .local
+            .compare(&second.local)
+            .max(first.peers.compare(&second.peers))
+            .max(MPI_CONGRUENT)
+    }
+}
+
+fn attribute_of(comm: &Comm, keyval: c_int) -> Result<Option<Address>> {
+    static UNIVERSE: AtomicI32 = AtomicI32::new(0);
+    let value: *const c_int = match keyval {
+        MPI_TAG_UB => &c_int::MAX,
+        MPI_IO => &MPI_ANY_SOURCE,
+        MPI_HOST => &MPI_PROC_NULL,
+        MPI_WTIME_IS_GLOBAL | MPI_APPNUM => &0,
+        MPI_LASTUSEDCODE => LAST_USED.as_ptr(),
+        MPI_UNIVERSE_SIZE => {
+            // Relaxed: every store is of the same value.
+            UNIVERSE.store(comm.team.world().nodes() as c_int, Relaxed);
+            UNIVERSE.as_ptr()
+        }
+        _ => return comm.attributes.get(keyval),
+    };
+    Ok(Some(Address::of(value)))
+}
+
+calls! {
+    fn MPI_Comm_rank(comm: MPI_Comm, rank: Out<c_int>) on comm {
+        rank.set(Comm::get(comm)?.rank);
+    }
+    fn MPI_Comm_size(comm: MPI_Comm, size: Out<c_int>) on comm {
+        size.set(Comm::get(comm)?.local.size());
+    }
+    fn MPI_Comm_group(comm: MPI_Comm, group: Out<MPI_Group>) on comm {
+        group.set(Comm::get(comm)?.local.publish()?);
+    }
+    fn MPI_Comm_test_inter(comm: MPI_Comm, flag: Out<c_int>) on comm {
+        flag.set(Comm::get(comm)?.is_inter().into());
+    }
+    fn MPI_Comm_remote_size(comm: MPI_Comm, size: Out<c_int>) on comm {
+        size.set(Comm::inter(comm)?.peers.size());
+    }
+    fn MPI_Comm_remote_group(comm: MPI_Comm, group: Out<MPI_Group>) on comm {
+        group.set(Comm::inter(comm)?.peers.publish()?);
+    }
+    fn MPI_Comm_compare(comm1: MPI_Comm, comm2: MPI_Comm, result: Out<c_int>) on comm1 {
+        result.set(compare(Comm::get(comm1)?, Comm::get(comm2)?));
+    }
+    fn MPI_Comm_set_name(comm: MPI_Comm, name: In<c_char>) on comm {
+        Comm::get(comm)?.name.set(name)?;
+    }
+    fn MPI_Comm_get_name(comm: MPI_Comm, name: Out<c_char>, resultlen: Out<c_int>) on comm {
+        Comm::get(comm)?.name.get(name, resultlen);
+    }
+    // No hint changes what a communicator does, so none is kept: a program hears of those in use.
+    fn MPI_Comm_set_info(comm: MPI_Comm, info: MPI_Info) on comm {
+        Comm::get(comm).and(Hints::of(info))?;
+    }
+    fn MPI_Comm_get_info(comm: MPI_Comm, info_used: Out<MPI_Info>) on comm {
+        Comm::get(comm)?;
+        info_used.set(Hints::NONE.publish()?);
+    }
+    fn MPI_Comm_create_errhandler(function: MPI_Comm_errhandler_function, errhandler: Out<MPI_Errhandler>) {
+        errhandler.set(Errhandler::create(Owner::Communicator, function)?);
+    }
+    fn MPI_Comm_set_errhandler(comm: MPI_Comm, errhandler: MPI_Errhandler) on comm {
+        let errhandler = Errhandler::get(errhandler, Owner::Communicator)?;
+        *Comm::get(comm)?.errhandler.lock() = errhandler;
+        SELF_HANDLES.fetch_or(comm == MPI_COMM_SELF, Relaxed);
+    }
+    fn MPI_Comm_get_errhandler(comm: MPI_Comm, errhandler: Out<MPI_Errhandler>) on comm {
+        errhandler.set(Comm::get(comm)?.errhandler.lock().publish()?);
+    }
+    fn MPI_Comm_call_errhandler(comm: MPI_Comm, errorcode: c_int) on comm {
+        Comm::get(comm)?;
+        Blame::from(comm).call("MPI_Comm_call_errhandler", errorcode);
+    }
+    fn MPI_Comm_create_keyval(
+        copy: MPI_Comm_copy_attr_function, destroy: MPI_Comm_delete_attr_function,
+        keyval: Out<c_int>, extra_state: Target,
+    ) {
+        keyval.set(attribute::create_key(Owner::Communicator, copy, destroy, extra_state)?);
+    }
+    fn MPI_Comm_free_keyval(keyval: Out<c_int>) {
+        attribute::free_key(Owner::Communicator, keyval)?;
+    }
+    fn MPI_Comm_set_attr(comm: MPI_Comm, keyval: c_int, value: Target) on comm {
+        Comm::get(comm)?.clone().attributes.set(comm.0, keyval, value)?;
+    }
+    fn MPI_Comm_get_attr(comm: MPI_Comm, keyval: c_int, value: OutAddress, flag: Out<c_int>) on comm {
+        attribute::answer(attribute_of(Comm::get(comm)?, keyval)?, value, flag);
+    }
+    fn MPI_Comm_delete_attr(comm: MPI_Comm, keyval: c_int) on comm {
+        Comm::get(comm)?.clone().attributes.delete(comm.0, keyval)?;
+    }
+}
+
+function!(MPI_Comm_toint false (comm: MPI_Comm) -> c_int { COMMS.to_integer(comm.0) });
+function!(MPI_Comm_fromint false (comm: c_int) -> MPI_Comm { MPI_Comm(COMMS.to_handle(comm)) });

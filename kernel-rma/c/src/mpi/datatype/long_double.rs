@@ -1,0 +1,158 @@
+//! C's `long double`, its complex numbers and its pairs. Rust has no such type, so `rustc_apfloat`
+//! does the arithmetic, with the processor's rounding.
+#![expect(unsafe_code, reason = "kernels take raw pointers")]
+
+use core::cmp::Ordering;
+use core::mem::offset_of;
+
+use kernel_rma::reduce::{CustomType, Function, Op};
+use rustc_apfloat::{Float as _, ieee};
+
+use super::predefined::{Arithmetic, Scalar};
+
+cfg_select! {
+    target_arch = "x86_64" => {
+        type Float = ieee::X87DoubleExtended;
+        type Bits = u128;
+    }
+    any(target_arch = "aarch64", target_arch = "riscv64") => {
+        type Float = ieee::Quad;
+        type Bits = u128;
+    }
+    target_arch = "arm" => {
+        type Float = ieee::Double;
+        type Bits = u64;
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct LongDouble(Bits);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Complex([LongDouble; 2]);
+
+#[repr(C)]
+pub(super) struct Pair {
+    value: LongDouble,
+    index: i32,
+}
+
+/// A pair without the padding at its end, which a kernel must not touch.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct BarePair(LongDouble, i32);
+
+const REAL: u8 = 0;
+const COMPLEX: u8 = 1;
+const PAIR: u8 = 2;
+
+impl Scalar for LongDouble {
+    const ARITHMETIC: Arithmetic = Arithmetic::Added(REAL);
+}
+
+impl Scalar for Complex {
+    const ARITHMETIC: Arithmetic = Arithmetic::Added(COMPLEX);
+}
+
+impl Scalar for Pair {
+    const ARITHMETIC: Arithmetic = Arithmetic::Added(PAIR);
+}
+
+impl LongDouble {
+    fn get(self) -> Float {
+        // The six bytes above an x87 number hold anything.
+        Float::from_bits((self.0 & Bits::MAX >> (Bits::BITS as usize - Float::BITS)) as _)
+    }
+
+    fn of(value: Float) -> Self {
+        Self(value.to_bits() as _)
+    }
+
+    fn sum(self, other: Self) -> Self {
+        Self::of((self.get() + other.get()).value)
+    }
+
+    fn product(self, other: Self) -> Self {
+        Self::of((self.get() * other.get()).value)
+    }
+
+    /// Whether this is further than `other` in a direction. Any number is further than a NaN.
+    fn beats(self, other: Self, direction: Ordering) -> bool {
+        let (this, other) = (self.get(), other.get());
+        this.partial_cmp(&other) == Some(direction) || other.is_nan() && !this.is_nan()
+    }
+}
+
+fn complex_product(Complex([a, b]): Complex, Complex([c, d]): Complex) -> Complex {
+    let minus_bd = LongDouble::of(-b.product(d).get());
+    Complex([a.product(c).sum(minus_bd), a.product(d).sum(b.product(c))])
+}
+
+fn located(a: BarePair, b: BarePair, direction: Ordering) -> BarePair {
+    if a.0.beats(b.0, direction) || !b.0.beats(a.0, direction) && a.1 < b.1 { a } else { b }
+}
+
+/// The kernel of a function of two `$data`, which are the beginnings of elements of `$element`.
+macro_rules! kernel {
+    ($element:ty, $data:ty, $combine:expr) => {{
+        unsafe fn each(_: usize, target: *mut u8, source: *const u8, count: usize) {
+            let combine: fn($data, $data) -> $data = $combine;
+            for offset in (0..count).map(|index| index * size_of::<$element>()) {
+                // SAFETY: a kernel's pointers lead to `count` elements, and any bytes are a value.
+                unsafe {
+                    let (to, from) = (target.add(offset).cast::<$data>(), source.add(offset));
+                    let left = from.cast::<$data>().read_unaligned();
+                    to.write_unaligned(combine(left, to.read_unaligned()));
+                }
+            }
+        }
+        Some((each as Function, 0))
+    }};
+}
+
+fn real_kernels(op: Op) -> Option<(Function, usize)> {
+    use Ordering::{Greater, Less};
+    type T = LongDouble;
+    match op {
+        Op::Sum => kernel!(T, T, T::sum),
+        Op::Product => kernel!(T, T, T::product),
+        Op::Min => kernel!(T, T, |a, b| if a.beats(b, Less) { a } else { b }),
+        Op::Max => kernel!(T, T, |a, b| if a.beats(b, Greater) { a } else { b }),
+        _ => None,
+    }
+}
+
+fn complex_kernels(op: Op) -> Option<(Function, usize)> {
+    type T = Complex;
+    match op {
+        Op::Sum => kernel!(T, T, |a, b| Complex([a.0[0].sum(b.0[0]), a.0[1].sum(b.0[1])])),
+        Op::Product => kernel!(T, T, complex_product),
+        _ => None,
+    }
+}
+
+fn pair_kernels(op: Op) -> Option<(Function, usize)> {
+    match op {
+        Op::MinLoc => kernel!(Pair, BarePair, |a, b| located(a, b, Ordering::Less)),
+        Op::MaxLoc => kernel!(Pair, BarePair, |a, b| located(a, b, Ordering::Greater)),
+        _ => None,
+    }
+}
+
+/// The type with this number, as the core knows it.
+pub(super) fn added(number: u8) -> kernel_rma::Result<CustomType> {
+    const { assert!(offset_of!(Pair, value) == 0 && offset_of!(Pair, index) == size_of::<Bits>()) };
+    let align = align_of::<LongDouble>();
+    let tail = (size_of::<Pair>() - size_of::<BarePair>()) as u8;
+    // SAFETY: each kernel steps by that size, takes any bytes, and leaves a pair's end alone.
+    unsafe {
+        match number {
+            REAL => CustomType::new(REAL, size_of::<LongDouble>(), align, real_kernels),
+            COMPLEX => CustomType::new(COMPLEX, size_of::<Complex>(), align, complex_kernels),
+            _ => CustomType::new(PAIR, size_of::<Pair>(), align, pair_kernels)?
+                .with_padding(0..0, tail),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Initialisation, finalisation and thread levels.
+
+use alloc::string::ToString;
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::{Acquire, Release};
+
+use spin::Once;
+
+use super::prelude::*;
+use super::{comm, datatype, environment, info, point, request};
+use crate::runtime::{self, Interface, World};
+
+const FRESH: u8 = 0;
+const RUNNING: u8 = 1;
+const FINALIZED: u8 = 2;
+
+/// Bare metal has no threads.
+const HIGHEST_LEVEL: c_int =
+    if cfg!(target_os = "none") { MPI_THREAD_SERIALIZED } else { MPI_THREAD_MULTIPLE };
+
+static STAGE: AtomicU8 = AtomicU8::new(FRESH);
+/// The thread level, and the thread that has initialised.
+static THREADS: Once<(c_int, usize)> = Once::new();
+
+#[inline]
+fn stage() -> u8 {
+    // Acquire: pairs with the stores of `initialize` and `finalize`.
+    STAGE.load(Acquire)
+}
+
+#[inline]
+pub(super) fn is_running() -> bool {
+    stage() == RUNNING
+}
+
+/// Refuses a call before `MPI_Init` or after `MPI_Finalize`.
+#[inline]
+pub(super) fn check() -> Result {
+    if is_running() { Ok(()) } else { Err(wrong_stage()) }
+}
+
+#[inline]
+pub(super) fn world() -> Result<&'static World> {
+    runtime::running().ok_or_else(wrong_stage)
+}
+
+#[cold]
+fn wrong_stage() -> Error {
+    match stage() {
+        FRESH => fail!(MPI_ERR_OTHER, "MPI_Init has not been called"),
+        RUNNING => fail!(MPI_ERR_OTHER, "MPI_Init has been called already"),
+        _ => fail!(MPI_ERR_OTHER, "MPI_Finalize has been called"),
+    }
+}
+
+fn initialize(required: c_int) -> Result<c_int> {
+    if stage() != FRESH {
+        return Err(wrong_stage());
+    }
+    let name = match required.min(HIGHEST_LEVEL) {
+        MPI_THREAD_SINGLE => "MPI_THREAD_SINGLE",
+        MPI_THREAD_FUNNELED => "MPI_THREAD_FUNNELED",
+        MPI_THREAD_SERIALIZED => "MPI_THREAD_SERIALIZED",
+        MPI_THREAD_MULTIPLE => "MPI_THREAD_MULTIPLE",
+        _ => return Err(fail!(MPI_ERR_ARG, "{required} is no thread level")),
+    };
+    let world = runtime::open(Interface::Mpi)?;
+    datatype::initialize(world)?;
+    point::initialize(world);
+    comm::initialize(world)?;
+    let mut hints = info::ENVIRONMENT.lock();
+    hints.set("maxprocs", world.nodes().to_string());
+    hints.set("thread_level", name);
+    let (level, _) = *THREADS.call_once(|| (required.min(HIGHEST_LEVEL), environment::thread()));
+    // Release: pairs with `stage`.
+    STAGE.store(RUNNING, Release);
+    Ok(level)
+}
+
+fn finalize() -> Result {
+    comm::delete_predefined_attributes()?;
+    datatype::delete_predefined_attributes()?;
+    // Until all have come, a peer may be receiving from a send whose request is freed.
+    comm::Comm::get(MPI_COMM_WORLD)?.team.barrier()?;
+    request::cancel_freed()?;
+    runtime::close(Interface::Mpi)?;
+    // Release: pairs with `stage`.
+    STAGE.store(FINALIZED, Release);
+    Ok(())
+}
+
+fn threads() -> Result<(c_int, usize)> {
+    THREADS.get().copied().ok_or_else(wrong_stage)
+}
+
+/// `char ***`
+type Arguments = Address;
+
+calls! {
+    anytime fn MPI_Init(_argc: Array<c_int>, _argv: Arguments) {
+        initialize(MPI_THREAD_SINGLE)?;
+    }
+    anytime fn MPI_Init_thread(
+        _argc: Array<c_int>, _argv: Arguments, required: c_int, provided: Out<c_int>,
+    ) {
+        provided.set(initialize(required)?);
+    }
+    fn MPI_Finalize() {
+        finalize()?;
+    }
+    anytime fn MPI_Initialized(flag: Out<c_int>) {
+        flag.set((stage() != FRESH).into());
+    }
+    anytime fn MPI_Finalized(flag: Out<c_int>) {
+        flag.set((stage() == FINALIZED).into());
+    }
+    fn MPI_Query_thread(provided: Out<c_int>) {
+        provided.set(threads()?.0);
+    }
+    fn MPI_Is_thread_main(flag: Out<c_int>) {
+        flag.set((threads()?.1 == environment::thread()).into());
+    }
+}
+
+function!(MPI_Abort false (_comm: MPI_Comm, errorcode: c_int) -> c_int {
+    let cause = format_args!("the program ends the job with code {errorcode}");
+    runtime::abort_with(errorcode, "MPI_Abort", cause)
+});
