@@ -7,6 +7,7 @@ use crate::hal::Device;
 use crate::layout::Layout;
 use crate::reduce::{Element, Op, Reduction};
 use crate::rma::{Far, Operation, Sink, Source};
+use crate::window::RawWindow;
 use crate::{Notify, Plain, Rank, Remote, Result};
 
 /// Where an operation acts on its target: an index, alone or paired with a [`Layout`] whose origin
@@ -59,7 +60,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         to: Rank,
         place: impl Into<Place<'a>>,
     ) -> Result {
-        self.complete(Operation::put(source, far(to, place)))
+        complete(&self.window.raw, Operation::put(source, far(to, place)))
     }
 
     /// Copies from `place` on the member `from` to `sink`.
@@ -70,7 +71,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         from: Rank,
         place: impl Into<Place<'a>>,
     ) -> Result {
-        self.fetch(Operation::get(sink, far(from, place)))
+        fetch(&self.window.raw, Operation::get(sink, far(from, place)))
     }
 
     /// Writes one element.
@@ -104,7 +105,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         place: impl Into<Place<'static>>,
         notify: impl Into<Notify>,
     ) -> Result {
-        self.launch(Operation::put(source, far(to, place)), notify.into())
+        launch(&self.window.raw, Operation::put(source, far(to, place)), notify.into())
     }
 
     /// Starts a [`get`](Self::get).
@@ -116,27 +117,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         place: impl Into<Place<'static>>,
         notify: impl Into<Notify>,
     ) -> Result {
-        self.launch(Operation::get(sink, far(from, place)), notify.into())
-    }
-
-    #[inline]
-    fn complete(&self, operation: Operation<'_>) -> Result {
-        let raw = &self.window.raw;
-        raw.run(operation, |operation| raw.world().complete_locally(operation))
-    }
-
-    /// A loop of these may be waiting for a peer that needs this node to advance.
-    #[inline]
-    fn fetch(&self, operation: Operation<'_>) -> Result {
-        let raw = &self.window.raw;
-        raw.tick();
-        raw.run(operation, |operation| raw.world().complete(operation))
-    }
-
-    #[inline]
-    fn launch(&self, operation: Operation<'static>, notify: Notify) -> Result {
-        let raw = &self.window.raw;
-        raw.run(operation, |operation| raw.world().start(operation, notify))
+        launch(&self.window.raw, Operation::get(sink, far(from, place)), notify.into())
     }
 }
 
@@ -150,7 +131,10 @@ impl<D: Device, T: Element> Access<'_, D, T> {
         place: impl Into<Place<'a>>,
         op: Op,
     ) -> Result {
-        self.complete(Operation::accumulate(source, far(to, place), Reduction::of::<T>(op)?))
+        complete(
+            &self.window.raw,
+            Operation::accumulate(source, far(to, place), Reduction::of::<T>(op)?),
+        )
     }
 
     /// As [`accumulate`](Self::accumulate), and stores the earlier values in `old`.
@@ -163,7 +147,10 @@ impl<D: Device, T: Element> Access<'_, D, T> {
         place: impl Into<Place<'a>>,
         op: Op,
     ) -> Result {
-        self.fetch(Operation::get_accumulate(source, old, far(to, place), Reduction::of::<T>(op)?))
+        fetch(
+            &self.window.raw,
+            Operation::get_accumulate(source, old, far(to, place), Reduction::of::<T>(op)?),
+        )
     }
 
     /// Combines `operand` into one element, and gives its earlier value.
@@ -178,7 +165,8 @@ impl<D: Device, T: Element> Access<'_, D, T> {
     pub fn compare_and_swap(&self, at: Rank, index: usize, expected: T, new: T) -> Result<T> {
         let (mut old, new, how) = ([T::new_zeroed()], [new], Reduction::of::<T>(Op::Replace)?);
         let at = Remote::in_window(at, index as u64);
-        self.fetch(Operation::compare_swap(&[expected], &new, &mut old, at, how)?).map(|()| old[0])
+        fetch(&self.window.raw, Operation::compare_swap(&[expected], &new, &mut old, at, how)?)
+            .map(|()| old[0])
     }
 
     /// Starts an [`accumulate`](Self::accumulate).
@@ -192,7 +180,7 @@ impl<D: Device, T: Element> Access<'_, D, T> {
         notify: impl Into<Notify>,
     ) -> Result {
         let how = Reduction::of::<T>(op)?;
-        self.launch(Operation::accumulate(source, far(to, place), how), notify.into())
+        launch(&self.window.raw, Operation::accumulate(source, far(to, place), how), notify.into())
     }
 
     /// Starts a [`get_accumulate`](Self::get_accumulate).
@@ -207,6 +195,26 @@ impl<D: Device, T: Element> Access<'_, D, T> {
         notify: impl Into<Notify>,
     ) -> Result {
         let how = Reduction::of::<T>(op)?;
-        self.launch(Operation::get_accumulate(source, old, far(to, place), how), notify.into())
+        launch(
+            &self.window.raw,
+            Operation::get_accumulate(source, old, far(to, place), how),
+            notify.into(),
+        )
     }
+}
+
+// These are apart from `Access`, so that a program has one copy of each for all its element types.
+
+fn complete<D: Device>(raw: &RawWindow<D>, operation: Operation<'_>) -> Result {
+    raw.run(operation, |operation| raw.world().complete_locally(operation))
+}
+
+fn fetch<D: Device>(raw: &RawWindow<D>, operation: Operation<'_>) -> Result {
+    // A loop of these may be waiting for a peer that needs this node to advance.
+    raw.tick();
+    raw.run(operation, |operation| raw.world().complete(operation))
+}
+
+fn launch<D: Device>(raw: &RawWindow<D>, operation: Operation<'static>, notify: Notify) -> Result {
+    raw.run(operation, |operation| raw.world().start(operation, notify))
 }

@@ -37,7 +37,6 @@ impl Leftovers {
     }
 
     /// Closes an epoch, and keeps the closing if it times out.
-    #[inline]
     pub(super) fn end<D: Device>(&self, raw: &RawWindow<D>, ending: Ending) -> Result {
         let outcome = match ending {
             Ending::Fence => raw.fence(Assertions::NO_SUCCEED),
@@ -54,6 +53,7 @@ impl Leftovers {
     }
 
     /// As `end`, where nobody hears the error.
+    #[inline(never)]
     pub(super) fn end_unheard<D: Device>(&self, raw: &RawWindow<D>, ending: Ending) {
         if let Some(error) = self.end(raw, ending).err().filter(|e| e.kind() != ErrorKind::TimedOut)
         {
