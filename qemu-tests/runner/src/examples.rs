@@ -20,6 +20,12 @@ const MORE: &[(&str, &str, &[&str])] = &[
     ("matmul", "5", &[]),
     ("sums", "1", &[]),
     ("sums", "5", &[]),
+    ("get_accumulate", "1", &[]),
+    ("get_accumulate", "5", &[]),
+    ("put_fence", "1", &[]),
+    ("put_fence", "5", &[]),
+    ("stencil", "1", &[]),
+    ("stencil", "5", &[]),
 ];
 
 pub(crate) fn trials(programs: &Programs, quick: bool) -> Vec<Trial> {
