@@ -12,7 +12,7 @@ use crate::reduce::Reduction;
 use crate::region::{Exposed, Locked, Target};
 use crate::rma::Operation;
 use crate::window::peers::Peer;
-use crate::{Notify, Rank, Remote, Result, Span};
+use crate::{Key, Notify, Rank, Remote, Result, Span};
 
 /// The most bytes that the short path of an accumulate holds a node's lock for.
 const SHORT_ACCUMULATE: usize = 4096;
@@ -108,6 +108,61 @@ impl<D: Device> RawWindow<D> {
                 notify,
             )
         }
+    }
+
+    /// Starts a compare-and-swap of the one element at a [`Remote::in_window`], by a shorter path. It
+    /// is as [`Operation::compare_swap`].
+    ///
+    /// # Safety
+    /// As for [`put`](Self::put) of `expected` and `new`, and [`get`](Self::get) of `old`.
+    #[inline]
+    pub unsafe fn compare_swap(
+        &self,
+        how: &Reduction,
+        [expected, new, old]: [NonNull<[u8]>; 3],
+        at: Remote,
+    ) -> Result {
+        let word = |len| [expected.len(), new.len(), old.len(), how.element_size()] == [len; 4];
+        // SAFETY: the caller's word.
+        unsafe {
+            let rows = [exposed(expected), exposed(new), exposed(old)];
+            if !how.is_padded()
+                && (word(8) && self.swap_word::<8>(rows, at)
+                    || word(4) && self.swap_word::<4>(rows, at))
+            {
+                return Ok(());
+            }
+            let (new, old) = (Span::from_raw(new), Span::from_raw(old));
+            self.start_operation(
+                Operation::compare_swap(expected.as_ref(), new, old, at, *how)?,
+                Notify::NONE,
+            )
+        }
+    }
+
+    /// Does a compare-and-swap of `N` bytes and says so, if that needs no wait.
+    #[inline(always)]
+    fn swap_word<const N: usize>(
+        &self,
+        [expected, new, old]: [Exposed<'_>; 3],
+        at: Remote,
+    ) -> bool {
+        if at.key != Key::NONE {
+            return false;
+        }
+        let Ok(Some((far, target))) = self.direct(at.endpoint.rank, at.offset, N) else {
+            return false;
+        };
+        let Some(lock) = Locked::try_new(target.lock) else { return false };
+        let [mut found, mut wanted] = [[0; N]; 2];
+        far.read(&mut found);
+        expected.read(&mut wanted);
+        if found == wanted {
+            far.copy_from(new);
+        }
+        lock.hand_over(|| self.world.node().device().relax());
+        old.write(&found);
+        true
     }
 
     /// The bytes that an access names, once the epoch allows it, if this node reaches them.

@@ -1,0 +1,186 @@
+//! The four flavours of window.
+//!
+//! A rank whose arguments are wrong still takes part in the creation, which then fails on all ranks
+//! and leaves none waiting.
+#![expect(unsafe_code, reason = "opens the program's memory to its peers")]
+
+use core::cell::{Cell, UnsafeCell};
+use core::ptr::NonNull;
+
+use kernel_rma::ErrorKind;
+
+use super::{Facts, Raw, WINDOWS, Window, query};
+use crate::mpi::attribute::Attributes;
+use crate::mpi::comm::{Comm, Team};
+use crate::mpi::errhandler::{Errhandler, Owner};
+use crate::mpi::info::Hints;
+use crate::mpi::name::Name;
+use crate::mpi::prelude::*;
+use crate::runtime::heap::{self, Pool};
+
+/// A cache line, so that no window shares one with other data.
+const ALIGNMENT: usize = 64;
+
+/// What a rank asks for, checked.
+struct Order {
+    len: usize,
+    unit: c_int,
+    align: usize,
+    hints: Hints,
+}
+
+impl Order {
+    fn new(size: MPI_Aint, unit: impl Number, info: MPI_Info) -> Result<Self> {
+        let (unit, hints) = (unit.wide(), Hints::of(info)?);
+        require!(size >= 0, MPI_ERR_SIZE, "size is negative: {size}");
+        let unit = c_int::try_from(unit)
+            .ok()
+            .filter(|&unit| unit > 0)
+            .ok_or_else(|| fail!(MPI_ERR_DISP, "disp_unit is not a positive int: {unit}"))?;
+        Ok(Self { len: size.cast_unsigned(), unit, align: hints.alignment(ALIGNMENT)?, hints })
+    }
+}
+
+/// A rank's share in a creation: its length, or its refusal; its unit; and where to get memory.
+struct Share<'a> {
+    team: Team,
+    len: kernel_rma::Result<usize>,
+    unit: u32,
+    allocate: &'a dyn Fn(usize) -> kernel_rma::Result<NonNull<u8>>,
+}
+
+/// Makes a window, and gives its handle and its base.
+fn create(
+    comm: MPI_Comm,
+    flavor: c_int,
+    order: Result<Order>,
+    open: impl FnOnce(Share<'_>) -> kernel_rma::Result<(Raw, Address)>,
+) -> Result<(MPI_Win, Address)> {
+    let (comm, block) = (Comm::intra(comm)?, Cell::new(Address::NULL));
+    let (len, unit, align) = match &order {
+        Ok(order) => (Ok(order.len), order.unit.cast_unsigned(), order.align),
+        Err(_) => (Err(ErrorKind::BadArgument.into()), 1, ALIGNMENT),
+    };
+    let allocate = |len| {
+        heap::allocate(Pool::General, len, align)
+            .inspect(|start| block.set(Address::of(start.as_ptr())))
+    };
+    let opened = open(Share { team: comm.team, len, unit, allocate: &allocate });
+    if opened.as_ref().is_err_and(|error| error.kind() != ErrorKind::TimedOut) {
+        give_back(block.get());
+    }
+    let Order { len, unit, hints, .. } = order?;
+    let (raw, base) = opened.map_err(|error| match error.kind() {
+        ErrorKind::NotMapped => fail!(MPI_ERR_RMA_SHARED, "the ranks do not share memory"),
+        ErrorKind::BadArgument => fail!(MPI_ERR_ARG, "another rank's arguments are wrong: {error}"),
+        _ => error.into(),
+    })?;
+    let handle = WINDOWS.insert(Window {
+        raw: UnsafeCell::new(raw),
+        facts: Facts { base, size: len.cast_signed(), unit, flavor, model: MPI_WIN_UNIFIED },
+        block: block.get(),
+        group: comm.local.clone(),
+        targets: Lock::new(None),
+        datatypes: Lock::new(Vec::new()),
+        errhandler: Lock::new(Errhandler::FATAL),
+        hints: Lock::new(query::first_hints(&hints, flavor)),
+        name: Name::default(),
+        attributes: Attributes::new(Owner::Window),
+    })?;
+    Ok((MPI_Win(handle), base))
+}
+
+/// Frees the memory of a window that is closed.
+pub(super) fn give_back(block: Address) {
+    if block != Address::NULL {
+        // SAFETY: no peer can reach it any more. It fails only if the program has freed it itself.
+        let _ = unsafe { heap::free(block.pointer()) };
+    }
+}
+
+/// The memory that the program names, which may be null if it is empty.
+fn memory(base: Address, len: usize) -> NonNull<[u8]> {
+    NonNull::slice_from_raw_parts(NonNull::new(base.pointer()).unwrap_or(NonNull::dangling()), len)
+}
+
+fn check_base(base: Address, size: MPI_Aint) -> Result {
+    require!(base != Address::NULL || size <= 0, MPI_ERR_BASE, "base is null, and size is {size}");
+    Ok(())
+}
+
+fn dynamic(win: MPI_Win) -> Result<&'static Raw> {
+    let window = Window::get(win)?;
+    require!(
+        window.facts.flavor == MPI_WIN_FLAVOR_DYNAMIC,
+        MPI_ERR_RMA_FLAVOR,
+        "the window is not dynamic"
+    );
+    Ok(window.raw())
+}
+
+calls! {
+    fn MPI_Win_create | MPI_Win_create_c(
+        base: Target, size: MPI_Aint, disp_unit: Displacement, info: MPI_Info, comm: MPI_Comm,
+        win: Out<MPI_Win>,
+    ) on comm {
+        let order = check_base(base, size).and(Order::new(size, disp_unit, info));
+        win.set(create(comm, MPI_WIN_FLAVOR_CREATE, order, |Share { team, len, unit, .. }| {
+            // SAFETY: the program's word.
+            Ok((unsafe { Raw::create(team, len.map(|len| memory(base, len)), unit) }?, base))
+        })?.0);
+    }
+    fn MPI_Win_allocate | MPI_Win_allocate_c(
+        size: MPI_Aint, disp_unit: Displacement, info: MPI_Info, comm: MPI_Comm,
+        baseptr: OutAddress, win: Out<MPI_Win>,
+    ) on comm {
+        let order = Order::new(size, disp_unit, info);
+        let (handle, base) = create(comm, MPI_WIN_FLAVOR_ALLOCATE, order, |share| {
+            let block = |len| Ok(NonNull::slice_from_raw_parts((share.allocate)(len)?, len));
+            // SAFETY: the block is the window's until that is freed.
+            let raw = unsafe { Raw::create(share.team, share.len.and_then(block), share.unit) }?;
+            let base = Address::of(raw.local().as_ptr().cast::<u8>());
+            Ok((raw, base))
+        })?;
+        baseptr.set(base);
+        win.set(handle);
+    }
+    fn MPI_Win_allocate_shared | MPI_Win_allocate_shared_c(
+        size: MPI_Aint, disp_unit: Displacement, info: MPI_Info, comm: MPI_Comm,
+        baseptr: OutAddress, win: Out<MPI_Win>,
+    ) on comm {
+        let order = Order::new(size, disp_unit, info);
+        let (handle, base) = create(comm, MPI_WIN_FLAVOR_SHARED, order, |share| {
+            // SAFETY: the block is the window's until that is freed.
+            let raw = unsafe { Raw::create_shared(share.team, share.len, share.unit, share.allocate) }?;
+            let base = Address::of(raw.local().as_ptr().cast::<u8>());
+            Ok((raw, base))
+        })?;
+        baseptr.set(base);
+        win.set(handle);
+    }
+    fn MPI_Win_create_dynamic(info: MPI_Info, comm: MPI_Comm, win: Out<MPI_Win>) on comm {
+        let order = Order::new(0, 1 as c_int, info);
+        win.set(create(comm, MPI_WIN_FLAVOR_DYNAMIC, order, |share| {
+            Ok((Raw::create_dynamic(share.team)?, Address::NULL))
+        })?.0);
+    }
+    fn MPI_Win_attach(win: MPI_Win, base: Target, size: MPI_Aint) on win {
+        let raw = dynamic(win)?;
+        require!(size >= 0, MPI_ERR_SIZE, "size is negative: {size}");
+        check_base(base, size)?;
+        if base != Address::NULL {
+            // SAFETY: the program's word.
+            let attached = unsafe { raw.attach(memory(base, size.cast_unsigned())) };
+            attached.map_err(|error| Error::from(error).classed(MPI_ERR_RMA_ATTACH))?;
+        }
+    }
+    fn MPI_Win_detach(win: MPI_Win, base: Source) on win {
+        let raw = dynamic(win)?;
+        if base != Address::NULL {
+            raw.detach(base.0 as u64).map_err(|error| match error.kind() {
+                ErrorKind::OutOfRange => fail!(MPI_ERR_BASE, "nothing is attached at {:#x}", base.0),
+                _ => error.into(),
+            })?;
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The buffers and the target of a one-sided call, as the program names them and as the core does.
+#![expect(unsafe_code, reason = "names the program's buffers")]
+
+use core::ptr::NonNull;
+
+use kernel_rma::Remote;
+use kernel_rma::layout::Layout;
+use kernel_rma::rma::{Far, Sink, Source as Origin};
+
+use super::member;
+use crate::mpi::datatype::{Data, Datatype};
+use crate::mpi::error::natural;
+use crate::mpi::prelude::*;
+
+/// A buffer.
+#[derive(Clone, Copy)]
+pub(super) struct Near {
+    pub(super) address: Address,
+    pub(super) count: i64,
+    pub(super) datatype: MPI_Datatype,
+}
+
+/// A target.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) rank: c_int,
+    pub(super) displacement: MPI_Aint,
+    pub(super) count: i64,
+    pub(super) datatype: MPI_Datatype,
+}
+
+impl Near {
+    #[inline(always)]
+    pub(super) fn new(address: Address, count: impl Number, datatype: MPI_Datatype) -> Self {
+        Self { address, count: count.wide(), datatype }
+    }
+
+    /// The short way: its bytes, if the target has as many of the same unpadded, predefined type,
+    /// and no argument is negative.
+    #[inline(always)]
+    pub(super) fn row_for(self, place: Place) -> Option<NonNull<[u8]>> {
+        let alike = self.count == place.count && self.datatype == place.datatype;
+        let data = Data::plain(self.address, self.count, self.datatype)?;
+        let row = NonNull::slice_from_raw_parts(NonNull::new(self.address.pointer())?, data.len());
+        (alike && place.rank >= 0 && place.displacement >= 0).then_some(row)
+    }
+
+    fn check(self, layout: &Layout<'_>) -> Result<*mut u8> {
+        if layout.size() != 0 {
+            let first = self.address.offset(layout.true_lower_bound());
+            require!(
+                self.address != Address::IN_PLACE,
+                MPI_ERR_BUFFER,
+                "this buffer cannot be MPI_IN_PLACE"
+            );
+            require!(first != Address::NULL, MPI_ERR_BUFFER, "the buffer is a null pointer");
+        }
+        Ok(self.address.pointer())
+    }
+
+    #[inline]
+    pub(super) fn origin(self, layout: Layout<'static>) -> Result<Origin<'static>> {
+        // SAFETY: the program's word.
+        Ok(unsafe { Origin::from_raw(self.check(&layout)?, layout) }?)
+    }
+
+    #[inline]
+    pub(super) fn sink(self, layout: Layout<'static>) -> Result<Sink<'static>> {
+        // SAFETY: the program's word.
+        Ok(unsafe { Sink::from_raw(self.check(&layout)?, layout) }?)
+    }
+}
+
+impl Place {
+    #[inline(always)]
+    pub(super) fn new(
+        rank: c_int,
+        displacement: MPI_Aint,
+        count: impl Number,
+        datatype: MPI_Datatype,
+    ) -> Self {
+        Self { rank, displacement, count: count.wide(), datatype }
+    }
+
+    /// Only an address, in a dynamic window, can look negative.
+    pub(super) fn remote(self, dynamic: bool) -> Result<Remote> {
+        let Self { displacement, .. } = self;
+        require!(
+            dynamic || displacement >= 0,
+            MPI_ERR_DISP,
+            "target_disp is negative: {displacement}"
+        );
+        Ok(Remote::in_window(member(self.rank)?, displacement.cast_unsigned() as u64))
+    }
+
+    #[inline]
+    pub(super) fn far(self, dynamic: bool, layout: Layout<'static>) -> Result<Far<'static>> {
+        Ok((self.remote(dynamic)?, layout).into())
+    }
+}
+
+/// So many copies of a committed datatype.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub(super) datatype: &'static Arc<Datatype>,
+    count: u64,
+    /// The layout of one.
+    one: &'static Layout<'static>,
+}
+
+impl Shape {
+    /// For a put or a get, which moves exactly the bytes of the type map.
+    #[inline]
+    pub(super) fn bytes(count: i64, datatype: MPI_Datatype) -> Result<Self> {
+        let (count, datatype) = (natural(count, "count")?, Datatype::committed(datatype)?);
+        Ok(Self { datatype, count, one: datatype.layout() })
+    }
+
+    /// For an accumulate, which takes whole elements.
+    #[inline]
+    pub(super) fn elements(count: i64, datatype: MPI_Datatype) -> Result<Self> {
+        Self::bytes(count, datatype)
+            .map(|shape| Self { one: shape.datatype.element_layout(), ..shape })
+    }
+
+    pub(super) fn is_empty(self) -> bool {
+        self.count == 0 || self.one.size() == 0
+    }
+
+    #[inline]
+    pub(super) fn layout(self) -> Result<Layout<'static>> {
+        Ok(self.one.repeat(self.count)?)
+    }
+
+    /// The part that `size` bytes fill. As with a receive, there may be room for more.
+    #[inline]
+    pub(super) fn filled_by(self, size: u64) -> Result<Layout<'static>> {
+        let whole = self.layout()?;
+        let room = whole.size();
+        if room == size {
+            return Ok(whole);
+        }
+        require!(size < room, MPI_ERR_TRUNCATE, "{size} bytes do not fit in {room}");
+        if whole.is_contiguous() {
+            return Ok(Layout::contiguous(size)?.shifted(whole.true_lower_bound())?);
+        }
+        let fills = size.is_multiple_of(self.one.size());
+        require!(
+            fills,
+            MPI_ERR_TYPE,
+            "the data ends inside a copy of the scattered datatype that receives it"
+        );
+        Ok(self.one.repeat(size / self.one.size())?)
+    }
+}
