@@ -172,3 +172,21 @@ fn an_unpack_that_leaves_the_memory_changes_nothing() -> Result {
     assert_eq!((layout.unpack(&mut memory, 0, &[1, 2, 3])?, memory), (2, [1, 7, 7, 2]));
     Ok(())
 }
+
+#[test]
+#[expect(unsafe_code, reason = "copies through raw pointers")]
+fn a_raw_copy_goes_from_one_layout_to_another() {
+    let (source, mut target) = ([1u8, 2, 3, 4, 5, 6], [0u8; 6]);
+    let (column, tile) =
+        (Layout::tile::<u8>(3, 1, 2).unwrap(), Layout::tile::<u8>(2, 2, 3).unwrap());
+    // SAFETY: both layouts lie within their arrays, and have three bytes.
+    unsafe { tile.copy_raw(target.as_mut_ptr(), &column, source.as_ptr(), 3) };
+    assert_eq!(target, [1, 3, 0, 5, 0, 0]);
+}
+
+#[test]
+fn borrowed_bounds_bring_their_alignment_to_a_structure() {
+    let bytes = Layout::array::<u8>(4).unwrap().bounded_as(&Layout::of::<u32>());
+    let mut fields = [Field::new(0, 1, &bytes), Field::new(4, 1, &Layout::BYTE)];
+    assert_eq!(Layout::structure(&mut fields).unwrap().extent(), 8);
+}
