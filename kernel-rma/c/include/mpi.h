@@ -21,6 +21,7 @@ extern "C" {
 typedef intptr_t MPI_Aint;
 typedef int64_t MPI_Count;
 typedef int64_t MPI_Offset;
+typedef int MPI_Fint;
 
 typedef struct MPI_ABI_Comm *MPI_Comm;
 typedef struct MPI_ABI_Datatype *MPI_Datatype;
@@ -550,6 +551,8 @@ KERNEL_RMA_MPI(int, MPI_Comm_get_attr, MPI_Comm comm, int keyval, void *value, i
 KERNEL_RMA_MPI(int, MPI_Comm_delete_attr, MPI_Comm comm, int keyval);
 KERNEL_RMA_MPI(int, MPI_Comm_toint, MPI_Comm comm);
 KERNEL_RMA_MPI(MPI_Comm, MPI_Comm_fromint, int comm);
+KERNEL_RMA_MPI(MPI_Fint, MPI_Comm_c2f, MPI_Comm comm);
+KERNEL_RMA_MPI(MPI_Comm, MPI_Comm_f2c, MPI_Fint comm);
 KERNEL_RMA_MPI(int, MPI_Dims_create, int nnodes, int ndims, int *dims);
 KERNEL_RMA_MPI(int, MPI_Cart_create, MPI_Comm comm, int ndims, const int *dims, const int *periods,
     int reorder, MPI_Comm *comm_cart);

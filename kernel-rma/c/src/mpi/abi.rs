@@ -1,5 +1,5 @@
-//! The standard ABI's types and values, as `mpi.h` has them. Those of the predefined datatypes are in
-//! their [table](super::datatype).
+//! The standard ABI's types and values, as `mpi.h` has them. Those of the predefined datatypes are
+//! in their [table](super::datatype).
 
 use core::ffi::c_int;
 

@@ -61,7 +61,8 @@ calls! {
     fn MPI_Alloc_mem(size: MPI_Aint, info: MPI_Info, baseptr: OutAddress) {
         require!(size >= 0, MPI_ERR_SIZE, "size is negative: {size}");
         let align = Hints::of(info)?.alignment(ALIGNMENT)?;
-        baseptr.set(Address::of(heap::allocate(heap::Pool::General, size as usize, align)?.as_ptr()));
+        let block = heap::allocate(heap::Pool::General, size as usize, align)?;
+        baseptr.set(Address::of(block.as_ptr()));
     }
     fn MPI_Free_mem(base: Target) {
         // SAFETY: the program's word.

@@ -142,13 +142,16 @@ calls! {
     }
     fn MPI_Group_union(group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>) {
         let (first, second) = (Group::get(group1)?, Group::get(group2)?);
-        newgroup.set(Group::new(first.members.nodes().chain(second.sifted(first, false)))?.publish()?);
+        let nodes = first.members.nodes().chain(second.sifted(first, false));
+        newgroup.set(Group::new(nodes)?.publish()?);
     }
     fn MPI_Group_intersection(group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>) {
-        newgroup.set(Group::new(Group::get(group1)?.sifted(Group::get(group2)?, true))?.publish()?);
+        let nodes = Group::get(group1)?.sifted(Group::get(group2)?, true);
+        newgroup.set(Group::new(nodes)?.publish()?);
     }
     fn MPI_Group_difference(group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>) {
-        newgroup.set(Group::new(Group::get(group1)?.sifted(Group::get(group2)?, false))?.publish()?);
+        let nodes = Group::get(group1)?.sifted(Group::get(group2)?, false);
+        newgroup.set(Group::new(nodes)?.publish()?);
     }
     fn MPI_Group_incl(group: MPI_Group, n: c_int, ranks: In<c_int>, newgroup: Out<MPI_Group>) {
         newgroup.set(Group::get(group)?.including(ranks.slice(n, "ranks")?)?.publish()?);

@@ -1,8 +1,8 @@
 //! The objects behind handles. Each is counted, so it outlives its handle while others use it.
 //!
-//! Invariant: a reference from [`Objects::get`] ends with the call that took it, and as the standard
-//! demands, a program frees no handle while another thread's call is using it. A call that frees a
-//! handle itself, or runs the program's callbacks, holds a count.
+//! Invariant: a reference from [`Objects::get`] ends with the call that took it, and as the
+//! standard demands, a program frees no handle while another thread's call is using it. A call that
+//! frees a handle itself, or runs the program's callbacks, holds a count.
 #![expect(unsafe_code, reason = "removes values that are lent without a lock")]
 
 use super::prelude::*;

@@ -1,8 +1,8 @@
 //! The pointers that a C program passes.
 //!
-//! Invariant: Rust makes no [`Out`], [`Array`] or [`In`], so each comes from a C caller. That caller
-//! vouches that, unless it is null, it leads to as many values as the call's other arguments say, for
-//! the length of the call.
+//! Invariant: Rust makes no [`Out`], [`Array`] or [`In`], so each comes from a C caller. That
+//! caller vouches that, unless it is null, it leads to as many values as the call's other arguments
+//! say, for the length of the call.
 #![expect(unsafe_code, reason = "follows the caller's pointers")]
 
 use core::cell::Cell;

@@ -89,7 +89,9 @@ calls! {
     ) {
         set_elements(status, datatype, count.wide())?;
     }
-    fn MPI_Status_set_elements_x(status: Out<MPI_Status>, datatype: MPI_Datatype, count: MPI_Count) {
+    fn MPI_Status_set_elements_x(
+        status: Out<MPI_Status>, datatype: MPI_Datatype, count: MPI_Count,
+    ) {
         set_elements(status, datatype, count)?;
     }
     fn MPI_Test_cancelled(status: In<MPI_Status>, flag: Out<c_int>) {

@@ -15,7 +15,9 @@ macro_rules! collectives {
             fn $run $(| $run_c)? ($($parameter: $type,)* comm: MPI_Comm) on comm {
                 Collective::run($collective, comm)?;
             }
-            fn $start $(| $start_c)? ($($parameter: $type,)* comm: MPI_Comm, request: Out<MPI_Request>) on comm {
+            fn $start $(| $start_c)? (
+                $($parameter: $type,)* comm: MPI_Comm, request: Out<MPI_Request>,
+            ) on comm {
                 request.set(Collective::start($collective, comm)?);
             }
         }

@@ -1,7 +1,7 @@
 //! An operation on a datatype, as a reduction of the core's on staged bytes.
 //!
-//! A predefined operation works on the predefined elements. The program's own works on packed copies
-//! of its datatype, which are unpacked for it unless they already lie as the datatype says.
+//! A predefined operation works on the predefined elements. The program's own works on packed
+//! copies of its datatype, which are unpacked for it unless they already lie as the datatype says.
 //!
 //! Invariant: a reduction that calls [`kernel`] is used only while its [`Combiner`] lives, and by
 //! one thread at a time.
@@ -90,7 +90,8 @@ impl Bench {
     }
 }
 
-/// What calls the program's function. It holds a handle of the datatype, which the program may free.
+/// What calls the program's function. It holds a handle of the datatype, which the program may
+/// free.
 struct Caller {
     op: Custom,
     datatype: Arc<Datatype>,

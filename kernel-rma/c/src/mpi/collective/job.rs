@@ -97,7 +97,8 @@ impl Job {
     ) -> Result<Self> {
         let role = Role::new(comm, kind)?;
         let [to, from] = role.partners(comm.peers.size() as usize);
-        // The last rank of an exclusive scan gives nothing, but states the call's size like the others.
+        // The last rank of an exclusive scan gives nothing, but states the call's size like the
+        // others.
         let (gives, takes) = (!to.is_empty() || kind == Kind::ExclusiveScan, !from.is_empty());
         let combiner =
             op.filter(|_| gives || takes).map(|op| Combiner::new(op, send.datatype)).transpose()?;

@@ -29,7 +29,9 @@ macro_rules! numbers {
         impl Numbers {
             fn read(self, ranks: c_int, name: &str) -> Result<Vec<i64>> {
                 match self {
-                    $(Self::$variant(array) => collect(array.slice(ranks, name)?.iter().map(|n| Ok(n.wide()))),)*
+                    $(Self::$variant(array) => {
+                        collect(array.slice(ranks, name)?.iter().map(|n| Ok(n.wide())))
+                    })*
                 }
             }
         }
@@ -139,11 +141,17 @@ impl Stage {
             }
             Cut::Varied(counts, displacements) => {
                 let extent = Datatype::get(datatype)?.extent();
-                Self::listed(address, [counts, displacements], extent, |_| datatype, setting)
+                Self::listed(address, [counts, displacements], Some(extent), |_| datatype, setting)
             }
             Cut::Typed(counts, displacements, datatypes) => {
                 let datatypes = datatypes.slice(ranks, "datatypes")?;
-                Self::listed(address, [counts, displacements], 1, |rank| datatypes[rank], setting)
+                Self::listed(
+                    address,
+                    [counts, displacements],
+                    None,
+                    |rank| datatypes[rank],
+                    setting,
+                )
             }
         }
     }
@@ -155,10 +163,11 @@ impl Stage {
         Ok(Self { ranges: Vec::new(), ..Self::copied(vec![data], setting)? })
     }
 
+    /// Displacements count in `extent`. With none they are bytes, and may be addresses.
     fn listed(
         address: Address,
         [counts, displacements]: [Numbers; 2],
-        unit: i64,
+        extent: Option<i64>,
         datatype: impl Fn(usize) -> MPI_Datatype,
         setting: Setting<'_>,
     ) -> Result<Self> {
@@ -168,11 +177,11 @@ impl Stage {
             if count == 0 {
                 return Ok(Data::EMPTY);
             }
-            // The first refuses a bad buffer, which a displacement would hide.
-            if address.0 <= Address::IN_PLACE.0 && unit != 1 || address == Address::IN_PLACE {
+            // A displacement would hide a bad buffer.
+            if address == Address::IN_PLACE || address == Address::NULL && extent.is_some() {
                 Data::new(address, count, datatype(rank))?;
             }
-            Data::new(address.offset(at.wrapping_mul(unit)), count, datatype(rank))
+            Data::new(address.offset(at.wrapping_mul(extent.unwrap_or(1))), count, datatype(rank))
         }))?;
         let extents = pieces
             .iter()

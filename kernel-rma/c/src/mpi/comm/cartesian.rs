@@ -84,7 +84,8 @@ fn balance(product: c_int, count: usize, most: c_int, divisors: &[c_int]) -> Opt
         |first: c_int| first.checked_pow(count as u32).is_none_or(|power| power >= product);
     let mut best: Option<Vec<c_int>> = None;
     for &first in divisors.iter().filter(|&&d| d <= most && product % d == 0 && reaches(d)) {
-        // The last factor is at most the mean of the others, so a larger first one cannot do better.
+        // The last factor is at most the mean of the others, so a larger first one cannot do
+        // better.
         let gap = |factors: &[c_int]| factors[0] - factors[rest];
         let last_needed = best.as_deref().map_or(0, |best| first - gap(best) + 1);
         if last_needed.checked_pow(rest as u32).is_none_or(|power| power > product / first) {
@@ -154,7 +155,8 @@ calls! {
         ndims.set(Comm::get(comm)?.dimensions()?.len() as c_int);
     }
     fn MPI_Cart_get(
-        comm: MPI_Comm, maxdims: c_int, dims: Array<c_int>, periods: Array<c_int>, coords: Array<c_int>,
+        comm: MPI_Comm, maxdims: c_int, dims: Array<c_int>, periods: Array<c_int>,
+        coords: Array<c_int>,
     ) on comm {
         let comm = Comm::get(comm)?;
         let all = comm.dimensions()?;
@@ -176,7 +178,8 @@ calls! {
         rank.set(terms.sum::<Result<c_int>>()?);
     }
     fn MPI_Cart_shift(
-        comm: MPI_Comm, direction: c_int, disp: c_int, rank_source: Out<c_int>, rank_dest: Out<c_int>,
+        comm: MPI_Comm, direction: c_int, disp: c_int, rank_source: Out<c_int>,
+        rank_dest: Out<c_int>,
     ) on comm {
         let comm = Comm::get(comm)?;
         let along = comm.dimensions()?.get(direction as usize);

@@ -79,7 +79,8 @@ calls! {
     fn MPI_Comm_create_group(
         comm: MPI_Comm, group: MPI_Group, tag: c_int, newcomm: Out<MPI_Comm>,
     ) on comm {
-        let (comm, members, tag) = (Comm::intra(comm)?, Group::get(group)?.members(), checked(tag)?);
+        let (comm, tag) = (Comm::intra(comm)?, checked(tag)?);
+        let members = Group::get(group)?.members();
         let own = members.rank_of(comm.team.world().rank());
         let new = own.map(|_| comm.child(comm.team.subset_among(members, tag.into())?));
         newcomm.set(Comm::publish(new.transpose()?)?);

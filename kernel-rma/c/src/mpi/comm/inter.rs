@@ -140,7 +140,9 @@ calls! {
         let new = Comm::intra(local_comm)?.connect(local_leader, peer_comm, remote_leader, tag)?;
         newintercomm.set(Comm::publish(Some(new))?);
     }
-    fn MPI_Intercomm_merge(intercomm: MPI_Comm, high: c_int, newintracomm: Out<MPI_Comm>) on intercomm {
+    fn MPI_Intercomm_merge(
+        intercomm: MPI_Comm, high: c_int, newintracomm: Out<MPI_Comm>,
+    ) on intercomm {
         newintracomm.set(Comm::publish(Comm::inter(intercomm)?.merge(high != 0)?)?);
     }
 }

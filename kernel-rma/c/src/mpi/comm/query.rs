@@ -79,7 +79,9 @@ calls! {
         Comm::get(comm)?;
         info_used.set(Hints::NONE.publish()?);
     }
-    fn MPI_Comm_create_errhandler(function: MPI_Comm_errhandler_function, errhandler: Out<MPI_Errhandler>) {
+    fn MPI_Comm_create_errhandler(
+        function: MPI_Comm_errhandler_function, errhandler: Out<MPI_Errhandler>,
+    ) {
         errhandler.set(Errhandler::create(Owner::Communicator, function)?);
     }
     fn MPI_Comm_set_errhandler(comm: MPI_Comm, errhandler: MPI_Errhandler) on comm {
@@ -106,7 +108,9 @@ calls! {
     fn MPI_Comm_set_attr(comm: MPI_Comm, keyval: c_int, value: Target) on comm {
         Comm::get(comm)?.clone().attributes.set(comm.0, keyval, value)?;
     }
-    fn MPI_Comm_get_attr(comm: MPI_Comm, keyval: c_int, value: OutAddress, flag: Out<c_int>) on comm {
+    fn MPI_Comm_get_attr(
+        comm: MPI_Comm, keyval: c_int, value: OutAddress, flag: Out<c_int>,
+    ) on comm {
         attribute::answer(attribute_of(Comm::get(comm)?, keyval)?, value, flag);
     }
     fn MPI_Comm_delete_attr(comm: MPI_Comm, keyval: c_int) on comm {
@@ -116,3 +120,6 @@ calls! {
 
 function!(MPI_Comm_toint false (comm: MPI_Comm) -> c_int { COMMS.to_integer(comm.0) });
 function!(MPI_Comm_fromint false (comm: c_int) -> MPI_Comm { MPI_Comm(COMMS.to_handle(comm)) });
+// Their names before the standard ABI, which Global Arrays uses.
+function!(MPI_Comm_c2f false (comm: MPI_Comm) -> c_int { COMMS.to_integer(comm.0) });
+function!(MPI_Comm_f2c false (comm: c_int) -> MPI_Comm { MPI_Comm(COMMS.to_handle(comm)) });

@@ -122,6 +122,10 @@ calls! {
     ) {
         let contents = &Datatype::get(datatype)?.contents;
         large_counts.fill(max_large_counts, "large_counts", contents.counts.iter().copied())?;
-        contents.write((max_integers, integers), (max_addresses, addresses), (max_datatypes, datatypes))?;
+        contents.write(
+            (max_integers, integers),
+            (max_addresses, addresses),
+            (max_datatypes, datatypes),
+        )?;
     }
 }

@@ -134,7 +134,8 @@ calls! {
         newtype: Out<MPI_Datatype>,
     ) {
         newtype.set(create(MPI_COMBINER_VECTOR, &[oldtype], |contents| {
-            vector(contents.one(count), contents.one(blocklength), contents.one(stride), Unit::Extents)
+            let (count, block) = (contents.one(count), contents.one(blocklength));
+            vector(count, block, contents.one(stride), Unit::Extents)
         })?);
     }
     fn MPI_Type_create_hvector | MPI_Type_create_hvector_c (
@@ -142,7 +143,8 @@ calls! {
         newtype: Out<MPI_Datatype>,
     ) {
         newtype.set(create(MPI_COMBINER_HVECTOR, &[oldtype], |contents| {
-            vector(contents.one(count), contents.one(blocklength), contents.one(stride), Unit::Bytes)
+            let (count, block) = (contents.one(count), contents.one(blocklength));
+            vector(count, block, contents.one(stride), Unit::Bytes)
         })?);
     }
     fn MPI_Type_indexed | MPI_Type_indexed_c (
@@ -232,7 +234,8 @@ calls! {
     }
     fn MPI_Type_free(datatype: Out<MPI_Datatype>) {
         let object = Datatype::get(datatype.get())?.clone();
-        require!(object.predefined().is_none(), MPI_ERR_TYPE, "a predefined datatype cannot be freed");
+        let is_derived = object.predefined().is_none();
+        require!(is_derived, MPI_ERR_TYPE, "a predefined datatype cannot be freed");
         if object.handle.is_last() {
             object.attributes.clear(datatype.get().0)?;
         }

@@ -71,7 +71,9 @@ const FIRST: usize = 0x200;
 const SLOTS: usize = 0x100;
 
 macro_rules! predefined {
-    ($($value:literal $name:ident: $type:ty, $family:ident $(($first:ident, $second:ident))?;)*) => {
+    ($(
+        $value:literal $name:ident: $type:ty, $family:ident $(($first:ident, $second:ident))?;
+    )*) => {
         $(pub(in crate::mpi) const $name: MPI_Datatype = MPI_Datatype($value);)*
 
         /// A pair comes after its fields.
@@ -130,14 +132,16 @@ predefined! {
     0x22c MPI_SHORT_INT: reduce::PairI16I32, Pair(MPI_SHORT, MPI_INT);
     0x22d MPI_LONG_DOUBLE_INT: long_double::Pair, Pair(MPI_LONG_DOUBLE, MPI_INT);
     0x230 MPI_2REAL: reduce::PairF32F32, Pair(MPI_REAL, MPI_REAL);
-    0x231 MPI_2DOUBLE_PRECISION: reduce::PairF64F64, Pair(MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION);
+    0x231 MPI_2DOUBLE_PRECISION: reduce::PairF64F64,
+        Pair(MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION);
     0x232 MPI_2INTEGER: reduce::PairI32I32, Pair(MPI_INTEGER, MPI_INTEGER);
     0x238 MPI_C_BOOL: u8, Logical;
     0x239 MPI_CXX_BOOL: u8, Logical;
     0x23c MPI_WCHAR: u32, Text;
     0x240 MPI_INT8_T: i8, Integer;
     0x241 MPI_UINT8_T: u8, Integer;
-    // The standard gives it no operations, but programs count on those that other libraries give it.
+    // The standard gives it no operations, but programs count on those that other libraries give
+    // it.
     0x243 MPI_CHAR: c_char, Integer;
     0x244 MPI_SIGNED_CHAR: i8, Integer;
     0x245 MPI_UNSIGNED_CHAR: u8, Integer;
@@ -208,7 +212,8 @@ impl Element {
             let (first, second) = (Datatype::get(first)?, Datatype::get(second)?);
             let offset = first.size().next_multiple_of(second.size()).cast_signed();
             let fields = [Field::new(0, 1, &first.layout), Field::new(offset, 1, &second.layout)];
-            // SAFETY: the datatype holds the store, and lends its layout for no longer than it lives.
+            // SAFETY: the datatype holds the store, and lends its layout for no longer than it
+            // lives.
             let layout = Layout::structure(unsafe { store.keep(fields.into()) })?;
             let parts = [(1, first.clone()), (1, second.clone())].into();
             Datatype {

@@ -84,7 +84,9 @@ calls! {
     fn MPI_Type_set_attr(datatype: MPI_Datatype, keyval: c_int, value: Target) {
         Datatype::get(datatype)?.clone().attributes.set(datatype.0, keyval, value)?;
     }
-    fn MPI_Type_get_attr(datatype: MPI_Datatype, keyval: c_int, value: OutAddress, flag: Out<c_int>) {
+    fn MPI_Type_get_attr(
+        datatype: MPI_Datatype, keyval: c_int, value: OutAddress, flag: Out<c_int>,
+    ) {
         attribute::answer(Datatype::get(datatype)?.attributes.get(keyval)?, value, flag);
     }
     fn MPI_Type_delete_attr(datatype: MPI_Datatype, keyval: c_int) {

@@ -23,7 +23,8 @@ pub(super) enum Unit {
     Bytes,
 }
 
-/// One dimension of a distributed array: of `len` indices, every `period`th block from block `first`.
+/// One dimension of a distributed array: of `len` indices, every `period`th block from block
+/// `first`.
 pub(super) struct Deal {
     pub(super) len: i64,
     pub(super) block: i64,

@@ -70,7 +70,7 @@ fn detach() -> Result<(Address, u64)> {
 calls! {
     fn MPI_Buffer_attach | MPI_Buffer_attach_c (buffer: Target, size: Count) {
         let size = if buffer == AUTOMATIC { 0 } else { natural(size, "size")? };
-        require!(buffer != Address::NULL || size == 0, MPI_ERR_BUFFER, "the buffer is a null pointer");
+        require!(buffer != Address::NULL || size == 0, MPI_ERR_BUFFER, "the buffer is null");
         let mut budget = BUDGET.lock();
         require!(budget.attached.is_none(), MPI_ERR_BUFFER, "a buffer is attached already");
         budget.attached = Some((buffer, size));

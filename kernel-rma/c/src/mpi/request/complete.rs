@@ -218,7 +218,8 @@ calls! {
         if flag.get() != 0 {
             let outcome = REQUESTS.find(request.0).and_then(|request| {
                 let outcome = request.active.lock().as_ref()?.outcome.clone()?;
-                Some(Outcome { error: outcome.error.map(|error| error.blaming(request.blame)), ..outcome })
+                let error = outcome.error.map(|error| error.blaming(request.blame));
+                Some(Outcome { error, ..outcome })
             });
             outcome.unwrap_or(Status::EMPTY.into()).report(status)?;
         }
