@@ -3,6 +3,7 @@
 
 mod calls;
 mod counters;
+mod direct;
 mod domains;
 mod mutexes;
 mod segments;
@@ -10,6 +11,7 @@ mod support;
 
 use calls::*;
 use counters::*;
+use direct::*;
 use domains::*;
 use mutexes::*;
 use qemu_tests::{Targets, suite};
@@ -21,6 +23,8 @@ suite! {
     memory_that_one_member_cannot_open_is_closed_on_all.shapes(&["3"]);
     free_completes_puts_and_leaves_the_segment_stale.shapes(&["3"]);
     a_free_that_timed_out_goes_on;
+    a_mapped_part_takes_strips_and_refuses_one_past_its_end.shapes(&["2"])
+        .only(Targets::DIRECT, "only there is a peer's memory mapped");
     overlapping_subgroups_have_their_own_segments_and_mutexes.shapes(&["5"]);
     thousands_of_rounds_leave_the_tables_empty = (|env| churn(env, 2000))
         .seeds(1).except(Targets::QEMU, "it takes too long there");
