@@ -1,20 +1,21 @@
 //! Functions that a profiler can wrap.
 
 /// Exports each function under its profiling name, which is `P` and its own, and under its own name
-/// as a weak alias. A profiler defines the second and calls the first.
+/// as a weak alias. A profiler defines the second and calls the first. A leading `"p";` gives another
+/// prefix.
 ///
 /// It is used at the top level of a module, which puts alias and function into one object file.
 /// Calls from Rust reach the function itself, never a profiler's. With round brackets, `rustfmt`
 /// formats what is inside.
 #[allow(unused_macros, reason = "not every interface has profiling names")]
 macro_rules! profiled {
-    ($(
+    ($prefix:literal; $(
         $(#[$attribute:meta])*
         $visibility:vis $(unsafe $(@$never:tt)?)? extern "C" fn $name:ident
         ($($parameters:tt)*) $(-> $result:ty)? $body:block
     )*) => {$(
         $(#[$attribute])*
-        #[unsafe(export_name = concat!("P", stringify!($name)))]
+        #[unsafe(export_name = concat!($prefix, stringify!($name)))]
         $visibility $(unsafe $($never)?)? extern "C" fn $name($($parameters)*) $(-> $result)? $body
 
         ::core::arch::global_asm!(
@@ -23,6 +24,7 @@ macro_rules! profiled {
             sym $name,
         );
     )*};
+    ($($functions:tt)*) => { profiled!("P"; $($functions)*); };
 }
 
 #[cfg(test)]

@@ -62,6 +62,7 @@ static WORLD: Once<&'static World> = Once::new();
 static CHANGING: Lock<()> = Lock::new(());
 /// How often each interface is open. Relaxed throughout: `WORLD` publishes the world itself.
 static OPENED: [AtomicU32; 4] = [const { AtomicU32::new(0) }; 4];
+static FAREWELLS: [Once<fn()>; 4] = [const { Once::new() }; 4];
 
 /// Counts one more use of `interface`. The process's first call is collective over the job, through
 /// whichever interface each rank makes it; later ones are local.
@@ -87,6 +88,12 @@ pub fn close(interface: Interface) -> Result {
     let outcome = if last { settle(world) } else { Ok(()) };
     OPENED[interface as usize].fetch_sub(1, Relaxed);
     outcome
+}
+
+/// Has an exit call `farewell` before it leaves the job, to let go of peers' memory that a program
+/// which never finalised `interface` still holds open. Only an interface's first one counts.
+pub fn before_leaving(interface: Interface, farewell: fn()) {
+    FAREWELLS[interface as usize].call_once(|| farewell);
 }
 
 /// The world, while `interface` is open.
@@ -138,6 +145,7 @@ fn leave() {
         platform::give_way();
     }
     let settled = if any_open() { settle(world) } else { Ok(()) };
+    FAREWELLS.iter().filter_map(Once::get).for_each(|farewell| farewell());
     let left = world.context().lock(|context| world.node().shutdown([context]));
     if let Err(error) = settled.and(left) {
         super::abort("exit", error);

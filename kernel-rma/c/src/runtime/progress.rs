@@ -44,6 +44,17 @@ pub fn start_background() -> Result {
     Ok(())
 }
 
+/// As [`start_background`], unless `RMA_ASYNC_PROGRESS` is 0 or the node has nothing to run it on.
+pub fn prefer_background() -> Result {
+    if platform::is_zero("RMA_ASYNC_PROGRESS") {
+        return Ok(());
+    }
+    start_background().or_else(|error| match error.kind() {
+        ErrorKind::Unavailable => Ok(()),
+        _ => Err(error),
+    })
+}
+
 /// See `kernel_rma.h`.
 #[expect(unsafe_code, reason = "exports a name")]
 #[unsafe(no_mangle)]
