@@ -55,6 +55,11 @@ impl Error {
         self.0.code
     }
 
+    #[cfg(feature = "armci")]
+    pub(super) fn into_cause(self) -> String {
+        self.0.cause
+    }
+
     /// The same cause under another class.
     pub(super) fn classed(mut self, code: c_int) -> Self {
         self.0.code = code;

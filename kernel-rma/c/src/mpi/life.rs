@@ -53,7 +53,7 @@ fn wrong_stage() -> Error {
     }
 }
 
-fn initialize(required: c_int) -> Result<c_int> {
+pub(super) fn initialize(required: c_int) -> Result<c_int> {
     if stage() != FRESH {
         return Err(wrong_stage());
     }
@@ -77,7 +77,7 @@ fn initialize(required: c_int) -> Result<c_int> {
     Ok(level)
 }
 
-fn finalize() -> Result {
+pub(super) fn finalize() -> Result {
     comm::delete_predefined_attributes()?;
     datatype::delete_predefined_attributes()?;
     // Until all have come, a peer may be receiving from a send whose request is freed.

@@ -1,0 +1,118 @@
+//! From a rank and an address to that rank's part of an allocation: in constant time for the part
+//! that was last used on that rank, and else through a tree.
+//!
+//! Invariant: a part is boxed, so it stays in place until [`remove`], which first clears every
+//! [`LastUsed`] that may lead to it. The program frees no memory that a call of its own still names.
+#![expect(unsafe_code, reason = "lends parts without a lock")]
+
+use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+use core::ptr;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicUsize, fence};
+
+use kernel_rma::Remote;
+use kernel_rma::global::Direct;
+
+use super::memory::AllocationId;
+use super::prelude::*;
+
+/// By rank and first address.
+static PARTS: Lock<BTreeMap<(c_int, usize), Box<Part>>> = Lock::new(BTreeMap::new());
+
+/// What one rank has of an allocation. It is never empty.
+pub(super) struct Part {
+    /// In its owner's address space.
+    pub(super) start: usize,
+    pub(super) len: usize,
+    pub(super) remote: Remote,
+    pub(super) direct: Option<Direct<Device>>,
+    pub(super) allocation: AllocationId,
+}
+
+/// A part and a copy of its bounds, under a sequence lock, so that a look which races with the part's
+/// removal never follows the pointer. Writers hold the lock of [`PARTS`].
+#[derive(Default)]
+pub(super) struct LastUsed {
+    /// Odd during a write.
+    version: AtomicUsize,
+    start: AtomicUsize,
+    len: AtomicUsize,
+    part: AtomicPtr<Part>,
+}
+
+impl LastUsed {
+    #[inline]
+    fn find(&self, address: usize, extent: usize) -> Option<&'static Part> {
+        // Acquire: pairs with the last store in `set`.
+        let version = self.version.load(Acquire);
+        let (start, len) = (self.start.load(Relaxed), self.len.load(Relaxed));
+        let part = self.part.load(Relaxed);
+        // Acquire: pairs with the fence in `set`, so a torn look sees another version.
+        fence(Acquire);
+        let whole = self.version.load(Relaxed) == version & !1;
+        // SAFETY: the module's invariant, and the call names this part's memory.
+        (whole && holds(start, len, address, extent)).then(|| unsafe { &*part })
+    }
+
+    fn set(&self, part: Option<&Part>) {
+        let version = self.version.load(Relaxed);
+        self.version.store(version.wrapping_add(1), Relaxed);
+        // Release, here and below: pairs with `find`.
+        fence(Release);
+        self.start.store(part.map_or(0, |part| part.start), Relaxed);
+        self.len.store(part.map_or(0, |part| part.len), Relaxed);
+        self.part.store(part.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
+        self.version.store(version.wrapping_add(2), Release);
+    }
+}
+
+#[inline]
+fn holds(start: usize, len: usize, address: usize, extent: usize) -> bool {
+    let offset = address.wrapping_sub(start);
+    offset < len && extent <= len - offset
+}
+
+/// The part of `peer` that has all `extent` bytes from `address`, for the length of the call.
+#[inline]
+pub(super) fn find(peer: &Peer, address: usize, extent: usize) -> Result<&'static Part> {
+    peer.last_used.find(address, extent).map_or_else(|| search(peer, address, extent), Ok)
+}
+
+#[inline(never)]
+fn search(peer: &Peer, address: usize, extent: usize) -> Result<&'static Part> {
+    let (parts, proc) = (PARTS.lock(), peer.proc);
+    let below = parts.range(..=(proc, address)).next_back().filter(|(key, _)| key.0 == proc);
+    let part = below.map(|(_, part)| &**part).filter(|part| address - part.start < part.len);
+    let part = part.ok_or_else(|| {
+        failure!("{address:#x} is in no memory that ARMCI_Malloc has given rank {proc}")
+    })?;
+    require!(
+        holds(part.start, part.len, address, extent),
+        "{extent} bytes from offset {} pass the end of an allocation of {} bytes on rank {proc}",
+        address - part.start,
+        part.len,
+    );
+    peer.last_used.set(Some(part));
+    // SAFETY: the module's invariant.
+    Ok(unsafe { &*ptr::from_ref(part) })
+}
+
+pub(super) fn insert(proc: c_int, part: Part) {
+    PARTS.lock().insert((proc, part.start), Box::new(part));
+}
+
+/// Forgets a part, and lets go of its owner's memory.
+pub(super) fn remove(peer: &Peer, start: usize) {
+    let mut parts = PARTS.lock();
+    peer.last_used.set(None);
+    parts.remove(&(peer.proc, start));
+}
+
+/// Forgets every part, since one that is held open keeps its owner from leaving the job.
+pub(super) fn clear() {
+    let mut parts = PARTS.lock();
+    while let Some(((proc, _), _part)) = parts.pop_first() {
+        Peer::get(proc).into_iter().for_each(|peer| peer.last_used.set(None));
+    }
+}
