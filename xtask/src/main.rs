@@ -26,7 +26,7 @@ enum Task {
     QemuTest(qemu_test::Arguments),
     /// Installs the C headers and libraries, rma-cc and rma-run
     Install(c::Arguments),
-    /// Measures the host path beside UCX, and counts instructions on riscv64
+    /// Measures the host path beside MPICH, Open MPI and UCX, and counts instructions on riscv64
     Bench(bench::Arguments),
 }
 
