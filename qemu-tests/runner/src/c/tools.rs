@@ -1,12 +1,32 @@
-//! The installed headers and libraries themselves.
+//! The installed headers, libraries and commands themselves.
 
+use std::collections::HashMap;
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use libtest_mimic::Trial;
 
 use super::{CPrograms, entries, succeed};
-use crate::Programs;
+use crate::job::Finished;
+use crate::{Kind, Programs};
+
+/// Calls the library, and exits with 0 if it gets the right answer.
+const PROGRAM: &str =
+    "#include <kernel_rma.h>\nint main(void) { return rma_start_progress() + 1; }\n";
+
+/// A test, which is given an empty directory to work in.
+type Test = (&'static str, fn(&CPrograms, &Path) -> Result<()>);
+
+const ON_HOST: &[Test] = &[
+    ("a_moved_installation_compiles_links_and_runs", moved_installation),
+    ("the_shown_command_works_in_a_shell", shown_command),
+    ("pkg_config_gives_working_flags", pkg_config),
+    ("cxx_programs_get_their_library", cxx),
+    ("wrong_requests_are_named", wrong_requests),
+    ("rust_names_stay_inside_and_public_names_are_weak", symbols),
+];
 
 pub(super) fn trials(c: &CPrograms, programs: &Programs) -> Result<Vec<Trial>> {
     let include = c.sources.with_file_name("include");
@@ -22,6 +42,14 @@ pub(super) fn trials(c: &CPrograms, programs: &Programs) -> Result<Vec<Trial>> {
             trials.push(programs.trial(&test, move |_| succeed(&mut command).map(drop)));
         }
     }
+    for &(name, test) in ON_HOST.iter().filter(|_| programs.kind == Kind::Host) {
+        let c = c.clone();
+        trials.push(programs.trial(&format!("c::tools::{name}"), move |_| {
+            let directory = tempfile::tempdir_in(&c.output)?;
+            fs::write(directory.path().join("a.c"), PROGRAM)?;
+            test(&c, directory.path())
+        }));
+    }
     Ok(trials)
 }
 
@@ -29,4 +57,87 @@ fn headers(directory: &Path) -> Result<Vec<PathBuf>> {
     let within = |path: PathBuf| if path.is_dir() { headers(&path) } else { Ok(vec![path]) };
     let paths = entries(directory)?.into_iter().map(within).collect::<Result<Vec<_>>>()?;
     Ok(paths.concat())
+}
+
+/// Runs `script` in `directory`, up to its first failure, with the installation in `$PREFIX`.
+fn shell(c: &CPrograms, directory: &Path, script: &str) -> Result<()> {
+    let mut command = Command::new("sh");
+    command.args(["-exc", script]).current_dir(directory).env("PREFIX", &c.prefix);
+    succeed(command.env_remove("LD_LIBRARY_PATH")).map(drop)
+}
+
+fn moved_installation(c: &CPrograms, directory: &Path) -> Result<()> {
+    let script = r#"
+        moved="$PWD/it's, a \"moved\" tree"
+        cp -al "$PREFIX" "$moved"
+        "$moved/bin/rma-cc" -E a.c | grep -F 'moved'
+        "$moved/bin/rma-cc" -c a.c
+        "$moved/bin/rma-cc" a.o -o shared
+        "$moved/bin/rma-cc" --static-rma a.o -o static
+        "$moved/bin/rma-run" -np 2 ./shared
+        rm -r "$moved"
+        ./static
+        ! ./shared"#;
+    shell(c, directory, script)
+}
+
+fn shown_command(c: &CPrograms, directory: &Path) -> Result<()> {
+    let script = r#"
+        shown=$("$PREFIX/bin/rma-cc" -show a.c -o '$a b')
+        test ! -e '$a b'
+        eval "$shown"
+        './$a b'"#;
+    shell(c, directory, script)
+}
+
+fn pkg_config(c: &CPrograms, directory: &Path) -> Result<()> {
+    let script = r#"
+        eval "cc a.c $(PKG_CONFIG_PATH="$PREFIX/lib/pkgconfig" pkg-config --cflags --libs kernel-rma)"
+        LD_LIBRARY_PATH="$PREFIX/lib" ./a.out"#;
+    shell(c, directory, script)
+}
+
+fn cxx(c: &CPrograms, directory: &Path) -> Result<()> {
+    let source = "#include <kernel_rma.h>\n\
+                  int main() { try { throw rma_start_progress(); } catch (int n) { return n + 1; } }";
+    fs::write(directory.join("b.cpp"), source)?;
+    let script = r#"
+        "$PREFIX/bin/rma-cc" b.cpp -o by_extension
+        ./by_extension
+        "$PREFIX/bin/rma-cc" -c b.cpp
+        "$PREFIX/bin/rma-c++" b.o -o by_name
+        ./by_name"#;
+    shell(c, directory, script)
+}
+
+fn wrong_requests(c: &CPrograms, _: &Path) -> Result<()> {
+    let run = |command: &mut Command, text| Finished::run(command)?.expect(2, &[text]);
+    run(&mut c.compiler("vax"), "there is no target \"vax\": choose host or riscv64")?;
+    run(c.compiler("host").arg("--target"), "--target needs a target's name")?;
+    run(c.compiler("host").env("RMA_CC", "no-such-cc"), "cannot run no-such-cc")?;
+    let launcher = || Command::new(c.prefix.join("bin/rma-run"));
+    run(launcher().args(["-x", "=1", "true"]), "the variable has no name")?;
+    run(launcher().env_remove("UNSET").args(["-x", "UNSET", "true"]), "it has no value here")
+}
+
+fn symbols(c: &CPrograms, _: &Path) -> Result<()> {
+    for (library, table) in [("libkernel-rma.so", "--dynamic"), ("libkernel-rma.a", "-g")] {
+        let mut nm = Command::new("nm");
+        let listing =
+            succeed(nm.args([table, "--defined-only"]).arg(c.prefix.join("lib").join(library)))?;
+        let fields =
+            listing.lines().map(|line| <[_; 3]>::try_from(Vec::from_iter(line.split(' '))));
+        let symbols: HashMap<_, _> =
+            fields.flatten().map(|[at, kind, name]| (name, (at, kind))).collect();
+        symbols.get("rma_start_progress").with_context(|| format!("{library} lacks its names"))?;
+        for (name, &(at, _)) in &symbols {
+            let rust = ["_ZN", "_R", "rust_", "__rust"].iter().any(|start| name.starts_with(start));
+            ensure!(!rust || table == "-g", "{library} exports {name}");
+            if name.starts_with("PMPI_") || name.starts_with("PARMCI_") {
+                let public = symbols.get(&name[1..]);
+                ensure!(public == Some(&(at, "W")), "{name} has no weak alias in {library}");
+            }
+        }
+    }
+    Ok(())
 }
