@@ -34,6 +34,7 @@ suite! {
 
     a_mutex_excludes_on_rings_of_two_slots.shapes(&["1", "5"]).seeds(20).sim_shapes(&["4x4x2"]);
     waiters_get_a_mutex_in_order_of_arrival.shapes(&["5"]).seeds(8);
+    a_try_takes_only_a_free_mutex.shapes(&["3"]);
     a_node_holds_and_awaits_many_mutexes.shapes(&["3"]);
     a_wrong_mutex_or_a_wrong_holder_is_refused.shapes(&["3"]);
     waiters_that_time_out_pass_the_mutex_on.shapes(&["4"]).seeds(8);

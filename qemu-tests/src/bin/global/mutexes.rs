@@ -39,6 +39,19 @@ pub(crate) fn a_mutex_excludes_on_rings_of_two_slots(env: &mut impl Environment)
     Ok(finish(world)?)
 }
 
+pub(crate) fn a_try_takes_only_a_free_mutex(env: &mut impl Environment) -> Outcome {
+    let (world, mutexes, _) = open(env)?;
+    for holder in (0..world.nodes()).map(Rank) {
+        assert!(world.rank() != holder || mutexes.try_lock(HOME, 0)?);
+        world.group().barrier()?;
+        assert!(!mutexes.try_lock(HOME, 0)?);
+        world.group().barrier()?;
+        assert_eq!(mutexes.unlock(HOME, 0).is_ok(), world.rank() == holder);
+        world.group().barrier()?;
+    }
+    Ok(finish(world)?)
+}
+
 pub(crate) fn waiters_get_a_mutex_in_order_of_arrival(env: &mut impl Environment) -> Outcome {
     const ORDER: [u32; 5] = [2, 4, 0, 3, 1];
     let (world, mutexes, turns) = open(env)?;
