@@ -1,7 +1,8 @@
 /* Equal addresses, progress during a sleep, and the ends of a job. */
 // test: nodes=3 args=segments
 // test: nodes=3,12 args=everything options=--symmetric
-// test: nodes=2 args=sleep
+// test: nodes=2 args=background
+// test: nodes=2 args=sleep only=riscv64 because="on Linux, sleep is not ours"
 // test: nodes=3 args=again
 #define _DEFAULT_SOURCE
 #include <a1.h>
@@ -50,18 +51,22 @@ static void everything(void)
     }
 }
 
-/* Only the target's processor can serve an accumulate to its statics, and it makes no call. */
-static void sleep_through(void)
+/* Only the target's processor can serve an accumulate to its statics, and it makes no call of A1. */
+static void serve(int in_background)
 {
     void *there = address_at(1, (void *)&word);
-    CHECK_EQ(rma_start_progress(), 0);
+    CHECK(!in_background || rma_start_progress() == 0);
     int one = 1, old;
     for (int i = 0; me == 0 && i < 10; i++) {
         OK(A1_Rmw(1, &one, &old, there, 4, A1_FETCH_AND_ADD, A1_INT32));
         CHECK_EQ(old, i);
     }
-    while (me == 1 && word < 10)
+    while (me == 1 && word < 5)
         usleep(1000);
+    while (me == 1 && word < 10) {
+        if (!in_background)
+            usleep(1000);
+    }
 }
 
 /* A1 can start again; and ranks that exit without finalising serve the one that is not done. */
@@ -91,7 +96,7 @@ int main(int argc, char **argv)
     else if (!strcmp(argv[1], "everything"))
         everything();
     else
-        sleep_through();
+        serve(!strcmp(argv[1], "background"));
     OK(A1_Finalize());
     return 0;
 }
