@@ -12,6 +12,9 @@ void __libc_init_array(void);
 
 static void *second_core_tls;
 
+/* The linker script measures from the start of .tdata, so the linker must not drop that as empty. */
+static __thread volatile char tdata_anchor = 1;
+
 static void *needed(void *block)
 {
     static const char complaint[] = "too little memory to start the program\n";
@@ -46,6 +49,7 @@ _Noreturn void __rma_run_program(void)
 {
     size_t variables, arguments;
     _set_tls(new_tls());
+    (void)tdata_anchor;
     second_core_tls = new_tls();
     environ = collect(__rma_variable, 0, &variables);
     char **argv = collect(__rma_argument, 1, &arguments);
