@@ -184,17 +184,49 @@ impl<D: Device> Group<D> {
         output: Span,
         handle: Handle,
     ) -> Result {
-        let (world, request) =
-            (self.world(), Request { circle: self.circle(), call, input, output });
-        world.context().retry(|port| {
-            let counter = port.counter(handle)?;
-            world.collectives.engine.with(port, |engine, port| {
-                // SAFETY: the caller's promise.
-                let index = unsafe { engine.submit(port, &request, Owner::Handle(counter)) }?;
-                port.count(counter);
-                engine.launch(port, index);
-                Ok(())
-            })
+        // SAFETY: the caller's promise.
+        let attempt = |port: &mut _| unsafe { self.submit(port, call, input, output, handle) };
+        self.world().context().retry(attempt)
+    }
+
+    /// As [`start_raw`](Self::start_raw), but it neither waits nor advances.
+    ///
+    /// # Errors
+    /// Also `Again`, while the [table](crate::Capacity::collectives) is full.
+    ///
+    /// # Safety
+    /// As for [`start_raw`](Self::start_raw).
+    pub unsafe fn try_start_raw(
+        &self,
+        call: &Call<'_>,
+        input: Option<Span>,
+        output: Span,
+        handle: Handle,
+    ) -> Result {
+        // SAFETY: the caller's promise.
+        self.world()
+            .context()
+            .lock(|port| unsafe { self.submit(port, call, input, output, handle) })
+    }
+
+    /// # Safety
+    /// As for [`start_raw`](Self::start_raw).
+    unsafe fn submit(
+        &self,
+        port: &mut Port<D>,
+        call: &Call<'_>,
+        input: Option<Span>,
+        output: Span,
+        handle: Handle,
+    ) -> Result {
+        let request = Request { circle: self.circle(), call, input, output };
+        let counter = port.counter(handle)?;
+        self.world().collectives.engine.with(port, |engine, port| {
+            // SAFETY: the caller's promise.
+            let index = unsafe { engine.submit(port, &request, Owner::Handle(counter)) }?;
+            port.count(counter);
+            engine.launch(port, index);
+            Ok(())
         })
     }
 }

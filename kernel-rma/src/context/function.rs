@@ -5,6 +5,7 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::num::NonZeroUsize;
 use core::sync::atomic::AtomicU32;
 
 use spin::mutex::SpinMutex;
@@ -39,6 +40,24 @@ impl<T: Plain> DataFunction<T> {
 
     pub(super) fn erase(self) -> Function {
         Function::Closure(self.0)
+    }
+}
+
+/// Takes a payload where it has no one destination: `consumer(cookie, offset, piece)`. See
+/// [`Receive::consume`](super::Receive::consume).
+pub type Consumer = dyn Fn(usize, usize, &[u8]) + Sync;
+
+/// A consumer, and what one message has for it.
+#[derive(Clone, Copy)]
+pub(super) struct Consume {
+    pub(super) consumer: &'static Consumer,
+    pub(super) cookie: usize,
+    pub(super) element: NonZeroUsize,
+}
+
+impl fmt::Debug for Consume {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("consumer")
     }
 }
 
@@ -86,6 +105,7 @@ pub(super) enum Function {
     Copy,
     Reduce(Reduction),
     Closure(&'static dyn Apply),
+    Consume(Consume),
 }
 
 impl Function {
@@ -94,13 +114,15 @@ impl Function {
             Self::Copy => 1,
             Self::Reduce(reduction) => reduction.element_size(),
             Self::Closure(closure) => closure.element_size(),
+            Self::Consume(consume) => consume.element.get(),
         }
     }
 
     /// Whether a payload of `len` bytes can go through this function to `destination`.
     pub(super) fn check(&self, destination: &Pinned, len: usize) -> Result<(), ErrorKind> {
+        let bounded = !matches!(self, Self::Consume(_));
         match self {
-            _ if len > destination.memory().len() => Err(ErrorKind::Truncated),
+            _ if bounded && len > destination.memory().len() => Err(ErrorKind::Truncated),
             Self::Copy => Ok(()),
             _ if self.element_size() > PIECE => Err(ErrorKind::TooLong),
             _ if !len.is_multiple_of(self.element_size()) => Err(ErrorKind::Misaligned),
@@ -120,21 +142,26 @@ impl Function {
         offset: usize,
         piece: &[u8],
     ) -> Result<(), ErrorKind> {
-        let destination = destination.slice(offset as u64, piece.len() as u64)?;
+        let destination = || destination.slice(offset as u64, piece.len() as u64);
         let lock = || match piece.len().is_multiple_of(self.element_size()) {
             true => Locked::try_new(lock).ok_or(ErrorKind::Again),
             false => Err(ErrorKind::Malformed),
         };
         match self {
-            Self::Copy => destination.write(piece),
+            Self::Copy => destination()?.write(piece),
             Self::Reduce(reduction) => {
-                let (_held, count) = (lock()?, piece.len() / reduction.element_size());
+                let (destination, _held) = (destination()?, lock()?);
+                let count = piece.len() / reduction.element_size();
                 // SAFETY: both sides have `count` elements, and the destination may hold any bytes.
                 unsafe { reduction.apply_raw(destination.as_ptr(), piece.as_ptr(), count) };
             }
             Self::Closure(closure) => {
-                let _held = lock()?;
+                let (destination, _held) = (destination()?, lock()?);
                 closure.apply(offset, destination, piece);
+            }
+            Self::Consume(Consume { consumer, cookie, .. }) => {
+                let _held = lock()?;
+                consumer(*cookie, offset, piece);
             }
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::hal::Device;
 use crate::reduce::{Op, Reduction};
 use crate::{ErrorKind, Rank, Result, World};
 
-/// Set in the channel of nodes that are not yet a group, and in no group's id.
+/// Set in a channel that its members derive each by itself, and in no id that one of them issues.
 const MEETING: u64 = 1 << 63;
 
 /// A slot that is given back unless it becomes a group.
@@ -74,6 +74,22 @@ fn fingerprint(members: Members<'_>) -> u64 {
     match members.stride() {
         Some(stride) => digest([stride.first, stride.step.cast_unsigned(), stride.size, u32::MAX]),
         None => digest(members.nodes().map(|node| node.0)),
+    }
+}
+
+impl<D: Device> World<D> {
+    /// A group of `members`, made with no communication. Each of them makes it with the same `name`,
+    /// which no other live group of the same members has. A name can be used again once the earlier
+    /// group's collectives are complete on this node; the [id](Group::id) is then the same too.
+    ///
+    /// # Errors
+    /// On this node alone: `NoSuchNode`, `NotMember`, `OutOfGroups`, `OutOfMembers`.
+    pub fn named_group(&'static self, members: Members<'_>, name: u64) -> Result<Group<D>> {
+        if let Some(node) = members.first_outside(self.group().members()) {
+            return Err(ErrorKind::NoSuchNode.at(node));
+        }
+        let id = MEETING | digest([name, fingerprint(members)]);
+        Reservation::new(self, members.entries())?.holding(id, members)
     }
 }
 

@@ -54,6 +54,28 @@ impl<D: Device> World<D> {
         unsafe { self.launch(&operation, Some(notify.into())) }.map(drop)
     }
 
+    /// As [`start_raw`](Self::start_raw), but it never advances, and waits for no peer.
+    ///
+    /// # Errors
+    /// Also `Again`, if there is no room for it.
+    ///
+    /// # Safety
+    /// As for [`start_raw`](Self::start_raw).
+    pub unsafe fn try_start_raw(&self, operation: Operation<'_>, notify: Notify) -> Result {
+        let (notify, mut done) = (Some(notify), 0);
+        loop {
+            // SAFETY: the caller's word.
+            let mut round =
+                |port: &mut _| unsafe { self.round(port, &operation, notify, &mut done) };
+            match self.context().lock(|context| round(context)) {
+                Ok(None) => {}
+                // Part of it is done, so it cannot be handed back. Only a lock is in its way.
+                Err(error) if error.is_again() && done > 0 => self.node().device().relax(),
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
     /// Carries out `operation` at once on its far region, which the caller has pinned as `target`.
     /// It takes the context only to wait for the lock. The far key is not looked at, and a flag is
     /// refused.
@@ -110,27 +132,42 @@ impl<D: Device> World<D> {
         let mut done = 0;
         // A round is one chunk, so that the context is let go of and advanced in between.
         loop {
-            let launched = self.context().retry(|port| {
-                port.counters(notify.unwrap_or_default())?;
-                if operation.peer().rank != Rank::NULL {
-                    port.check(operation.peer())?;
-                }
-                let checked = operation.check(&port.node().regions)?;
-                if operation.is_void(checked.len) {
-                    return Ok(Some(true));
-                }
-                let plan = Plan { operation, checked: &checked };
-                if spin_if_again(self.rma.in_place(port, plan, &mut done), port)? {
-                    return Ok((done == checked.len).then_some(true));
-                }
-                let Some(notify) = notify else { return Ok(Some(false)) };
-                // SAFETY: the caller's word.
-                unsafe { self.rma.send(port, operation, checked, notify) }.map(|()| Some(true))
-            })?;
+            // SAFETY: the caller's word.
+            let round = |port: &mut _| unsafe { self.round(port, operation, notify, &mut done) };
+            let launched = self.context().retry(round)?;
             if let Some(launched) = launched {
                 return Ok(launched);
             }
         }
+    }
+
+    /// One round of [`launch`](Self::launch), which gives its answer once it has one.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    #[inline]
+    unsafe fn round(
+        &self,
+        port: &mut Port<D>,
+        operation: &Operation<'_>,
+        notify: Option<Notify>,
+        done: &mut usize,
+    ) -> Result<Option<bool>> {
+        port.counters(notify.unwrap_or_default())?;
+        if operation.peer().rank != Rank::NULL {
+            port.check(operation.peer())?;
+        }
+        let checked = operation.check(&port.node().regions)?;
+        if operation.is_void(checked.len) {
+            return Ok(Some(true));
+        }
+        let plan = Plan { operation, checked: &checked };
+        if spin_if_again(self.rma.in_place(port, plan, done), port)? {
+            return Ok((*done == checked.len).then_some(true));
+        }
+        let Some(notify) = notify else { return Ok(Some(false)) };
+        // SAFETY: the caller's word.
+        unsafe { self.rma.send(port, operation, checked, notify) }.map(|()| Some(true))
     }
 
     /// Waits until all that this world has started towards `to` is remotely complete, and gives the

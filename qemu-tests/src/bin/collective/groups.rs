@@ -55,6 +55,28 @@ pub(crate) fn strided_splits_need_no_list(env: &mut impl Environment) -> Outcome
     finish(all)
 }
 
+pub(crate) fn a_named_group_needs_no_agreement_and_its_name_comes_back(
+    env: &mut impl Environment,
+) -> Outcome {
+    let all = open_with(env, Options::new(), Capacity::new().early_arrivals(0))?;
+    let (world, me) = (all.world(), all.rank().0);
+    let half = |first| Members::strided(Rank(first), 2, 2);
+    assert_kind(world.named_group(half(1 - me % 2)?, 7), ErrorKind::NotMember);
+    assert_kind(world.named_group(half(3)?, 7), ErrorKind::NoSuchNode);
+    for round in 0..20 {
+        // Both halves use the name, and at first one member of each is late.
+        let group = world.named_group(half(me % 2)?, 7)?;
+        if round == 0 && me < 2 {
+            pause(all, core::time::Duration::from_millis(5));
+        }
+        let mut sum = [me + round];
+        group.allreduce(&mut sum, Op::Sum)?;
+        assert_eq!(sum, [2 * (me % 2 + 1 + round)]);
+        group.free()?;
+    }
+    finish(all)
+}
+
 pub(crate) fn a_subset_leaves_the_others_out(env: &mut impl Environment) -> Outcome {
     let all = open(env)?;
     let (me, mut storage) = (all.rank().0, [const { Entry::new() }; 3]);

@@ -36,6 +36,7 @@ suite! {
     a_split_ranks_by_key_and_then_as_before.shapes(&["7", "1"]);
     strided_splits_need_no_list.shapes(&["6"]).sim_shapes(&["10x10x3"]);
     a_subset_leaves_the_others_out.shapes(&["5"]);
+    a_named_group_needs_no_agreement_and_its_name_comes_back.shapes(&["4"]);
     two_groups_merge_without_the_other_nodes.shapes(&["6"]);
     slots_are_reused_thousands_of_times.shapes(&["3"]).seeds(1);
     a_full_table_on_one_member_fails_all_and_leaks_nothing.shapes(&["3"]);

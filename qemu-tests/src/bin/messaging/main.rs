@@ -30,6 +30,7 @@ suite! {
     messages_of_every_length_arrive_whole_and_in_order.shapes(&["1", "3"]);
     any_context_reaches_any_other.shapes(&["1", "2x2"]);
     a_data_function_gets_whole_aligned_elements_behind_any_header;
+    a_consumer_sees_each_byte_once_in_order_and_in_whole_elements;
     a_reduction_combines_payloads_from_all_origins.shapes(&["5"]);
     stalled_messages_hold_up_no_barrier_and_no_put.shapes(&["2", "3"]);
     a_handler_that_answers_again_sees_the_message_again;

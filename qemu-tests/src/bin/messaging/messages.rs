@@ -140,6 +140,28 @@ fn elements<const N: usize>(env: &mut impl Environment) -> Outcome {
     rig.finish()
 }
 
+pub(crate) fn a_consumer_sees_each_byte_once_in_order_and_in_whole_elements(
+    env: &mut impl Environment,
+) -> Outcome {
+    let mut rig = Rig::new(env, Options::new())?;
+    let (seen, element) = (Tally::new(env.arena()), core::num::NonZeroUsize::new(24).unwrap());
+    let consumer = &*env.arena().place(move |before: usize, offset: usize, piece: &[u8]| {
+        assert_eq!((seen.add(piece.len() as u32) as usize, piece.len() % 24), (before + offset, 0));
+        assert!(piece.iter().copied().eq((offset..offset + piece.len()).map(|i| byte(1, i))));
+    })?;
+    rig.context.on(0, env.arena(), move |_, _| {
+        Receive::consume(consumer, seen.get() as usize, element).into()
+    })?;
+    let payload = env.arena().slice(24_000, |i| byte(1, i))?;
+    rig.context.deliver(rig.next(), 0, &[], &payload[..48])?;
+    rig.context.deliver(rig.next(), 0, &[], payload)?;
+    let refused = rig.context.deliver(rig.next(), 0, &[], &payload[..25]);
+    assert_fails(refused, ErrorKind::Misaligned.at(rig.next()));
+    rig.settle()?;
+    assert_eq!(seen.get(), 48 + 24_000);
+    rig.finish()
+}
+
 pub(crate) fn a_reduction_combines_payloads_from_all_origins(
     env: &mut impl Environment,
 ) -> Outcome {
