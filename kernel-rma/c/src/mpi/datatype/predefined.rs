@@ -9,11 +9,11 @@ use kernel_rma::reduce::{self, Complex, Element as Tagged, Op, Reduction, Type};
 use spin::Once;
 
 use super::Datatype;
-use super::long_double::{self, LongDouble};
 use crate::mpi::name::Name;
 use crate::mpi::prelude::*;
 use crate::mpi::store::Store;
 use crate::runtime::World;
+use crate::runtime::long_double::{self, LongDouble};
 
 /// The standard's sets of types, which decide the operations that a type has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +39,18 @@ pub(super) enum Arithmetic {
 /// How the values of a Rust type are combined.
 pub(super) trait Scalar {
     const ARITHMETIC: Arithmetic;
+}
+
+impl Scalar for LongDouble {
+    const ARITHMETIC: Arithmetic = Arithmetic::Added(long_double::REAL);
+}
+
+impl Scalar for long_double::Complex {
+    const ARITHMETIC: Arithmetic = Arithmetic::Added(long_double::COMPLEX);
+}
+
+impl Scalar for long_double::Pair {
+    const ARITHMETIC: Arithmetic = Arithmetic::Added(long_double::PAIR);
 }
 
 impl<T: Tagged> Scalar for T {

@@ -87,6 +87,16 @@ pub fn now() -> Instant {
     board().now()
 }
 
+/// How many threads a program can run at once. A second core is the runtime's own.
+pub fn processors() -> usize {
+    1
+}
+
+/// The bytes of the node's memory that its image leaves.
+pub fn memory_size() -> u64 {
+    super::arena_addresses().len() as u64
+}
+
 pub(crate) fn give_way() {
     core::hint::spin_loop();
 }

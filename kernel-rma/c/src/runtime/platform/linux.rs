@@ -66,6 +66,18 @@ pub fn now() -> Instant {
     CLOCK.call_once(Linux::default).now()
 }
 
+/// How many threads can run at once on this machine.
+pub fn processors() -> usize {
+    thread::available_parallelism().map_or(1, Into::into)
+}
+
+/// The bytes of this machine's memory.
+pub fn memory_size() -> u64 {
+    // SAFETY: the call touches no memory.
+    let ask = |name| u64::try_from(unsafe { libc::sysconf(name) }).unwrap_or(0);
+    ask(libc::_SC_PHYS_PAGES) * ask(libc::_SC_PAGESIZE)
+}
+
 pub(crate) fn give_way() {
     thread::yield_now();
 }

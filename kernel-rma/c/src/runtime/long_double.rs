@@ -8,8 +8,6 @@ use core::mem::offset_of;
 use kernel_rma::reduce::{CustomType, Function, Op};
 use rustc_apfloat::{Float as _, ieee};
 
-use super::predefined::{Arithmetic, Scalar};
-
 cfg_select! {
     target_arch = "x86_64" => {
         type Float = ieee::X87DoubleExtended;
@@ -25,16 +23,19 @@ cfg_select! {
     }
 }
 
+/// `long double`
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct LongDouble(Bits);
+pub struct LongDouble(Bits);
 
+/// `long double _Complex`
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Complex([LongDouble; 2]);
+pub struct Complex([LongDouble; 2]);
 
+/// A `long double` and an `int`.
 #[repr(C)]
-pub(super) struct Pair {
+pub struct Pair {
     value: LongDouble,
     index: i32,
 }
@@ -44,21 +45,12 @@ pub(super) struct Pair {
 #[repr(C, packed)]
 struct BarePair(LongDouble, i32);
 
-const REAL: u8 = 0;
-const COMPLEX: u8 = 1;
-const PAIR: u8 = 2;
-
-impl Scalar for LongDouble {
-    const ARITHMETIC: Arithmetic = Arithmetic::Added(REAL);
-}
-
-impl Scalar for Complex {
-    const ARITHMETIC: Arithmetic = Arithmetic::Added(COMPLEX);
-}
-
-impl Scalar for Pair {
-    const ARITHMETIC: Arithmetic = Arithmetic::Added(PAIR);
-}
+/// The number of [`LongDouble`] among the added types.
+pub const REAL: u8 = 0;
+/// That of [`Complex`].
+pub const COMPLEX: u8 = 1;
+/// That of [`Pair`].
+pub const PAIR: u8 = 2;
 
 impl LongDouble {
     fn get(self) -> Float {
@@ -142,7 +134,7 @@ fn pair_kernels(op: Op) -> Option<(Function, usize)> {
 }
 
 /// The type with this number, as the core knows it.
-pub(super) fn added(number: u8) -> kernel_rma::Result<CustomType> {
+pub fn added(number: u8) -> kernel_rma::Result<CustomType> {
     const { assert!(offset_of!(Pair, value) == 0 && offset_of!(Pair, index) == size_of::<Bits>()) };
     let align = align_of::<LongDouble>();
     let tail = (size_of::<Pair>() - size_of::<BarePair>()) as u8;
