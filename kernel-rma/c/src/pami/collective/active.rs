@@ -16,6 +16,8 @@ use core::ptr;
 use kernel_rma::{Action, Message};
 
 use super::algorithm::{self, Xfer};
+use super::envelope::Envelope;
+use super::errand::{Errand, count_down};
 use super::geometry::{self, Geometry};
 use super::xfer::Counted;
 use crate::pami::buffer::Buffer;
@@ -71,69 +73,10 @@ union Handler {
     reduce: Reducer,
 }
 
-/// Six little-endian words of 64 bits, ahead of the program's header.
-#[derive(Clone, Copy)]
-struct Envelope {
-    xfer: Xfer,
-    dispatch: usize,
-    geometry: u32,
-    /// The member's, and the root's name for the collective.
-    rank: usize,
-    token: usize,
-    /// Of the member's data.
-    len: usize,
-}
-
-impl Envelope {
-    fn before(self, header: &[u8]) -> Result<Buffer> {
-        let words = [
-            self.xfer as usize,
-            self.dispatch,
-            self.geometry as usize,
-            self.rank,
-            self.token,
-            self.len,
-        ];
-        Buffer::joined(&[words.map(|word| (word as u64).to_le_bytes()).as_flattened(), header])
-    }
-
-    fn split(bytes: &[u8]) -> Option<(Self, &[u8])> {
-        let (words, header) = bytes.split_first_chunk::<48>()?;
-        let [xfer, dispatch, geometry, rank, token, len] =
-            core::array::from_fn(|i| u64::from_le_bytes(words.as_chunks().0[i]) as usize);
-        Some((
-            Self {
-                xfer: Xfer::from_code(xfer).ok()?,
-                dispatch,
-                geometry: geometry as u32,
-                rank,
-                token,
-                len,
-            },
-            header,
-        ))
-    }
-}
-
-/// A collective at its root.
-struct Errand {
-    /// How many of its sends or receives have not ended.
-    remaining: usize,
-    status: Status,
-    event: Event,
-    /// The root's buffer, and the length of each member's data.
-    data: Typed,
-    len: usize,
-    /// In a reduce: every member's data, the operation and its cookie.
-    staged: Buffer,
-    operator: Option<Operator>,
-    cookie: usize,
-}
-
 #[derive(Default)]
 pub(in crate::pami) struct Active {
     handlers: BTreeMap<(Xfer, usize), (Handler, usize)>,
-    errands: BTreeMap<usize, Errand>,
+    pub(super) errands: BTreeMap<usize, Errand>,
     tokens: usize,
 }
 
@@ -142,38 +85,6 @@ impl Active {
     pub(in crate::pami) fn silence(&mut self) {
         self.handlers.clear();
         self.errands.values_mut().for_each(|errand| errand.event = Event::NONE);
-    }
-}
-
-impl Errand {
-    fn combine(&mut self) -> Result {
-        let Some(operator) = self.operator.as_ref().filter(|_| self.len > 0) else { return Ok(()) };
-        let mut blocks = self.staged.bytes_mut().rchunks_exact_mut(self.len);
-        if let Some(result) = blocks.next() {
-            blocks.try_for_each(|block| operator.reduction.apply(result, block))?;
-            self.data.consume(0, result, &Function::Copy);
-        }
-        Ok(())
-    }
-}
-
-/// The callback of each of an errand's sends or receives.
-extern "C" fn count_down(handle: usize, token: usize, status: Status) {
-    let Ok(context) = context::find(handle) else { return };
-    let ended = context.enter(|_, state| {
-        let errand = state.active.errands.get_mut(&token)?;
-        errand.remaining -= 1;
-        if errand.status == Status::SUCCESS {
-            errand.status = status;
-        }
-        (errand.remaining == 0).then(|| state.active.errands.remove(&token))?
-    });
-    match ended {
-        Some(mut errand) if errand.status == Status::SUCCESS => {
-            errand.event.fire(handle, errand.combine())
-        }
-        Some(errand) => errand.event.tell(handle, errand.status),
-        None => {}
     }
 }
 
