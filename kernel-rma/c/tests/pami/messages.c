@@ -104,6 +104,19 @@ static void an_immediate_send_that_may_not_queue_is_refused_and_loses_nothing(vo
     next = neighbour;
 }
 
+static void a_short_send_ends_an_advance_before_anything_arrives(void) {
+    int header[32] = {0};
+    atomic_int done = 0;
+    pami_send_t send = {{{header, sizeof header}, {header, 4}, 4, {0}, at(me, 0)},
+                        {&done, count, NULL}};
+    PAMI_Context_advance(contexts[0], 1);
+    OK(PAMI_Send(contexts[0], &send));
+    CHECK_EQ(done, 0);
+    OK(PAMI_Context_advance(contexts[0], 1));
+    CHECK(done == 1 && arrived == 0);
+    await(&arrived, 1);
+}
+
 HANDLER(on_typed) {
     IGNORE_THE_REST;
     *recv = (pami_recv_t){&arrived, count, landed, cookie, sizeof(int), PAMI_DATA_SUM, NULL};
@@ -178,6 +191,7 @@ int main(void) {
     every_length_of_header_and_data_arrives_as_the_hints_say();
     a_handler_sends_more_than_the_rings_hold_and_a_fence_covers_it();
     an_immediate_send_that_may_not_queue_is_refused_and_loses_nothing();
+    a_short_send_ends_an_advance_before_anything_arrives();
     a_typed_send_is_summed_into_another_type_from_its_offset();
     any_amount_of_posted_work_runs_in_order_until_it_is_done();
     what_is_queued_at_the_end_still_arrives();

@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use kernel_rma::hal::{ContextSet, Device as _};
 
-use super::{Context, all, find};
+use super::{Context, State, all, find};
 use crate::pami::buffer::items;
 use crate::pami::collective;
 use crate::pami::status::{Result, Status, answer};
@@ -21,7 +21,8 @@ impl Context {
     fn step(&self) -> bool {
         let Some(mut turn) = self.gate.turn() else { return false };
         collective::drive();
-        let worked = turn.advance(BUDGET, |port, state, due, work| {
+        let budget = |state: &mut State| if state.outbox.goes_first() { 0 } else { BUDGET };
+        let worked = turn.advance(budget, |port, state, due, work| {
             state.inbox.collect(port, due);
             state.outbox.advance(port, self.world, work > 0, due) | (work > 0)
         });

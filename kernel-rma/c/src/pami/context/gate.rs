@@ -91,12 +91,14 @@ impl<S, T> Turn<'_, S, T> {
     #[inline]
     pub(super) fn advance<R>(
         &mut self,
-        budget: usize,
+        budget: impl FnOnce(&mut S) -> usize,
         after: impl FnOnce(&mut Port, &mut S, &mut T, usize) -> R,
     ) -> R {
         let _baton = self.gate.baton.lock();
         // SAFETY: the baton is held, and with the turn held no handler is running.
         let core = unsafe { &mut *self.gate.core.get() };
+        // SAFETY: the baton is held, and the borrow ends before any handler runs.
+        let budget = budget(unsafe { &mut *self.gate.state.get() });
         let work = core.advance_without_pause(budget);
         // SAFETY: the baton is held.
         after(core, unsafe { &mut *self.gate.state.get() }, &mut self.own, work)

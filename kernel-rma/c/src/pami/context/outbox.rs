@@ -56,6 +56,7 @@ pub(in crate::pami) struct Outbox {
     foreign: Vec<Foreign>,
     fences: Vec<Fence>,
     reports: Reports,
+    went_first: bool,
 }
 
 fn key(endpoint: Endpoint) -> (u32, u8) {
@@ -202,6 +203,15 @@ impl Outbox {
     /// Has the next advance run a callback.
     pub(in crate::pami) fn report(&mut self, event: Event, outcome: Result) {
         self.reports.add(event, outcome);
+    }
+
+    /// Whether this advance is only to run the callbacks that are due already. A program that waits
+    /// for a short send then sees it end before the answer to it comes. It is never so twice in a row,
+    /// or a chain of callbacks would starve what arrives.
+    #[inline]
+    pub(super) fn goes_first(&mut self) -> bool {
+        self.went_first = !self.went_first && !self.reports.due.is_empty();
+        self.went_first
     }
 
     /// Moves everything on, and adds to `due`. Says whether it has started anything. A flight can
