@@ -48,6 +48,12 @@ typedef int MPI_Comm_delete_attr_function(MPI_Comm object, int keyval, void *val
 #define MPI_COMM_NULL_COPY_FN ((MPI_Comm_copy_attr_function *)0)
 #define MPI_COMM_DUP_FN ((MPI_Comm_copy_attr_function *)1)
 #define MPI_COMM_NULL_DELETE_FN ((MPI_Comm_delete_attr_function *)0)
+/* The same, as MPI-1 names them. */
+typedef MPI_Comm_copy_attr_function MPI_Copy_function;
+typedef MPI_Comm_delete_attr_function MPI_Delete_function;
+#define MPI_NULL_COPY_FN MPI_COMM_NULL_COPY_FN
+#define MPI_DUP_FN MPI_COMM_DUP_FN
+#define MPI_NULL_DELETE_FN MPI_COMM_NULL_DELETE_FN
 
 typedef int MPI_Type_copy_attr_function(MPI_Datatype object, int keyval, void *state, void *value,
     void *copy, int *flag);
@@ -549,6 +555,12 @@ KERNEL_RMA_MPI(int, MPI_Comm_free_keyval, int *keyval);
 KERNEL_RMA_MPI(int, MPI_Comm_set_attr, MPI_Comm comm, int keyval, void *value);
 KERNEL_RMA_MPI(int, MPI_Comm_get_attr, MPI_Comm comm, int keyval, void *value, int *flag);
 KERNEL_RMA_MPI(int, MPI_Comm_delete_attr, MPI_Comm comm, int keyval);
+KERNEL_RMA_MPI(int, MPI_Keyval_create, MPI_Copy_function *copy, MPI_Delete_function *destroy,
+    int *keyval, void *extra_state);
+KERNEL_RMA_MPI(int, MPI_Keyval_free, int *keyval);
+KERNEL_RMA_MPI(int, MPI_Attr_put, MPI_Comm comm, int keyval, void *value);
+KERNEL_RMA_MPI(int, MPI_Attr_get, MPI_Comm comm, int keyval, void *value, int *flag);
+KERNEL_RMA_MPI(int, MPI_Attr_delete, MPI_Comm comm, int keyval);
 KERNEL_RMA_MPI(int, MPI_Comm_toint, MPI_Comm comm);
 KERNEL_RMA_MPI(MPI_Comm, MPI_Comm_fromint, int comm);
 KERNEL_RMA_MPI(MPI_Fint, MPI_Comm_c2f, MPI_Comm comm);

@@ -138,6 +138,9 @@ static void a_grid_counts_in_rows(void) {
 }
 
 static void dimensions_are_as_close_as_can_be(void) {
+    int tie[3] = {0};
+    MPI_Dims_create(5040, 3, tie);
+    CHECK(tie[0] == 21 && tie[1] == 16 && tie[2] == 15);
     for (int nodes = 1; nodes <= 400; nodes++) {
         int dims[4] = {0, 3, 0, 0}, least = nodes;
         for (int c = 1; c * c * c <= nodes; c++)

@@ -178,6 +178,9 @@ static void predefined_types_are_those_of_c(void) {
     MATCHES(MPI_LONG, long), MATCHES(MPI_AINT, MPI_Aint), MATCHES(MPI_WCHAR, wchar_t);
     MATCHES(MPI_C_BOOL, bool), MATCHES(MPI_LONG_DOUBLE, long double);
     MATCHES(MPI_C_LONG_DOUBLE_COMPLEX, long double complex);
+    MPI_Datatype widest;
+    MPI_Type_match_size(MPI_TYPECLASS_REAL, sizeof(long double), &widest);
+    MATCHES(widest, long double);
     LOCATES(MPI_SHORT_INT, short);
     LOCATES(MPI_2INT, int);
     LOCATES(MPI_LONG_INT, long);

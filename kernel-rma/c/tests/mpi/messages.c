@@ -60,7 +60,7 @@ static void tests_and_waits_find_what_has_ended(void) {
     CHECK(index == 2 && requests[2] == MPI_REQUEST_NULL);
     has_come(statuses, 2, 1);
     MPI_Barrier(WORLD);
-    MPI_Rsend(out, 0, MPI_INT, next, 3, WORLD);
+    MPI_Rsend(NULL, 0, MPI_DATATYPE_NULL, next, 3, WORLD);
     do MPI_Request_get_status(requests[3], &flag, statuses);
     while (!flag);
     MPI_Testall(4, requests, &flag, statuses);

@@ -49,7 +49,7 @@ static void attributes_follow_their_callbacks(void) {
     MPI_Comm_free(&b), MPI_Comm_free(&a);
     CHECK(!flag && twice == MPI_KEYVAL_INVALID && deletions == 3);
     CHECK(deleted[0] == 1 && deleted[1] == 6 && deleted[2] == 3);
-    MPI_Comm_get_attr(WORLD, MPI_TAG_UB, &bound, &flag);
+    MPI_Attr_get(WORLD, MPI_TAG_UB, &bound, &flag);
     CHECK(flag && *bound >= 32767);
 
     MPI_Datatype copy;
@@ -67,6 +67,12 @@ static void names_lose_their_last_spaces(void) {
     MPI_Comm_set_name(WORLD, " all  ");
     MPI_Comm_get_name(WORLD, text, &len);
     CHECK(!strcmp(text, " all") && len == 4);
+    MPI_Comm_get_name(MPI_COMM_NULL, text, &len);
+    CHECK(!strcmp(text, "MPI_COMM_NULL"));
+    MPI_Type_get_name(MPI_DATATYPE_NULL, text, &len);
+    CHECK(!strcmp(text, "MPI_DATATYPE_NULL"));
+    MPI_Win_get_name(MPI_WIN_NULL, text, &len);
+    CHECK(!strcmp(text, "MPI_WIN_NULL"));
     MPI_Get_processor_name(text, &len);
     CHECK(len > 0 && len == (int)strlen(text));
 }

@@ -73,8 +73,8 @@ impl Comm {
     }
 }
 
-/// `count` factors of `product`, none above `most`, in falling order and as close as can be: the
-/// least gap from first to last, and of those the least first.
+/// `count` factors of `product`, none above `most`, in falling order. Each is the one that leaves the
+/// least gap to the last, and of those the largest, whose ratio to the last is the least.
 fn balance(product: c_int, count: usize, most: c_int, divisors: &[c_int]) -> Option<Vec<c_int>> {
     if product == 1 {
         return Some(vec![1; count]);
@@ -87,13 +87,13 @@ fn balance(product: c_int, count: usize, most: c_int, divisors: &[c_int]) -> Opt
         // The last factor is at most the mean of the others, so a larger first one cannot do
         // better.
         let gap = |factors: &[c_int]| factors[0] - factors[rest];
-        let last_needed = best.as_deref().map_or(0, |best| first - gap(best) + 1);
+        let last_needed = best.as_deref().map_or(0, |best| first - gap(best));
         if last_needed.checked_pow(rest as u32).is_none_or(|power| power > product / first) {
             break;
         }
         if let Some(mut factors) = balance(product / first, rest, first, divisors) {
             factors.insert(0, first);
-            best = best.filter(|best| gap(best) <= gap(&factors)).or(Some(factors));
+            best = best.filter(|best| gap(best) < gap(&factors)).or(Some(factors));
         }
     }
     best

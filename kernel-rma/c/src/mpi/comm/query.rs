@@ -1,13 +1,11 @@
-//! A communicator's groups, name, hints, error handler and attributes.
+//! A communicator's groups, name, hints and error handler.
 
-use core::sync::atomic::AtomicI32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::{COMMS, Comm, SELF_HANDLES};
-use crate::mpi::attribute::{self, MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function};
 use crate::mpi::errhandler::{Blame, Errhandler, MPI_Comm_errhandler_function, Owner};
-use crate::mpi::error_code::LAST_USED;
 use crate::mpi::info::Hints;
+use crate::mpi::name::Name;
 use crate::mpi::prelude::*;
 
 fn compare(first: &Comm, second: &Comm) -> c_int {
@@ -23,24 +21,6 @@ fn compare(first: &Comm, second: &Comm) -> c_int {
             .max(first.peers.compare(&second.peers))
             .max(MPI_CONGRUENT)
     }
-}
-
-fn attribute_of(comm: &Comm, keyval: c_int) -> Result<Option<Address>> {
-    static UNIVERSE: AtomicI32 = AtomicI32::new(0);
-    let value: *const c_int = match keyval {
-        MPI_TAG_UB => &c_int::MAX,
-        MPI_IO => &MPI_ANY_SOURCE,
-        MPI_HOST => &MPI_PROC_NULL,
-        MPI_WTIME_IS_GLOBAL | MPI_APPNUM => &0,
-        MPI_LASTUSEDCODE => LAST_USED.as_ptr(),
-        MPI_UNIVERSE_SIZE => {
-            // Relaxed: every store is of the same value.
-            UNIVERSE.store(comm.team.world().nodes() as c_int, Relaxed);
-            UNIVERSE.as_ptr()
-        }
-        _ => return comm.attributes.get(keyval),
-    };
-    Ok(Some(Address::of(value)))
 }
 
 calls! {
@@ -69,7 +49,10 @@ calls! {
         Comm::get(comm)?.name.set(name)?;
     }
     fn MPI_Comm_get_name(comm: MPI_Comm, name: Out<c_char>, resultlen: Out<c_int>) on comm {
-        Comm::get(comm)?.name.get(name, resultlen);
+        match comm {
+            MPI_COMM_NULL => Name::new("MPI_COMM_NULL").get(name, resultlen),
+            _ => Comm::get(comm)?.name.get(name, resultlen),
+        }
     }
     // No hint changes what a communicator does, so none is kept: a program hears of those in use.
     fn MPI_Comm_set_info(comm: MPI_Comm, info: MPI_Info) on comm {
@@ -95,26 +78,6 @@ calls! {
     fn MPI_Comm_call_errhandler(comm: MPI_Comm, errorcode: c_int) on comm {
         Comm::get(comm)?;
         Blame::from(comm).call("MPI_Comm_call_errhandler", errorcode);
-    }
-    fn MPI_Comm_create_keyval(
-        copy: MPI_Comm_copy_attr_function, destroy: MPI_Comm_delete_attr_function,
-        keyval: Out<c_int>, extra_state: Target,
-    ) {
-        keyval.set(attribute::create_key(Owner::Communicator, copy, destroy, extra_state)?);
-    }
-    fn MPI_Comm_free_keyval(keyval: Out<c_int>) {
-        attribute::free_key(Owner::Communicator, keyval)?;
-    }
-    fn MPI_Comm_set_attr(comm: MPI_Comm, keyval: c_int, value: Target) on comm {
-        Comm::get(comm)?.clone().attributes.set(comm.0, keyval, value)?;
-    }
-    fn MPI_Comm_get_attr(
-        comm: MPI_Comm, keyval: c_int, value: OutAddress, flag: Out<c_int>,
-    ) on comm {
-        attribute::answer(attribute_of(Comm::get(comm)?, keyval)?, value, flag);
-    }
-    fn MPI_Comm_delete_attr(comm: MPI_Comm, keyval: c_int) on comm {
-        Comm::get(comm)?.clone().attributes.delete(comm.0, keyval)?;
     }
 }
 

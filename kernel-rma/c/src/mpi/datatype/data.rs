@@ -55,6 +55,8 @@ impl Data {
     ) -> Result<Self> {
         match Self::plain(origin, count.wide(), datatype) {
             Some(data) => Ok(data),
+            // Other libraries take this for no data, so programs write it.
+            None if count.wide() == 0 && datatype == MPI_DATATYPE_NULL => Ok(Self::EMPTY),
             None => Self::of(origin, natural(count, "count")?, Datatype::committed(datatype)?),
         }
     }

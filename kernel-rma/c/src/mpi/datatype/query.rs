@@ -1,11 +1,12 @@
 //! A datatype's size, bounds, name and attributes.
 
 use super::{
-    Datatype, MPI_COMPLEX8, MPI_COMPLEX16, MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8,
-    MPI_REAL4, MPI_REAL8, dense_size,
+    Datatype, MPI_C_LONG_DOUBLE_COMPLEX, MPI_COMPLEX8, MPI_COMPLEX16, MPI_INTEGER1, MPI_INTEGER2,
+    MPI_INTEGER4, MPI_INTEGER8, MPI_LONG_DOUBLE, MPI_REAL4, MPI_REAL8, dense_size,
 };
 use crate::mpi::attribute::{self, MPI_Type_copy_attr_function, MPI_Type_delete_attr_function};
 use crate::mpi::errhandler::Owner;
+use crate::mpi::name::Name;
 use crate::mpi::prelude::*;
 
 fn size_of<T: Number>(datatype: MPI_Datatype, size: Out<T>) -> Result {
@@ -30,8 +31,8 @@ fn true_bounds<T: Number>(datatype: MPI_Datatype, lower: Out<T>, extent: Out<T>)
 fn matching(class: c_int, size: c_int) -> Result<MPI_Datatype> {
     let candidates: &[MPI_Datatype] = match class {
         MPI_TYPECLASS_INTEGER => &[MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8],
-        MPI_TYPECLASS_REAL => &[MPI_REAL4, MPI_REAL8],
-        MPI_TYPECLASS_COMPLEX => &[MPI_COMPLEX8, MPI_COMPLEX16],
+        MPI_TYPECLASS_REAL => &[MPI_REAL4, MPI_REAL8, MPI_LONG_DOUBLE],
+        MPI_TYPECLASS_COMPLEX => &[MPI_COMPLEX8, MPI_COMPLEX16, MPI_C_LONG_DOUBLE_COMPLEX],
         _ => &[],
     };
     let found = candidates.iter().copied().find(|&found| dense_size(found) == Some(size as usize));
@@ -70,7 +71,10 @@ calls! {
         Datatype::get(datatype)?.name.set(name)?;
     }
     fn MPI_Type_get_name(datatype: MPI_Datatype, name: Out<c_char>, resultlen: Out<c_int>) {
-        Datatype::get(datatype)?.name.get(name, resultlen);
+        match datatype {
+            MPI_DATATYPE_NULL => Name::new("MPI_DATATYPE_NULL").get(name, resultlen),
+            _ => Datatype::get(datatype)?.name.get(name, resultlen),
+        }
     }
     fn MPI_Type_create_keyval(
         copy: MPI_Type_copy_attr_function, destroy: MPI_Type_delete_attr_function,

@@ -7,6 +7,7 @@ use crate::mpi::attribute::{self, MPI_Win_copy_attr_function, MPI_Win_delete_att
 use crate::mpi::errhandler::{Blame, Errhandler, MPI_Win_errhandler_function, Owner};
 use crate::mpi::error::narrow;
 use crate::mpi::info::Hints;
+use crate::mpi::name::Name;
 use crate::mpi::prelude::*;
 
 /// The standard's hints and their defaults. A window reports them as set, and keeps its full
@@ -87,7 +88,10 @@ calls! {
         Window::get(win)?.name.set(win_name)?;
     }
     fn MPI_Win_get_name(win: MPI_Win, win_name: Out<c_char>, resultlen: Out<c_int>) on win {
-        Window::get(win)?.name.get(win_name, resultlen);
+        match win {
+            MPI_WIN_NULL => Name::new("MPI_WIN_NULL").get(win_name, resultlen),
+            _ => Window::get(win)?.name.get(win_name, resultlen),
+        }
     }
     fn MPI_Win_create_keyval(
         copy_fn: MPI_Win_copy_attr_function, delete_fn: MPI_Win_delete_attr_function,
