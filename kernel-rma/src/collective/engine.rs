@@ -166,7 +166,7 @@ impl Engine {
                 Owner::Caller => {}
                 Owner::Nobody => self.vacate(port, index),
                 Owner::Handle(counter) => {
-                    port.settle(counter, outcome);
+                    port.tell(counter, outcome);
                     self.vacate(port, index);
                 }
             }

@@ -74,7 +74,7 @@ impl<D: Device> Context<D> {
             !self.port.advancing,
             "a context was advanced from inside its own advance, or after a panic there"
         );
-        (self.port.advancing, self.port.fresh) = (true, false);
+        self.port.advancing = true;
         let left = if self.port.first_source == 0 {
             let left = self.run_source(0, budget);
             let left = self.run_source(1, left);
@@ -134,7 +134,9 @@ impl<D: Device> Context<D> {
             Agenda::CALLBACKS,
             Agenda::WORK,
         ];
-        let Self { port, work, first_item, .. } = self;
+        let Self { port, work, first_item, stirred, .. } = self;
+        // New items may stay without counting as work, and a sharer that sleeps has not seen them.
+        *stirred |= core::mem::take(&mut port.fresh);
         port.keep(Agenda::WORK, port.agenda.contains(Agenda::WORK) || work.has_new());
         let first = core::mem::take(first_item);
         for index in (first..ITEMS.len()).chain(0..first) {
@@ -154,6 +156,8 @@ impl<D: Device> Context<D> {
             };
             left = left.saturating_sub(done);
         }
+        // An item that came and went in this pass leaves nothing for another to look at.
+        port.fresh &= !port.agenda.is_empty();
         left
     }
 }

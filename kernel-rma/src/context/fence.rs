@@ -178,12 +178,8 @@ impl<D: Device> Port<D> {
                 false
             }
             None => {
-                match self.fences.report(fence.peer.map(|peer| peer.rank)) {
-                    Ok(()) => _ = self.settle(fence.counter, Ok(())),
-                    Err(error) => {
-                        self.fail(Counters { remote: fence.counter, ..Counters::NONE }, error)
-                    }
-                }
+                let outcome = self.fences.report(fence.peer.map(|peer| peer.rank));
+                self.tell(fence.counter, outcome);
                 true
             }
         }

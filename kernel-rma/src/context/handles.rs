@@ -4,7 +4,7 @@ use core::num::NonZeroU32;
 
 use super::{Agenda, Port, Rest, Step, Word};
 use crate::hal::Device;
-use crate::{Arena, Error, ErrorKind, Rank, Result};
+use crate::{Arena, Endpoint, Error, ErrorKind, Rank, Result};
 
 /// Counts the unfinished operations that name it, and keeps their first error.
 ///
@@ -122,12 +122,12 @@ pub(super) struct Handles<D: Device> {
 }
 
 impl<D: Device> Handles<D> {
-    pub(super) fn new(len: usize, context: u8, arena: &mut Arena) -> Result<Self> {
+    pub(super) fn new(len: usize, owner: Endpoint, job: u16, arena: &mut Arena) -> Result<Self> {
+        // Far apart for each job and node, so that a handle of another's matches no record here.
+        let first = (u32::from(job) << 24 ^ owner.rank.0).wrapping_mul(0x9e37_79b1);
+        let generation = NonZeroU32::new(first).unwrap_or(NonZeroU32::MIN);
         let records = arena.slice(len, |i| Record {
-            handle: Handle {
-                place: (i as u32) << 8 | u32::from(context),
-                generation: NonZeroU32::MIN,
-            },
+            handle: Handle { place: (i as u32) << 8 | u32::from(owner.context), generation },
             pending: 0,
             next: Counter(i as u32 + 1),
             error: None,
@@ -263,6 +263,17 @@ impl<D: Device> Port<D> {
             self.review(counter);
         }
         heard
+    }
+
+    /// As [`settle`](Self::settle), and the error of a handle that has been released goes to a fence.
+    #[inline]
+    pub(crate) fn tell(&mut self, counter: Counter, result: Result) {
+        match result {
+            Err(error) if counter != Counter::NONE => {
+                self.fail(Counters { remote: counter, ..Counters::NONE }, error)
+            }
+            _ => _ = self.settle(counter, Ok(())),
+        }
     }
 
     #[inline]

@@ -35,7 +35,7 @@ pub struct Port<D: Device> {
     contexts: u8,
     pub(super) dispatch_ids: usize,
     pub(super) agenda: Agenda,
-    /// Whether the agenda has gained something since `advance` last looked.
+    /// Whether the agenda has gained something since `advance` last looked. Never if it is empty.
     pub(super) fresh: bool,
     pub(super) advancing: bool,
     /// Where the next advance starts among the sources of work.
@@ -62,18 +62,18 @@ impl<D: Device> Port<D> {
         sizes: Sizes,
         arena: &mut Arena,
     ) -> Result<Self> {
-        let contexts = node.device().limits().contexts;
+        let (contexts, endpoint) = (node.device().limits().contexts, node.rank().context(id));
         if id >= contexts {
             return Err(ErrorKind::NoSuchContext.at(node.rank()));
         }
         Ok(Self {
             operations: Operations::new(sizes.operations, sizes.receives, arena)?,
-            handles: Handles::new(sizes.handles, id, arena)?,
+            handles: Handles::new(sizes.handles, endpoint, node.device().job(), arena)?,
             receives: Receives::new(sizes.receives, arena)?,
             // Last, since a queue that has been taken cannot be given back.
             queue: node.device().take_queue(id).ok_or(ErrorKind::Busy)?,
             node,
-            endpoint: node.rank().context(id),
+            endpoint,
             nodes: node.nodes(),
             contexts,
             dispatch_ids: sizes.handlers,

@@ -159,8 +159,7 @@ impl<D: Device> Port<D> {
         let memory = receive.destination.pin(&self.node.regions);
         let checked =
             memory.and_then(|memory| receive.function.check(&memory, len).map(|()| memory));
-        let memory =
-            checked.inspect_err(|kind| _ = self.settle(counter, Err(kind.at(origin.rank))))?;
+        let memory = checked.inspect_err(|kind| self.tell(counter, Err(kind.at(origin.rank))))?;
         Ok(Accepted { memory, function: receive.function, counter })
     }
 
@@ -186,7 +185,7 @@ impl<D: Device> Port<D> {
             self.receives.active += 1;
             return self.contended();
         }
-        self.settle(accepted.counter, outcome.map_err(|kind| kind.at(packet.from.rank)));
+        self.tell(accepted.counter, outcome.map_err(|kind| kind.at(packet.from.rank)));
         self.conclude(packet, outcome)
     }
 
@@ -289,7 +288,7 @@ impl<D: Device> Port<D> {
         operation.error = operation.error.or(outcome.err());
         let result = operation.error.map_or(Ok(()), |kind| Err(kind.at(operation.peer.rank)));
         let counter = core::mem::replace(&mut operation.counters.local, Counter::NONE);
-        self.settle(counter, result);
+        self.tell(counter, result);
     }
 
     /// Ends the pull of a long message.

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::wait::BUDGET;
-use super::{Agenda, Context, Port, Progress};
+use super::{Agenda, Context, Port, Progress, Rest};
 use crate::hal::{ContextSet, Device, Instant, Queue};
 use crate::{ErrorKind, Node, Result};
 
@@ -23,7 +23,9 @@ impl<D: Device> Node<D> {
         let drained = first.wait_until(|port| {
             let mut drained = port.is_drained();
             for context in others.iter_mut() {
-                port.fresh |= context.poll(BUDGET) > 0;
+                if context.poll(BUDGET) > 0 {
+                    port.rest_at_most(Rest::Spin);
+                }
                 drained &= context.is_drained();
             }
             drained

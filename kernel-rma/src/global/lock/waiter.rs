@@ -3,7 +3,7 @@
 use super::wire::{Notice, Request};
 use super::words::{Name, Standing};
 use super::{Lock, Mode, home};
-use crate::context::{Counter, Counters};
+use crate::context::Counter;
 use crate::hal::Device;
 use crate::{Port, Result};
 
@@ -126,8 +126,7 @@ impl Waiter {
 
     fn finish<D: Device>(&self, port: &mut Port<D>) -> bool {
         match (self.counter, self.outcome) {
-            (Some(counter), Ok(())) => _ = port.settle(counter, Ok(())),
-            (Some(remote), Err(error)) => port.fail(Counters { remote, ..Counters::NONE }, error),
+            (Some(counter), outcome) => port.tell(counter, outcome),
             (None, Ok(())) => {
                 let released = home::release(port, self.lock, self.mode, None);
                 return !released.is_err_and(|error| error.is_again());

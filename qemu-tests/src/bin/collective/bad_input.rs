@@ -128,3 +128,24 @@ pub(crate) fn bad_arguments_are_refused_and_the_group_stays_usable(
     assert_kind(all.barrier(), ErrorKind::ShutDown);
     Ok(())
 }
+
+pub(crate) fn the_error_of_a_released_handle_reaches_a_flush(
+    env: &mut impl Environment,
+) -> Outcome {
+    let all = open(env)?;
+    let (world, aside) = (all.world(), all.duplicate()?);
+    let data = region(all, env.arena(), 1, |_| 1)?;
+    if all.rank() == Rank(0) {
+        let handle = world.handle()?;
+        all.start_allreduce(data.span(), Op::Sum, handle)?;
+        world.release(handle)?;
+        aside.barrier()?;
+        all.barrier()?;
+        assert_kind(world.flush_all(), ErrorKind::SizeMismatch);
+    } else {
+        aside.barrier()?;
+        assert_kind(all.allreduce(&mut [1u64; 2], Op::Sum), ErrorKind::SizeMismatch);
+        all.barrier()?;
+    }
+    finish(all)
+}

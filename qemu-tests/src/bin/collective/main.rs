@@ -49,4 +49,5 @@ suite! {
     different_calls_fail_on_every_member.shapes(&["5"]);
     a_block_that_two_members_disagree_on_fails_those_two.shapes(&["4"]);
     bad_arguments_are_refused_and_the_group_stays_usable.shapes(&["3"]);
+    the_error_of_a_released_handle_reaches_a_flush;
 }

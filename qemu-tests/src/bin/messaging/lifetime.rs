@@ -130,3 +130,18 @@ pub(crate) fn a_second_job_refuses_the_first_ones_traffic(env: &mut impl Environ
     assert!((0..200).all(|i| region.load(i) == Ok(if i == 199 { 2 } else { 0 })));
     second.finish()
 }
+
+pub(crate) fn a_handle_of_an_earlier_job_is_stale(env: &mut impl Environment) -> Outcome {
+    let mut first = Rig::new(env, Options::new())?;
+    let old = [first.context.handle()?, first.context.handle()?];
+    first.finish()?;
+    // The same records are now one that is in use, and one that is free.
+    let mut second = Rig::new(env, Options::new())?;
+    let live = second.context.handle()?;
+    for handle in old {
+        assert_fails(second.context.test(handle), ErrorKind::StaleHandle);
+        assert_fails(second.context.release(handle), ErrorKind::StaleHandle);
+    }
+    assert_eq!(second.context.test(live), Ok(true));
+    second.finish()
+}

@@ -57,6 +57,7 @@ suite! {
     nothing_is_written_after_deregistration.seeds(10);
     an_alias_keeps_its_original_busy.shapes(&["1"]);
     a_second_job_refuses_the_first_ones_traffic;
+    a_handle_of_an_earlier_job_is_stale.shapes(&["1"]).seeds(1);
 
     a_million_puts_need_no_flush.seeds(1).timeout_seconds(600);
     all_flood_one_with_messages.shapes(&["2x2x2"]);
@@ -70,6 +71,8 @@ suite! {
     a_second_core_serves_while_the_program_computes;
     a_timer_serves_while_the_program_computes.except(Targets::HOST, NO_TIMER);
     an_interrupt_never_waits_for_what_it_interrupted.except(Targets::HOST, NO_TIMER);
+    a_wait_sleeps_after_a_callback_has_run.shapes(&["1"]);
+    a_sleeping_server_takes_over_a_callback_that_answered_again.shapes(&["1"]);
 
     bad_addresses_and_sizes_are_refused_at_the_origin;
     bad_keys_and_ranges_change_no_byte;

@@ -184,3 +184,53 @@ pub(crate) fn an_interrupt_never_waits_for_what_it_interrupted(
     assert_eq!(word.load(0)?, 1_000_000 + posted.get());
     rig.finish()
 }
+
+pub(crate) fn a_wait_sleeps_after_a_callback_has_run(env: &mut impl Environment) -> Outcome {
+    let mut rig = Rig::new(env, Options::new())?;
+    let (handle, calls) = (rig.context.handle()?, Tally::new(env.arena()));
+    let callback = env.arena().place(move |_: &mut Port<_>, _| {
+        calls.add(1);
+        Step::Done
+    })?;
+    rig.context.on(0, env.arena(), |_, _| Action::Done)?;
+    // The acknowledgement queues the callback, and the same advance runs it.
+    rig.context.send_immediate::<u8>(Rank(0), 0, &[], &[], handle)?;
+    rig.context.then(handle, callback, 0)?;
+    rig.context.wait_until(|_| calls.get() == 1)?;
+
+    rig.context.set_timeout(Some(Duration::from_millis(20)));
+    let mut looks = 0;
+    let never = rig.context.wait_until(|_| {
+        looks += 1;
+        false
+    });
+    assert_fails(never, ErrorKind::TimedOut);
+    // A back end may wake once a millisecond, and a sleep takes two looks.
+    assert!(looks <= rig.node.device().spins() + 100, "{looks} looks");
+    rig.context.set_timeout(PATIENCE);
+    rig.finish()
+}
+
+pub(crate) fn a_sleeping_server_takes_over_a_callback_that_answered_again(
+    env: &mut impl Environment,
+) -> Outcome {
+    let rig = Rig::new(env, Options::new().contexts(2))?;
+    let served = SharedContext::new(context(rig.node, 1, env.arena())?);
+    let mut shared = &*env.arena().place(served)?;
+    let task = env.arena().place(move || shared.serve().unwrap())?;
+    env.spawn(task)?;
+    let calls = Tally::new(env.arena());
+    let callback = &*env.arena().place(
+        move |_: &mut Port<_>, _| {
+            if calls.add(1) < 2 { Step::Again } else { Step::Done }
+        },
+    )?;
+    let handle = shared.lock(|context| context.handle())?;
+    rig.pause(Duration::from_millis(20));
+    shared.retry(|port| port.then(handle, callback, 0))?;
+    (0..1000).take_while(|_| calls.get() < 3).for_each(|_| rig.pause(Duration::from_millis(10)));
+    assert_eq!(calls.get(), 3);
+    shared.stop();
+    env.join();
+    rig.finish()
+}
