@@ -5,6 +5,8 @@
 
 use core::cell::Cell;
 
+use super::Status;
+use super::engine::rouse;
 use super::fetch::Fetch;
 use super::list::List;
 use super::record::{Buffer, Record};
@@ -12,7 +14,7 @@ use crate::context::{Counter, Counters};
 use crate::hal::Device;
 use crate::layout::Layout;
 use crate::region::Pinned;
-use crate::{Arena, ErrorKind, Key, Notify, Port, Rank, Result, Rights, Span};
+use crate::{Arena, Error, ErrorKind, Key, Notify, Port, Rank, Result, Rights, Span};
 
 pub(super) struct Slot {
     pub(super) record: Record,
@@ -26,9 +28,17 @@ pub(super) struct Slot {
     counters: Cell<Counters>,
     /// Whether an `Arrival` has yet to read the record.
     watched: Cell<bool>,
+    /// The record's error, while only that `Arrival` can tell it and has not.
+    untold: Cell<Option<Error>>,
 }
 
 impl Slot {
+    /// What an `Arrival` answers for a record that has ended with `outcome`.
+    pub(super) fn tell(&self, outcome: Result) -> Result<Status> {
+        self.untold.set(None);
+        outcome.map(|()| self.record.status.get())
+    }
+
     /// Where a receiver can get the data from.
     pub(super) fn place(&self) -> Option<(Key, usize)> {
         self.block.get().filter(|_| self.readable.get()).map(Span::place)
@@ -56,6 +66,7 @@ impl Pool {
             fetch: Cell::new(Fetch::Ended(Ok(()))),
             counters: Cell::new(Counters::NONE),
             watched: Cell::new(false),
+            untold: Cell::new(None),
         })?;
         for slot in &*added {
             slot.record.slot.set(Some(slot));
@@ -106,10 +117,16 @@ impl Pool {
         self.unwatched -= 1;
     }
 
-    pub(super) fn unwatch(&mut self, slot: &'static Slot) {
+    pub(super) fn unwatch<D: Device>(&mut self, port: &mut Port<D>, slot: &'static Slot) {
         slot.watched.set(false);
         self.unwatched += 1;
+        if let Some(error) = slot.untold.take() {
+            port.fail(Counters::NONE, error);
+        }
         if slot.record.outcome().is_some() {
+            if self.free.is_empty() {
+                rouse(port);
+            }
             self.free.push_front(&slot.record);
         }
     }
@@ -123,7 +140,10 @@ impl Pool {
         let counted = counters.local != Counter::NONE || counters.remote != Counter::NONE;
         match result {
             Err(error) if counted || !slot.watched.get() => port.fail(counters, error),
-            _ => _ = (port.settle(counters.local, Ok(())), port.settle(counters.remote, Ok(()))),
+            Err(error) => slot.untold.set(Some(error)),
+            Ok(()) => {
+                _ = (port.settle(counters.local, Ok(())), port.settle(counters.remote, Ok(())))
+            }
         }
         if !slot.watched.get() {
             self.free.push_front(&slot.record);

@@ -201,7 +201,8 @@ impl<D: Device> Group<D> {
     }
 }
 
-/// A receive that has been started. Dropping this lets it go on, known only to its handles.
+/// A receive that has been started. Dropping this lets it go on, known only to its handles. An error
+/// that neither it nor a handle has told is reported by the next flush.
 pub struct Arrival<D: Device> {
     world: &'static World<D>,
     slot: &'static Slot,
@@ -233,9 +234,7 @@ impl<D: Device> Arrival<D> {
     /// Waits for the message. After a time-out the receive goes on.
     pub fn wait(&self) -> Result<Status> {
         let record = &self.slot.record;
-        self.world
-            .messages()
-            .retry(|engine, port| engine.outcome(port, record)?.map(|()| record.status.get()))
+        self.world.messages().retry(|engine, port| self.slot.tell(engine.outcome(port, record)?))
     }
 
     /// Advances once, and gives the status if the message has arrived.
@@ -243,7 +242,7 @@ impl<D: Device> Arrival<D> {
         let record = &self.slot.record;
         self.world
             .messages()
-            .advance(|_| Ok(record.outcome().transpose()?.map(|()| record.status.get())))
+            .advance(|_| record.outcome().map(|outcome| self.slot.tell(outcome)).transpose())
     }
 
     /// Ends the receive, unless a message has matched it, and says whether it has. Its handles then
@@ -255,6 +254,6 @@ impl<D: Device> Arrival<D> {
 
 impl<D: Device> Drop for Arrival<D> {
     fn drop(&mut self) {
-        self.world.messages().lock(|engine, _| engine.pool.unwatch(self.slot));
+        self.world.messages().lock(|engine, port| engine.pool.unwatch(port, self.slot));
     }
 }

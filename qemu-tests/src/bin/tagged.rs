@@ -28,6 +28,7 @@ suite! {
     a_supply_holds_a_flood_of_raw_requests;
     a_send_that_timed_out_is_reported_to_its_receiver;
     bad_arguments_are_refused.shapes(&["1"]);
+    an_error_that_an_arrival_never_told_reaches_a_flush.shapes(&["1"]);
 }
 
 const FIRST: Rank = Rank(0);
@@ -401,4 +402,21 @@ fn bad_arguments_are_refused(env: &mut impl Environment) -> Outcome {
     assert_eq!(kind(group.send(FIRST, 0, &words)), Some(ErrorKind::ShutDown));
     assert_eq!(kind(group.receive(None, None, &mut words).map(drop)), Some(ErrorKind::ShutDown));
     Ok(())
+}
+
+fn an_error_that_an_arrival_never_told_reaches_a_flush(env: &mut impl Environment) -> Outcome {
+    let world = World::open(env)?;
+    let (group, truncated) = (world.group(), Some((ErrorKind::Truncated, Some(FIRST))));
+    let out = world.node().allocate::<u8>(env.arena(), 1, Rights::empty())?;
+    for told in [false, true] {
+        group.send(FIRST, 0, &[1u8, 2])?;
+        group.probe(None, None)?;
+        let arrival = group.start_receive(None, None, out.span(), Notify::NONE)?;
+        if told {
+            assert_eq!(failure(arrival.wait()), truncated);
+        }
+        drop(arrival);
+        assert_eq!(failure(world.flush_all()), truncated.filter(|_| !told));
+    }
+    Ok(world.close()?)
 }
