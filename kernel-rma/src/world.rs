@@ -1,13 +1,14 @@
 //! The one-sided layers, attached to one context.
 
 use crate::collective::Collectives;
+use crate::context::Counters;
 use crate::global::Global;
 use crate::hal::Device;
 use crate::rma::Rma;
 use crate::tagged::Tagged;
 use crate::window::Windows;
 use crate::{
-    Arena, Context, Environment, ErrorKind, Handle, Node, Options, Progress, Rank, Result,
+    Arena, Context, Environment, Error, ErrorKind, Handle, Node, Options, Progress, Rank, Result,
     SharedContext, Sizes,
 };
 
@@ -227,6 +228,12 @@ impl<D: Device> World<D> {
         first
     }
 
+    /// Leaves an error that a flush has given, and that no caller has been told, for the next flush.
+    #[cold]
+    pub(crate) fn keep_for_flush(&self, error: Error) {
+        self.context.lock(|context| context.fail(Counters::NONE, error));
+    }
+
     /// Completes all operations, waits for all nodes to do the same, and shuts the node down.
     ///
     /// # Errors
@@ -234,7 +241,14 @@ impl<D: Device> World<D> {
     pub fn close(&self) -> Result {
         self.windows.check_closed()?;
         let flushed = self.context().fence_all();
-        self.context().barrier()?;
+        if let Err(error) = self.context().barrier() {
+            if let Err(refusal) = flushed
+                && refusal.kind() != ErrorKind::TimedOut
+            {
+                self.keep_for_flush(refusal);
+            }
+            return Err(error);
+        }
         flushed.and(self.context.lock(|context| self.node().shutdown([context])))
     }
 }

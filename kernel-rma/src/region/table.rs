@@ -112,6 +112,13 @@ impl Drop for Vacancy {
 /// An entry that has been opened. Only [`Table::close`] frees it.
 pub(crate) struct Tenancy(&'static Entry);
 
+impl Tenancy {
+    pub(super) fn is_pinned(&self) -> bool {
+        // Acquire: pairs with the dropping of each pin.
+        self.0.state.load(Ordering::Acquire) >= PIN
+    }
+}
+
 pub(crate) struct Table {
     entries: &'static [Entry],
     generation: AtomicU32,
@@ -183,7 +190,7 @@ impl Table {
         loop {
             // Relaxed: only the number matters.
             match self.generation.fetch_add(1, Ordering::Relaxed) {
-                0 => continue,
+                0 | RESERVED => continue,
                 generation => return generation,
             }
         }

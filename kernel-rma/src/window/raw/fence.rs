@@ -9,7 +9,6 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::flush::is_settled;
 use super::{Epoch, RawWindow};
 use crate::hal::Device;
 use crate::window::control::Control;
@@ -35,6 +34,12 @@ impl<D: Device> RawWindow<D> {
     /// Completes all members' operations, and opens an epoch on all members. It is collective. An
     /// operation that was refused at its target is reported once the fence has done all that.
     pub fn fence(&self, assertions: Assertions) -> Result {
+        self.cross(assertions)?
+    }
+
+    /// A fence, whose inner result is that of the operations.
+    #[inline]
+    fn cross(&self, assertions: Assertions) -> Result<Result> {
         let epoch = self.epoch.get();
         match epoch {
             _ if self.exposure.is_open() => return Err(self.wrong_epoch()),
@@ -45,32 +50,35 @@ impl<D: Device> RawWindow<D> {
         let settled = self.meet(epoch == Epoch::Crossing, Epoch::Crossing)?;
         let last = assertions.contains(Assertions::NO_SUCCEED);
         self.epoch.set(if last { Epoch::Closed } else { Epoch::Fenced });
-        settled
+        Ok(settled)
     }
 
-    /// As [`fence`](Self::fence), and the epoch counts as begun.
-    pub(in crate::window) fn begin_fence(&self, assertions: Assertions) -> Result {
-        let outcome = self.fence(assertions);
-        if self.epoch.get() == Epoch::Fenced && outcome.is_ok() {
-            self.epoch.set(Epoch::Fence);
+    /// Ends an epoch between fences, and begins the next.
+    pub(in crate::window) fn renew_fence(&self) -> Result {
+        self.cross(Assertions::empty()).inspect(|_| self.epoch.set(Epoch::Fence))?
+    }
+
+    /// Begins an epoch between fences. The other members are in it whatever an earlier operation of
+    /// this one's has come to, so that error is left for the epoch's end.
+    pub(in crate::window) fn begin_fence(&self) -> Result {
+        if let Err(refusal) = self.cross(Assertions::NO_PRECEDE)? {
+            self.postpone(refusal);
         }
-        outcome
+        self.epoch.set(Epoch::Fence);
+        Ok(())
     }
 
     /// Completes this member's operations, whose first error is the inner one, and waits until all
     /// have. From its entry until the caller sets another, the epoch is `meanwhile`.
     #[inline]
     pub(super) fn meet(&self, entered: bool, meanwhile: Epoch) -> Result<Result> {
-        let settled = self.settle_all();
-        if !is_settled(settled) {
-            settled?;
-        }
-        self.epoch.set(meanwhile);
-        match self.control_of(Rank(0)).filter(|_| self.near) {
-            Some(first) => self.meet_at(first, entered)?,
-            None => self.meet_in_rounds()?,
-        }
-        Ok(settled)
+        self.after(self.settle_all(), || {
+            self.epoch.set(meanwhile);
+            match self.control_of(Rank(0)).filter(|_| self.near) {
+                Some(first) => self.meet_at(first, entered),
+                None => self.meet_in_rounds(),
+            }
+        })
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use core::sync::atomic::fence;
 use super::{Epoch, RawWindow};
 use crate::hal::Device;
 use crate::window::grants::Grant;
-use crate::{ErrorKind, Rank, Result};
+use crate::{Error, ErrorKind, Rank, Result};
 
 /// No operation has gone through the context since the last flush of all targets.
 pub(super) const QUIET: usize = 0;
@@ -14,7 +14,7 @@ pub(super) const QUIET: usize = 0;
 const BUSY: usize = 1;
 
 /// Whether a wait ended with its operations over, refused or not.
-pub(super) fn is_settled(outcome: Result) -> bool {
+fn is_settled(outcome: Result) -> bool {
     use ErrorKind::{DeviceFault, OutOfHandles, ShutDown, TimedOut};
     !outcome.is_err_and(|e| matches!(e.kind(), TimedOut | OutOfHandles | DeviceFault | ShutDown))
 }
@@ -93,6 +93,27 @@ impl<D: Device> RawWindow<D> {
             Epoch::Closed if !self.grants.is_empty() => Ok(()),
             _ => Err(self.wrong_epoch()),
         }
+    }
+
+    /// Takes the `rest` of a synchronisation once its operations are over, and gives what `settled`
+    /// says of them as the inner result. If `rest` fails, the repeated call finds their error again.
+    #[inline]
+    pub(super) fn after(&self, settled: Result, rest: impl FnOnce() -> Result) -> Result<Result> {
+        if !is_settled(settled) {
+            settled?;
+        }
+        let outcome = rest();
+        if let (Err(_), Err(refusal)) = (outcome, settled) {
+            self.postpone(refusal);
+        }
+        outcome.map(|()| settled)
+    }
+
+    /// Has the window's next flush give an error again.
+    #[cold]
+    pub(super) fn postpone(&self, refusal: Error) {
+        self.world.keep_for_flush(refusal);
+        self.note_traffic();
     }
 
     /// Notes that an operation has been handed to the context.

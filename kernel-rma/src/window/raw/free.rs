@@ -4,7 +4,6 @@ use core::mem;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Epoch, Memory, RawWindow};
-use crate::context::Counters;
 use crate::hal::Device;
 use crate::window::grants::Grants;
 use crate::window::ledger::Ledger;
@@ -20,7 +19,7 @@ impl<D: Device> RawWindow<D> {
             self.check_closed()?;
             if let Err(error) = self.meet(epoch == Epoch::Leaving, Epoch::Leaving)? {
                 // It is some other operation's, so it is left for the caller's own next flush.
-                self.world.context().lock(|context| context.fail(Counters::NONE, error));
+                self.world.keep_for_flush(error);
             }
         }
         self.dismantle()
@@ -84,5 +83,12 @@ impl<D: Device> Memory<D> {
 impl<D: Device> Drop for RawWindow<D> {
     fn drop(&mut self) {
         self.unpin();
+        // The first member can still free the block, so this member's part in it must not stay open.
+        if let Memory::Shared { pin, .. } = &mut self.memory {
+            let part = &mut self.regions[1];
+            if self.world.node().deregister(part).is_err() && part.is_pinned() {
+                mem::forget(pin.take());
+            }
+        }
     }
 }

@@ -13,7 +13,6 @@
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::flush::is_settled;
 use super::{Epoch, RawWindow};
 use crate::group::Members;
 use crate::hal::Device;
@@ -132,10 +131,10 @@ impl<D: Device> RawWindow<D> {
     /// Ends that epoch: completes its operations, and tells each target once it has posted.
     pub fn complete(&self) -> Result {
         let targets = self.started()?;
-        let settled = self.settle_all();
-        if !is_settled(settled) {
-            return settled;
-        }
+        self.after(self.settle_all(), || self.tell_targets(targets))?
+    }
+
+    fn tell_targets(&self, targets: Members<'_>) -> Result {
         for index in self.cursor.load(Relaxed)..targets.size() {
             let node = targets.node(Rank(index))?;
             let rank = self.rank_of(node)?;
@@ -155,7 +154,7 @@ impl<D: Device> RawWindow<D> {
             self.cursor.store(index + 1, Relaxed);
         }
         self.epoch.set(Epoch::Closed);
-        settled
+        Ok(())
     }
 
     /// Waits until a member may be accessed in a `Started` epoch.

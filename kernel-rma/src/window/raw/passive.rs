@@ -5,7 +5,6 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::flush::is_settled;
 use super::{Epoch, Memory, RawWindow};
 use crate::context::Rest;
 use crate::global::lock::{Lock, Mode};
@@ -63,12 +62,7 @@ impl<D: Device> RawWindow<D> {
         let (Epoch::Closed, Some((entry, grant))) = (self.epoch.get(), held) else {
             return Err(self.wrong_epoch());
         };
-        let settled = self.settle(rank, node);
-        if is_settled(settled) {
-            self.release(rank, grant)?;
-            entry.clear();
-        }
-        settled
+        self.after(self.settle(rank, node), || self.release(rank, grant).map(|()| entry.clear()))?
     }
 
     /// Opens an epoch of access to every member, under shared locks. It costs the same for any
@@ -94,10 +88,10 @@ impl<D: Device> RawWindow<D> {
         if !matches!(self.epoch.get(), Epoch::LockingAll | Epoch::LockedAll) {
             return Err(self.wrong_epoch());
         }
-        let settled = self.flush_all();
-        if !is_settled(settled) {
-            return settled;
-        }
+        self.after(self.flush_all(), || self.release_all())?
+    }
+
+    fn release_all(&self) -> Result {
         for rank in (0..self.cursor.load(Relaxed)).rev().map(Rank) {
             if self.grants.find(rank).is_none() {
                 self.release(rank, Grant::Shared)?;
@@ -109,7 +103,7 @@ impl<D: Device> RawWindow<D> {
             entry.clear();
         }
         self.epoch.set(Epoch::Closed);
-        settled
+        Ok(())
     }
 
     fn begin_all(&self) -> Result {

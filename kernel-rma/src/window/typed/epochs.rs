@@ -7,7 +7,7 @@ use super::ending::Ending;
 use super::{Access, Window};
 use crate::group::Members;
 use crate::hal::Device;
-use crate::window::{Assertions, LockMode};
+use crate::window::LockMode;
 use crate::{Plain, Rank, Result};
 
 /// Opening an epoch that conflicts with one that is open is refused with `WrongEpoch`.
@@ -19,7 +19,7 @@ impl<D: Device, T: Plain> Window<D, T> {
     /// Opens an epoch in which every member may access every other. It is collective.
     pub fn fence(&self) -> Result<Fence<'_, D, T>> {
         let access = self.access()?;
-        self.raw.begin_fence(Assertions::NO_PRECEDE).map(|()| Fence { access })
+        self.raw.begin_fence().map(|()| Fence { access })
     }
 
     /// Lets the nodes of `origins` access this member, once each has called [`start`](Self::start).
@@ -103,7 +103,7 @@ guard!(Fence with access, "Completes all members' operations. It is collective."
 impl<D: Device, T: Plain> Fence<'_, D, T> {
     /// Completes all members' operations and begins the next epoch, in one collective step.
     pub fn renew(&mut self) -> Result {
-        self.access.window.raw.begin_fence(Assertions::empty())
+        self.access.window.raw.renew_fence()
     }
 }
 

@@ -5,6 +5,7 @@ mod active;
 mod flavours;
 mod passive;
 mod refusals;
+mod timeouts;
 
 use core::time::Duration;
 
@@ -18,6 +19,7 @@ use kernel_rma::{
 use passive::*;
 use qemu_tests::{Targets, suite};
 use refusals::*;
+use timeouts::*;
 
 suite! {
     a_put_lands_only_after_a_slow_targets_fence.seeds(8);
@@ -47,6 +49,10 @@ suite! {
     the_null_rank_and_empty_accesses_do_nothing;
     a_creation_that_fails_on_one_member_fails_on_all.shapes(&["3"]);
     a_forgotten_guard_leaves_its_epoch_open;
+    a_refusal_outlasts_a_fence_and_a_close_that_time_out
+        .except(Targets::DIRECT, "a fence after direct accesses hears of no refusal");
+    a_shared_block_is_not_freed_under_a_dropped_windows_receive
+        .only(Targets::DIRECT, "only there do nodes share memory");
 }
 
 const FIRST: Rank = Rank(0);
