@@ -6,8 +6,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
+use crate::bench::instructions;
+use crate::budget::Verdicts;
 use crate::target::{HOST, TARGETS, Target};
-use crate::{cargo, install, qemu_test};
+use crate::{cargo, install, qemu_test, size};
 
 /// The crates that build for bare metal, with and without their `defmt` feature.
 const PORTABLE: &str =
@@ -15,7 +17,7 @@ const PORTABLE: &str =
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Leaves out rustdoc and the lints without `defmt`, and runs each multi-node case once a target
+    /// Leaves out rustdoc, budgets and lints without `defmt`, and runs each multi-node case once a target
     #[arg(long)]
     quick: bool,
 }
@@ -65,6 +67,12 @@ pub(crate) fn run(&Arguments { quick }: &Arguments) -> Result<ExitCode> {
         let tests = qemu_test::run(&qemu_test::Arguments::everything(quick))?;
         Ok((tests.num_passed, tests.num_failed))
     });
+    if !quick {
+        let count = |verdicts: Verdicts| (verdicts.within, verdicts.over);
+        tally.step("budgets of size", || size::measure().map(count));
+        let rows = instructions::rows();
+        tally.step("budgets of instructions", || instructions::measure(&rows).map(count));
+    }
 
     println!("\n{}\n{} passed, {} failed", tally.steps.join("\n"), tally.passed, tally.failed);
     Ok(if tally.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -1,12 +1,15 @@
 //! Builds, runs, tests and measures the workspace.
 
 mod bench;
+mod budget;
 mod c;
 mod cargo;
 mod check;
 mod install;
+mod program;
 mod qemu_test;
 mod run;
+mod size;
 mod target;
 
 use std::path::Path;
@@ -28,6 +31,8 @@ enum Task {
     Install(c::Arguments),
     /// Measures the host path beside MPICH, Open MPI and UCX, and counts instructions on riscv64
     Bench(bench::Arguments),
+    /// Measures the code, RAM and stack of each layer on riscv64; fails if one passes its budget
+    Size,
 }
 
 /// The top of the checkout.
@@ -42,6 +47,7 @@ fn main() -> ExitCode {
         Task::Test(arguments) => check::run(&arguments),
         Task::QemuTest(arguments) => qemu_test::run(&arguments).map(|tests| tests.exit_code()),
         Task::Bench(arguments) => bench::run(&arguments),
+        Task::Size => size::run(),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use qemu_test_runner::Kind;
 
@@ -63,11 +64,14 @@ pub(crate) const TARGETS: &[Target] = &[
 ];
 
 impl Target {
+    pub(crate) fn named(name: &str) -> anyhow::Result<&'static Self> {
+        TARGETS.iter().find(|target| target.name == name).context("no such target")
+    }
+
     /// Reads a target's name from the command line.
     pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
-        PossibleValuesParser::new(TARGETS.iter().map(|target| target.name)).try_map(|name| {
-            TARGETS.iter().copied().find(|target| target.name == name).ok_or("no such target")
-        })
+        PossibleValuesParser::new(TARGETS.iter().map(|target| target.name))
+            .try_map(|name| Self::named(&name).copied())
     }
 
     /// Installs what running on this target needs.

@@ -34,10 +34,8 @@ pub(super) fn draw(panels: &[Panel<'_>], axis: &str) -> Result<String> {
             let mut chart = builder
                 .x_label_area_size(44)
                 .build_cartesian_2d(range.clone(), 0.0..height as f64)?;
-            let label =
-                |x: &f64| if x.fract() == 0.0 { format!("{}x", x.exp2()) } else { "".into() };
             let mut mesh = chart.configure_mesh();
-            mesh.disable_y_mesh().max_light_lines(0).x_labels(8).x_label_formatter(&label);
+            mesh.disable_y_mesh().max_light_lines(0).x_labels(8).x_label_formatter(&multiple);
             mesh.label_style(("sans-serif", 15)).x_desc(axis).draw()?;
             for (index, &(name, speed)) in rows.iter().enumerate() {
                 let (x, y) = (speed.log2(), (height - index) as f64 - 0.5);
@@ -56,6 +54,12 @@ pub(super) fn draw(panels: &[Panel<'_>], axis: &str) -> Result<String> {
     Ok(svg)
 }
 
+/// The label of a mark on the axis, which has one only at whole doublings.
+fn multiple(doublings: &f64) -> String {
+    let (fraction, factor) = (if *doublings < 0.0 { "1/" } else { "" }, doublings.abs().exp2());
+    if doublings.fract() == 0.0 { format!("{fraction}{factor}x") } else { String::new() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -65,6 +69,6 @@ mod tests {
         let svg =
             draw(&[("title".into(), vec![("<a>", 4.0), ("b", 0.5), ("c", 2.0)])], "x").unwrap();
         assert_eq!((svg.matches("#0072B2").count(), svg.matches("#D55E00").count()), (2, 1));
-        assert!(svg.contains("&lt;a&gt;") && svg.contains("4.00"));
+        assert!(svg.contains("&lt;a&gt;") && svg.contains("4.00") && svg.contains("1/2x"));
     }
 }

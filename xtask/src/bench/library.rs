@@ -56,7 +56,7 @@ impl Library {
         let (mpich, open_mpi) = (peer(Kind::Mpich, MPICH)?, peer(Kind::OpenMpi, OPEN_MPI)?);
         let prefix = match &arguments.installed {
             Some(prefix) => prefix.clone(),
-            None => c::release(directory()?.join("prefix"), &[])?,
+            None => c::release(directory()?.join("prefix"))?,
         };
         Ok([Self { kind: Kind::Ours, bin: prefix.join("bin") }, mpich, open_mpi])
     }

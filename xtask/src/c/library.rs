@@ -27,7 +27,7 @@ fn archive(arguments: &Arguments, target: &Target) -> Result<PathBuf> {
     cargo::products(&mut command, target)?.archive.context("cargo built no C library")
 }
 
-fn run(command: &mut Command) -> Result<()> {
+pub(super) fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
     ensure!(status.success(), "{command:?} failed");
     Ok(())

@@ -65,8 +65,14 @@ pub fn exit(status: u8) -> ! {
     arch::power_off(status)
 }
 
-/// Prints `reason` on a line of its own, and stops the node.
+/// Prints `reason` on a line of its own, unless the feature `terse` is on, and stops the node.
+// Always: an unused reason must vanish from the caller, with the code that would format it.
+#[inline(always)]
 pub(crate) fn fail(status: u8, reason: fmt::Arguments<'_>) -> ! {
+    if cfg!(feature = "terse") { exit(status) } else { explain(status, reason) }
+}
+
+fn explain(status: u8, reason: fmt::Arguments<'_>) -> ! {
     static FAILING: AtomicBool = AtomicBool::new(false);
 
     let mut console = Console::lock();
