@@ -102,3 +102,10 @@ WEAK int sched_yield(void)
 {
     return 0;
 }
+
+/* No signal comes, so it never returns. */
+WEAK int pause(void)
+{
+    for (;;)
+        rest(3600, 0);
+}
