@@ -1,5 +1,5 @@
 //! What a program asks of its surroundings: versions, the time, its host's name, and memory.
-#![expect(unsafe_code, reason = "asks the C library, and frees the program's memory")]
+#![allow(unsafe_code, reason = "asks the C library, and frees the program's memory")]
 
 use super::info::Hints;
 use super::prelude::*;
