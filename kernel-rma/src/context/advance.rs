@@ -71,10 +71,10 @@ impl<D: Device> Context<D> {
     fn run(&mut self, budget: usize) -> usize {
         // A handler could swap its port into another context, and release the packet that it is shown.
         assert!(
-            !self.port.advancing,
+            self.port.advancing == 0,
             "a context was advanced from inside its own advance, or after a panic there"
         );
-        self.port.advancing = true;
+        self.port.advancing = (&raw const self.port).addr();
         let left = if self.port.first_source == 0 {
             let left = self.run_source(0, budget);
             let left = self.run_source(1, left);
@@ -84,7 +84,8 @@ impl<D: Device> Context<D> {
         } else {
             self.run_in_turn(budget)
         };
-        self.port.advancing = false;
+        self.port.check_unmoved();
+        self.port.advancing = 0;
         if left < budget {
             self.stirred = true;
         }
@@ -163,6 +164,15 @@ impl<D: Device> Context<D> {
 }
 
 impl<D: Device> Port<D> {
+    /// A port that was swapped in here may be lending a packet to a handler further up the stack.
+    #[inline(always)]
+    fn check_unmoved(&self) {
+        assert!(
+            self.advancing == (&raw const *self).addr(),
+            "a port was swapped during an advance"
+        );
+    }
+
     /// Repeats `step` while it finds work and the budget lasts. If the budget is what ends it, the
     /// next advance starts at source `next`.
     #[inline(always)]
@@ -217,6 +227,7 @@ impl<D: Device> Port<D> {
                 &Incoming { from: packet.from, head: Head::decode(packet.header), payload },
             );
             if step == Step::Done {
+                port.check_unmoved();
                 port.queue.release(channel);
             }
             step != Step::Again

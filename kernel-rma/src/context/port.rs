@@ -37,7 +37,8 @@ pub struct Port<D: Device> {
     pub(super) agenda: Agenda,
     /// Whether the agenda has gained something since `advance` last looked. Never if it is empty.
     pub(super) fresh: bool,
-    pub(super) advancing: bool,
+    /// The port's own address during an advance, and else zero.
+    pub(super) advancing: usize,
     /// Where the next advance starts among the sources of work.
     pub(super) first_source: u8,
     pub(super) rest: Rest,
@@ -79,7 +80,7 @@ impl<D: Device> Port<D> {
             dispatch_ids: sizes.handlers,
             agenda: Agenda::empty(),
             fresh: false,
-            advancing: false,
+            advancing: 0,
             first_source: 0,
             rest: Rest::Sleep,
             timeout: None,

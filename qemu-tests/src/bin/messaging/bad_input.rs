@@ -185,3 +185,14 @@ pub(crate) fn full_tables_lose_nothing(env: &mut impl Environment) -> Outcome {
     handles.into_iter().try_for_each(|handle| rig.context.release(handle))?;
     rig.finish()
 }
+
+pub(crate) fn a_handler_that_swaps_its_port_is_stopped(env: &mut impl Environment) -> Outcome {
+    let mut rig = Rig::new(env, Options::new().contexts(2))?;
+    let mut other = context(rig.node, 1, env.arena())?;
+    rig.context.on(0, env.arena(), move |port, _| {
+        core::mem::swap(port, &mut *other);
+        Action::Done
+    })?;
+    rig.context.send_immediate::<u8>(Rank(0), 0, &[], &[], Notify::NONE)?;
+    Ok(rig.context.wait_until(|_| false)?)
+}

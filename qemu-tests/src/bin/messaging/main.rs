@@ -76,6 +76,10 @@ suite! {
 
     bad_addresses_and_sizes_are_refused_at_the_origin;
     bad_keys_and_ranges_change_no_byte;
+    a_handler_that_swaps_its_port_is_stopped
+        .shapes(&["1"])
+        .exits_with(101)
+        .prints(&["a port was swapped"]);
     a_payload_that_does_not_fit_changes_no_byte;
     errors_that_no_handle_hears_reach_a_fence.shapes(&["7"]);
     full_tables_lose_nothing.shapes(&["1"]);
