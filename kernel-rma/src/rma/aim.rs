@@ -3,6 +3,9 @@
 use core::ops::Range;
 
 use super::Operation;
+use super::place::Near;
+use super::verb::Verb;
+use crate::reduce::Reduction;
 use crate::{ErrorKind, Remote, Result};
 
 impl Operation<'_> {
@@ -25,6 +28,30 @@ impl Operation<'_> {
         };
         let tail = self.verb.reduction().map_or(0, |how| how.tail_padding() as u64);
         Ok(Some(bytes.start..bytes.end.saturating_sub(tail).max(bytes.start)))
+    }
+
+    /// The part that touches `bytes` of the far side, if every side is one row and can be cut there.
+    pub(crate) fn part(&self, bytes: Range<u64>) -> Option<Self> {
+        let far = self.far.row()?;
+        let cut = |at: u64| usize::try_from(at.checked_sub(far.offset)?).ok();
+        let (start, end) = (cut(bytes.start)?, cut(bytes.end)?);
+        let whole = |how: &Reduction| {
+            !how.is_padded() && [start, end].iter().all(|at| at.is_multiple_of(how.element_size()))
+        };
+        if matches!(self.verb, Verb::PutFlag(_)) || !self.verb.reduction().is_none_or(whole) {
+            return None;
+        }
+        let size = self.far_bytes(self.far.remote.offset).ok()?.map(|all| all.end - all.start)?;
+        let part = |near: &Near<'_>, used: bool| match used {
+            true => Some(Near {
+                span: near.row().filter(|_| near.size() == size)?.slice(start..end).ok()?,
+                layout: None,
+            }),
+            false => Some(Near::NONE),
+        };
+        let (source, sink) =
+            (part(&self.source, self.verb.sends())?, part(&self.sink, self.verb.fetches())?);
+        Some(Self { verb: self.verb, source, sink, far: far.at(start as u64).into() })
     }
 
     /// Moves its far origin to `origin`, in a region that begins at `base` in the same numbering.

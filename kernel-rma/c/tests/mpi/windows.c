@@ -56,6 +56,8 @@ static void a_window_describes_itself(void) {
     MPI_Win_set_name(win, "halo");
     MPI_Win_get_name(win, text, &len);
     CHECK(len == 4 && !strcmp(text, "halo"));
+    MPI_Win_get_name(MPI_WIN_NULL, text, &len);
+    CHECK(!strcmp(text, "MPI_WIN_NULL"));
 
     MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, delete, &key, NULL);
     MPI_Win_set_attr(win, key, &three);
@@ -148,6 +150,41 @@ static void detached_memory_is_out_of_range(void) {
     CHECK_EQ(words[0], 0);
 }
 
+static void a_row_may_cross_neighbouring_ranges_but_no_gap(void) {
+    static int words[12];
+    int ones[9] = {1, 1, 1, 1, 1, 1, 1, 1, 1}, old[6];
+    MPI_Aint there;
+    MPI_Win win;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    for (int first = 0; first < 12; first += 2)
+        if (first != 8) MPI_Win_attach(win, words + first, 2 * sizeof(int));
+    MPI_Get_address(words + 1, &there);
+    MPI_Sendrecv_replace(&there, 1, MPI_AINT, peer, 0, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Win_fence(0, win);
+    REFUSED(MPI_Put(ones, 9, MPI_INT, peer, there, 9, MPI_INT, win), MPI_ERR_RMA_RANGE);
+    MPI_Accumulate(ones, 4, MPI_INT, peer, there, 4, MPI_INT, MPI_SUM, win);
+    MPI_Get_accumulate(ones, 6, MPI_INT, old, 6, MPI_INT, peer, there, 6, MPI_INT, MPI_SUM, win);
+    MPI_Win_fence(0, win);
+    for (int i = 0; i < 6; i++) CHECK_EQ(old[i], i < 4);
+    for (int i = 0; i < 12; i++) CHECK_EQ(words[i], (i >= 1 && i < 5) + (i >= 1 && i < 7));
+    MPI_Win_free(&win);
+}
+
+static void an_empty_part_of_scattered_shared_memory_has_no_address(void) {
+    int *base, unit;
+    MPI_Aint bytes;
+    MPI_Info info;
+    MPI_Win win;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "alloc_shared_noncontig", "true");
+    MPI_Win_allocate_shared(0, 4, info, MPI_COMM_SELF, &base, &win);
+    MPI_Win_shared_query(win, 0, &bytes, &unit, &base);
+    CHECK(base == NULL && bytes == 0 && unit == 4);
+    MPI_Info_free(&info);
+    MPI_Win_free(&win);
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -165,5 +202,7 @@ int main(int argc, char **argv) {
     bad_operations_change_nothing(0);
     bad_operations_change_nothing(1);
     detached_memory_is_out_of_range();
+    a_row_may_cross_neighbouring_ranges_but_no_gap();
+    an_empty_part_of_scattered_shared_memory_has_no_address();
     return MPI_Finalize();
 }

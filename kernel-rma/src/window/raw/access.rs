@@ -6,7 +6,7 @@ use crate::hal::Device;
 use crate::rma::Operation;
 use crate::window::grants::Grant;
 use crate::window::peers::Peer;
-use crate::{ErrorKind, Key, Notify, Rank, Remote, Result};
+use crate::{Endpoint, Error, ErrorKind, Key, Notify, Rank, Remote, Result};
 
 impl<T> Remote<T> {
     /// A member of a window and a displacement in its units, or an address in a dynamic window. Only
@@ -37,14 +37,50 @@ impl<D: Device> RawWindow<D> {
     pub(in crate::window) fn run<'a>(
         &self,
         mut operation: Operation<'a>,
-        queue: impl FnOnce(Operation<'a>) -> Result,
+        mut queue: impl FnMut(Operation<'a>) -> Result,
     ) -> Result {
-        if self.do_or_aim(&mut operation)? {
-            return Ok(());
+        match self.do_or_aim(&mut operation) {
+            Ok(true) => Ok(()),
+            Ok(false) => {
+                let outcome = queue(operation);
+                self.note_traffic();
+                outcome
+            }
+            Err(error) => self.run_across(&operation, error, &mut queue),
         }
-        let outcome = queue(operation);
-        self.note_traffic();
-        outcome
+    }
+
+    /// Runs an operation that has failed with `error` a part at a time, if that is because it is a
+    /// row across neighbouring ranges of a dynamic window.
+    #[cold]
+    fn run_across<'a>(
+        &self,
+        operation: &Operation<'a>,
+        error: Error,
+        queue: &mut dyn FnMut(Operation<'a>) -> Result,
+    ) -> Result {
+        if error.kind() != ErrorKind::OutOfRange || !matches!(self.memory, Memory::Dynamic) {
+            return Err(error);
+        }
+        let Remote { endpoint: Endpoint { rank, .. }, offset, .. } = operation.far_origin();
+        let (node, bytes) =
+            (self.node(rank)?, operation.far_bytes(offset).ok().flatten().ok_or(error)?);
+        // The first pass only looks, so that nothing is done unless all can be.
+        for act in [false, true] {
+            let mut at = bytes.start;
+            while at < bytes.end {
+                let range = self.attached(rank, node, at..at + 1)?;
+                let end = bytes.end.min(range.base.saturating_add(range.len));
+                let mut part = operation.part(at..end).ok_or(error)?;
+                if act && !self.do_or_aim(&mut part)? {
+                    let outcome = queue(part);
+                    self.note_traffic();
+                    outcome?;
+                }
+                at = end;
+            }
+        }
+        Ok(())
     }
 
     /// Does an operation and says so, or else points it at its region.

@@ -21,13 +21,16 @@ const HINTS: [(&str, &str); 6] = [
     ("same_disp_unit", "false"),
 ];
 
+/// The parts of a shared window lie side by side all the same, but an empty one then has no address.
+const SCATTERED: &str = "alloc_shared_noncontig";
+
 pub(super) fn first_hints(given: &Hints, flavor: c_int) -> Hints {
     let mut hints = Hints::NONE;
     for (key, default) in HINTS {
         hints.set(key, given.get(key).unwrap_or(default.as_bytes()));
     }
     if flavor == MPI_WIN_FLAVOR_SHARED {
-        hints.set("alloc_shared_noncontig", "false");
+        hints.set(SCATTERED, given.get(SCATTERED).unwrap_or(b"false"));
     }
     hints
 }
@@ -51,7 +54,9 @@ impl Window {
             MPI_ERR_RMA_FLAVOR,
             "the window is dynamic"
         );
+        let scattered = || self.hints.lock().get(SCATTERED) == Some(b"true");
         match self.raw().shared_memory(member(rank)?) {
+            Ok((memory, unit)) if memory.is_empty() && scattered() => Ok((Address::NULL, 0, unit)),
             Ok((memory, unit)) => {
                 Ok((Address::of(memory.as_ptr().cast::<u8>()), memory.len(), unit))
             }
