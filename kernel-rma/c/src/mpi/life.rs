@@ -83,6 +83,7 @@ pub(super) fn finalize() -> Result {
     // Until all have come, a peer may be receiving from a send whose request is freed.
     comm::Comm::get(MPI_COMM_WORLD)?.team.barrier()?;
     request::cancel_freed()?;
+    super::rma::finalize();
     runtime::close(Interface::Mpi)?;
     // Release: pairs with `stage`.
     STAGE.store(FINALIZED, Release);

@@ -72,6 +72,11 @@ impl<T, const KIND: Kind> Objects<T, KIND> {
         unsafe { self.table.remove(handle) }.ok_or_else(|| self.refuse(handle))
     }
 
+    /// Removes every object.
+    pub(super) fn clear(&self) {
+        self.table.live().for_each(|handle| drop(self.remove(handle)));
+    }
+
     /// Gives out the object's handle once more. It is a new one if the program has freed all.
     pub(super) fn share(&self, object: &Arc<T>, own: &Handle) -> Result<usize> {
         let (handle, copies) = &mut *own.0.lock();

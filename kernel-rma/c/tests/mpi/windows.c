@@ -204,5 +204,9 @@ int main(int argc, char **argv) {
     detached_memory_is_out_of_range();
     a_row_may_cross_neighbouring_ranges_but_no_gap();
     an_empty_part_of_scattered_shared_memory_has_no_address();
+    /* A window that is never freed does not keep the job from ending. */
+    int *base;
+    MPI_Win left;
+    MPI_Win_allocate(4, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &left);
     return MPI_Finalize();
 }
