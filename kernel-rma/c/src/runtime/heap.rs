@@ -4,7 +4,7 @@
 //! The general pool grows up from the arena's start and the symmetric one down from its end. Arenas
 //! end at one address on all ranks, so equal calls get equal addresses from the symmetric pool.
 //!
-//! Invariant: every live block lies in the arena, and follows a [`Header`] whose seal fits its
+//! Invariant: every live block lies in the arena, and follows a `Header` whose seal fits its
 //! address. A freed block's seal is wiped.
 #![expect(unsafe_code, reason = "hands out raw memory")]
 
