@@ -2,7 +2,7 @@
 #ifndef KERNEL_RMA_PAMI_RMA_H
 #define KERNEL_RMA_PAMI_RMA_H
 
-#include "base.h"
+#include "message.h"
 
 #ifdef __cplusplus
 extern "C" {
