@@ -43,6 +43,13 @@ fn tick() -> f64 {
     (0..8).filter_map(step).min().unwrap_or(1) as f64 * 1e-9
 }
 
+fn free(base: Address) -> Result {
+    // SAFETY: the program's word.
+    let freed = base == Address::NULL || unsafe { heap::free(base.pointer()) }.is_ok();
+    require!(freed, MPI_ERR_BASE, "{:#x} is not from MPI_Alloc_mem, or is freed", base.0);
+    Ok(())
+}
+
 calls! {
     anytime fn MPI_Get_version(version: Out<c_int>, subversion: Out<c_int>) {
         version.set(MPI_VERSION);
@@ -65,9 +72,7 @@ calls! {
         baseptr.set(Address::of(block.as_ptr()));
     }
     fn MPI_Free_mem(base: Target) {
-        // SAFETY: the program's word.
-        let freed = base == Address::NULL || unsafe { heap::free(base.pointer()) }.is_ok();
-        require!(freed, MPI_ERR_BASE, "{:#x} is not from MPI_Alloc_mem, or is freed", base.0);
+        free(base)?;
     }
     anytime fn MPI_Get_address(location: Source, address: Out<MPI_Aint>) {
         address.set(location.0.cast_signed());

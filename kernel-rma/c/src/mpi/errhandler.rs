@@ -2,7 +2,7 @@
 
 use super::object::{Handle, Objects, kind};
 use super::prelude::*;
-use super::{comm, error_code};
+use super::{comm, error_code, life};
 use crate::runtime;
 
 /// The program's function. Its first parameter leads to the handle of a communicator or a window.
@@ -85,7 +85,9 @@ impl Blame {
     /// Runs the handler, which may end the job.
     pub(super) fn handle(self, call: &str, mut code: c_int, cause: &str) {
         let find = |blame: Self| Some((blame.handle, (blame.errhandler)(blame.handle)?));
-        match find(self).or_else(|| find(comm::of_no_object().into())) {
+        // The program's handlers end with `MPI_Finalize`.
+        let found = find(self).or_else(|| find(comm::of_no_object().into()));
+        match found.filter(|_| life::is_running()) {
             Some((mut handle, Errhandler::Custom(custom))) => {
                 (custom.function)(&mut handle, &mut code);
             }

@@ -198,6 +198,9 @@ static void predefined_types_are_those_of_c(void) {
     long double a[2] = {1, 2}, b[2] = {3, 4};
     MPI_Reduce_local(a, b, 1, MPI_C_LONG_DOUBLE_COMPLEX, MPI_PROD);
     CHECK(b[0] == -5 && b[1] == 10);
+    MPI_Aint address = 6;
+    MPI_Reduce_local(&(MPI_Aint){1}, &address, 1, MPI_AINT, MPI_LAND);
+    CHECK_EQ(address, 1);
     bool left[] = {true, true}, right[] = {true, false};
     MPI_Reduce_local(left, right, 2, MPI_C_BOOL, MPI_LXOR);
     CHECK(!right[0] && right[1]);

@@ -19,7 +19,7 @@ use crate::runtime::long_double::{self, LongDouble};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::mpi) enum Family {
     Integer,
-    /// The Fortran and multi-language integers, which have no logical operations.
+    /// Fortran's integers, which have no logical operations.
     Whole,
     Real,
     Complex,
@@ -109,9 +109,9 @@ macro_rules! predefined {
 }
 
 predefined! {
-    0x201 MPI_AINT: Aint, Whole;
-    0x202 MPI_COUNT: i64, Whole;
-    0x203 MPI_OFFSET: i64, Whole;
+    0x201 MPI_AINT: Aint, Integer;
+    0x202 MPI_COUNT: i64, Integer;
+    0x203 MPI_OFFSET: i64, Integer;
     0x207 MPI_PACKED: u8, Text;
     0x208 MPI_SHORT: i16, Integer;
     0x209 MPI_INT: i32, Integer;
