@@ -141,6 +141,9 @@ static void dimensions_are_as_close_as_can_be(void) {
     int tie[3] = {0};
     MPI_Dims_create(5040, 3, tie);
     CHECK(tie[0] == 21 && tie[1] == 16 && tie[2] == 15);
+    int four[4] = {0};
+    MPI_Dims_create(14112, 4, four);
+    CHECK(four[0] == 14 && four[1] == 14 && four[2] == 9 && four[3] == 8);
     for (int nodes = 1; nodes <= 400; nodes++) {
         int dims[4] = {0, 3, 0, 0}, least = nodes;
         for (int c = 1; c * c * c <= nodes; c++)

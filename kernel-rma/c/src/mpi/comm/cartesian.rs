@@ -1,7 +1,5 @@
 //! Cartesian topologies. Ranks count through the grid in row-major order, and are never reordered.
 
-use alloc::vec;
-
 use super::Comm;
 use crate::mpi::prelude::*;
 
@@ -73,30 +71,52 @@ impl Comm {
     }
 }
 
-/// `count` factors of `product`, none above `most`, in falling order. Each is the one that leaves the
-/// least gap to the last, and of those the largest, whose ratio to the last is the least.
-fn balance(product: c_int, count: usize, most: c_int, divisors: &[c_int]) -> Option<Vec<c_int>> {
-    if product == 1 {
-        return Some(vec![1; count]);
+/// A search for so many factors in falling order, with the least gap from the first to the last. Of
+/// equal gaps, that between larger numbers is the lesser ratio.
+struct Balance {
+    count: usize,
+    /// In rising order.
+    divisors: Vec<c_int>,
+    chosen: Vec<c_int>,
+    best: Option<Vec<c_int>>,
+}
+
+impl Balance {
+    /// The least last factor that beats the best so far, after this first one.
+    fn needed(&self, first: c_int) -> c_int {
+        self.best.as_ref().map_or(1, |best| {
+            (first - best[0] + best[self.count - 1] + c_int::from(first == best[0])).max(1)
+        })
     }
-    let rest = count.checked_sub(1)?;
-    let reaches =
-        |first: c_int| first.checked_pow(count as u32).is_none_or(|power| power >= product);
-    let mut best: Option<Vec<c_int>> = None;
-    for &first in divisors.iter().filter(|&&d| d <= most && product % d == 0 && reaches(d)) {
-        // The last factor is at most the mean of the others, so a larger first one cannot do
-        // better.
-        let gap = |factors: &[c_int]| factors[0] - factors[rest];
-        let last_needed = best.as_deref().map_or(0, |best| first - gap(best));
-        if last_needed.checked_pow(rest as u32).is_none_or(|power| power > product / first) {
-            break;
+
+    fn search(&mut self, product: c_int) {
+        let left = (self.count - self.chosen.len()) as u32;
+        if product == 1 {
+            let mut factors = self.chosen.clone();
+            factors.resize(self.count, 1);
+            let ends = factors.first().zip(factors.last());
+            if ends.is_none_or(|(&first, &last)| last >= self.needed(first)) {
+                self.best = Some(factors);
+            }
+            return;
         }
-        if let Some(mut factors) = balance(product / first, rest, first, divisors) {
-            factors.insert(0, first);
-            best = best.filter(|best| gap(best) < gap(&factors)).or(Some(factors));
+        for index in 0..self.divisors.len() {
+            let next = self.divisors[index];
+            if product % next != 0 || next.checked_pow(left).is_some_and(|power| power < product) {
+                continue;
+            }
+            // A larger one would fail both tests too.
+            let least = self.needed(self.chosen.first().copied().unwrap_or(next));
+            let leaves_enough =
+                least.checked_pow(left - 1).is_some_and(|power| power <= product / next);
+            if !leaves_enough || self.chosen.last().is_some_and(|&last| next > last) {
+                break;
+            }
+            self.chosen.push(next);
+            self.search(product / next);
+            self.chosen.pop();
         }
     }
-    best
 }
 
 fn fill_dimensions(nnodes: c_int, dims: &[core::cell::Cell<c_int>]) -> Result {
@@ -112,7 +132,9 @@ fn fill_dimensions(nnodes: c_int, dims: &[core::cell::Cell<c_int>]) -> Result {
     divisors.sort_unstable();
     divisors.dedup();
     let free: Vec<_> = dims.iter().filter(|len| len.get() == 0).collect();
-    let factors = balance(product, free.len(), product, &divisors);
+    let mut balance = Balance { count: free.len(), divisors, chosen: Vec::new(), best: None };
+    balance.search(product);
+    let factors = balance.best;
     let factors =
         factors.ok_or_else(|| fail!(MPI_ERR_DIMS, "the grid has fewer than {nnodes} ranks"))?;
     free.into_iter().zip(factors).for_each(|(len, factor)| len.set(factor));
