@@ -15,3 +15,12 @@ fn read(path: &str) -> String {
 fn the_first_program_is_the_hello_example() {
     assert!(read("README.md").contains(&read("kernel-rma/examples/hello.rs")));
 }
+
+#[test]
+fn every_page_is_linked() {
+    let readme = read("README.md");
+    for page in fs::read_dir(root().join("docs")).unwrap() {
+        let link = format!("(docs/{})", page.unwrap().file_name().display());
+        assert!(readme.contains(&link), "{link}");
+    }
+}
