@@ -3,7 +3,6 @@
 //! Invariant: a [`PortCell`]'s value is reached only through the one port that it was made for, and
 //! a `&mut Port` is unique.
 #![expect(unsafe_code, reason = "lets the context's own exclusion guard a layer's state")]
-#![allow(dead_code)]
 
 use core::cell::RefCell;
 

@@ -198,7 +198,6 @@ impl Table {
 
     /// The key that every member of a group gives its region: in a slot that all have claimed, with
     /// the greatest of their next generations.
-    #[allow(dead_code)]
     pub(crate) fn agreed_key(&self, vacancy: &Vacancy, generation: u32) -> Key {
         // Relaxed: only the number matters.
         self.generation.fetch_max(generation.wrapping_add(1), Ordering::Relaxed);
