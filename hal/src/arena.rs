@@ -15,11 +15,14 @@ use core::sync::atomic::{AtomicBool, Ordering};
 /// An arena has too little left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct OutOfMemory;
+pub struct OutOfMemory {
+    /// The bytes that were asked for.
+    pub asked: usize,
+}
 
 impl fmt::Display for OutOfMemory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the arena has too little memory left")
+        write!(f, "the arena has too little memory left: asked for {} bytes", self.asked)
     }
 }
 
@@ -54,7 +57,7 @@ impl Arena {
     pub fn bytes(&mut self, layout: Layout) -> Result<&'static mut [MaybeUninit<u8>], OutOfMemory> {
         let gap = self.next.addr().get().wrapping_neg() & (layout.align() - 1);
         let left = self.left.checked_sub(gap).and_then(|left| left.checked_sub(layout.size()));
-        self.left = left.ok_or(OutOfMemory)?;
+        self.left = left.ok_or(OutOfMemory { asked: layout.size() })?;
         // SAFETY: the gap and the size fit in what was left, and `next` moves past both.
         unsafe {
             let start = self.next.add(gap);
@@ -74,9 +77,10 @@ impl Arena {
         &mut self,
         layout: Layout,
     ) -> Result<&'static mut [MaybeUninit<u8>], OutOfMemory> {
-        let latest = self.left.checked_sub(layout.size()).ok_or(OutOfMemory)?;
+        let full = OutOfMemory { asked: layout.size() };
+        let latest = self.left.checked_sub(layout.size()).ok_or(full)?;
         let gap = (self.next.addr().get() + latest) & (layout.align() - 1);
-        self.left = latest.checked_sub(gap).ok_or(OutOfMemory)?;
+        self.left = latest.checked_sub(gap).ok_or(full)?;
         // SAFETY: the bytes were the last of what was left, which now ends before them.
         Ok(unsafe {
             core::slice::from_raw_parts_mut(self.next.add(self.left).cast().as_ptr(), layout.size())
@@ -88,7 +92,7 @@ impl Arena {
         let layout = align
             .checked_next_power_of_two()
             .and_then(|align| Layout::from_size_align(0, align).ok());
-        self.bytes(layout.ok_or(OutOfMemory)?).map(drop)
+        self.bytes(layout.ok_or(OutOfMemory { asked: align })?).map(drop)
     }
 
     /// Moves `value` into the arena.
@@ -104,7 +108,7 @@ impl Arena {
         len: usize,
         mut element: impl FnMut(usize) -> T,
     ) -> Result<&'static mut [T], OutOfMemory> {
-        let layout = Layout::array::<T>(len).map_err(|_| OutOfMemory)?;
+        let layout = Layout::array::<T>(len).or(Err(OutOfMemory { asked: usize::MAX }))?;
         let start = self.bytes(layout)?.as_mut_ptr().cast::<T>();
         for i in 0..len {
             // SAFETY: the bytes are ours alone, and hold `len` aligned elements.
@@ -166,8 +170,8 @@ mod tests {
         static MEMORY: Storage<64> = Storage::new();
         let mut arena = MEMORY.take().unwrap();
         assert_eq!(arena.place(1u8), Ok(&mut 1));
-        assert_eq!(arena.slice(8, |_| 0u64), Err(OutOfMemory));
-        assert_eq!(arena.slice(usize::MAX, |_| 0u64), Err(OutOfMemory));
+        assert_eq!(arena.slice(8, |_| 0u64), Err(OutOfMemory { asked: 64 }));
+        assert_eq!(arena.slice(usize::MAX, |_| 0u64), Err(OutOfMemory { asked: usize::MAX }));
         assert_eq!(arena.remaining(), 63);
         let words = arena.slice(7, |i| i as u64).unwrap();
         assert!(words.as_ptr().is_aligned());

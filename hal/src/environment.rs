@@ -58,7 +58,9 @@ pub enum OpenError {
     RingSlots,
     /// Another node of the job asked for other sizes.
     Mismatch,
-    /// The arena has no room for the rings, or the device cannot reach it.
+    /// The arena has no room for the rings and tables.
+    OutOfMemory(OutOfMemory),
+    /// The device cannot reach the arena, or cannot use it as it is laid out.
     Memory,
     /// The job before this one has not been stopped.
     Busy,
@@ -75,8 +77,8 @@ pub enum OpenError {
 }
 
 impl From<OutOfMemory> for OpenError {
-    fn from(_: OutOfMemory) -> Self {
-        Self::Memory
+    fn from(error: OutOfMemory) -> Self {
+        Self::OutOfMemory(error)
     }
 }
 
@@ -87,7 +89,8 @@ impl fmt::Display for OpenError {
             Self::Regions => "the region table is larger than the device allows",
             Self::RingSlots => "the ring size is not a power of two that the device allows",
             Self::Mismatch => "another node opened the job with other sizes",
-            Self::Memory => "the arena has no room for the rings, or the device cannot reach it",
+            Self::OutOfMemory(error) => return error.fmt(f),
+            Self::Memory => "the device cannot reach the arena, or cannot use it as it is laid out",
             Self::Busy => "the previous job has not been shut down",
             Self::NoDevice => "no device answers with the right magic number",
             Self::Version => "the device has a version that this driver does not know",

@@ -100,17 +100,40 @@ kinds! {
     72 OutOfMembers "the pool for the members of listed groups is full",
 }
 
-/// A cause, and the peer that it concerns, if there is one.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A cause, and the peer that it concerns or the size that did not fit, if there is one. Errors are
+/// equal if their causes and peers are.
+#[derive(Clone, Copy)]
 pub struct Error {
     kind: ErrorKind,
-    /// A rank, or `NO_PEER`. Eight bytes in all keep a `Result` in registers.
+    /// A rank, a size marked with `SIZE`, or `NO_PEER`. Eight bytes in all keep a `Result` in registers.
     peer: u32,
 }
 
 const NO_PEER: u32 = u32::MAX;
+/// Marks a size, in an error about a full table or arena. No node has so high a rank.
+const SIZE: u32 = 1 << 31;
+/// Marks a size of 2^30 or more, which is kept in units of 2^20, rounded up.
+const LARGE: u32 = 1 << 30;
 
 impl Error {
+    /// A table or arena is full. It would need `asked` entries in all, or has less than `asked` bytes left.
+    #[cold]
+    pub fn full(kind: ErrorKind, asked: usize) -> Self {
+        debug_assert!(kind.setting().is_some());
+        let large = || LARGE | asked.div_ceil(1 << 20).min(LARGE as usize - 2) as u32;
+        Self { kind, peer: SIZE | if asked < LARGE as usize { asked as u32 } else { large() } }
+    }
+
+    /// The entries or bytes that were asked of a full table or arena. From 2^30 on it is rounded up
+    /// to a multiple of 2^20.
+    pub const fn asked(self) -> Option<u64> {
+        if self.peer == NO_PEER || self.peer & SIZE == 0 || self.kind.setting().is_none() {
+            return None;
+        }
+        let size = (self.peer & (LARGE - 1)) as u64;
+        Some(if self.peer & LARGE == 0 { size } else { size << 20 })
+    }
+
     /// The cause.
     #[inline]
     pub const fn kind(self) -> ErrorKind {
@@ -119,7 +142,7 @@ impl Error {
 
     /// The node that refused, that was waited for, or that does not exist.
     pub const fn peer(self) -> Option<Rank> {
-        if self.peer == NO_PEER { None } else { Some(Rank(self.peer)) }
+        if self.peer == NO_PEER || self.asked().is_some() { None } else { Some(Rank(self.peer)) }
     }
 
     /// Whether this is back-pressure: nothing was done, and a later try can work.
@@ -129,7 +152,33 @@ impl Error {
     }
 }
 
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.peer() == other.peer()
+    }
+}
+
+impl Eq for Error {}
+
 impl ErrorKind {
+    /// What to raise, if this cause is a full table or arena.
+    pub const fn setting(self) -> Option<&'static str> {
+        Some(match self {
+            Self::OutOfMemory => {
+                "the node's memory (`rma-run --memory`, or the kernel's `Storage`)"
+            }
+            Self::OutOfHandles => "`Sizes::handles`",
+            Self::OutOfRegions => "`Options::regions`",
+            Self::OutOfGroups => "`Capacity::groups`",
+            Self::OutOfMembers => "`Capacity::listed_members`",
+            Self::OutOfWindows => "`Capacity::windows`",
+            Self::TooManyTargets => "`Capacity::window_peers`",
+            Self::OutOfRequests => "`Capacity::messages`",
+            Self::TooManyUnexpected => "`Capacity::unexpected`",
+            _ => return None,
+        })
+    }
+
     /// This cause, concerning `peer`.
     #[inline]
     pub const fn at(self, peer: Rank) -> Error {
@@ -186,7 +235,8 @@ impl From<OpenError> for Error {
             OpenError::Regions => ErrorKind::BadSize,
             OpenError::RingSlots => ErrorKind::BadRingSlots,
             OpenError::Mismatch => ErrorKind::OptionsDiffer,
-            OpenError::Memory => ErrorKind::OutOfMemory,
+            OpenError::OutOfMemory(error) => return error.into(),
+            OpenError::Memory => ErrorKind::Untranslatable,
             OpenError::Busy => ErrorKind::Busy,
             OpenError::NoDevice | OpenError::Place => ErrorKind::NoDevice,
             OpenError::Version => ErrorKind::DeviceVersion,
@@ -197,8 +247,8 @@ impl From<OpenError> for Error {
 }
 
 impl From<OutOfMemory> for Error {
-    fn from(_: OutOfMemory) -> Self {
-        ErrorKind::OutOfMemory.into()
+    fn from(error: OutOfMemory) -> Self {
+        Self::full(ErrorKind::OutOfMemory, error.asked)
     }
 }
 
@@ -211,7 +261,14 @@ impl From<Unavailable> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.kind.text())?;
-        self.peer().map_or(Ok(()), |peer| write!(f, " (peer: node {peer})"))
+        if let Some(peer) = self.peer() {
+            write!(f, " (peer: node {peer})")?;
+        }
+        if let Some(asked) = self.asked() {
+            let unit = if self.kind == ErrorKind::OutOfMemory { "bytes" } else { "entries" };
+            write!(f, ": asked for {asked} {unit}")?;
+        }
+        self.kind.setting().map_or(Ok(()), |setting| write!(f, "; raise {setting}"))
     }
 }
 
@@ -224,7 +281,7 @@ impl fmt::Debug for Error {
 #[cfg(feature = "defmt")]
 impl defmt::Format for Error {
     fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "{} (peer: {})", self.kind, self.peer());
+        defmt::write!(f, "{} (peer: {}, asked for: {})", self.kind, self.peer(), self.asked());
     }
 }
 

@@ -97,7 +97,7 @@ fn other_options_than_the_first_nodes_are_refused_and_cost_nothing() {
 #[test]
 fn rings_that_do_not_fit_the_arena_are_refused() {
     run("1", Settings::new().arena_bytes(128 << 10), |node| {
-        assert_eq!(node.open(Options::new()).err(), Some(OpenError::Memory));
+        assert!(matches!(node.open(Options::new()), Err(OpenError::OutOfMemory(_))));
         assert_eq!(Port::open(node, Options::new().ring_slots(2)).device.job(), 1);
     });
 }

@@ -231,7 +231,7 @@ fn open_names_what_is_wrong_with_the_unit_or_the_arena() {
         report.unwrap().results[0]
     };
     assert_eq!(open(20 << 10, None), None);
-    assert_eq!(open(8 << 10, None), Some(OpenError::Memory));
+    assert!(matches!(open(8 << 10, None), Some(OpenError::OutOfMemory(_))));
     assert_eq!(open(1 << 20, Some(0x04)), Some(OpenError::Version));
     // The magic number, the rank and the count of dimensions.
     for offset in [0x00, 0x10, 0x14] {
