@@ -8,7 +8,8 @@ use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
 use crate::group::{Lease, Table};
 use crate::hal::{Channel, Device};
-use crate::{Arena, Capacity, Error, ErrorKind, Port, Rank, Result, Step, World};
+use crate::runtime::{Slot, slot};
+use crate::{Arena, Capacity, Error, ErrorKind, Port, Rank, Result, Runtime, Step};
 
 /// How much a collective may send on being started or given a packet, before `advance` takes over.
 const BURST: usize = 32;
@@ -27,6 +28,10 @@ pub(super) struct Engine {
     used: usize,
     groups: Table,
     early: Early,
+}
+
+impl<D: Device> Slot<D> for slot::Collectives {
+    type State = Collectives;
 }
 
 impl Collectives {
@@ -51,13 +56,13 @@ impl Collectives {
     }
 }
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     pub(crate) fn groups<R>(&self, access: impl FnOnce(&mut Table) -> R) -> R {
         self.engine(|engine, _| access(&mut engine.groups))
     }
 
     pub(super) fn engine<R>(&self, access: impl FnOnce(&mut Engine, &mut Port<D>) -> R) -> R {
-        self.context().lock(|context| self.collectives.engine.with(context, access))
+        self.context().lock(|context| self.collectives().engine.with(context, access))
     }
 }
 

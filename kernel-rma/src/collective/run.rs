@@ -13,7 +13,7 @@ use super::{Call, Circle};
 use crate::context::Waits;
 use crate::hal::Device;
 use crate::reduce::Reduction;
-use crate::{ErrorKind, Group, Handle, Port, Rank, Result, Span, World};
+use crate::{ErrorKind, Group, Handle, Port, Rank, Result, Runtime, Span};
 
 struct Request<'a> {
     circle: Circle<'a>,
@@ -68,7 +68,7 @@ impl Engine {
 
 /// The operation of a blocking call, which is abandoned if the call ends first.
 struct Visit<'a, D: Device> {
-    world: &'a World<D>,
+    runtime: &'a Runtime<D>,
     index: Option<usize>,
 }
 
@@ -76,7 +76,7 @@ impl<D: Device> Visit<'_, D> {
     #[cold]
     fn leave(&mut self) -> Option<Rank> {
         let index = self.index.take()?;
-        self.world.engine(|engine, port| engine.abandon(port, index))
+        self.runtime.engine(|engine, port| engine.abandon(port, index))
     }
 }
 
@@ -97,12 +97,12 @@ unsafe fn spans(input: Option<&[u8]>, output: &mut [u8]) -> (Option<Span>, Span)
     unsafe { (input.map(|input| Span::from_raw(input.into())), Span::from_raw(output.into())) }
 }
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// Sees a collective through, which `visit` may have begun.
     #[inline(never)]
     fn visit(&self, request: &Request<'_>, mut visit: Visit<'_, D>) -> Result {
         let outcome = self.context().retry_in(request.call.name(), |port| {
-            self.collectives.engine.with(port, |engine, port| {
+            self.collectives().engine.with(port, |engine, port| {
                 let index = match visit.index {
                     Some(index) => index,
                     None => {
@@ -138,7 +138,7 @@ impl<D: Device> World<D> {
     ) -> Result {
         // SAFETY: the visit takes them back.
         let (input, output) = unsafe { spans(input, output) };
-        self.visit(&Request { circle, call, input, output }, Visit { world: self, index: None })
+        self.visit(&Request { circle, call, input, output }, Visit { runtime: self, index: None })
     }
 }
 
@@ -165,7 +165,7 @@ impl<D: Device> Group<D> {
         match call {
             Call::Barrier => self.barrier(),
             Call::Allreduce(how) => self.allreduce_spans(how, input, output),
-            _ => self.visit(call, input, output, Visit { world: self.world(), index: None }),
+            _ => self.visit(call, input, output, Visit { runtime: self.runtime(), index: None }),
         }
     }
 
@@ -177,7 +177,7 @@ impl<D: Device> Group<D> {
 
     #[inline(never)]
     fn allreduce_spans(&self, how: &Reduction, input: Option<Span>, output: Span) -> Result {
-        let express = Express::allreduce(&self.world().node().regions, how, input, output);
+        let express = Express::allreduce(&self.runtime().node().regions, how, input, output);
         self.hurry(express, || (Call::Allreduce(*how), input, output))
     }
 
@@ -188,14 +188,14 @@ impl<D: Device> Group<D> {
         express: Option<Express<'_>>,
         call: impl Fn() -> (Call<'static>, Option<Span>, Span),
     ) -> Result {
-        let (world, mut values) = (self.world(), [Value::UNSET; 2]);
-        let mut visit = Visit { world, index: None };
-        let done = world.context().briefly(
+        let (runtime, mut values) = (self.runtime(), [Value::UNSET; 2]);
+        let mut visit = Visit { runtime, index: None };
+        let done = runtime.context().briefly(
             #[inline(always)]
             |context| {
                 context.check(context.endpoint()).and(self.lease.check())?;
                 self.members().check_alive(context.node())?;
-                let done: Result<bool> = world.collectives.engine.with(
+                let done: Result<bool> = runtime.collectives().engine.with(
                     context,
                     #[inline(always)]
                     |engine, port| {
@@ -235,7 +235,7 @@ impl<D: Device> Group<D> {
         output: Span,
         visit: Visit<'_, D>,
     ) -> Result {
-        self.world().visit(&Request { circle: self.circle(), call, input, output }, visit)
+        self.runtime().visit(&Request { circle: self.circle(), call, input, output }, visit)
     }
 
     /// As [`run`](Self::run), on borrowed bytes.
@@ -286,7 +286,7 @@ impl<D: Device> Group<D> {
     ) -> Result {
         // SAFETY: the caller's promise.
         let attempt = |port: &mut _| unsafe { self.submit(port, call, input, output, handle) };
-        self.world().context().retry_in(call.name(), attempt)
+        self.runtime().context().retry_in(call.name(), attempt)
     }
 
     /// As [`start_raw`](Self::start_raw), but it neither waits nor advances.
@@ -304,7 +304,7 @@ impl<D: Device> Group<D> {
         handle: Handle,
     ) -> Result {
         // SAFETY: the caller's promise.
-        self.world()
+        self.runtime()
             .context()
             .lock(|port| unsafe { self.submit(port, call, input, output, handle) })
     }
@@ -321,7 +321,7 @@ impl<D: Device> Group<D> {
     ) -> Result {
         let request = Request { circle: self.circle(), call, input, output };
         let counter = port.counter(handle)?;
-        self.world().collectives.engine.with(port, |engine, port| {
+        self.runtime().collectives().engine.with(port, |engine, port| {
             // SAFETY: the caller's promise.
             let index = unsafe { engine.submit(port, &request, Owner::Handle(counter)) }?;
             port.count(counter);

@@ -32,7 +32,7 @@ impl<D: Device> Counters<D> {
     /// Reads, sets or otherwise updates a counter, and gives the value before.
     #[inline]
     pub fn update(&self, rank: Rank, index: usize, atomic: Atomic<i64>) -> Result<i64> {
-        self.0.group().world().context().fetch(self.at(rank, index)?, atomic)
+        self.0.group().runtime().context().fetch(self.at(rank, index)?, atomic)
     }
 
     /// A counter's place, for a non-blocking [`Port::atomic`](crate::Port::atomic).

@@ -13,7 +13,7 @@ use crate::context::Rest;
 use crate::hal::Device;
 use crate::reduce::{Element, Op, Reduction, Rows, copy_rows};
 use crate::region::{Exposed, Locked};
-use crate::{ErrorKind, Plain, Progress, Rank, Result, Rights, World};
+use crate::{ErrorKind, Plain, Progress, Rank, Result, Rights, Runtime};
 
 /// The most bytes that are combined under the owner's lock at a time.
 const CHUNK: usize = 32 << 10;
@@ -53,7 +53,7 @@ impl Strip {
 /// # Errors
 /// `OutOfRange` if any byte lies outside the part, and then none has changed.
 pub struct Direct<D: Device> {
-    world: &'static World<D>,
+    runtime: &'static Runtime<D>,
     peer: Rank,
     mapped: Mapped<D>,
 }
@@ -61,10 +61,10 @@ pub struct Direct<D: Device> {
 impl<D: Device, T: Plain> Segment<D, T> {
     /// Holds the part of the member with `rank` open, if it is mapped here.
     pub fn direct(&self, rank: Rank) -> Result<Option<Direct<D>>> {
-        let (world, part) = (self.group().world(), self.at(rank, 0)?);
+        let (runtime, part) = (self.group().runtime(), self.at(rank, 0)?);
         let peer = part.endpoint.rank;
-        let mapped = Mapped::pin(world.node(), peer, part.key).map_err(|kind| kind.at(peer))?;
-        Ok(mapped.map(|mapped| Direct { world, peer, mapped }))
+        let mapped = Mapped::pin(runtime.node(), peer, part.key).map_err(|kind| kind.at(peer))?;
+        Ok(mapped.map(|mapped| Direct { runtime, peer, mapped }))
     }
 }
 
@@ -136,7 +136,7 @@ impl<D: Device> Direct<D> {
         }
     }
 
-    /// As [`World::fetch_and_op`], on the element at `offset`.
+    /// As [`Runtime::fetch_and_op`], on the element at `offset`.
     #[inline]
     pub fn fetch_and_op<T: Element>(&self, offset: usize, op: Op, operand: T) -> Result<T> {
         let (how, mut old) = (Reduction::of::<T>(op)?, T::new_zeroed());
@@ -162,7 +162,7 @@ impl<D: Device> Direct<D> {
             None => self.await_lock()?,
         };
         work();
-        lock.hand_over(|| self.world.node().device().relax());
+        lock.hand_over(|| self.runtime.node().device().relax());
         Ok(())
     }
 
@@ -171,11 +171,11 @@ impl<D: Device> Direct<D> {
     fn await_lock(&self) -> Result<Locked<'_>> {
         let lock = self.mapped.target().lock;
         loop {
-            self.world.node().device().relax();
+            self.runtime.node().device().relax();
             if let Some(lock) = Locked::try_new(lock) {
                 return Ok(lock);
             }
-            self.world.context().retry(|port| {
+            self.runtime.context().retry(|port| {
                 port.rest_at_most(Rest::Spin);
                 Locked::try_new(lock).map(drop).ok_or(ErrorKind::Again.at(self.peer))
             })?;

@@ -1,7 +1,7 @@
 //! Which ranks share a node's memory.
 
 use crate::hal::Device;
-use crate::{ErrorKind, Node, Rank, Result, World};
+use crate::{ErrorKind, Node, Rank, Result, Runtime};
 
 trait Leaders: Sync {
     /// The lowest rank in the domain of `rank`.
@@ -28,7 +28,7 @@ pub struct Domains {
     run: Option<u32>,
 }
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// Looks at every rank once, without communicating. Keep the result.
     pub fn domains(&self) -> Domains {
         Domains::survey(self.node(), self.nodes())

@@ -7,7 +7,7 @@ use super::lock::{Lock, Mode};
 use crate::Group;
 use crate::context::Waits;
 use crate::hal::Device;
-use crate::{Arena, Error, ErrorKind, Handle, NotRegistered, Rank, Result, Rights, World};
+use crate::{Arena, Error, ErrorKind, Handle, NotRegistered, Rank, Result, Rights, Runtime};
 
 /// The memory of one mutex.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
@@ -42,15 +42,15 @@ impl<D: Device> Mutexes<D> {
     /// comes. If it asks again before that, it has its old place in the queue.
     pub fn lock(&self, rank: Rank, index: usize) -> Result {
         let users = self.0.group().members();
-        self.world().acquire(self.find(rank, index)?, users, Mode::Exclusive).map_err(explain)
+        self.runtime().acquire(self.find(rank, index)?, users, Mode::Exclusive).map_err(explain)
     }
 
     /// Takes a mutex if nobody holds it or waits for it, and says whether it did. After a time-out
     /// this node may hold it, which [`unlock`](Self::unlock) finds out.
     pub fn try_lock(&self, rank: Rank, index: usize) -> Result<bool> {
-        let (world, lock) = (self.world(), self.find(rank, index)?);
-        let locks = &world.global.locks;
-        match world
+        let (runtime, lock) = (self.runtime(), self.find(rank, index)?);
+        let locks = &runtime.global().locks;
+        match runtime
             .context()
             .complete_in("try_lock", |port, handle| locks.start_attempt(port, lock, handle))
         {
@@ -62,16 +62,16 @@ impl<D: Device> Mutexes<D> {
     /// Joins a mutex's queue. `handle` counts until this node holds it, and has `OutOfRange` for a
     /// number that only the mutex's home can refuse. Later waiters depend on this node's advancing.
     pub fn start_lock(&self, rank: Rank, index: usize, handle: Handle) -> Result {
-        let (world, lock) = (self.world(), (self.find(rank, index)?, self.0.group().members()));
-        let locks = &world.global.locks;
-        world
+        let (runtime, lock) = (self.runtime(), (self.find(rank, index)?, self.0.group().members()));
+        let locks = &runtime.global().locks;
+        runtime
             .context()
             .retry_in("start_lock", |port| locks.start_acquire(port, lock, Mode::Exclusive, handle))
     }
 
     /// Gives a mutex up. It completes no operation: flush what the next holder must see first.
     pub fn unlock(&self, rank: Rank, index: usize) -> Result {
-        self.world().release_lock(self.find(rank, index)?, Mode::Exclusive).map_err(explain)
+        self.runtime().release_lock(self.find(rank, index)?, Mode::Exclusive).map_err(explain)
     }
 
     /// Runs `section` under a mutex, completes this node's operations, and gives the mutex up
@@ -84,7 +84,7 @@ impl<D: Device> Mutexes<D> {
     ) -> Result<R> {
         self.lock(rank, index)?;
         let outcome = section();
-        let flushed = self.world().flush_all();
+        let flushed = self.runtime().flush_all();
         let unlocked = self.unlock(rank, index);
         outcome.and_then(|value| flushed.and(unlocked).map(|()| value))
     }
@@ -95,8 +95,8 @@ impl<D: Device> Mutexes<D> {
         self.0.free()
     }
 
-    fn world(&self) -> &'static World<D> {
-        self.0.group().world()
+    fn runtime(&self) -> &'static Runtime<D> {
+        self.0.group().runtime()
     }
 
     fn find(&self, rank: Rank, index: usize) -> Result<Lock> {

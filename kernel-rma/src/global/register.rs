@@ -63,7 +63,7 @@ impl<D: Device> Group<D> {
         facts: [u64; M],
     ) -> Result<Agreement<D, N, M>> {
         const { assert!(N + M <= ITEMS) };
-        let table = &self.world().node().regions;
+        let table = &self.runtime().node().regions;
         let mut floors = [0; N];
         loop {
             let vacancies = floors.map(|floor| (floor..table.slots()).find_map(|s| table.claim(s)));
@@ -99,7 +99,7 @@ impl<D: Device> Group<D> {
     }
 
     fn failure(self, own: Result) -> u64 {
-        let node = u64::from(self.world().rank().0);
+        let node = u64::from(self.runtime().rank().0);
         own.err().map_or(0, |error| (error.kind() as u64) << 32 | node)
     }
 }
@@ -122,19 +122,19 @@ impl<D: Device, const N: usize, const M: usize> Agreement<D, N, M> {
         self,
         memory: Result<[(NonNull<[T]>, Rights); N]>,
     ) -> Result<[Region<T>; N], Unopened> {
-        let (world, mut regions) = (self.group.world(), [const { None }; N]);
+        let (runtime, mut regions) = (self.group.runtime(), [const { None }; N]);
         let opened = memory.and_then(|memory| {
             let mut all = regions.iter_mut().zip(self.entries).zip(memory);
             all.try_for_each(|((region, entry), (memory, rights))| {
                 // SAFETY: the caller's word, and the entry is this node's.
-                *region = Some(unsafe { world.node().register_raw_as(entry, memory, rights) }?);
+                *region = Some(unsafe { runtime.node().register_raw_as(entry, memory, rights) }?);
                 Ok(())
             })
         });
         match self.group.confirm(opened) {
             Ok(()) => Ok(regions.map(|region| region.expect("every region was opened"))),
             Err(error) => {
-                let closed = regions.iter_mut().flatten().map(|r| world.context().deregister(r));
+                let closed = regions.iter_mut().flatten().map(|r| runtime.context().deregister(r));
                 Err(Unopened { error, exposed: closed.filter(Result::is_err).count() > 0 })
             }
         }

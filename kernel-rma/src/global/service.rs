@@ -6,12 +6,17 @@ use crate::context::Counter;
 use crate::context::service::{Service, ServiceId};
 use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device};
+use crate::runtime::{Slot, slot};
 use crate::{Arena, Capacity, Port, Result, Step};
 
 /// The layer's state on one node.
 pub(crate) struct Global<D: Device> {
     pub(super) calls: Calls<D>,
     pub(crate) locks: Locks,
+}
+
+impl<D: Device> Slot<D> for slot::Global {
+    type State = Global<D>;
 }
 
 impl<D: Device> Global<D> {

@@ -13,30 +13,31 @@ use super::{Entry, Group, Lease, Members};
 use crate::collective::{Call, Circle, digest};
 use crate::hal::Device;
 use crate::reduce::{Op, Reduction};
-use crate::{ErrorKind, Rank, Result, World};
+use crate::{ErrorKind, Rank, Result, Runtime};
 
 /// Set in a channel that its members derive each by itself, and in no id that one of them issues.
 const MEETING: u64 = 1 << 63;
 
 /// A slot that is given back unless it becomes a group.
 pub(super) struct Reservation<D: Device> {
-    world: &'static World<D>,
+    runtime: &'static Runtime<D>,
     lease: Lease,
     pub(super) entries: &'static [Entry],
 }
 
 impl<D: Device> Reservation<D> {
-    pub(super) fn new(world: &'static World<D>, entries: usize) -> Result<Self> {
-        let (lease, entries) = world.groups(|table| table.reserve(entries))?;
-        Ok(Self { world, lease, entries })
+    pub(super) fn new(runtime: &'static Runtime<D>, entries: usize) -> Result<Self> {
+        let (lease, entries) = runtime.groups(|table| table.reserve(entries))?;
+        Ok(Self { runtime, lease, entries })
     }
 
     pub(super) fn into_group(self, id: u64, members: Members<'static>) -> Result<Group<D>> {
-        let Self { world, lease, .. } = self;
-        let rank = members.rank_of(world.rank()).ok_or(ErrorKind::NotMember.at(world.rank()))?;
-        world.groups(|table| table.trim(lease, members));
+        let Self { runtime, lease, .. } = self;
+        let rank =
+            members.rank_of(runtime.rank()).ok_or(ErrorKind::NotMember.at(runtime.rank()))?;
+        runtime.groups(|table| table.trim(lease, members));
         core::mem::forget(self);
-        Ok(Group { world, members, rank, id, lease })
+        Ok(Group { runtime, members, rank, id, lease })
     }
 
     fn holding(self, id: u64, members: Members<'_>) -> Result<Group<D>> {
@@ -47,7 +48,7 @@ impl<D: Device> Reservation<D> {
 
 impl<D: Device> Drop for Reservation<D> {
     fn drop(&mut self) {
-        let freed = self.world.groups(|table| table.free(self.lease));
+        let freed = self.runtime.groups(|table| table.free(self.lease));
         debug_assert!(freed.is_ok(), "nothing else has the lease");
     }
 }
@@ -55,16 +56,16 @@ impl<D: Device> Drop for Reservation<D> {
 /// Gives every member its own `prepared` value, a fresh id and the sum of `term`; or gives all an
 /// error, if one has.
 pub(super) fn agree<D: Device, T>(
-    world: &World<D>,
+    runtime: &Runtime<D>,
     circle: Circle<'_>,
     prepared: Result<T>,
     term: u64,
 ) -> Result<(T, u64, u64)> {
-    let id = if circle.rank == 0 { world.groups(|table| table.issue(world.rank())) } else { 0 };
+    let id = if circle.rank == 0 { runtime.groups(|table| table.issue(runtime.rank())) } else { 0 };
     let mut sums = [id, term];
     let failure = prepared.as_ref().err().map(|error| error.kind());
     let sum = Call::Allreduce(Reduction::of::<u64>(Op::Sum)?);
-    let agreed = world.collect(Circle { failure, ..circle }, &sum, None, sums.as_mut_bytes());
+    let agreed = runtime.collect(Circle { failure, ..circle }, &sum, None, sums.as_mut_bytes());
     let value = prepared?;
     agreed.map(|()| (value, sums[0], sums[1]))
 }
@@ -77,7 +78,7 @@ fn fingerprint(members: Members<'_>) -> u64 {
     }
 }
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// A group of `members`, made with no communication. Each of them makes it with the same `name`,
     /// which no other live group of the same members has. A name can be used again once the earlier
     /// group's collectives are complete on this node; the [id](Group::id) is then the same too.
@@ -99,10 +100,10 @@ impl<D: Device> Group<D> {
     /// # Errors
     /// `OutOfGroups` on all members, if one has no free slot.
     pub fn duplicate(&self) -> Result<Self> {
-        let Self { world, members, .. } = *self;
-        let lease = world.groups(|table| table.share(self.lease));
-        let reservation = lease.map(|lease| Reservation { world, lease, entries: &[] });
-        let (reservation, id, _) = agree(world, self.circle(), reservation, 0)?;
+        let Self { runtime, members, .. } = *self;
+        let lease = runtime.groups(|table| table.share(self.lease));
+        let reservation = lease.map(|lease| Reservation { runtime, lease, entries: &[] });
+        let (reservation, id, _) = agree(runtime, self.circle(), reservation, 0)?;
         reservation.into_group(id, members)
     }
 
@@ -113,9 +114,9 @@ impl<D: Device> Group<D> {
     /// On all members: `NotMember` for a node outside this group, `CallsDiffer` if a set's members
     /// do not all name it, `OutOfGroups`, `OutOfMembers`.
     pub fn subset(&self, members: Members<'_>) -> Result<Option<Self>> {
-        let rank = members.rank_of(self.world.rank());
+        let rank = members.rank_of(self.runtime.rank());
         let reservation = self.check_within(members).and_then(|()| {
-            rank.map(|_| Reservation::new(self.world, members.entries())).transpose()
+            rank.map(|_| Reservation::new(self.runtime, members.entries())).transpose()
         });
         // The terms of a set's members cancel out.
         let weight = match rank {
@@ -123,7 +124,7 @@ impl<D: Device> Group<D> {
             rank => rank.is_some().into(),
         };
         let term = fingerprint(members).wrapping_mul(weight);
-        match agree(self.world, self.circle(), reservation, term)? {
+        match agree(self.runtime, self.circle(), reservation, term)? {
             (reservation, id, 0) => reservation.map(|slot| slot.holding(id, members)).transpose(),
             _ => Err(ErrorKind::CallsDiffer.into()),
         }
@@ -136,14 +137,14 @@ impl<D: Device> Group<D> {
     /// `NotMember` for a node outside this group, or if the caller is not in `members`. On all
     /// members: `OutOfGroups`, `OutOfMembers`.
     pub fn subset_among(&self, members: Members<'_>, tag: u64) -> Result<Self> {
-        let node = self.world.rank();
+        let node = self.runtime.rank();
         self.lease.check()?;
         self.check_within(members)?;
         let rank = members.rank_of(node).ok_or(ErrorKind::NotMember.at(node))?.0;
         let channel = MEETING | digest([self.id, tag, fingerprint(members)]);
         let circle = Circle { channel, members, rank, group: None, failure: None };
-        let reservation = Reservation::new(self.world, members.entries());
-        let (reservation, id, _) = agree(self.world, circle, reservation, 0)?;
+        let reservation = Reservation::new(self.runtime, members.entries());
+        let (reservation, id, _) = agree(self.runtime, circle, reservation, 0)?;
         reservation.holding(id, members)
     }
 

@@ -71,9 +71,9 @@ impl<D: Device> Group<D> {
 
         let stride = census.stride();
         let entries = if stride.is_some() { 0 } else { census.size };
-        let reservation = colour.map(|_| Reservation::new(self.world, entries)).transpose();
+        let reservation = colour.map(|_| Reservation::new(self.runtime, entries)).transpose();
         let (reservation, id, listed) =
-            agree(self.world, self.circle(), reservation, entries as u64)?;
+            agree(self.runtime, self.circle(), reservation, entries as u64)?;
 
         let entries = reservation.as_ref().map_or(&[][..], |reservation| reservation.entries);
         if listed > 0 {

@@ -5,10 +5,10 @@ use core::slice;
 use super::{Far, Operation, Sink, Source};
 use crate::hal::Device;
 use crate::reduce::{Element, Op, Reduction};
-use crate::{Notify, Plain, Remote, Result, Word, World};
+use crate::{Notify, Plain, Remote, Result, Runtime, Word};
 
 /// One-sided operations that wait for remote completion, as [`complete`](Self::complete) does.
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// Copies `source` to `to`.
     #[inline]
     pub fn put<'a, T: Plain>(
@@ -82,7 +82,7 @@ impl<D: Device> World<D> {
 
 /// One-sided operations that do not wait, as [`start`](Self::start) does not. Their near memory is a
 /// [`Span`](crate::Span), and their layouts borrow nothing that could go away.
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// Starts a [`put`](Self::put).
     #[inline]
     pub fn start_put<T: Plain>(

@@ -13,9 +13,9 @@ use crate::context::Waits;
 use crate::context::loan::Loan;
 use crate::hal::{ContextSet, Device};
 use crate::region::Target;
-use crate::{Endpoint, ErrorKind, Handle, Key, Notify, Port, Progress, Rank, Result, World};
+use crate::{Endpoint, ErrorKind, Handle, Key, Notify, Port, Progress, Rank, Result, Runtime};
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// Carries out `operation`, and waits for its remote completion.
     ///
     /// # Errors
@@ -120,7 +120,7 @@ impl<D: Device> World<D> {
         Loan::new(&mut self.context())?.borrowing().run(operation.verb.name(), |port, handle| {
             let checked = operation.check(&port.node().regions)?;
             // SAFETY: the loan takes it back.
-            unsafe { self.rma.send(port, operation, checked, notify(handle)) }
+            unsafe { self.one_sided().send(port, operation, checked, notify(handle)) }
         })
     }
 
@@ -163,12 +163,12 @@ impl<D: Device> World<D> {
             return Ok(Some(true));
         }
         let plan = Plan { operation, checked: &checked };
-        if spin_if_again(self.rma.in_place(port, plan, done), port)? {
+        if spin_if_again(self.one_sided().in_place(port, plan, done), port)? {
             return Ok((*done == checked.len).then_some(true));
         }
         let Some(notify) = notify else { return Ok(Some(false)) };
         // SAFETY: the caller's word.
-        unsafe { self.rma.send(port, operation, checked, notify) }.map(|()| Some(true))
+        unsafe { self.one_sided().send(port, operation, checked, notify) }.map(|()| Some(true))
     }
 
     /// Waits until all that this world has started towards `to` is remotely complete, and gives the
@@ -205,7 +205,7 @@ impl<D: Device> World<D> {
         self.context().retry_in("flush_local", |port| {
             peer.map_or(Ok(()), |peer| port.check(peer))?;
             let before = *before.get_or_insert(port.serial());
-            match self.rma.queue.with(port, |queue, _| queue.awaited(peer, before)) {
+            match self.one_sided().queue.with(port, |queue, _| queue.awaited(peer, before)) {
                 Some(peer) => Err(ErrorKind::Again.at(peer.rank)),
                 None => port.local_fence(peer, before),
             }
@@ -264,7 +264,7 @@ impl Rma {
     /// Hands an operation to the core if it is one row that has room now, and else to the queue.
     ///
     /// # Safety
-    /// As for [`World::start_raw`], unless `notify` names the handle of a borrowing loan.
+    /// As for [`Runtime::start_raw`], unless `notify` names the handle of a borrowing loan.
     #[inline]
     unsafe fn send<D: Device>(
         &self,

@@ -18,7 +18,8 @@ use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device};
 use crate::reduce::CustomType;
 use crate::region::{Exposed, Target};
-use crate::{Arena, ErrorKind, Key, Node, Port, Result, Rights, Step, World};
+use crate::runtime::{Slot, slot};
+use crate::{Arena, Capacity, ErrorKind, Key, Node, Port, Result, Rights, Runtime, Step};
 
 /// How many types a caller can add.
 const TYPES: usize = 16;
@@ -30,14 +31,17 @@ pub(crate) struct Rma {
     address_space: AtomicU8,
 }
 
+impl<D: Device> Slot<D> for slot::OneSided {
+    type State = Rma;
+}
+
 impl Rma {
-    /// Attaches the layer, with a queue of `queued` operations.
     pub(crate) fn attach<D: Device>(
         port: &mut Port<D>,
-        queued: usize,
+        capacity: &Capacity,
         arena: &mut Arena,
     ) -> Result<&'static Self> {
-        let queue = PortCell::new(port, Queue::new(queued, arena)?);
+        let queue = PortCell::new(port, Queue::new(capacity.queued, arena)?);
         let types = PortCell::new(port, Vec::new());
         let layer = &*arena.place(Self { queue, types, address_space: AtomicU8::new(0) })?;
         port.attach(ServiceId::Rma, layer);
@@ -96,7 +100,7 @@ impl<D: Device> Service<D> for Rma {
     }
 }
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// Lets peers accumulate elements of `ty` on this node. It replaces a type with the same number.
     /// Every node adds it before any uses it.
     ///
@@ -104,7 +108,7 @@ impl<D: Device> World<D> {
     /// `OutOfTypes` after 16.
     pub fn add_type(&self, ty: CustomType) -> Result {
         self.context().lock(|context| {
-            self.rma.types.with(context, |types, _| {
+            self.one_sided().types.with(context, |types, _| {
                 types.retain(|other| other.number() != ty.number());
                 types.push(ty).or(Err(ErrorKind::OutOfTypes.into()))
             })
@@ -119,6 +123,6 @@ impl<D: Device> World<D> {
     /// reference meanwhile, and if accumulated, is in no region with `WORD_ATOMICS`.
     pub unsafe fn expose_address_space(&self, rights: Rights) {
         // Relaxed: see `Rma::target`.
-        self.rma.address_space.store(rights.bits(), Ordering::Relaxed);
+        self.one_sided().address_space.store(rights.bits(), Ordering::Relaxed);
     }
 }

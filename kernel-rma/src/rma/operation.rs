@@ -8,8 +8,8 @@ use super::{Far, Sink, Source};
 use crate::reduce::Reduction;
 use crate::{Endpoint, ErrorKind, Plain, Rank, Remote, Result, Word};
 
-/// A put, get or accumulate, for [`World::complete`](crate::World::complete) or
-/// [`World::start`](crate::World::start).
+/// A put, get or accumulate, for [`Runtime::complete`](crate::Runtime::complete) or
+/// [`Runtime::start`](crate::Runtime::start).
 ///
 /// Its sides are bytes, whatever `T` is, so `u8` serves a type that is known only at run time. They
 /// all have the same size. An operation on [`Rank::NULL`], or of no bytes, succeeds and does nothing.

@@ -177,7 +177,7 @@ impl<'a, T> From<(Remote<T>, Layout<'a>)> for Far<'a, T> {
 pub(super) const ADDRESS_SPACE: Key = Key::new(u16::MAX, 0, u32::MAX);
 
 impl<T> Remote<T> {
-    /// An address on a node that has [exposed its address space](crate::World::expose_address_space).
+    /// An address on a node that has [exposed its address space](crate::Runtime::expose_address_space).
     /// Only the calls of [`rma`](crate::rma) can use it.
     #[inline]
     pub fn absolute(endpoint: impl Into<Endpoint>, address: u64) -> Self {

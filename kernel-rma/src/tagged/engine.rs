@@ -24,6 +24,7 @@ use super::unexpected::{Held, Unexpected};
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device};
+use crate::runtime::{Slot, slot};
 use crate::{Arena, Capacity, Endpoint, ErrorKind, Port, Rank, Result, Step};
 
 pub(super) struct Engine {
@@ -50,6 +51,10 @@ unsafe impl Send for Engine {}
 
 /// The tagged-message layer of one context.
 pub(crate) struct Tagged(pub(super) PortCell<Engine>);
+
+impl<D: Device> Slot<D> for slot::Tagged {
+    type State = Tagged;
+}
 
 impl Tagged {
     pub(crate) fn attach<D: Device>(

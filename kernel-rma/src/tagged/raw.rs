@@ -17,7 +17,7 @@ use super::{Status, Supply};
 use crate::context::Waits;
 use crate::context::wait::BUDGET;
 use crate::hal::Device;
-use crate::{Arena, Context, ErrorKind, Port, Rank, Result, World};
+use crate::{Arena, Context, ErrorKind, Port, Rank, Result, Runtime};
 
 /// The state of a non-blocking send or receive. It can be started again once it has ended.
 pub struct Request(Record);
@@ -53,7 +53,7 @@ impl Default for Request {
 }
 
 /// A world's tagged messages.
-pub struct Messages<'a, D: Device>(&'a World<D>);
+pub struct Messages<'a, D: Device>(&'a Runtime<D>);
 
 impl<D: Device> Clone for Messages<'_, D> {
     fn clone(&self) -> Self {
@@ -63,7 +63,7 @@ impl<D: Device> Clone for Messages<'_, D> {
 
 impl<D: Device> Copy for Messages<'_, D> {}
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// The raw form of tagged messages, and the calls that give them more room.
     #[inline]
     pub fn messages(&self) -> Messages<'_, D> {
@@ -195,7 +195,7 @@ impl<D: Device> Messages<'_, D> {
     /// context, so one [`wait_until`](crate::Progress::wait_until) can wait for any or all of many requests.
     #[inline]
     pub fn outcome(self, port: &mut Port<D>, request: &Request) -> Option<Result> {
-        self.0.tagged.0.with(port, |_, port| {
+        self.0.tagged().0.with(port, |_, port| {
             port.waits_for(|_| request.0.awaited());
             request.0.outcome()
         })
@@ -231,7 +231,7 @@ impl<D: Device> Messages<'_, D> {
     pub unsafe fn recall(self, port: &mut Port<D>, request: &Request) {
         // SAFETY: the caller's word.
         let record = unsafe { request.record() };
-        self.0.tagged.0.with(port, |engine, port| engine.recall(port, record));
+        self.0.tagged().0.with(port, |engine, port| engine.recall(port, record));
     }
 
     /// Ends a request with `Abandoned`, whatever it has done so far.
@@ -327,7 +327,7 @@ impl<D: Device> Messages<'_, D> {
         self.0.context().briefly(
             #[inline(always)]
             |context| {
-                let done = self.0.tagged.0.with(context, attempt)?;
+                let done = self.0.tagged().0.with(context, attempt)?;
                 advance(context);
                 Some(done)
             },
@@ -340,18 +340,18 @@ impl<D: Device> Messages<'_, D> {
         call: &'static str,
         mut attempt: impl FnMut(&mut Engine, &mut Port<D>) -> Result<R>,
     ) -> Result<R> {
-        self.0.context().retry_in(call, |port| self.0.tagged.0.with(port, &mut attempt))
+        self.0.context().retry_in(call, |port| self.0.tagged().0.with(port, &mut attempt))
     }
 
     pub(super) fn lock<R>(self, access: impl FnOnce(&mut Engine, &mut Port<D>) -> R) -> R {
-        self.0.context().lock(|context| self.0.tagged.0.with(context, access))
+        self.0.context().lock(|context| self.0.tagged().0.with(context, access))
     }
 
     #[inline]
     pub(super) fn advance<R>(self, look: impl FnOnce(&Engine) -> R) -> R {
         self.0.context().lock(|context| {
             context.advance(BUDGET);
-            self.0.tagged.0.with(context, |engine, _| look(engine))
+            self.0.tagged().0.with(context, |engine, _| look(engine))
         })
     }
 }

@@ -11,7 +11,7 @@ use super::raw::{Buffer, Channel, Envelope, Mode, Pattern};
 use crate::group::Group;
 use crate::hal::Device;
 use crate::layout::Layout;
-use crate::{Notify, Plain, Port, Rank, Result, Span, World};
+use crate::{Notify, Plain, Port, Rank, Result, Runtime, Span};
 
 /// Tagged messages. Ranks are those of the group, and `None` is any source or any tag. A layout
 /// has its origin at the start of its slice or span.
@@ -131,7 +131,7 @@ impl<D: Device> Group<D> {
         notify: impl Into<Notify>,
     ) -> Result<Arrival<D>> {
         Arrival::start(
-            self.world(),
+            self.runtime(),
             self.pattern(from, tag)?,
             (out.as_bytes(), layout),
             notify.into(),
@@ -140,12 +140,12 @@ impl<D: Device> Group<D> {
 
     /// Waits for the message that [`receive`](Self::receive) would get, and leaves it there.
     pub fn probe(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Status> {
-        self.world().messages().probe(self.pattern(from, tag)?)
+        self.runtime().messages().probe(self.pattern(from, tag)?)
     }
 
     /// Advances once, and looks for such a message.
     pub fn try_probe(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Option<Status>> {
-        Ok(self.world().messages().try_probe(self.pattern(from, tag)?))
+        Ok(self.runtime().messages().try_probe(self.pattern(from, tag)?))
     }
 
     #[inline]
@@ -168,7 +168,7 @@ impl<D: Device> Group<D> {
 
     #[inline]
     fn send_buffer(&self, to: Rank, tag: u32, mode: Mode, buffer: Buffer) -> Result {
-        self.world().messages().send(self.node(to)?, self.envelope(tag), mode, buffer)
+        self.runtime().messages().send(self.node(to)?, self.envelope(tag), mode, buffer)
     }
 
     #[inline]
@@ -178,7 +178,8 @@ impl<D: Device> Group<D> {
         tag: Option<u32>,
         buffer: Buffer,
     ) -> Result<Status> {
-        let (status, result) = self.world().messages().receive(self.pattern(from, tag)?, buffer)?;
+        let (status, result) =
+            self.runtime().messages().receive(self.pattern(from, tag)?, buffer)?;
         result.map(|()| status)
     }
 
@@ -204,7 +205,7 @@ impl<D: Device> Group<D> {
 /// A receive that has been started. Dropping this lets it go on, known only to its handles. An error
 /// that neither it nor a handle has told is reported by the next flush.
 pub struct Arrival<D: Device> {
-    world: &'static World<D>,
+    runtime: &'static Runtime<D>,
     slot: &'static Slot,
 }
 
@@ -215,7 +216,7 @@ unsafe impl<D: Device> Sync for Arrival<D> {}
 
 impl<D: Device> Arrival<D> {
     fn start(
-        world: &'static World<D>,
+        runtime: &'static Runtime<D>,
         pattern: Pattern,
         out: (Span, &Layout<'static>),
         notify: Notify,
@@ -228,13 +229,13 @@ impl<D: Device> Arrival<D> {
             engine.post(port, &slot.record, pattern, buffer);
             Ok(slot)
         };
-        Ok(Self { world, slot: world.messages().retry("start_receive", start)? })
+        Ok(Self { runtime, slot: runtime.messages().retry("start_receive", start)? })
     }
 
     /// Waits for the message. After a time-out the receive goes on.
     pub fn wait(&self) -> Result<Status> {
         let record = &self.slot.record;
-        self.world
+        self.runtime
             .messages()
             .retry("receive", |engine, port| self.slot.tell(engine.outcome(port, record)?))
     }
@@ -242,7 +243,7 @@ impl<D: Device> Arrival<D> {
     /// Advances once, and gives the status if the message has arrived.
     pub fn test(&self) -> Result<Option<Status>> {
         let record = &self.slot.record;
-        self.world
+        self.runtime
             .messages()
             .advance(|_| record.outcome().map(|outcome| self.slot.tell(outcome)).transpose())
     }
@@ -250,12 +251,12 @@ impl<D: Device> Arrival<D> {
     /// Ends the receive, unless a message has matched it, and says whether it has. Its handles then
     /// count it no more, and [`wait`](Self::wait) answers `Cancelled`.
     pub fn cancel(&self) -> bool {
-        self.world.messages().lock(|engine, port| engine.cancel(port, &self.slot.record))
+        self.runtime.messages().lock(|engine, port| engine.cancel(port, &self.slot.record))
     }
 }
 
 impl<D: Device> Drop for Arrival<D> {
     fn drop(&mut self) {
-        self.world.messages().lock(|engine, port| engine.pool.unwatch(port, self.slot));
+        self.runtime.messages().lock(|engine, port| engine.pool.unwatch(port, self.slot));
     }
 }

@@ -12,7 +12,7 @@ use crate::context::Waits;
 use crate::context::service::ServiceId;
 use crate::context::wire::{Incoming, Token, put_words};
 use crate::hal::{Channel, Device};
-use crate::{Endpoint, ErrorKind, Key, Port, Rank, Result, Step, World};
+use crate::{Endpoint, ErrorKind, Key, Port, Rank, Result, Runtime, Step};
 
 /// How many threads can be asking at once. Others wait.
 const QUESTIONS: usize = 4;
@@ -128,10 +128,10 @@ impl Books {
     }
 }
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// A member's memory, or with an `address` the attached range that holds it.
     pub(super) fn inquire(&self, subject: Subject, address: Option<u64>) -> Result<Extent> {
-        let (books, Subject { window, node, .. }) = (&self.windows.books, subject);
+        let (books, Subject { window, node, .. }) = (&self.windows().books, subject);
         let mut asked = None;
         let outcome = self.context().retry_in("a window's first access", |port| {
             books.with(port, |books, port| {

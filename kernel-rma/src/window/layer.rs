@@ -13,7 +13,8 @@ use super::peers::Peer;
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device, Route};
-use crate::{Arena, Capacity, ErrorKind, Key, Port, Rank, Result, Step, World};
+use crate::runtime::{Slot, slot};
+use crate::{Arena, Capacity, ErrorKind, Key, Port, Rank, Result, Runtime, Step};
 
 /// The layer's packets.
 pub(super) mod op {
@@ -78,6 +79,10 @@ pub(crate) struct Windows<D: Device> {
     /// How many windows hold pins. Relaxed: it is only a check of the caller's own order.
     pub(super) live: AtomicUsize,
     pub(super) context: u8,
+}
+
+impl<D: Device> Slot<D> for slot::Windows {
+    type State = Windows<D>;
 }
 
 impl<D: Device> Windows<D> {
@@ -155,8 +160,8 @@ impl<D: Device> Service<D> for Windows<D> {
     }
 }
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     pub(super) fn with_books<R>(&self, access: impl FnOnce(&mut Books, &mut Port<D>) -> R) -> R {
-        self.context().lock(|context| self.windows.books.with(context, access))
+        self.context().lock(|context| self.windows().books.with(context, access))
     }
 }

@@ -7,10 +7,22 @@
 //! Invariant: a block is from the heap exactly if it lies in the arena.
 #![expect(unsafe_code, reason = "implements an allocator")]
 
+use alloc::vec::Vec;
 use core::alloc::{GlobalAlloc, Layout};
+use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
 
+use kernel_rma::Arena;
+
 use super::heap::{self, Pool};
+
+/// Memory for a table of the core to grow into.
+pub(super) fn for_tables(bytes: usize) -> Option<Arena> {
+    let mut memory = Vec::new();
+    memory.try_reserve_exact(bytes).ok()?;
+    memory.resize_with(bytes, MaybeUninit::uninit);
+    Some(Arena::new(memory.leak()))
+}
 
 struct Heap;
 

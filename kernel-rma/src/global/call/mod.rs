@@ -32,7 +32,9 @@ use crate::context::loan::Loan;
 use crate::context::service::{PortCell, ServiceId};
 use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device};
-use crate::{Arena, Capacity, ErrorKind, Handle, Port, Progress, Rank, Result, Span, Step, World};
+use crate::{
+    Arena, Capacity, ErrorKind, Handle, Port, Progress, Rank, Result, Runtime, Span, Step,
+};
 
 /// The two parts of a request or a reply.
 #[derive(Clone, Copy, Debug)]
@@ -108,7 +110,7 @@ impl<D: Device> Calls<D> {
     }
 }
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// Makes a closure this node's procedure number `id`. It and a workspace come from `arena`, which
     /// holds any call whose request and reply buffers have at most `bytes` together.
     pub fn on_call(
@@ -135,7 +137,7 @@ impl<D: Device> World<D> {
         mut procedure: Option<&'static mut dyn Procedure<D>>,
     ) -> Result<Option<&'static mut dyn Procedure<D>>> {
         self.context().retry(|port| {
-            self.global.calls.0.with(port, |(_, server), _| server.replace(id, &mut procedure))
+            self.global().calls.0.with(port, |(_, server), _| server.replace(id, &mut procedure))
         })?;
         Ok(procedure)
     }
@@ -154,7 +156,7 @@ impl<D: Device> World<D> {
         let spans = slices.map(|slice| unsafe { Span::from_raw(slice) });
         let mut context = self.context();
         let mut loan = Loan::new(&mut context)?.borrowing();
-        loan.run("call", |port, handle| self.global.calls.start(port, (to, id), spans, handle))?;
+        loan.run("call", |port, handle| self.global().calls.start(port, (to, id), spans, handle))?;
         Ok(Lengths::decode(loan.outcome(Port::fetched)?)?)
     }
 
@@ -170,7 +172,7 @@ impl<D: Device> World<D> {
     ) -> Result {
         let spans = [request.header, request.data, reply.header, reply.data];
         self.context()
-            .retry_in("start_call", |port| self.global.calls.start(port, (to, id), spans, handle))
+            .retry_in("start_call", |port| self.global().calls.start(port, (to, id), spans, handle))
     }
 
     /// The lengths of the latest reply to a call on `handle`, once the handle is complete.

@@ -8,7 +8,7 @@ use crate::{ErrorKind, Port, Rank, Result};
 
 /// Serves the calls to one id, inside `advance`. It may start operations, and never blocks.
 ///
-/// [`World::on_call`](crate::World::on_call) makes one from a closure and a fixed workspace.
+/// [`Runtime::on_call`](crate::Runtime::on_call) makes one from a closure and a fixed workspace.
 /// Implement it to find each call's memory in another way.
 pub trait Procedure<D: Device>: Send {
     /// Memory for one call's request and reply: at least `len` bytes, or the caller is told

@@ -6,7 +6,7 @@ use super::{Lock, Mode, Words, wire};
 use crate::context::loan::Loan;
 use crate::context::{Rest, Waits};
 use crate::hal::{Device, Instant};
-use crate::{ErrorKind, Handle, Members, Port, Progress, Rank, Result, World};
+use crate::{ErrorKind, Handle, Members, Port, Progress, Rank, Result, Runtime};
 
 /// How long a reader that holds other locks waits in the queue before it first tries to join the
 /// sharers. Each later try comes after twice as long, up to [`LONGEST_PATIENCE`].
@@ -16,11 +16,11 @@ const LONGEST_PATIENCE: Duration = Duration::from_millis(128);
 /// Asks for a lock until its answer is not `Again`. It sets the flag while the handle stands for a hold.
 type Request<'a, D> = dyn FnMut(&mut Port<D>, Handle, &mut bool) -> Result + 'a;
 
-impl<D: Device> World<D> {
+impl<D: Device> Runtime<D> {
     /// Waits until this node holds `lock`, which `users` share. After any error, a time-out too, it does not.
     pub(crate) fn acquire(&self, lock: Lock, users: Members<'static>, mode: Mode) -> Result {
         self.acquire_by(lock, mode, &mut |port, handle, started| {
-            self.global.locks.start_acquire(port, (lock, users), mode, handle)?;
+            self.global().locks.start_acquire(port, (lock, users), mode, handle)?;
             *started = true;
             Ok(())
         })
@@ -29,7 +29,7 @@ impl<D: Device> World<D> {
     /// As [`acquire`](Self::acquire), for a shared hold that a node wants while it holds other locks.
     /// It does not wait for good behind a writer, or for a place in the queue, while others share the lock.
     pub(crate) fn acquire_or_join(&self, lock: Lock, users: Members<'static>) -> Result {
-        let (locks, mut patience, mut due) = (&self.global.locks, PATIENCE, None::<Instant>);
+        let (locks, mut patience, mut due) = (&self.global().locks, PATIENCE, None::<Instant>);
         self.acquire_by(lock, Mode::Shared, &mut |port, handle, started| {
             if !*started {
                 match locks.start_acquire(port, (lock, users), Mode::Shared, handle) {
@@ -56,7 +56,7 @@ impl<D: Device> World<D> {
     }
 
     fn acquire_by(&self, lock: Lock, mode: Mode, request: &mut Request<'_, D>) -> Result {
-        let (locks, mut context, mut started) = (&self.global.locks, self.context(), false);
+        let (locks, mut context, mut started) = (&self.global().locks, self.context(), false);
         if context.retry(|port| at_once(port, lock, |words, rank| words.try_acquire(mode, rank)))? {
             return Ok(());
         }
@@ -78,7 +78,7 @@ impl<D: Device> World<D> {
     /// Gives up one hold, and waits until the words say so. A time-out leaves it open whether they
     /// will; a second try is safe for an exclusive hold alone.
     pub(crate) fn release_lock(&self, lock: Lock, mode: Mode) -> Result {
-        let (locks, mut context) = (&self.global.locks, self.context());
+        let (locks, mut context) = (&self.global().locks, self.context());
         let released = context.retry_in("unlock", |port| {
             locks.check_hold(port, lock, mode)?;
             at_once(port, lock, |words, rank| words.try_release(mode, rank))

@@ -26,10 +26,10 @@ impl<D: Device> RawWindow<D> {
     /// `WrongEpoch`, and `OutOfRange` if any byte lies outside the member's memory.
     ///
     /// # Safety
-    /// As for [`World::start_raw`](crate::World::start_raw).
+    /// As for [`Runtime::start_raw`](crate::Runtime::start_raw).
     pub unsafe fn start_operation(&self, operation: Operation<'_>, notify: Notify) -> Result {
         // SAFETY: the caller's word.
-        self.run(operation, |operation| unsafe { self.world.start_raw(operation, notify) })
+        self.run(operation, |operation| unsafe { self.runtime.start_raw(operation, notify) })
     }
 
     /// Checks an operation, and does it if this node reaches the memory. Else it is `queue`'s.
@@ -121,7 +121,7 @@ impl<D: Device> RawWindow<D> {
         let scaled = |unit: u64| displacement.checked_mul(unit).ok_or(ErrorKind::OutOfRange);
         if let Some((target, unit)) = self.peer(rank).and_then(Peer::data) {
             operation.aim(at(Key::NONE), 0, scaled(unit.into())?)?;
-            return self.world.apply(operation, target).map(|()| true);
+            return self.runtime.apply(operation, target).map(|()| true);
         }
         if matches!(self.memory, Memory::Dynamic) {
             let Some(bytes) = operation.far_bytes(displacement)? else { return Ok(false) };

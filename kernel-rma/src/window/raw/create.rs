@@ -126,7 +126,7 @@ impl<D: Device> RawWindow<D> {
         unit: u32,
         provide: Provider<'_>,
     ) -> Result<Self, Unopened> {
-        let (world, fair_share) = (group.world(), isize::MAX as usize / group.size() as usize);
+        let (runtime, fair_share) = (group.runtime(), isize::MAX as usize / group.size() as usize);
         let len =
             len.and_then(
                 |len| if len <= fair_share { Ok(len) } else { Err(ErrorKind::Overflow.into()) },
@@ -135,7 +135,7 @@ impl<D: Device> RawWindow<D> {
         let (mut end, mut total) = ([own as u64], [own as u64]);
         group.scan(&mut end, Op::Sum).map_err(unopened)?;
         group.allreduce(&mut total, Op::Sum).map_err(unopened)?;
-        let domain = world.node().device().domain(world.rank());
+        let domain = runtime.node().device().domain(runtime.rank());
         let agreement = group.agree::<1, 1>(len.map(drop), [domain.0.into()]).map_err(unopened)?;
         let block = match agreement.facts[0].common() {
             None => Err(ErrorKind::NotMapped.into()),
@@ -146,7 +146,7 @@ impl<D: Device> RawWindow<D> {
         let [block] =
             unsafe { agreement.open(block.map(|b| [(b, Rights::READ | Rights::WRITE)])) }?;
         let (first, base) = (group.members().at(0), end[0] - own as u64);
-        let pin = Pin::new(world.node(), first, block.key()).ok().flatten();
+        let pin = Pin::new(runtime.node(), first, block.key()).ok().flatten();
         let memory = match &pin {
             Some(pin) => pin.target().memory.slice(base, own as u64).map(|part| part.as_non_null()),
             None if total == [0] => Ok(NOTHING),
@@ -165,15 +165,15 @@ impl<D: Device> RawWindow<D> {
         mut part: Part<'_>,
         mut memory: Memory<D>,
     ) -> Result<Self, Unopened> {
-        let (world, mut kit) = (group.world(), group.world().windows.take_kit());
+        let (runtime, mut kit) = (group.runtime(), group.runtime().windows().take_kit());
         // SAFETY: the caller's word.
         let (regions, spreads) =
             match unsafe { open(group, &mut part, kit.as_mut().map_err(|e| *e)) } {
                 Ok(opened) => opened,
                 Err(mut failure) => {
-                    failure.exposed = failure.exposed || memory.close(world).is_err();
+                    failure.exposed = failure.exposed || memory.close(runtime).is_err();
                     if let (Ok(kit), false) = (kit, failure.exposed) {
-                        world.windows.return_kit(kit);
+                        runtime.windows().return_kit(kit);
                     }
                     return Err(failure);
                 }
@@ -197,7 +197,7 @@ impl<D: Device> RawWindow<D> {
     ) -> Self {
         let (peers, size) = (mem::take(&mut kit.peers), group.size());
         let cached = size.min(peers.len() as u32);
-        group.world().windows.live.fetch_add(1, Relaxed);
+        group.runtime().windows().live.fetch_add(1, Relaxed);
         Self {
             peers,
             first: group.rank().0.saturating_sub(cached / 2).min(size - cached),
@@ -205,7 +205,7 @@ impl<D: Device> RawWindow<D> {
             grants: Grants::new(kit.grants, size),
             traffic: AtomicUsize::new(QUIET),
             ticks: AtomicU32::new(0),
-            world: group.world(),
+            runtime: group.runtime(),
             members: group.members(),
             group: None,
             rank: group.rank(),
@@ -229,15 +229,15 @@ impl<D: Device> RawWindow<D> {
 
     /// Gets ready for packets and maps the members. Its last round shows that all have done so.
     fn connect(&mut self, group: Group<D>, extent: Extent) -> Result {
-        let (world, size) = (self.world, self.members.size());
+        let (runtime, size) = (self.runtime, self.members.size());
         let extent = Some(extent).filter(|_| !matches!(self.memory, Memory::Dynamic));
         if let Some(kit) = &self.kit {
-            world.with_books(|books, _| books.open(kit.index, Ledger::new(self.key, extent)));
+            runtime.with_books(|books, _| books.open(kit.index, Ledger::new(self.key, extent)));
         }
         for (peer, rank) in self.peers.iter_mut().zip(self.first..size) {
             let (node, grant) = (group.members().at(rank), self.grants.first_choice(Rank(rank)));
             // A member that cannot be pinned has failed, which the round below finds out.
-            *peer = Peer::pin(world.node(), node, self.key, extent.map(|e| e.key), grant)
+            *peer = Peer::pin(runtime.node(), node, self.key, extent.map(|e| e.key), grant)
                 .unwrap_or(Peer::NONE);
         }
         let all = |reached: fn(&Peer<D>) -> bool| {

@@ -166,7 +166,7 @@ impl<'a, D: Device> Direct<'a, D> {
 
     #[inline(always)]
     fn let_go(&self, lock: Locked<'_>) {
-        lock.hand_over(|| self.window.world.node().device().relax());
+        lock.hand_over(|| self.window.runtime.node().device().relax());
     }
 
     /// # Safety

@@ -25,7 +25,7 @@ impl<D: Device> RawWindow<D> {
     /// it, and it may be given any bytes.
     pub unsafe fn attach(&self, memory: NonNull<[u8]>) -> Result {
         let (window, base) = (self.dynamic_index()?, memory.addr().get() as u64);
-        self.world.with_books(|books, port| {
+        self.runtime.with_books(|books, port| {
             if books.directory.overlaps(window, base, memory.len() as u64) {
                 return Err(ErrorKind::Overlaps.into());
             }
@@ -47,14 +47,14 @@ impl<D: Device> RawWindow<D> {
 
     /// Closes the range at `base`, or else any, and says whether there was one.
     pub(super) fn detach_range(&self, window: u16, base: Option<u64>) -> Result<bool> {
-        let found = self.world.with_books(|books, _| books.directory.remove(window, base));
+        let found = self.runtime.with_books(|books, _| books.directory.remove(window, base));
         let Some(mut range) = found else { return Ok(false) };
         // Relaxed: an origin learns of the detach by other means, which order this too.
         self.control.own().detaches.fetch_add(1, Relaxed);
-        match self.world.context().deregister(&mut range.region) {
+        match self.runtime.context().deregister(&mut range.region) {
             Ok(_) => Ok(true),
             Err(error) => {
-                self.world.with_books(|books, _| books.directory.insert(range));
+                self.runtime.with_books(|books, _| books.directory.insert(range));
                 Err(error)
             }
         }
@@ -70,7 +70,7 @@ impl<D: Device> RawWindow<D> {
         // Relaxed: see `detach_range`.
         let version = self.control_of(rank).map(|control| control.own().detaches.load(Relaxed));
         let range =
-            self.world.inquire(Subject { window: self.key, node, version }, Some(bytes.start))?;
+            self.runtime.inquire(Subject { window: self.key, node, version }, Some(bytes.start))?;
         let within = range.base <= bytes.start && bytes.end - range.base <= range.len;
         if within { Ok(range) } else { Err(ErrorKind::OutOfRange.at(node)) }
     }

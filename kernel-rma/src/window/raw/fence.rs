@@ -93,7 +93,7 @@ impl<D: Device> RawWindow<D> {
         if !entered && first.arrive() == count {
             self.members
                 .nodes()
-                .filter(|&node| node != self.world.rank())
+                .filter(|&node| node != self.runtime.rank())
                 .for_each(|node| self.wake(node));
             self.tick();
             return Ok(());

@@ -23,13 +23,13 @@ impl<D: Device> RawWindow<D> {
     /// Waits until all operations on `rank` are complete there, in a passive epoch.
     #[inline]
     pub fn flush(&self, rank: Rank) -> Result {
-        self.flush_one(rank, |node| self.world.flush(self.endpoint(node)))
+        self.flush_one(rank, |node| self.runtime.flush(self.endpoint(node)))
     }
 
     /// As [`flush`](Self::flush), but only until their buffers on this node are free or filled.
     #[inline]
     pub fn flush_local(&self, rank: Rank) -> Result {
-        self.flush_one(rank, |node| self.world.flush_local(self.endpoint(node)))
+        self.flush_one(rank, |node| self.runtime.flush_local(self.endpoint(node)))
     }
 
     /// Does a [`flush`](Self::flush) and says so, if that is only a fence of the CPU's. Like the calls
@@ -58,7 +58,7 @@ impl<D: Device> RawWindow<D> {
     pub fn flush_local_all(&self) -> Result {
         self.check_passive()?;
         self.order();
-        if self.is_quiet() { Ok(()) } else { self.world.flush_local_all() }
+        if self.is_quiet() { Ok(()) } else { self.runtime.flush_local_all() }
     }
 
     /// Orders this node's loads and stores against its peers' accesses, in any epoch or none. A loop
@@ -133,7 +133,7 @@ impl<D: Device> RawWindow<D> {
     /// Has the window's next flush give an error again.
     #[cold]
     pub(super) fn postpone(&self, refusal: Error) {
-        self.world.keep_for_flush(refusal);
+        self.runtime.keep_for_flush(refusal);
         self.note_traffic();
     }
 
@@ -158,7 +158,7 @@ impl<D: Device> RawWindow<D> {
     /// Waits for the remote completion of all operations on one member.
     #[inline]
     pub(super) fn settle(&self, rank: Rank, node: Rank) -> Result {
-        if self.is_quiet_towards(rank) { Ok(()) } else { self.world.flush(self.endpoint(node)) }
+        if self.is_quiet_towards(rank) { Ok(()) } else { self.runtime.flush(self.endpoint(node)) }
     }
 
     /// Waits for the remote completion of all operations.
@@ -173,7 +173,7 @@ impl<D: Device> RawWindow<D> {
         let mark = (&raw const mark).addr();
         // Acquire: pairs with `note_traffic`.
         self.traffic.swap(mark, Acquire);
-        let outcome = self.world.flush_all();
+        let outcome = self.runtime.flush_all();
         if is_settled(outcome) {
             // Release: pairs with `is_quiet`. It fails if an operation has started since.
             let _busy = self.traffic.compare_exchange(mark, QUIET, Release, Relaxed);

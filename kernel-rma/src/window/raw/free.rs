@@ -8,7 +8,7 @@ use crate::hal::Device;
 use crate::window::grants::Grants;
 use crate::window::ledger::Ledger;
 use crate::window::peers::Peer;
-use crate::{Key, Progress, Result, World};
+use crate::{Key, Progress, Result, Runtime};
 
 impl<D: Device> RawWindow<D> {
     /// Waits until every member has entered, then closes all of this member's memory, attached
@@ -19,7 +19,7 @@ impl<D: Device> RawWindow<D> {
             self.check_closed()?;
             if let Err(error) = self.meet(epoch == Epoch::Leaving, Epoch::Leaving)? {
                 // It is some other operation's, so it is left for the caller's own next flush.
-                self.world.keep_for_flush(error);
+                self.runtime.keep_for_flush(error);
             }
         }
         self.dismantle()
@@ -37,23 +37,23 @@ impl<D: Device> RawWindow<D> {
     /// Closes a window that no member uses any more. After a time-out it can be called again.
     pub(super) fn dismantle(&mut self) -> Result {
         self.unpin();
-        let (world, key) = (self.world, self.key);
+        let (runtime, key) = (self.runtime, self.key);
         let Some(index) = self.kit.as_ref().map(|kit| kit.index) else { return Ok(()) };
-        world.with_books(|books, port| {
+        runtime.with_books(|books, port| {
             books.ledgers[usize::from(index)] = Ledger::new(Key::NONE, None);
-            world.global.locks.forget(port, key);
+            runtime.global().locks.forget(port, key);
         });
         while self.detach_range(index, None)? {}
         for region in self.regions.iter_mut().filter(|region| region.key() != Key::NONE) {
-            world.context().deregister(region)?;
+            runtime.context().deregister(region)?;
         }
         // This member's part lies in the block, so the block is let go of last.
-        self.memory.close(world)?;
+        self.memory.close(runtime)?;
         if let Some(group) = self.group.take() {
             group.free()?;
         }
         if let Some(kit) = self.kit.take() {
-            world.windows.return_kit(kit);
+            runtime.windows().return_kit(kit);
         }
         Ok(())
     }
@@ -62,7 +62,7 @@ impl<D: Device> RawWindow<D> {
     fn unpin(&mut self) {
         self.epoch.set(Epoch::Freed);
         if mem::take(&mut self.live) {
-            self.world.windows.live.fetch_sub(1, Relaxed);
+            self.runtime.windows().live.fetch_sub(1, Relaxed);
             self.peers.fill_with(|| Peer::NONE);
             self.grants = Grants::NONE;
             if let Some(kit) = &mut self.kit {
@@ -73,10 +73,14 @@ impl<D: Device> RawWindow<D> {
 }
 
 impl<D: Device> Memory<D> {
-    pub(super) fn close(&mut self, world: &World<D>) -> Result {
+    pub(super) fn close(&mut self, runtime: &Runtime<D>) -> Result {
         let Self::Shared { block, pin } = self else { return Ok(()) };
         *pin = None;
-        if block.key() == Key::NONE { Ok(()) } else { world.context().deregister(block).map(drop) }
+        if block.key() == Key::NONE {
+            Ok(())
+        } else {
+            runtime.context().deregister(block).map(drop)
+        }
     }
 }
 
@@ -86,7 +90,7 @@ impl<D: Device> Drop for RawWindow<D> {
         // The first member can still free the block, so this member's part in it must not stay open.
         if let Memory::Shared { pin, .. } = &mut self.memory {
             let part = &mut self.regions[1];
-            if self.world.node().deregister(part).is_err() && part.is_pinned() {
+            if self.runtime.node().deregister(part).is_err() && part.is_pinned() {
                 mem::forget(pin.take());
             }
         }

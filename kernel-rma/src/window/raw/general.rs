@@ -118,7 +118,7 @@ impl<D: Device> RawWindow<D> {
         }
         self.with_ledger(WAITING, |ledger, _| match ledger.completions >= origins {
             true => Ok(true),
-            false => self.members.check_alive(self.world.node()).map(|()| false),
+            false => self.members.check_alive(self.runtime.node()).map(|()| false),
         })
     }
 

@@ -83,7 +83,7 @@ impl<D: Device> RawWindow<D> {
         let done = entry.get().is_none()
             && !self.exposure.is_open()
             && self.try_tick()
-            && control.lock().try_acquire(held, self.world.rank());
+            && control.lock().try_acquire(held, self.runtime.rank());
         if done {
             entry.set(rank, mode.grant());
         }
@@ -97,7 +97,7 @@ impl<D: Device> RawWindow<D> {
         let Some((control, entry)) = self.lockable(rank) else { return false };
         let held = entry.get().and_then(|(_, grant)| grant.mode());
         let done = self.is_quiet_towards(rank)
-            && held.is_some_and(|held| control.lock().try_release(held, self.world.rank()));
+            && held.is_some_and(|held| control.lock().try_release(held, self.runtime.rank()));
         if done {
             entry.clear();
         }
@@ -160,7 +160,7 @@ impl<D: Device> RawWindow<D> {
 
     /// Takes a member's lock for lock-all. Threads take turns, so that none takes it twice.
     pub(super) fn admit_locking(&self, rank: Rank) -> Result {
-        self.world.context().retry(|port| {
+        self.runtime.context().retry(|port| {
             port.rest_at_most(Rest::Nap);
             // Acquire: pairs with the store below.
             if self.locking.swap(true, Acquire) { Err(ErrorKind::Again.into()) } else { Ok(()) }
@@ -204,16 +204,16 @@ impl<D: Device> RawWindow<D> {
     #[inline]
     fn acquire(&self, rank: Rank, mode: Mode) -> Result {
         match self.control_of(rank) {
-            Some(control) if control.lock().try_acquire(mode, self.world.rank()) => Ok(()),
+            Some(control) if control.lock().try_acquire(mode, self.runtime.rank()) => Ok(()),
             _ => self.await_lock(self.lock_of(rank)?, mode),
         }
     }
 
     fn await_lock(&self, lock: Lock, mode: Mode) -> Result {
         if mode == Mode::Shared && self.grants.iter().any(|(_, _, grant)| grant.mode().is_some()) {
-            self.world.acquire_or_join(lock, self.members)
+            self.runtime.acquire_or_join(lock, self.members)
         } else {
-            self.world.acquire(lock, self.members, mode)
+            self.runtime.acquire(lock, self.members, mode)
         }
     }
 
@@ -224,15 +224,15 @@ impl<D: Device> RawWindow<D> {
             return Ok(());
         };
         match self.control_of(rank) {
-            Some(control) if control.lock().try_release(mode, self.world.rank()) => Ok(()),
+            Some(control) if control.lock().try_release(mode, self.runtime.rank()) => Ok(()),
             _ => self.release_by_packet(self.lock_of(rank)?, mode),
         }
     }
 
     /// Nothing waits for the answer: a later request for the lock follows it on the same ring.
     fn release_by_packet(&self, lock: Lock, mode: Mode) -> Result {
-        let locks = &self.world.global.locks;
-        self.world.context().retry(|port| locks.start_release(port, lock, mode, Notify::NONE))?;
+        let locks = &self.runtime.global().locks;
+        self.runtime.context().retry(|port| locks.start_release(port, lock, mode, Notify::NONE))?;
         self.note_traffic();
         Ok(())
     }

@@ -170,7 +170,7 @@ impl<D: Device> RawWindow<D> {
                 Some(())
             };
             if step().is_none() {
-                self.world.context().retry(|port| {
+                self.runtime.context().retry(|port| {
                     // Nothing wakes a context when a lock is let go of.
                     port.rest_at_most(Rest::Spin);
                     step().ok_or(ErrorKind::Again.concerning(self.node(rank).ok()))
@@ -192,7 +192,7 @@ impl<D: Device> RawWindow<D> {
         notify: Notify,
     ) -> Result {
         let send = |context: &mut Context<D>, far| {
-            self.world.rma.send_row(context, &row, far, notify).is_some()
+            self.runtime.one_sided().send_row(context, &row, far, notify).is_some()
         };
         self.hand_over(rank, displacement, row.source.len(), send)
             // SAFETY: the caller's word.
@@ -210,7 +210,7 @@ impl<D: Device> RawWindow<D> {
         start: impl FnOnce(&mut Context<D>, Remote) -> bool,
     ) -> Result<(), Remote> {
         match self.uniform(rank, displacement, len) {
-            Some(far) if self.world.context().lock(|context| start(context, far)) => {
+            Some(far) if self.runtime.context().lock(|context| start(context, far)) => {
                 self.note_traffic();
                 Ok(())
             }

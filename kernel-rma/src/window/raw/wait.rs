@@ -40,10 +40,10 @@ impl<D: Device> RawWindow<D> {
     /// Advances once, unless another thread is doing so.
     #[inline(never)]
     pub(super) fn advance(&self) {
-        if self.world.context().try_lock(|context| context.advance(BUDGET)).is_none() {
-            self.world.node().device().relax();
+        if self.runtime.context().try_lock(|context| context.advance(BUDGET)).is_none() {
+            self.runtime.node().device().relax();
         }
-        self.world.context().advance_companion();
+        self.runtime.context().advance_companion();
     }
 
     /// Waits until a control shows `reached`. `awaited` gives the member that a time-out names.
@@ -54,7 +54,7 @@ impl<D: Device> RawWindow<D> {
         reached: impl Fn() -> bool,
         awaited: impl Fn() -> Option<Rank>,
     ) -> Result {
-        let looks = if self.direct { self.world.node().device().spins().min(LOOKS) } else { 0 };
+        let looks = if self.direct { self.runtime.node().device().spins().min(LOOKS) } else { 0 };
         for _ in 0..=looks {
             if reached() {
                 self.tick();
@@ -63,7 +63,7 @@ impl<D: Device> RawWindow<D> {
             core::hint::spin_loop();
         }
         let soon = |context: &mut Context<D>| context.linger(|_, _| reached().then_some(()));
-        if self.world.context().try_lock(soon).flatten().is_some() {
+        if self.runtime.context().try_lock(soon).flatten().is_some() {
             self.tick();
             return Ok(());
         }
@@ -72,14 +72,14 @@ impl<D: Device> RawWindow<D> {
             port.waits_for(|_| awaited());
             if reached() { Ok(()) } else { Err(ErrorKind::Again.into()) }
         };
-        let outcome = self.world.context().retry_in(call, look);
+        let outcome = self.runtime.context().retry_in(call, look);
         outcome.map_err(|error| error.kind().concerning(awaited()))
     }
 
     /// Wakes a node after a store to a control that it may be watching.
     #[inline]
     pub(super) fn wake(&self, node: Rank) {
-        self.world.node().device().wake(node, ContextSet::only(self.world.windows.context));
+        self.runtime.node().device().wake(node, ContextSet::only(self.runtime.windows().context));
     }
 
     /// Calls `attempt` with the window's ledger until its answer is not `Again`. Any member may be
@@ -89,8 +89,8 @@ impl<D: Device> RawWindow<D> {
         call: &'static str,
         mut attempt: impl FnMut(&mut Ledger, &mut Port<D>) -> Result<R>,
     ) -> Result<R> {
-        self.world.context().retry_in(call, |port| {
-            self.world.windows.books.with(port, |books, port| {
+        self.runtime.context().retry_in(call, |port| {
+            self.runtime.windows().books.with(port, |books, port| {
                 let index = books.find(self.key)?;
                 match attempt(&mut books.ledgers[usize::from(index)], port) {
                     Err(error) if error.is_again() => {

@@ -52,7 +52,7 @@ impl<D: Device> RawWindow<D> {
         let node = self.endpoint(members.node(rank.0));
         let far = Remote::new(node, self.own_region().key()).at(displacement * unit);
         let (context, long, short) =
-            (self.world.context(), source.cast::<u64>(), source.cast::<u32>());
+            (self.runtime.context(), source.cast::<u64>(), source.cast::<u32>());
         // SAFETY: the caller's word, and each read is aligned.
         let started = unsafe {
             match source.len() {

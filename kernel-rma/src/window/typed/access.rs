@@ -206,15 +206,15 @@ impl<D: Device, T: Element> Access<'_, D, T> {
 // These are apart from `Access`, so that a program has one copy of each for all its element types.
 
 fn complete<D: Device>(raw: &RawWindow<D>, operation: Operation<'_>) -> Result {
-    raw.run(operation, |operation| raw.world().complete_locally(operation))
+    raw.run(operation, |operation| raw.runtime().complete_locally(operation))
 }
 
 fn fetch<D: Device>(raw: &RawWindow<D>, operation: Operation<'_>) -> Result {
     // A loop of these may be waiting for a peer that needs this node to advance.
     raw.tick();
-    raw.run(operation, |operation| raw.world().complete(operation))
+    raw.run(operation, |operation| raw.runtime().complete(operation))
 }
 
 fn launch<D: Device>(raw: &RawWindow<D>, operation: Operation<'static>, notify: Notify) -> Result {
-    raw.run(operation, |operation| raw.world().start(operation, notify))
+    raw.run(operation, |operation| raw.runtime().start(operation, notify))
 }

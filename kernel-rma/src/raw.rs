@@ -1,0 +1,5 @@
+//! The calls that only an interface for another language needs, such as the C crate.
+//!
+//! They take memory and handles that the compiler cannot check. A Rust program needs none of them.
+
+pub use crate::growable::Growable;
