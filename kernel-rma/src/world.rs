@@ -104,7 +104,7 @@ pub struct Builder<D: Device> {
     capacity: Capacity,
     one_sided: Option<Attach<D, Rma>>,
     global: Option<Attach<D, Global<D>>>,
-    collectives: Option<Attach<D, Collectives>>,
+    collectives: Option<Attach<D, Collectives<D>>>,
     tagged: Option<Attach<D, Tagged>>,
     windows: Option<Attach<D, Windows<D>>>,
 }

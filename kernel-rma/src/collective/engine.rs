@@ -1,5 +1,6 @@
 //! The layer on its context: the table of collectives, their order, and where packets go.
 
+use super::barrier::Barriers;
 use super::early::Early;
 use super::express::Partway;
 use super::operation::{Operation, Owner, Phase};
@@ -15,10 +16,9 @@ use crate::{Arena, Capacity, Error, ErrorKind, Port, Rank, Result, Runtime, Step
 const BURST: usize = 32;
 const SMALLEST_BUFFER: usize = 512;
 
-pub(crate) struct Collectives {
+pub(crate) struct Collectives<D: Device> {
     pub(super) engine: PortCell<Engine>,
-    /// The slot of the group of all nodes.
-    pub(crate) world: Lease,
+    pub(super) barriers: Barriers<D>,
 }
 
 pub(super) struct Engine {
@@ -31,11 +31,11 @@ pub(super) struct Engine {
 }
 
 impl<D: Device> Slot<D> for slot::Collectives {
-    type State = Collectives;
+    type State = Collectives<D>;
 }
 
-impl Collectives {
-    pub(crate) fn attach<D: Device>(
+impl<D: Device> Collectives<D> {
+    pub(crate) fn attach(
         port: &mut Port<D>,
         capacity: &Capacity,
         arena: &mut Arena,
@@ -45,12 +45,12 @@ impl Collectives {
             return Err(ErrorKind::BadSize.into());
         }
         let mut groups = Table::new(capacity, arena)?;
-        let (world, _) = groups.reserve(0)?;
+        groups.reserve(0)?;
         let operations = Operation::table(collectives, segment, arena)?;
         let order = arena.slice(collectives, |index| index as u16)?;
         let early = Early::new(capacity.early_arrivals, arena)?;
         let engine = PortCell::new(port, Engine { operations, order, used: 0, groups, early });
-        let layer = &*arena.place(Self { engine, world })?;
+        let layer = &*arena.place(Self { engine, barriers: Barriers::new() })?;
         port.attach(ServiceId::Collective, layer);
         Ok(layer)
     }
@@ -268,7 +268,7 @@ impl Engine {
     }
 }
 
-impl<D: Device> Service<D> for Collectives {
+impl<D: Device> Service<D> for Collectives<D> {
     fn packet(&self, port: &mut Port<D>, channel: Channel, packet: &Incoming<'_>) -> Step {
         let taken = match channel {
             Channel::Request => self.engine.with(port, |engine, port| engine.take(port, packet)),

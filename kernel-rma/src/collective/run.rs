@@ -163,15 +163,14 @@ impl<D: Device> Group<D> {
     #[inline]
     pub fn run(&self, call: &Call<'_>, input: Option<Span>, output: Span) -> Result {
         match call {
-            Call::Barrier => self.barrier(),
+            Call::Barrier => self.barrier_in_engine(),
             Call::Allreduce(how) => self.allreduce_spans(how, input, output),
             _ => self.visit(call, input, output, Visit { runtime: self.runtime(), index: None }),
         }
     }
 
-    /// Waits until all members have entered. It completes no one-sided operation: flush first.
     #[inline(never)]
-    pub fn barrier(&self) -> Result {
+    pub(super) fn barrier_in_engine(&self) -> Result {
         self.hurry(Some(Express::BARRIER), || (Call::Barrier, None, Span::EMPTY))
     }
 

@@ -20,11 +20,6 @@ impl<D: Device> Group<D> {
         self.start(&call, input.map(Span::as_bytes), output.as_bytes(), handle)
     }
 
-    /// Starts a [`barrier`](Self::barrier).
-    pub fn start_barrier(&self, handle: Handle) -> Result {
-        self.start(&Call::Barrier, None, Span::EMPTY, handle)
-    }
-
     /// Starts a [`broadcast`](Self::broadcast).
     pub fn start_broadcast<T: Plain>(&self, root: Rank, data: Span<T>, handle: Handle) -> Result {
         self.begin(Call::Broadcast(root), None, data, handle)

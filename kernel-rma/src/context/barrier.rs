@@ -1,24 +1,31 @@
-//! A dissemination barrier among the contexts with one number, on all nodes.
+//! The barrier among the contexts that have the same number on every node.
 //!
 //! ```text
-//! round r:  BARRIER(r)  ->  the node 2^r ranks up; then wait for the one from 2^r ranks down
+//! round r:  BARRIER(r, parity, words)  ->  the node 2^r ranks up
 //! ```
 //!
-//! It takes no slot in flight and avoids the user's ring, so stalled messages cannot hold it up.
+//! It takes no slot in flight and avoids the user's ring, so stalled messages cannot hold it up. It
+//! can carry a few words, and leaves every node with the maximum of each. Taking a maximum twice
+//! changes nothing, so words are merged as they arrive, in any order.
 
 use super::wire::{Head, Incoming, Token, kind};
-use super::{Agenda, Counter, Notify, Port};
-use crate::hal::{Channel, Device, Topology};
+use super::{Agenda, Counter, Dissemination, Notify, Port, SharedContext, Waits};
+use crate::hal::{Channel, Device};
 use crate::{ErrorKind, Rank, Result};
 
-const ROUNDS: usize = Topology::MAX_NODES.ilog2() as usize + 1;
+/// The most words that one barrier carries.
+const WORDS: usize = 8;
 
 pub(super) struct Barrier {
-    /// Unused arrivals for each round. A neighbour can be one barrier ahead, so there may be two.
-    arrived: [u8; ROUNDS],
-    /// The round that this node is in, if it is in a barrier.
-    round: Option<u8>,
-    sent: bool,
+    rounds: Dissemination,
+    /// The node that an open barrier waits for.
+    awaited: Option<Rank>,
+    /// Whether the latest barrier that this node has entered has an odd number.
+    odd: bool,
+    /// How many words that barrier carries.
+    len: u8,
+    /// The maxima so far, of the even barrier and of the odd one. A neighbour can be one ahead.
+    maxima: [[u64; WORDS]; 2],
     counter: Counter,
     /// A node that has been lost, so that no barrier can end any more.
     lost: Option<Rank>,
@@ -26,90 +33,129 @@ pub(super) struct Barrier {
 
 impl Barrier {
     pub(super) fn new() -> Self {
-        Self { arrived: [0; ROUNDS], round: None, sent: false, counter: Counter::NONE, lost: None }
+        Self {
+            rounds: Dissemination::new(),
+            awaited: None,
+            odd: false,
+            len: 0,
+            maxima: [[0; WORDS]; 2],
+            counter: Counter::NONE,
+            lost: None,
+        }
     }
 
     /// Fails every barrier from now on, and gives the counter of an open one.
     pub(super) fn fail(&mut self, lost: Rank) -> Option<Counter> {
         self.lost = Some(lost);
-        self.round.take().map(|_| self.counter)
+        self.awaited.take().map(|_| self.counter)
     }
 
-    pub(super) fn check(&self) -> Result {
-        self.lost.map_or(Ok(()), |lost| Err(ErrorKind::Unreachable.at(lost)))
+    /// `Again` while a barrier is open, and `Unreachable` once a node has been lost.
+    pub(super) fn check_over(&self) -> Result {
+        match (self.awaited, self.lost) {
+            (Some(peer), _) => Err(ErrorKind::Again.at(peer)),
+            (_, Some(lost)) => Err(ErrorKind::Unreachable.at(lost)),
+            _ => Ok(()),
+        }
+    }
+
+    fn merge(&mut self, odd: bool, words: impl Iterator<Item = u64>) {
+        let maxima = self.maxima[usize::from(odd)].iter_mut();
+        maxima.zip(words).for_each(|(maximum, word)| *maximum = word.max(*maximum));
     }
 }
 
 impl<D: Device> Port<D> {
-    /// Enters a barrier with this context's namesakes on all nodes, which `notify`'s remote handle
-    /// counts until all have entered. It completes no earlier operation: fence first. While one
+    /// Enters a barrier with the context of the same number on every node. `notify`'s remote handle
+    /// counts it until all have entered. It completes no earlier operation: fence first. While one
     /// barrier is open the next is `Busy`.
     pub fn start_barrier(&mut self, notify: impl Into<Notify>) -> Result {
-        let counter = self.counters(notify.into())?.remote;
-        self.barrier.check()?;
-        if self.barrier.round.is_some() {
-            return Err(ErrorKind::Busy.into());
+        match self.enter_barrier(notify.into(), &[]) {
+            Err(error) if error.is_again() => Err(ErrorKind::Busy.into()),
+            outcome => outcome,
         }
+    }
+
+    /// Enters a barrier with up to [`WORDS`] words. While one is open the next is `Again`.
+    pub(crate) fn enter_barrier(&mut self, notify: Notify, words: &[u64]) -> Result {
+        let counter = self.counters(notify)?.remote;
+        self.barrier.check_over()?;
         self.count(counter);
-        (self.barrier.round, self.barrier.counter) = (Some(0), counter);
+        let barrier = &mut self.barrier;
+        // No node can be in the barrier after this one yet.
+        barrier.maxima[usize::from(barrier.odd)] = [0; WORDS];
+        (barrier.odd, barrier.len, barrier.counter) = (!barrier.odd, words.len() as u8, counter);
+        barrier.awaited = Some(self.endpoint.rank);
+        barrier.merge(barrier.odd, words.iter().copied());
         self.run_barrier();
         Ok(())
     }
 
-    /// The node that an open barrier waits for.
-    pub(super) fn barrier_awaits(&self) -> Option<Rank> {
-        let (nodes, step) = (self.node.nodes(), 1 << self.barrier.round?);
-        Some(self.ranks_up(if self.barrier.sent { nodes - step } else { step }))
-    }
-
-    fn ranks_up(&self, step: u32) -> Rank {
-        let rank = self.endpoint.rank.0 + step;
-        Rank(rank.checked_sub(self.node.nodes()).unwrap_or(rank))
-    }
-
     pub(super) fn take_barrier(&mut self, packet: &Incoming<'_>) {
-        let round = packet.head.small;
-        let expected = usize::from(round) < ROUNDS
-            && 1 << round < self.node.nodes()
-            && packet.from
-                == self.ranks_up(self.node.nodes() - (1 << round)).context(self.endpoint.context);
-        match self
-            .barrier
-            .arrived
-            .get_mut(usize::from(round))
-            .filter(|count| expected && **count < 2)
+        let Head { small: round, id: parity, .. } = packet.head;
+        let source = Dissemination::source(self.node.nodes(), self.endpoint.rank.0, round);
+        if source.is_some_and(|rank| packet.from == Rank(rank).context(self.endpoint.context))
+            && self.barrier.rounds.arrive(round.into())
         {
-            Some(count) => *count += 1,
-            None => self.note_refusal(packet.from, ErrorKind::Malformed),
+            let words = packet.payload.as_chunks().0.iter();
+            self.barrier.merge(parity != 0, words.map(|&word| u64::from_le_bytes(word)));
+        } else {
+            self.note_refusal(packet.from, ErrorKind::Malformed);
         }
         self.run_barrier();
     }
 
     pub(super) fn run_barrier(&mut self) -> usize {
         let mut work = 0;
-        while let Some(round) = self.barrier.round {
-            if 1 << round >= self.node.nodes() {
-                self.barrier.round = None;
-                self.settle(self.barrier.counter, Ok(()));
-                break;
+        if self.barrier.awaited.is_some() {
+            let Barrier { mut rounds, odd, len, counter, .. } = self.barrier;
+            let (words, len) = (self.barrier.maxima[usize::from(odd)], 8 * usize::from(len));
+            let awaited = rounds.advance(self.node.nodes(), self.endpoint.rank.0, |rank, small| {
+                let to = Rank(rank).context(self.endpoint.context);
+                let head =
+                    Head { small, id: odd.into(), ..Head::new(kind::BARRIER, Token::NONE, 0) };
+                let sent = self.emit(to, Channel::Request, len, |payload| {
+                    let places = payload.as_chunks_mut().0.iter_mut();
+                    places.zip(words).for_each(|(place, word)| *place = word.to_le_bytes());
+                    (head, len)
+                });
+                work += usize::from(sent.is_ok());
+                sent.is_ok()
+            });
+            (self.barrier.rounds, self.barrier.awaited) = (rounds, awaited.map(Rank));
+            match awaited {
+                Some(peer) => self.set_awaited(counter, Rank(peer)),
+                None => _ = self.settle(counter, Ok(())),
             }
-            if !self.barrier.sent {
-                let to = self.ranks_up(1 << round).context(self.endpoint.context);
-                let head = Head { small: round, ..Head::new(kind::BARRIER, Token::NONE, 0) };
-                self.barrier.sent = self.signal(to, Channel::Request, head).is_ok();
-                work += usize::from(self.barrier.sent);
-            }
-            let arrived = &mut self.barrier.arrived[usize::from(round)];
-            if !self.barrier.sent || *arrived == 0 {
-                break;
-            }
-            *arrived -= 1;
-            (self.barrier.round, self.barrier.sent) = (Some(round + 1), false);
         }
-        if let Some(peer) = self.barrier_awaits() {
-            self.set_awaited(self.barrier.counter, peer);
-        }
-        self.keep(Agenda::BARRIER, self.barrier.round.is_some() && !self.barrier.sent);
+        let stalled = self.barrier.awaited.is_some() && !self.barrier.rounds.has_sent();
+        self.keep(Agenda::BARRIER, stalled);
         work
+    }
+}
+
+impl<D: Device> SharedContext<D> {
+    /// A barrier that replaces each of `words` with its maximum over all nodes, which all pass as
+    /// many. It needs no layer. One that times out goes on, and the next waits for it first.
+    pub(crate) fn barrier_max(mut self: &Self, words: &mut [u64]) -> Result {
+        let mut rest = words;
+        loop {
+            let (now, later) = rest.split_at_mut(rest.len().min(WORDS));
+            let mut entered = false;
+            self.retry_in("barrier", |port| {
+                if !entered {
+                    port.enter_barrier(Notify::NONE, now)?;
+                    entered = true;
+                }
+                port.barrier.check_over()?;
+                let maxima = port.barrier.maxima[usize::from(port.barrier.odd)];
+                now.iter_mut().zip(maxima).for_each(|(word, maximum)| *word = maximum);
+                Ok(())
+            })?;
+            if later.is_empty() {
+                return Ok(());
+            }
+            rest = later;
+        }
     }
 }

@@ -86,8 +86,8 @@ pub trait Progress: sealed::Sealed {
         self.complete_in("fence_all", Port::start_fence_all)
     }
 
-    /// Waits until this context's namesakes on all nodes have entered. It completes no earlier
-    /// operation: fence first. After a time-out, the next call waits for the same barrier.
+    /// Waits until the context of the same number on every node has entered. It completes no
+    /// earlier operation: fence first. After a time-out, the next call waits for the same barrier.
     fn barrier(&mut self) -> Result {
         self.with(|context| match core::mem::replace(&mut context.in_barrier, true) {
             true => Ok(()),
@@ -95,10 +95,7 @@ pub trait Progress: sealed::Sealed {
                 context.start_barrier(Notify::NONE).inspect_err(|_| context.in_barrier = false)
             }
         })?;
-        self.retry_in("barrier", |port| {
-            port.barrier_awaits()
-                .map_or(port.barrier.check(), |peer| Err(ErrorKind::Again.at(peer)))
-        })?;
+        self.retry_in("barrier", |port| port.barrier.check_over())?;
         self.with(|context| context.in_barrier = false);
         Ok(())
     }

@@ -13,7 +13,6 @@ use core::ptr::NonNull;
 
 use crate::Group;
 use crate::hal::Device;
-use crate::reduce::Op;
 use crate::region::Vacancy;
 use crate::{Error, ErrorKind, Key, Plain, Progress, Rank, Region, Result, Rights};
 
@@ -74,7 +73,7 @@ impl<D: Device> Group<D> {
             pairs[0] = [self.failure(ready), table.generations.propose()];
             // The greatest complement is that of the least value.
             pairs[1..].iter_mut().zip(slots.chain(facts)).for_each(|(pair, v)| *pair = [!v, v]);
-            self.allreduce(pairs[..1 + N + M].as_flattened_mut(), Op::Max)?;
+            self.agree_max(pairs[..1 + N + M].as_flattened_mut())?;
             let [failure, generation] = pairs[0];
             outcome(failure)?;
             let spread = |i: usize| Spread { least: !pairs[1 + i][0], greatest: pairs[1 + i][1] };
@@ -94,7 +93,7 @@ impl<D: Device> Group<D> {
     /// Fails on all members if `own` is an error on any, with that member's cause and node.
     pub(crate) fn confirm(self, own: Result) -> Result {
         let mut failure = [self.failure(own)];
-        self.allreduce(&mut failure, Op::Max)?;
+        self.agree_max(&mut failure)?;
         outcome(failure[0]).and(own)
     }
 

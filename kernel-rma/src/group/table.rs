@@ -17,6 +17,13 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
+    /// That of the group of all nodes, which has the first slot and is never freed.
+    #[inline]
+    pub(super) fn world() -> Self {
+        static FOREVER: AtomicU32 = AtomicU32::new(0);
+        Self { slot: 0, generation: 0, current: &FOREVER }
+    }
+
     #[inline]
     pub(crate) fn check(self) -> Result {
         let live = self.current.load(Relaxed) == self.generation;
