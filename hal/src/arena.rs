@@ -4,13 +4,13 @@
 //! of them out once.
 #![expect(unsafe_code, reason = "turns raw bytes into typed storage")]
 
+use crate::atomic::{AtomicBool, Ordering};
 use core::alloc::Layout;
 use core::cell::UnsafeCell;
 use core::fmt;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicBool, Ordering};
 
 /// An arena has too little left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

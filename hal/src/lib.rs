@@ -18,6 +18,7 @@
 extern crate std;
 
 mod arena;
+pub mod atomic;
 pub mod conformance;
 mod device;
 mod environment;

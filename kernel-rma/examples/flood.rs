@@ -4,7 +4,7 @@
 //! `flood [MESSAGES]`
 #![cfg_attr(target_os = "none", no_std, no_main)]
 
-use core::sync::atomic::{AtomicU32, Ordering};
+use kernel_rma::hal::atomic::{AtomicU32, Ordering};
 
 use kernel_rma::*;
 use kernel_rma_start::println;

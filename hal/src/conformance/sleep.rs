@@ -1,6 +1,6 @@
 //! Checks of `watch`, `idle` and `wake`. A sleep that lasts out the suite's patience has failed.
 
-use core::sync::atomic::AtomicBool;
+use crate::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 

@@ -100,7 +100,7 @@ unsafe fn copy_lines<const STREAM: bool>(from: NonNull<u8>, to: NonNull<u8>, len
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
-    use core::sync::atomic::{AtomicU32, AtomicU64};
+    use crate::atomic::{AtomicU32, AtomicU64};
 
     use super::*;
     use crate::Instant;

@@ -7,8 +7,8 @@
 //! sleeps while `bell` is unchanged   if set: clears it, changes `bell`, wakes
 //! ```
 
+use crate::atomic::{AtomicU32, fence};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use core::sync::atomic::{AtomicU32, fence};
 
 use super::{Apart, Host};
 use crate::{ContextSet, Instant, WaitNote};

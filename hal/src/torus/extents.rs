@@ -1,8 +1,8 @@
 //! Where memory lies for the unit, and room for the lists that describe scattered regions.
 
+use crate::atomic::{AtomicBool, Ordering};
 use core::ops::Range;
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::format::{Extent, LINE, Le64};
 use crate::{Arena, OutOfMemory, Platform, RegisterError};

@@ -8,10 +8,10 @@
 //! Invariant: the unit learns of no memory but [`Block`]s, which are the driver's for ever.
 #![expect(unsafe_code, reason = "hands memory to a DMA unit")]
 
+use crate::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use core::alloc::Layout;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use core::time::Duration;
 
 use super::Torus;

@@ -13,9 +13,9 @@
 //! the caller that has a slot writes its entry and its extents; the unit writes neither.
 #![expect(unsafe_code, reason = "writes tables that a DMA unit reads")]
 
+use crate::atomic::{AtomicU32, AtomicUsize};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{AcqRel, Relaxed};
-use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::Torus;
 use super::extents::{PER_LINE, Pool, walk};

@@ -6,7 +6,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 use core::num::NonZeroUsize;
-use core::sync::atomic::AtomicU32;
+use kernel_rma_hal::atomic::AtomicU32;
 
 use spin::mutex::SpinMutex;
 use zerocopy::{FromBytes, IntoBytes};

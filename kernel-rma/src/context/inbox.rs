@@ -7,7 +7,7 @@
 
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
-use core::sync::atomic::{AtomicU32, Ordering};
+use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 
 use crate::{Arena, Result};
 

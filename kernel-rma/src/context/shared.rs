@@ -1,6 +1,6 @@
 //! A context that several cores use, and asynchronous progress.
 
-use core::sync::atomic::{AtomicBool, Ordering};
+use kernel_rma_hal::atomic::{AtomicBool, Ordering};
 
 use spin::Once;
 use spin::mutex::{SpinMutex, SpinMutexGuard};

@@ -3,7 +3,7 @@
 //! Entries are atomic words, because a copy of a freed group may still read those that a new group
 //! is being given. It then gets wrong ranks, and does no harm.
 
-use core::sync::atomic::AtomicU32;
+use kernel_rma_hal::atomic::AtomicU32;
 // Relaxed throughout: a list is written by one core, and reaches others with the value that
 // borrows it.
 use core::sync::atomic::Ordering::Relaxed;

@@ -1,7 +1,7 @@
 //! A node's groups, and the pool that their lists come from.
 
 use core::ops::Range;
-use core::sync::atomic::AtomicU32;
+use kernel_rma_hal::atomic::AtomicU32;
 // Relaxed throughout: generations are written under the context's lock, and guard no data.
 use core::sync::atomic::Ordering::Relaxed;
 

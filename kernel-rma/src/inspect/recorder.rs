@@ -9,7 +9,7 @@
 //! here, so nodes that share an address space, as in the simulator, come to no harm.
 #![expect(unsafe_code, reason = "names the directory for a debugger")]
 
-use core::sync::atomic::{AtomicU32, Ordering, fence};
+use kernel_rma_hal::atomic::{AtomicU32, Ordering, fence};
 
 use zerocopy::little_endian::U32;
 

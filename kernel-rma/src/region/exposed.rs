@@ -7,7 +7,7 @@
 
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicU32, Ordering, fence};
+use kernel_rma_hal::atomic::{AtomicU32, Ordering, fence};
 
 use crate::hal::Mapping;
 use crate::{ErrorKind, Rights, copy};

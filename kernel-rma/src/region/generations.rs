@@ -2,7 +2,7 @@
 //!
 //! A key has 32 bits of generation, so it can come again, but only after 2³² registrations.
 
-use core::sync::atomic::{AtomicU32, Ordering};
+use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 
 use spin::mutex::SpinMutex;
 

@@ -4,7 +4,7 @@
 //! and the owner all take it, for a bounded chunk at a time. It is only ever tried: whoever fails
 //! answers "again", so an interrupt never spins on the code that it interrupted.
 
-use core::sync::atomic::{AtomicU32, Ordering};
+use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 
 const HELD: u32 = 1;
 /// Someone has tried in vain since the lock was last taken.

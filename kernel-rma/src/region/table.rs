@@ -6,7 +6,7 @@
 #![expect(unsafe_code, reason = "shares entries between contexts without a lock")]
 
 use core::cell::UnsafeCell;
-use core::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use kernel_rma_hal::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use super::Exposed;
 use super::generations::{Generations, RESERVED};

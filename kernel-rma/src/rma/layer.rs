@@ -5,7 +5,7 @@
 #![expect(unsafe_code, reason = "opens the whole address space on the caller's word")]
 
 use core::ptr;
-use core::sync::atomic::{AtomicU8, Ordering};
+use kernel_rma_hal::atomic::{AtomicU8, Ordering};
 
 use heapless::Vec;
 

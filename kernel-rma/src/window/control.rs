@@ -6,8 +6,8 @@
 
 use core::mem::offset_of;
 use core::ptr::NonNull;
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use kernel_rma_hal::atomic::AtomicU32;
 
 use crate::global::lock::{Lock, Words};
 use crate::region::Target;

@@ -3,8 +3,8 @@
 //! Relaxed throughout: an entry publishes nothing. The lock or the post that it records has done
 //! the ordering, and threads that share an epoch order themselves.
 
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma_hal::atomic::AtomicU32;
 
 use crate::global::lock::Mode;
 use crate::{ErrorKind, Rank, Result};

@@ -1,7 +1,7 @@
 //! The table of a node's windows, and its place in the context.
 
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU32, AtomicUsize};
+use kernel_rma_hal::atomic::{AtomicU32, AtomicUsize};
 
 use spin::mutex::SpinMutex;
 

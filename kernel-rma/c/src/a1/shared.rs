@@ -5,7 +5,7 @@
 #![expect(unsafe_code, reason = "exports C functions")]
 
 use core::ffi::{c_int, c_long};
-use core::sync::atomic::{AtomicUsize, Ordering};
+use kernel_rma::hal::atomic::{AtomicUsize, Ordering};
 
 use kernel_rma::global::{Counters, Mutexes};
 use kernel_rma::{ErrorKind, NotRegistered, Plain, Rank};

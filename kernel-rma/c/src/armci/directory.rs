@@ -9,7 +9,7 @@ use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicUsize, fence};
+use kernel_rma::hal::atomic::{AtomicPtr, AtomicUsize, fence};
 
 use kernel_rma::Remote;
 use kernel_rma::global::Direct;

@@ -2,7 +2,7 @@
 #![expect(unsafe_code, reason = "exports names")]
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicU8, fence};
+use kernel_rma::hal::atomic::{AtomicU8, fence};
 
 use kernel_rma::hal::Device as _;
 

@@ -6,8 +6,8 @@
 use alloc::boxed::Box;
 use core::ptr;
 use core::slice;
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use kernel_rma::hal::atomic::AtomicBool;
 
 use kernel_rma::global::{self, Call, Lengths, Parts, Procedure};
 use kernel_rma::{ErrorKind, Group, Port, Span};

@@ -5,8 +5,8 @@
 #![expect(unsafe_code, reason = "exports names")]
 
 use core::ffi::c_char;
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma::hal::atomic::AtomicUsize;
 
 use kernel_rma::Group;
 

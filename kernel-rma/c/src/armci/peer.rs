@@ -7,7 +7,7 @@
 //! Every access here is relaxed: the program orders its threads' calls, and the context all else.
 
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicU32};
+use kernel_rma::hal::atomic::{AtomicBool, AtomicU32};
 
 use kernel_rma::Group;
 use spin::Once;

@@ -8,8 +8,8 @@
 
 use alloc::collections::BTreeMap;
 use core::ops::RangeInclusive;
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use kernel_rma::hal::atomic::AtomicBool;
 
 use kernel_rma::layout::Block;
 use kernel_rma::{ErrorKind, Handle};

@@ -2,8 +2,8 @@
 #![expect(unsafe_code, reason = "tells the ABI's MPI_DUP_FN from a function")]
 
 use alloc::collections::BTreeMap;
-use core::sync::atomic::AtomicI32;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma::hal::atomic::AtomicI32;
 
 use super::errhandler::Owner;
 use super::prelude::*;

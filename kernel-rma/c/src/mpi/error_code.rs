@@ -6,8 +6,8 @@
 use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::string::String;
-use core::sync::atomic::AtomicI32;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma::hal::atomic::AtomicI32;
 
 use super::prelude::*;
 

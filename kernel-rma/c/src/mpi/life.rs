@@ -1,8 +1,8 @@
 //! Initialisation, finalisation and thread levels.
 
 use alloc::string::ToString;
-use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use kernel_rma::hal::atomic::AtomicU8;
 
 use spin::Once;
 

@@ -10,8 +10,8 @@
 #![expect(unsafe_code, reason = "exports names, and removes handles")]
 
 use core::ffi::c_char;
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use kernel_rma::hal::atomic::AtomicBool;
 
 use kernel_rma::hal::Device as _;
 

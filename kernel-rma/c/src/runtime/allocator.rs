@@ -48,7 +48,7 @@ static ALLOCATOR: Heap = Heap;
 #[cfg(not(target_os = "none"))]
 pub(super) mod linux {
     use core::alloc::{GlobalAlloc, Layout};
-    use core::sync::atomic::{AtomicBool, Ordering};
+    use kernel_rma::hal::atomic::{AtomicBool, Ordering};
     use std::alloc::System;
 
     use super::Heap;

@@ -5,8 +5,8 @@
 #![expect(unsafe_code, reason = "keeps a static reference in an atomic")]
 
 use core::ptr;
-use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma::hal::atomic::AtomicPtr;
 
 /// Relaxed throughout: it only ever points to constants.
 static CURRENT: AtomicPtr<&'static str> = AtomicPtr::new(ptr::null_mut());

@@ -8,9 +8,9 @@
 //!
 //! Only the exit leaves the job, so an interface can be initialised after all others have ended.
 
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
+use kernel_rma::hal::atomic::AtomicU32;
 
 use kernel_rma::{Capacity, Context, ErrorKind, Node, Options, Progress, Result, Sizes};
 use spin::Once;

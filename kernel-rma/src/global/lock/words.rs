@@ -6,8 +6,8 @@
 #![expect(unsafe_code, reason = "runs the CPU's atomics on exposed memory")]
 
 use core::num::NonZeroU32;
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use kernel_rma_hal::atomic::AtomicU32;
 
 use super::Mode;
 use crate::region::Target;

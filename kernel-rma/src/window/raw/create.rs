@@ -12,7 +12,7 @@
 use core::mem;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
+use kernel_rma_hal::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 
 use spin::mutex::SpinMutex;
 

@@ -10,8 +10,8 @@
 //!
 //! Neither post nor start waits for the other side.
 
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma_hal::atomic::AtomicU32;
 
 use super::{Epoch, RawWindow};
 use crate::group::Members;

@@ -1,8 +1,8 @@
 //! Closing an epoch whose guard is gone afterwards, whatever happens.
 
 use core::mem;
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma_hal::atomic::AtomicBool;
 
 use heapless::Vec;
 use spin::mutex::SpinMutex;

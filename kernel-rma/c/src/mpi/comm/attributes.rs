@@ -1,7 +1,7 @@
 //! A communicator's attributes, under today's names and those of MPI-1.
 
-use core::sync::atomic::AtomicI32;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma::hal::atomic::AtomicI32;
 
 use super::Comm;
 use crate::mpi::attribute::{self, MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function};

@@ -2,7 +2,7 @@
 #![expect(unsafe_code, reason = "a pair holds the fields that its layout borrows")]
 
 use core::ffi::{c_long, c_ulong};
-use core::sync::atomic::AtomicBool;
+use kernel_rma::hal::atomic::AtomicBool;
 
 use kernel_rma::layout::{Field, Layout};
 use kernel_rma::reduce::{self, Complex, Element as Tagged, Op, Reduction, Type};

@@ -1,7 +1,7 @@
 //! Buffered sends. The attached buffer sets how much may be on its way; the copies are on the heap.
 
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma::hal::atomic::AtomicBool;
 
 use kernel_rma::tagged::raw::Mode;
 use kernel_rma::{Port, Progress};

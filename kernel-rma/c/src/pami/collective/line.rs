@@ -6,8 +6,8 @@
 use alloc::collections::VecDeque;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma::hal::atomic::AtomicBool;
 
 use kernel_rma::{ErrorKind, Handle};
 

@@ -1,8 +1,8 @@
 //! The note for a report of a hang. A PAMI program waits in a loop of its own, so a long run of
 //! advances that find nothing counts as a wait.
 
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma::hal::atomic::AtomicU32;
 
 use kernel_rma::hal::{Device as _, WaitNote};
 

@@ -1,8 +1,8 @@
 //! The lock that a program takes on a context. The runtime's own safety does not rest on it.
 #![expect(unsafe_code, reason = "exports names")]
 
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use kernel_rma::hal::atomic::AtomicBool;
 
 use kernel_rma::hal::Device as _;
 

@@ -13,8 +13,8 @@ mod request;
 
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicUsize};
 use core::time::Duration;
+use kernel_rma::hal::atomic::{AtomicBool, AtomicUsize};
 
 use gate::Gate;
 pub(super) use gate::Port;

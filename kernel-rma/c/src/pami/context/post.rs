@@ -5,8 +5,8 @@
 #![expect(unsafe_code, reason = "links the program's objects, and calls their functions")]
 
 use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use kernel_rma::hal::atomic::AtomicPtr;
 
 use kernel_rma::hal::{ContextSet, Device as _};
 

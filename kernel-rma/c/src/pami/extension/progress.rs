@@ -4,8 +4,8 @@
 #![expect(unsafe_code, reason = "calls the program")]
 
 use core::ffi::c_uint;
-use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use kernel_rma::hal::atomic::AtomicBool;
 
 use crate::pami::context;
 use crate::pami::status::{Result, Status, answer, require};
