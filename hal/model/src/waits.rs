@@ -92,6 +92,6 @@ mod tests {
     #[test]
     fn a_name_stays_text_and_is_cut_to_fit() {
         let name = WaitNote::new(&format!("\x1b[2J\n{}", "x".repeat(99)), None).call().to_string();
-        assert_eq!(name, format!("?[2J?{}", "x".repeat(39)));
+        assert_eq!(name, format!("?[2J?{}", "x".repeat(35)));
     }
 }

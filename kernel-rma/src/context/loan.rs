@@ -68,7 +68,7 @@ impl<P: Progress + ?Sized> Drop for Loan<'_, P> {
         self.progress.with(|context| {
             if self.borrowing {
                 if context.operations.identity() != self.port {
-                    abort();
+                    abort_on_foreign_context();
                 }
                 if context.is_counting(self.counter) {
                     context.abandon(self.counter);
@@ -90,8 +90,11 @@ pub(super) fn complete<P: Progress + ?Sized>(
     Loan::new(progress)?.run_any(call, start)
 }
 
-/// Unwinding would free memory that the absent context still uses, and cannot leave this function.
+/// A blocking call lends its stack to its context, and cannot take it back through another. Unwinding
+/// would free that stack while it is in use, so this is `extern "C"`, out of which no panic unwinds.
 #[cold]
-extern "C" fn abort() -> ! {
-    panic!("a context was swapped for another during a blocking call");
+pub(super) extern "C" fn abort_on_foreign_context() -> ! {
+    panic!(
+        "a context was swapped for another, or a layer was used through one that is not its own"
+    );
 }

@@ -4,15 +4,20 @@
 //! pays nothing for it, and a node that hangs has left it in memory.
 
 use super::Port;
-use crate::hal::{Device, WaitNote};
+use crate::hal::{Device, Instant, WaitNote};
 use crate::{Rank, Result};
 
-/// Whether the present round of a wait ends in a note.
+/// What the present round of a wait has said about the peer that it waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Inquiry {
+    /// The round writes no note.
     None,
+    /// It has said nothing yet.
     Open,
-    Answered(Rank),
+    Answered {
+        peer: Option<Rank>,
+        needs_call: bool,
+    },
 }
 
 impl<D: Device> Port<D> {
@@ -26,29 +31,53 @@ impl<D: Device> Port<D> {
     /// Names a peer for the note, where `Again` has none. `find` runs only if a note is due.
     #[inline]
     pub(crate) fn waits_for(&mut self, find: impl FnOnce(&mut Self) -> Option<Rank>) {
-        if self.inquiry == Inquiry::Open {
-            core::hint::cold_path();
-            self.inquiry = find(self).map_or(Inquiry::Open, Inquiry::Answered);
-        }
+        self.name_peer(false, find);
     }
 
-    /// Makes an attempt, and if that has to wait, says so in the node's note.
+    /// As [`waits_for`](Self::waits_for), where the peer's program has to make a call, such as a send
+    /// or a collective. If that program has ended, the job then fails.
+    #[inline]
+    pub(crate) fn waits_for_call_by(&mut self, find: impl FnOnce(&mut Self) -> Option<Rank>) {
+        self.name_peer(true, find);
+    }
+
+    #[inline]
+    fn name_peer(&mut self, needs_call: bool, find: impl FnOnce(&mut Self) -> Option<Rank>) {
+        let (earlier, needs_call) = match self.inquiry {
+            Inquiry::None => return,
+            Inquiry::Open => (None, needs_call),
+            // The wait is for any of several things, so no one peer has to act.
+            Inquiry::Answered { peer, .. } => (peer, false),
+        };
+        core::hint::cold_path();
+        self.inquiry = Inquiry::Answered { peer: earlier.or_else(|| find(self)), needs_call };
+    }
+
+    /// Makes an attempt, and if that has to wait, says so in the node's note. `idle_since` is the
+    /// time of the first note since the wait last found work.
     #[cold]
     #[inline(never)]
     pub(super) fn attempt_aloud(
         &mut self,
         call: &'static str,
+        idle_since: &mut Option<Instant>,
         attempt: &mut dyn FnMut(&mut Self) -> Result,
     ) -> Result {
         self.inquiry = Inquiry::Open;
         let outcome = attempt(self);
-        let found = match core::mem::replace(&mut self.inquiry, Inquiry::None) {
-            Inquiry::Answered(peer) => Some(peer),
-            _ => None,
+        let (found, needs_call) = match core::mem::replace(&mut self.inquiry, Inquiry::None) {
+            Inquiry::Answered { peer, needs_call } => (peer, needs_call),
+            _ => (None, false),
         };
         if let Err(again) = outcome {
             let call = self.node.outer_call.get().and_then(|outer| outer()).unwrap_or(call);
-            self.node.device().note_wait(&WaitNote::new(call, again.peer().or(found)));
+            let (device, mut note) =
+                (self.node.device(), WaitNote::new(call, again.peer().or(found)));
+            if self.timeout.is_none() {
+                let now = device.now();
+                note = note.stalled(*idle_since.get_or_insert(now), now, needs_call);
+            }
+            device.note_wait(&note);
         }
         outcome
     }

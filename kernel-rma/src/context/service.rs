@@ -202,17 +202,16 @@ impl<T> PortCell<T> {
         Self { owner: port.operations.identity(), value: RefCell::new(value) }
     }
 
-    /// Lends the value. Calls on one cell do not nest.
+    /// Lends the value. Calls on one cell do not nest. A port of another context aborts the program.
     #[inline(always)]
     pub(crate) fn with<D: Device, R>(
         &self,
         port: &mut Port<D>,
         access: impl FnOnce(&mut T, &mut Port<D>) -> R,
     ) -> R {
-        assert!(
-            port.operations.identity() == self.owner,
-            "a layer is used through its own context"
-        );
+        if port.operations.identity() != self.owner {
+            super::loan::abort_on_foreign_context();
+        }
         let Ok(mut value) = self.value.try_borrow_mut() else {
             panic!("a layer does not re-enter itself")
         };

@@ -80,7 +80,7 @@ fn wait<P: Progress + ?Sized>(
             }
             let work = context.poll(BUDGET);
             let outcome = match scope != Scope::Endless && waiter.is_note_due() {
-                true => context.port.attempt_aloud(call, attempt),
+                true => context.port.attempt_aloud(call, &mut waiter.idle_since, attempt),
                 false => attempt(&mut context.port),
             };
             (outcome, (work == 0 && !helped && !context.port.fresh).then_some(context.port.rest))
@@ -105,6 +105,8 @@ struct Waiter<D: Device> {
     watch: Option<Watch>,
     /// Whether the node's note may speak of this wait.
     noted: bool,
+    /// The time of its first note since it last found work.
+    idle_since: Option<Instant>,
 }
 
 impl<D: Device> Drop for Waiter<D> {
@@ -133,6 +135,7 @@ impl<D: Device> Waiter<D> {
             expectant: scope != Scope::Node && port.node.device().spins() >= GAZE,
             watch: None,
             noted: false,
+            idle_since: None,
         }
     }
 
@@ -161,7 +164,7 @@ impl<D: Device> Waiter<D> {
             && rest.is_none_or(|rest| rest == Rest::Sleep)
             && self.device.spins().saturating_sub(self.spins) >= GAZE;
         match rest {
-            None => self.spins = 0,
+            None => (self.spins, self.idle_since) = (0, None),
             Some(rest) if rest == Rest::Spin || self.spins < self.device.spins() => {
                 self.spins = self.spins.saturating_add(looks);
                 self.device.relax();

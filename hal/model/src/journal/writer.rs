@@ -67,7 +67,8 @@ impl Writer {
     pub(crate) fn wait(&mut self, rank: Rank, note: WaitNote, now: u64) {
         let begun = match note {
             WaitNote::NONE => Entry::new_zeroed(),
-            _ => Entry::new(Sort::Wait, rank, now, note.0.as_bytes()),
+            // The last word changes while one wait goes on.
+            _ => Entry::new(Sort::Wait, rank, now, note.0[..WaitNote::WORDS - 1].as_bytes()),
         };
         let mut ended = None;
         self.change(self.header.wait_at(rank), |wait: &mut Entry| {
