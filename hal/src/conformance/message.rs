@@ -60,10 +60,12 @@ impl Message {
     }
 
     /// Says whether a packet waits on the channel. If so it must be this one, and it stays there.
+    ///
+    /// It counts only once `pending` says so too, as for the runtime. A back end whose `pending`
+    /// never catches up, or does so without waking the node, makes the caller's wait time out.
     pub(super) fn waits(&self, queue: &mut impl Queue) -> Outcome<bool> {
         let Some(packet) = queue.peek(self.channel) else { return Ok(false) };
-        require!(queue.pending(), "a packet that can be seen is pending");
-        self.compare(&packet).map(|()| true)
+        self.compare(&packet).map(|()| queue.pending())
     }
 
     /// Like [`waits`](Self::waits), and releases the packet.
@@ -75,13 +77,18 @@ impl Message {
         Ok(arrived)
     }
 
+    /// Releases the packet that `peek` has shown, which must be this one, whatever `pending` says.
+    pub(super) fn take_seen(&self, queue: &mut impl Queue) -> Outcome<()> {
+        self.hold(queue, |_| Ok(())).map(|()| queue.release(self.channel))
+    }
+
     /// Runs `meanwhile` while holding the packet that waits, which must be this one throughout.
     pub(super) fn hold<Q: Queue>(
         &self,
         queue: &mut Q,
         meanwhile: impl FnOnce(&mut Q) -> Outcome<()>,
     ) -> Outcome<()> {
-        let packet = queue.peek(self.channel).ok_or(super::Failure::new("a packet stays"))?;
+        let packet = queue.peek(self.channel).ok_or(super::Failure::new("a packet stays until it is released"))?;
         meanwhile(queue)?;
         self.compare(&packet)
     }

@@ -36,7 +36,7 @@ fn sort<Q: Queue>(
         let count = counts.get_mut(sender + usize::from(packet.from.context));
         let count = count.ok_or(Failure::new("a packet comes from a node of the job"))?;
         let message = Message::new(packet.from, me, *count).on(channel);
-        require!(message.take(queue)?, "a packet stays until it is released");
+        message.take_seen(queue)?;
         *count += 1;
         taken += 1;
     }
@@ -111,7 +111,7 @@ pub(super) fn a_stalled_channel_loses_nothing_and_stalls_no_other<E: Environment
         require!(sent >= 2, "a ring holds two packets");
 
         let first = Message::new(previous, node.me, 0);
-        node.until("a packet arrives", || first.waits(queue))?;
+        node.until("a packet arrives, and is pending", || first.waits(queue))?;
         first.hold(queue, |queue| {
             for (serial, channel) in (0..20).zip([Channel::Request, Channel::Reply].iter().cycle())
             {

@@ -112,7 +112,7 @@ impl<D: Device> Node<D> {
     /// Waits for the next packet on the message's channel, which must be this one.
     #[track_caller]
     pub(super) fn expect(self, queue: &mut D::Queue, message: Message) -> Outcome<()> {
-        self.until("a packet arrives", || message.take(queue))
+        self.until("a packet arrives, and is pending", || message.take(queue))
     }
 }
 

@@ -15,6 +15,7 @@ const INJECTED: usize = 0x200;
 const RELEASED: usize = 0x210;
 const FETCHED: usize = 0x800;
 const DELIVERED: usize = 0x810;
+const ARRIVALS: usize = 0x820;
 
 const TWO_SLOTS: Options = Options::new().ring_slots(2);
 /// Where the first slot to be used lies in each ring of two slots. The first index is odd.
@@ -172,6 +173,27 @@ fn open_reports_a_mismatch_that_a_waiting_packet_shows() {
         None
     });
     assert_eq!(report.unwrap().results[1], Some(OpenError::Mismatch));
+}
+
+#[test]
+fn a_packet_taken_before_arrivals_has_moved_hides_no_later_one() {
+    let report = simulator("1").run(|sim| {
+        let mut node = Node::open(sim, TWO_SLOTS);
+        node.send(0, Channel::User, 1);
+        node.sim.sleep(A_WHILE);
+        // As between the unit's writes of `DELIVERED` and `ARRIVALS`.
+        set_register(node.sim, ARRIVALS, 0);
+        assert!(!node.queue.pending());
+        assert_eq!(node.receive(Channel::User), (0, 1));
+        assert!(!node.queue.pending());
+        set_register(node.sim, ARRIVALS, 1);
+        assert!(!node.queue.pending());
+
+        node.send(0, Channel::User, 2);
+        node.until(|node| node.queue.pending().then_some(()));
+        assert_eq!(node.receive(Channel::User), (0, 2));
+    });
+    report.unwrap();
 }
 
 /// With a packet and an event waiting, `spoil` plays a broken unit. Gives the driver's fault.
