@@ -21,7 +21,7 @@ fn run(env: &mut impl Environment) -> Result {
             Err(_) => Action::Reject,
         }
     })?;
-    context.deliver::<u8>(left, 0, &mailbox.key().to_bits().to_ne_bytes(), &[])?;
+    context.deliver(left, 0, &mailbox.key().to_bits().to_ne_bytes(), NO_PAYLOAD)?;
 
     context.wait_until(|_| mailbox.load(0) != Ok(0))?;
     assert_eq!(mailbox.load(0)?, 100 + left.0);

@@ -12,8 +12,8 @@ fn read(path: &str) -> String {
 }
 
 #[test]
-fn the_first_program_is_the_hello_example() {
-    assert!(read("README.md").contains(&read("kernel-rma/examples/hello.rs")));
+fn the_first_program_is_the_ring_example() {
+    assert!(read("README.md").contains(&read("kernel-rma/examples/ring.rs")));
 }
 
 #[test]

@@ -124,9 +124,12 @@ impl<T> Remote<T> {
         Self { endpoint: endpoint.into(), key, offset: 0, element: PhantomData }
     }
 
-    /// The place `index` elements further on.
+    /// The place `index` elements further on. That is a `usize`, like every index. Any other integer
+    /// will do too, since a 32-bit node may have to reach past 4 GiB on a peer.
     #[inline]
-    pub fn at(self, index: u64) -> Self {
+    pub fn at(self, index: impl TryInto<u64>) -> Self {
+        // The target refuses the end of the address space, and so a negative index.
+        let index = index.try_into().unwrap_or(u64::MAX);
         Self {
             offset: self.offset.saturating_add(index.saturating_mul(size_of::<T>() as u64)),
             ..self

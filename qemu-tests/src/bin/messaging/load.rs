@@ -11,8 +11,7 @@ pub(crate) fn a_million_puts_need_no_flush(env: &mut impl Environment) -> Outcom
     let (words, there) = rig.pair::<u32>(env.arena(), PUTS as usize, Rights::WRITE)?;
     if rig.me == 0 {
         for i in 0..PUTS {
-            rig.context
-                .retry(|port| port.put_immediate(&[i + 1], there.at(i.into()), Notify::NONE))?;
+            rig.context.retry(|port| port.put_immediate(&[i + 1], there.at(i), Notify::NONE))?;
             assert!(rig.context.in_flight() <= 32);
         }
     }
