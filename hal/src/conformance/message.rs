@@ -88,7 +88,9 @@ impl Message {
         queue: &mut Q,
         meanwhile: impl FnOnce(&mut Q) -> Outcome<()>,
     ) -> Outcome<()> {
-        let packet = queue.peek(self.channel).ok_or(super::Failure::new("a packet stays until it is released"))?;
+        let packet = queue
+            .peek(self.channel)
+            .ok_or(super::Failure::new("a packet stays until it is released"))?;
         meanwhile(queue)?;
         self.compare(&packet)
     }
