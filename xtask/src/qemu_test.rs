@@ -9,6 +9,17 @@ use crate::ivshmem;
 use crate::target::{HOST, TARGETS, Target};
 use crate::{board, c, cargo, hosts, kernels, probe};
 
+/// How much of the matrix of cases, shapes, seeds and targets `cargo xtask test` runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Breadth {
+    /// Each case once, on the targets that are not secondary.
+    Quick,
+    /// Each case once on each target under QEMU, and on all its shapes where jobs are cheap.
+    Usual,
+    /// All of it.
+    Full,
+}
+
 #[derive(clap::Args, Default)]
 pub(crate) struct Arguments {
     /// Runs only the tests whose name, TARGET::SUITE::CASE::RUN, has this in it
@@ -25,9 +36,9 @@ pub(crate) struct Arguments {
     /// Runs each case and example once a target: on its first shape, with its first seed, on one host
     #[arg(long)]
     quick: bool,
-    /// As `quick`, on the secondary targets and in jobs that mix them.
+    /// As `quick`, for the jobs under QEMU alone.
     #[arg(skip)]
-    quick_on_secondary: bool,
+    quick_under_qemu: bool,
     /// Lists the tests and runs none
     #[arg(long)]
     list: bool,
@@ -37,12 +48,14 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(crate) fn everything(quick: bool) -> Self {
-        Self { quick, quick_on_secondary: true, ..Self::default() }
+    pub(crate) fn everything(breadth: Breadth) -> Self {
+        let quick = breadth == Breadth::Quick;
+        let target = TARGETS.iter().copied().filter(|it| !(quick && it.is_secondary())).collect();
+        Self { target, quick, quick_under_qemu: breadth == Breadth::Usual, ..Self::default() }
     }
 
     fn is_quick_on(&self, target: &Target) -> bool {
-        self.quick || self.quick_on_secondary && target.is_secondary()
+        self.quick || self.quick_under_qemu && target.bare_metal.is_some()
     }
 }
 
@@ -126,7 +139,7 @@ fn rust_trials(
     }
     let of = |name| all.iter().find(|programs| programs.target == name).cloned();
     if let [Some(first), Some(second), Some(third)] = ["riscv64", "aarch64", "cortex-m"].map(of) {
-        let quick = arguments.quick || arguments.quick_on_secondary;
+        let quick = arguments.quick || arguments.quick_under_qemu;
         trials.extend(mixed_trials(&[first, second, third], quick)?);
     }
     Ok(trials)
