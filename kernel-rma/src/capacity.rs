@@ -47,7 +47,7 @@ impl Capacity {
         Self { queued, ..self }
     }
 
-    /// How many mutexes and window locks a node can wait for at once, from 1 to 255. Holding one
+    /// How many mutexes and window locks a node can wait for at once, at least one. Holding one
     /// takes no entry.
     pub const fn lock_waits(self, lock_waits: usize) -> Self {
         Self { lock_waits, ..self }

@@ -28,6 +28,12 @@ impl<D: Device> Port<D> {
         oldest.map(|operation| operation.peer.rank)
     }
 
+    /// For a packet's handler: the number of the wait that is advancing the context, if only a peer
+    /// can end that wait. A later wait has a higher number.
+    pub(crate) fn blocked_in(&self) -> Option<u32> {
+        (self.blocked && self.in_flight() == 0).then_some(self.waits)
+    }
+
     /// Names a peer for the note, where `Again` has none. `find` runs only if a note is due.
     #[inline]
     pub(crate) fn waits_for(&mut self, find: impl FnOnce(&mut Self) -> Option<Rank>) {

@@ -56,6 +56,9 @@ pub struct Port<D: Device> {
     pub(super) served: usize,
     refusals: u64,
     pub(super) inquiry: Inquiry,
+    /// How many blocking calls have had to wait, and whether one of them is advancing right now.
+    pub(super) waits: u32,
+    pub(super) blocked: bool,
 }
 
 impl<D: Device> Port<D> {
@@ -93,6 +96,8 @@ impl<D: Device> Port<D> {
             served: 0,
             refusals: 0,
             inquiry: Inquiry::None,
+            waits: 0,
+            blocked: false,
         })
     }
 

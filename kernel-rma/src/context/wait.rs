@@ -65,7 +65,12 @@ fn wait<P: Progress + ?Sized>(
     call: &'static str,
     attempt: &mut dyn FnMut(&mut Port<P::Device>) -> Result,
 ) -> Result {
-    let mut waiter = progress.with(|context| Waiter::new(&context.port, scope));
+    let mut waiter = progress.with(|context| {
+        context.port.waits = context.port.waits.wrapping_add(1);
+        Waiter::new(&context.port, scope)
+    });
+    // A progress thread waits for nobody, and a timed `wait_until` is how a program pauses.
+    let blocked = scope == Scope::Context || scope == Scope::Node && waiter.timeout.is_none();
     loop {
         let companion = progress.companion();
         let helped = companion.is_some_and(|other| other.advance(scope == Scope::Endless));
@@ -78,7 +83,9 @@ fn wait<P: Progress + ?Sized>(
             if waiter.expectant {
                 context.port.await_arrival(GAZE);
             }
+            context.port.blocked = blocked;
             let work = context.poll(BUDGET);
+            context.port.blocked = false;
             let outcome = match scope != Scope::Endless && waiter.is_note_due() {
                 true => context.port.attempt_aloud(call, &mut waiter.idle_since, attempt),
                 false => attempt(&mut context.port),

@@ -42,7 +42,9 @@ impl<D: Device> Mutexes<D> {
     /// comes. If it asks again before that, it has its old place in the queue.
     pub fn lock(&self, rank: Rank, index: usize) -> Result {
         let users = self.0.group().members();
-        self.runtime().acquire(self.find(rank, index)?, users, Mode::Exclusive).map_err(explain)
+        self.runtime()
+            .acquire(self.find(rank, index)?, users, Mode::Exclusive, None)
+            .map_err(explain)
     }
 
     /// Takes a mutex if nobody holds it or waits for it, and says whether it did. After a time-out

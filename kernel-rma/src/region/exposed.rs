@@ -219,4 +219,16 @@ impl<'a> Target<'a> {
         }
         self.memory.slice(offset, len)
     }
+
+    /// As [`claim`](Self::claim), for `N` aligned words on which the CPU's atomics run.
+    #[inline]
+    pub(crate) fn atomic_words<const N: usize>(
+        self,
+        need: Rights,
+        offset: u64,
+    ) -> Result<&'a [AtomicU32; N], ErrorKind> {
+        let words = self.claim(need, offset, 4 * N as u64)?.as_ptr().cast::<[AtomicU32; N]>();
+        // SAFETY: the bytes are aligned, valid for `'a`, and may change under an atomic's reference.
+        if words.is_aligned() { Ok(unsafe { &*words }) } else { Err(ErrorKind::Misaligned) }
+    }
 }

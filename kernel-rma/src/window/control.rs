@@ -9,7 +9,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use kernel_rma_hal::atomic::AtomicU32;
 
-use crate::global::lock::{Lock, Words};
+use crate::global::lock::Words;
 use crate::region::Target;
 use crate::{ErrorKind, Rank, Rights};
 
@@ -23,12 +23,21 @@ struct Line<T>(T);
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct Control {
-    lock: Line<[AtomicU32; Lock::BYTES / 4]>,
-    /// On the first member: how many times any member has entered a barrier.
-    arrivals: Line<AtomicU32>,
+    lock: Line<[AtomicU32; 3]>,
+    common: Line<Common>,
     /// The origins that the owner has posted to, and that have not yet completed.
     exposed_to: Line<[AtomicU32; MAX_NEAR as usize / 32]>,
     own: Line<Own>,
+}
+
+/// What only the first member's control uses, for the whole window.
+#[derive(Default)]
+#[repr(C)]
+struct Common {
+    /// The lock that keeps lock-all epochs and exclusive locks apart.
+    gate: [AtomicU32; 3],
+    /// How many times any member has entered a barrier.
+    arrivals: AtomicU32,
 }
 
 /// What the owner alone writes.
@@ -45,6 +54,7 @@ pub(super) struct Own {
 impl Control {
     pub(super) const RIGHTS: Rights = Rights::WORD_ATOMICS;
     pub(super) const LOCK_OFFSET: u64 = offset_of!(Self, lock) as u64;
+    pub(super) const GATE_OFFSET: u64 = offset_of!(Self, common.0.gate) as u64;
 
     /// The control that is the whole of a region.
     pub(super) fn at(target: Target<'_>) -> Result<&Self, ErrorKind> {
@@ -61,12 +71,12 @@ impl Control {
     /// Prepares a control that no peer can reach.
     pub(super) fn reset(&self, unit: u32, members: u32) {
         let Own { unit: own_unit, detaches, barriers } = self.own();
-        let words = self.lock.0.iter().chain(&self.exposed_to.0);
+        let words = self.lock.0.iter().chain(&self.common.0.gate).chain(&self.exposed_to.0);
         // Relaxed: the registration that follows publishes them all.
         words.chain([detaches]).for_each(|word| word.store(0, Relaxed));
         // One barrier short of the wrap, so that every window's first crosses it.
         barriers.store(u32::MAX, Relaxed);
-        self.arrivals.0.store(members.wrapping_neg(), Relaxed);
+        self.common.0.arrivals.store(members.wrapping_neg(), Relaxed);
         own_unit.store(unit, Relaxed);
     }
 
@@ -76,22 +86,26 @@ impl Control {
     }
 
     #[inline]
-    pub(super) fn lock(&self) -> &Words {
-        // SAFETY: a lock is that many atomic words, of any values.
-        unsafe { &*self.lock.0.as_ptr().cast() }
+    pub(super) fn lock(&self) -> Words<'_> {
+        Words(&self.lock.0)
+    }
+
+    #[inline]
+    pub(super) fn gate(&self) -> Words<'_> {
+        Words(&self.common.0.gate)
     }
 
     /// Enters a barrier, and gives the count of entries.
     #[inline]
     pub(super) fn arrive(&self) -> u32 {
         // AcqRel: pairs with the other members' `arrive` and `has_reached`.
-        self.arrivals.0.fetch_add(1, AcqRel).wrapping_add(1)
+        self.common.0.arrivals.fetch_add(1, AcqRel).wrapping_add(1)
     }
 
     #[inline]
     pub(super) fn has_reached(&self, count: u32) -> bool {
         // Acquire: pairs with `arrive`.
-        self.arrivals.0.load(Acquire).wrapping_sub(count).cast_signed() >= 0
+        self.common.0.arrivals.load(Acquire).wrapping_sub(count).cast_signed() >= 0
     }
 
     #[inline]

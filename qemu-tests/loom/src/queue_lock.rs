@@ -1,5 +1,4 @@
 //! The words of a mutex or a window's lock. Channels stand for the packets between its waiters.
-#![expect(unsafe_code, reason = "lays the lock over memory, as the runtime does")]
 
 #[allow(dead_code, reason = "it is the runtime's file")]
 #[path = "../../../kernel-rma/src/global/lock/words.rs"]
@@ -10,98 +9,96 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::mpsc::{Receiver, Sender, channel};
+use shipped::Mode::{self, Exclusive, Shared, SharedByWriters};
 pub(crate) use shipped::Words;
-use shipped::{Name, Standing};
+use shipped::{Position, WaiterId};
 
-use self::Mode::{Exclusive, Shared};
 use crate::Rank;
 use crate::rig::{arena, spawn};
-
-pub(crate) struct Lock;
-
-impl Lock {
-    pub(crate) const BYTES: usize = size_of::<Words>();
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
-    Shared,
-    Exclusive,
-}
 
 /// What waiters tell one another.
 #[derive(Clone)]
 struct Post {
     /// Who is behind a waiter.
-    successors: Vec<Sender<Name>>,
-    /// That it is the head of the queue, or how it stands now that it has been handed the lock.
-    news: Vec<Sender<Option<Standing>>>,
+    successors: Vec<Sender<WaiterId>>,
+    /// That it is the head of the queue, or its position now that it has been handed the lock.
+    news: Vec<Sender<Option<Position>>>,
 }
 
 struct Waiter {
-    words: &'static Words,
-    name: Name,
+    words: Words<'static>,
+    id: WaiterId,
     post: Post,
-    successor: Receiver<Name>,
-    news: Receiver<Option<Standing>>,
+    successor: Receiver<WaiterId>,
+    news: Receiver<Option<Position>>,
 }
 
 impl Waiter {
-    fn hold(self, mode: Mode) {
-        let Self { words, name, post, .. } = &self;
-        let mut standing = words.enter(mode, *name).unwrap();
-        while let Standing::Behind(_) | Standing::Head = standing {
-            if let Standing::Behind(last) = standing {
-                post.successors[index(last)].send(*name).unwrap();
-            }
-            standing = self.news.recv().unwrap().unwrap_or_else(|| words.contend(mode, *name));
-        }
-        if standing == Standing::HolderWithSuccessor {
+    /// Holds the lock once, unless it `gives_up` and can withdraw as the head of the queue.
+    fn hold(self, mode: Mode, mut gives_up: bool) {
+        let (words, id, post) = (self.words, self.id, &self.post);
+        let news = || self.news.recv().unwrap().unwrap_or_else(|| words.contend(mode, id));
+        let mut position = words.enter(mode, id).unwrap();
+        let (held, successor) = loop {
+            position = match position {
+                Position::Holder { successor } => break (true, successor),
+                Position::Withdrawn { successor } => break (false, successor),
+                Position::Behind(last) => {
+                    post.successors[index(last)].send(id).unwrap();
+                    news()
+                }
+                Position::Head { shared: true } if core::mem::take(&mut gives_up) => {
+                    words.withdraw(id).unwrap_or_else(news)
+                }
+                Position::Head { .. } => news(),
+            };
+        };
+        if successor {
             post.news[index(self.successor.recv().unwrap())].send(None).unwrap();
         }
-        self.use_and_release(mode);
+        if held {
+            self.use_and_release(mode);
+        }
     }
 
     fn use_and_release(&self, mode: Mode) {
-        let Self { words, name, post, .. } = self;
+        let (words, rank) = (self.words, self.id.rank());
         if mode == Shared {
-            model::reads(*words)
+            model::reads(words.0)
         } else {
-            model::writes(*words)
+            model::writes(words.0)
         }
-        if !words.try_release(mode, name.rank())
-            && let Some(heir) = words.heir(mode, name.rank()).unwrap()
+        if !words.try_release(mode, rank)
+            && let Some(next) = words.next_holder(mode, rank).unwrap()
         {
-            post.news[index(heir)].send(Some(words.hand_over(heir))).unwrap();
+            self.post.news[index(next)].send(Some(words.hand_over(next))).unwrap();
         }
     }
 }
 
-fn index(name: Name) -> usize {
-    name.rank().0 as usize
+fn index(id: WaiterId) -> usize {
+    id.rank().0 as usize
 }
 
-/// Two waiters ask in `modes`, beside a `third`.
-fn contend(modes: [Mode; 2], third: fn(Waiter)) {
+/// Three waiters ask in `modes`, of which the last may give up.
+fn contend(modes: [Mode; 3], gives_up: bool) {
     let memory = &*arena().place([0, 0, 0].map(AtomicU32::new)).unwrap();
-    // SAFETY: a lock is three atomic words.
-    let words = unsafe { &*memory.as_ptr().cast::<Words>() };
     model::start();
     let (successors, behind): (Vec<_>, Vec<_>) = (0..3).map(|_| channel()).unzip();
     let (news, told): (Vec<_>, Vec<_>) = (0..3).map(|_| channel()).unzip();
     let post = Post { successors, news };
     let mut waiters = (0..).zip(behind).zip(told).map(|((rank, successor), news)| Waiter {
-        words,
-        name: Name::new(Rank(rank), 0),
+        words: Words(memory),
+        id: WaiterId::new(Rank(rank), 0).unwrap(),
         post: post.clone(),
         successor,
         news,
     });
-    let others = modes.map(|mode| {
+    let others = [modes[0], modes[1]].map(|mode| {
         let waiter = waiters.next().unwrap();
-        spawn(move || waiter.hold(mode))
+        spawn(move || waiter.hold(mode, false))
     });
-    third(waiters.next().unwrap());
+    waiters.next().unwrap().hold(modes[2], gives_up);
     others.into_iter().for_each(|other| other.join().unwrap());
     let [state, tail, _] = memory.each_ref().map(|word| word.load(Relaxed));
     assert_eq!((state, tail), (0, 0), "the lock is free and its queue is empty");
@@ -109,19 +106,16 @@ fn contend(modes: [Mode; 2], third: fn(Waiter)) {
 
 /// Each of three gets the lock, and has it alone.
 pub fn writers_take_turns() {
-    contend([Exclusive; 2], |third| third.hold(Exclusive));
+    contend([Exclusive; 3], false);
 }
 
 /// The writer has the lock alone, whichever reader is the last to leave.
 pub fn readers_and_a_writer_take_turns() {
-    contend([Shared, Exclusive], |third| third.hold(Shared));
+    contend([Shared, Exclusive, Shared], false);
 }
 
-/// A reader that joins past the queue never meets the writer, also while the lock changes hands.
-pub fn a_reader_joins_past_a_writer() {
-    contend([Shared, Exclusive], |third| {
-        if third.words.join() {
-            third.use_and_release(Shared);
-        }
-    });
+/// A head that withdraws strands nobody, also while the last reader hands the lock to it. Its mode
+/// is that of a writer at a window's gate, which never meets the readers either.
+pub fn the_head_withdraws_behind_readers() {
+    contend([Shared, Shared, SharedByWriters], true);
 }

@@ -35,7 +35,7 @@ macro_rules! models {
 models! {
     accumulate_lock { holders_exclude_one_another_and_leave_it_free }
     inbox { each_writers_items_arrive_once_and_in_order }
-    queue_lock { writers_take_turns readers_and_a_writer_take_turns a_reader_joins_past_a_writer }
+    queue_lock { writers_take_turns readers_and_a_writer_take_turns the_head_withdraws_behind_readers }
     region { a_pinned_region_is_not_closed }
     shared {
         each_senders_packets_arrive_whole_and_in_order

@@ -21,7 +21,8 @@ use crate::runtime::{progress, warn};
 const INIT: c_int = 1;
 const WAIT: c_int = 3;
 const DONE: c_int = 4;
-const SLOTS: usize = 64;
+/// The core's procedure ids.
+const SLOTS: usize = 1 << 16;
 
 type Bytes = Pointer<u8>;
 
@@ -39,9 +40,9 @@ struct Handle {
     family: Family,
 }
 
-/// The number that the program has for each slot's procedure: the slot, modulo [`SLOTS`]. It is negated,
-/// or zero, while the slot is free.
-static NUMBERS: Lock<[c_int; SLOTS]> = Lock::new([0; SLOTS]);
+/// The number that the program has for each slot's procedure: the slot, modulo [`SLOTS`]. It is negated
+/// while the slot is free.
+static NUMBERS: Lock<Vec<c_int>> = Lock::new(Vec::new());
 static LOCKED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
@@ -108,7 +109,8 @@ impl Procedure<Device> for Callee {
 
 fn slot_of(number: c_int) -> Result<u16> {
     let slot = number as usize % SLOTS;
-    require!(number > 0 && NUMBERS.lock()[slot] == number, "{number} is no registered procedure");
+    let registered = number > 0 && NUMBERS.lock().get(slot) == Some(&number);
+    require!(registered, "{number} is no registered procedure");
     Ok(slot as u16)
 }
 
@@ -123,7 +125,7 @@ fn release(number: c_int) -> Result {
 }
 
 pub(super) fn release_all() -> Result {
-    let numbers = *NUMBERS.lock();
+    let numbers = NUMBERS.lock().clone();
     numbers.into_iter().filter(|&number| number > 0).try_for_each(release)
 }
 
@@ -167,8 +169,11 @@ calls!(
         let group = Session::get()?.world.group()?;
         let function = function.ok_or_else(|| failure!("the function is null"))?;
         let mut numbers = NUMBERS.lock();
-        let slot = numbers.iter().position(|&number| number <= 0);
-        let slot = slot.ok_or_else(|| failure!("{SLOTS} procedures are registered already"))?;
+        let slot = numbers.iter().position(|&number| number <= 0).unwrap_or(numbers.len());
+        require!(slot < SLOTS, "{SLOTS} procedures are registered already");
+        if slot == numbers.len() {
+            numbers.push(0);
+        }
         let round = -numbers[slot] as usize / SLOTS % (c_int::MAX as usize / SLOTS) + 1;
         let number = (round * SLOTS + slot) as c_int;
         numbers[slot] = number;

@@ -107,6 +107,24 @@ static void a_remote_call_returns_a_header_and_data(void) {
     CHECK_EQ(ARMCI_Gpc_exec(procedure, right, &factor, 4, sent, 4, &who, 4, got, 4, NULL), FAIL);
 }
 
+static void procedures_and_calls_in_flight_are_many(void) {
+    enum { MANY = 300 };
+    static int procedures[MANY], who[MANY];
+    static gpc_hdl_t handles[MANY];
+    for (int i = 0; i < MANY; i++) procedures[i] = ARMCI_Gpc_register(scale);
+    for (int i = 0; i < MANY; i++) {
+        ARMCI_Gpc_init_handle(&handles[i]);
+        CHECK_EQ(ARMCI_Gpc_exec(procedures[i], right, &me, sizeof me, NULL, 0, &who[i], sizeof *who,
+                                NULL, 0, &handles[i]), 0);
+    }
+    for (int i = 0; i < MANY; i++) {
+        ARMCI_Gpc_wait(&handles[i]);
+        CHECK_EQ(who[i], 100 * right + me);
+    }
+    ARMCI_Barrier();
+    for (int i = 0; i < MANY; i++) ARMCI_Gpc_release(procedures[i]);
+}
+
 static void gets_are_waited_on_in_any_order(void) {
     enum { EDGE = 24, GETS = 8 };
     void *matrix[MOST_RANKS];
@@ -143,6 +161,7 @@ int main(int argc, char **argv) {
     a_mutex_loses_no_increment();
     ranks_map_to_domains_and_back();
     a_remote_call_returns_a_header_and_data();
+    procedures_and_calls_in_flight_are_many();
     gets_are_waited_on_in_any_order();
     ARMCI_Finalize();
     return 0;

@@ -137,7 +137,9 @@ impl<D: Device> Runtime<D> {
         mut procedure: Option<&'static mut dyn Procedure<D>>,
     ) -> Result<Option<&'static mut dyn Procedure<D>>> {
         self.context().retry(|port| {
-            self.global().calls.0.with(port, |(_, server), _| server.replace(id, &mut procedure))
+            self.global().calls.0.with(port, |(_, server), port| {
+                server.replace(id, &mut procedure, port.node().allocator())
+            })
         })?;
         Ok(procedure)
     }

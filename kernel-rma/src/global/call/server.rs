@@ -3,8 +3,9 @@
 use super::wire::{self, Stream};
 use super::{Lengths, Procedure, Request};
 use crate::context::wire::{Incoming, Token};
+use crate::growable::Growable;
 use crate::hal::{Channel, Device};
-use crate::{Arena, Endpoint, ErrorKind, Port, Result};
+use crate::{Allocator, Arena, Endpoint, ErrorKind, Port, Result};
 
 type Entry<D> = Option<&'static mut dyn Procedure<D>>;
 
@@ -25,17 +26,25 @@ struct Visit {
 }
 
 pub(super) struct Server<D: Device> {
-    procedures: &'static mut [Entry<D>],
+    procedures: Growable<Entry<D>>,
     visit: Option<Visit>,
 }
 
 impl<D: Device> Server<D> {
     pub(super) fn new(procedures: usize, arena: &mut Arena) -> Result<Self> {
-        Ok(Self { procedures: arena.slice(procedures, |_| None)?, visit: None })
+        Ok(Self { procedures: Growable::new(arena, procedures, |_| None)?, visit: None })
     }
 
     /// The answer is `Again` while the old procedure serves a call.
-    pub(super) fn replace(&mut self, id: u16, procedure: &mut Entry<D>) -> Result {
+    pub(super) fn replace(
+        &mut self,
+        id: u16,
+        procedure: &mut Entry<D>,
+        allocator: Option<Allocator>,
+    ) -> Result {
+        while allocator.is_some() && self.procedures.len() <= usize::from(id) {
+            self.procedures.grow(allocator, ErrorKind::OutOfMemory, |_| None)?;
+        }
         let entry = self.procedures.get_mut(usize::from(id)).ok_or(ErrorKind::NoSuchProcedure)?;
         if let Some(visit) = self.visit.filter(|visit| visit.id == id) {
             return Err(ErrorKind::Again.at(visit.from.rank));

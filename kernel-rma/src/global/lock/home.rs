@@ -1,8 +1,8 @@
 //! Steps on a lock's words, wherever they run: at the origin if it can reach them, else at the home.
 
+use super::Lock;
 use super::wire::{Notice, Request, endpoint};
-use super::words::{Name, Standing, Words};
-use super::{Lock, Mode};
+use super::words::{Mode, WaiterId, Words};
 use crate::context::Counters;
 use crate::context::wire::{Incoming, Token};
 use crate::global::mapped::Mapped;
@@ -14,7 +14,7 @@ use crate::{ErrorKind, Port, Rank, Result, Step};
 fn in_place<D: Device, R>(
     port: &mut Port<D>,
     lock: Lock,
-    step: impl FnOnce(&mut Port<D>, &Words) -> Result<R>,
+    step: impl FnOnce(&mut Port<D>, Words<'_>) -> Result<R>,
 ) -> Result<Option<R>> {
     endpoint(port, lock.home)?;
     let node = port.node();
@@ -28,31 +28,19 @@ fn in_place<D: Device, R>(
     outcome.map_err(|kind| kind.at(lock.home))?.transpose()
 }
 
-/// Enters or contends for a waiter. `None` means that the home has been asked, and will say.
-pub(super) fn ask<D: Device>(
+/// Enters, contends or withdraws for a waiter, if this node can reach the words.
+pub(super) fn step_in_place<D: Device>(
     port: &mut Port<D>,
     request: Request,
     lock: Lock,
     mode: Mode,
-    name: Name,
-) -> Result<Option<Standing>> {
-    let standing = in_place(port, lock, |_, words| match request {
-        Request::Enter => words.enter(mode, name).map_err(|kind| kind.at(lock.home)),
-        _ => Ok(words.contend(mode, name)),
-    })?;
-    if standing.is_none() {
-        request.send(port, lock, mode, name.slot(), Token::NONE)?;
-    }
-    Ok(standing)
-}
-
-/// Joins the lock's sharers for a waiter, unless a writer has it. `None` is as for [`ask`].
-pub(super) fn join<D: Device>(port: &mut Port<D>, lock: Lock, name: Name) -> Result<Option<bool>> {
-    let joined = in_place(port, lock, |_, words| Ok(words.join()))?;
-    if joined.is_none() {
-        Request::Join.send(port, lock, Mode::Shared, name.slot(), Token::NONE)?;
-    }
-    Ok(joined)
+    id: WaiterId,
+) -> Result<Option<Notice>> {
+    in_place(port, lock, |_, words| match request {
+        Request::Enter => words.enter(mode, id).map(Notice::At).map_err(|kind| kind.at(lock.home)),
+        Request::Withdraw => Ok(words.withdraw(id).map_or(Notice::TooLate, Notice::At)),
+        _ => Ok(Notice::At(words.contend(mode, id))),
+    })
 }
 
 /// Takes the lock exclusively if that needs no wait. Else `Busy` comes, at once or through `counters`.
@@ -98,7 +86,8 @@ pub(super) fn release<D: Device>(
     ask_for_answer(port, Request::Release, lock, mode, counters)
 }
 
-/// The lock changes hands only with room for the heir's notice, so no hand-over is ever owed.
+/// The lock changes hands only when there is room for the new holder's notice, so that notice never
+/// has to be stored and sent later.
 fn release_in_place<D: Device>(
     port: &mut Port<D>,
     lock: Lock,
@@ -109,36 +98,38 @@ fn release_in_place<D: Device>(
         if words.try_release(mode, holder) {
             return Ok(());
         }
-        let Some(heir) = words.heir(mode, holder).map_err(|kind| kind.at(lock.home))? else {
+        let Some(next) = words.next_holder(mode, holder).map_err(|kind| kind.at(lock.home))? else {
             return Ok(());
         };
-        port.emit(endpoint(port, heir.rank())?, Channel::Reply, 0, |_| {
-            (Notice::Stands(words.hand_over(heir)).head(lock, heir), 0)
+        port.emit(endpoint(port, next.rank())?, Channel::Reply, 0, |_| {
+            (Notice::At(words.hand_over(next)).head(lock, next), 0)
         })
     })
 }
 
-/// Takes a step for a peer.
+/// Answers a peer's request.
 pub(super) fn serve<D: Device>(port: &mut Port<D>, packet: &Incoming<'_>) -> Step {
-    let Ok((request, lock, mode, name)) = Request::decode(packet, port.node().rank()) else {
+    let Some((request, lock, mode, id)) = Request::decode(packet, port.node().rank()) else {
         port.answer(packet, Err(ErrorKind::Malformed));
         return Step::Done;
     };
-    if let Request::Enter | Request::Contend | Request::Join = request {
-        let notice = match request {
-            Request::Join => Notice::Joined(join(port, lock, name) == Ok(Some(true))),
-            _ => match ask(port, request, lock, mode, name) {
-                Ok(Some(standing)) => Notice::Stands(standing),
+    let notify = |port: &mut Port<D>, notice: Notice| {
+        port.reply(packet.from, notice.head(lock, id));
+        Step::Done
+    };
+    let outcome = match request {
+        Request::Probe => return notify(port, Notice::Probed(port.blocked_in())),
+        Request::Enter | Request::Contend | Request::Withdraw => {
+            let notice = match step_in_place(port, request, lock, mode, id) {
+                Ok(Some(notice)) => notice,
+                _ if request == Request::Withdraw => Notice::TooLate,
                 Ok(None) => Notice::Refused(ErrorKind::StaleKey),
                 Err(error) => Notice::Refused(error.kind()),
-            },
-        };
-        port.reply(packet.from, notice.head(lock, name));
-        return Step::Done;
-    }
-    let outcome = match request {
-        Request::Attempt => attempt_in_place(port, lock, name.rank()),
-        _ => release_in_place(port, lock, mode, name.rank()),
+            };
+            return notify(port, notice);
+        }
+        Request::Attempt => attempt_in_place(port, lock, id.rank()),
+        Request::Release | Request::Discard => release_in_place(port, lock, mode, id.rank()),
     };
     match outcome {
         Err(error) if error.is_again() => return Step::Again,

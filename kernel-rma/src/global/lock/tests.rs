@@ -7,7 +7,7 @@ use std::vec::Vec;
 use kernel_rma_model::{SimNode, Simulator};
 
 use super::Mode::{Exclusive, Shared};
-use super::{Lock, Mode};
+use super::{Lock, Mode, WaiterId};
 use crate::global::Segment;
 use crate::hal::Topology;
 use crate::{Capacity, Environment, ErrorKind, Node, Options, Progress, Rank, Sizes, World};
@@ -25,7 +25,7 @@ fn run(nodes: u32, seed: u64, program: impl Fn(&'static Sim, Lock, u32)) -> u64 
         program(world, lock, world.rank().0);
         world.context().barrier()?;
         // Waiters that were given up have had their turns by the time that every node has.
-        world.acquire(lock, world.group().members(), Exclusive)?;
+        world.acquire(lock, world.group().members(), Exclusive, None)?;
         world.release_lock(lock, Exclusive)?;
         world.context().barrier()?;
         let mut after = [1; 8];
@@ -50,7 +50,7 @@ fn pause(world: &'static Sim, microseconds: u64) {
 }
 
 fn hold(world: &'static Sim, lock: Lock, mode: Mode, section: impl FnOnce()) {
-    world.acquire(lock, world.group().members(), mode).unwrap();
+    world.acquire(lock, world.group().members(), mode, None).unwrap();
     section();
     world.release_lock(lock, mode).unwrap();
 }
@@ -73,37 +73,36 @@ fn neighbouring_readers_share_and_nobody_overtakes() {
     }
 }
 
-/// Node 2 gets the lock from the first writer, and keeps it until node 4 has had it too.
+/// Node 2 gets the lock from the first writer, and keeps it until node 5 has had it too. The two
+/// writers that give way keep their order.
 #[test]
-fn a_reader_joins_the_sharers_past_a_writer_but_never_a_writer() {
+fn a_deadlock_lets_a_reader_pass_waiting_writers_but_never_a_holding_one() {
     for seed in 0..20 {
         let log = RefCell::new(Vec::new());
         let note = |me| log.borrow_mut().push(me);
-        run(5, seed, |world, lock, me| {
+        run(6, seed, |world, lock, me| {
             pause(world, 1 + 1000 * u64::from(me));
             match me {
                 1 => hold(world, lock, Exclusive, || (pause(world, 50_000), note(me)).1),
                 2 => hold(world, lock, Shared, || {
-                    world.group().receive::<u8>(Some(Rank(4)), None, &mut []).unwrap();
+                    world.group().receive::<u8>(Some(Rank(5)), None, &mut []).unwrap();
                     note(me);
                 }),
-                3 => hold(world, lock, Exclusive, || note(me)),
-                4 => {
-                    world.acquire_or_join(lock, world.group().members()).unwrap();
+                3 | 4 => hold(world, lock, Exclusive, || note(me)),
+                5 => hold(world, lock, Shared, || {
                     note(me);
                     world.group().send::<u8>(Rank(2), 0, &[]).unwrap();
-                    world.release_lock(lock, Shared).unwrap();
-                }
+                }),
                 _ => {}
             }
         });
-        assert_eq!(log.take(), [1, 4, 2, 3]);
+        assert_eq!(log.take(), [1, 5, 2, 3, 4]);
     }
 }
 
-/// Node 2's only place is that of an exclusive request which it has given up.
+/// Node 2 has one slot, which its exclusive request takes until that has timed out.
 #[test]
-fn a_reader_joins_without_a_place_in_the_queue() {
+fn a_writer_that_has_given_up_holds_no_reader_back() {
     for seed in 0..20 {
         run(3, seed, |world, lock, me| match me {
             1 => hold(world, lock, Shared, || {
@@ -112,14 +111,40 @@ fn a_reader_joins_without_a_place_in_the_queue() {
             2 => {
                 let members = world.group().members();
                 pause(world, 1000);
-                let refused = within(world, 1000, || world.acquire(lock, members, Exclusive));
+                let refused = within(world, 1000, || world.acquire(lock, members, Exclusive, None));
                 assert_eq!(refused, Err(ErrorKind::TimedOut.at(lock.home)));
-                world.acquire_or_join(lock, members).unwrap();
-                world.group().send::<u8>(Rank(1), 0, &[]).unwrap();
-                world.release_lock(lock, Shared).unwrap();
+                hold(world, lock, Shared, || world.group().send::<u8>(Rank(1), 0, &[]).unwrap());
             }
             _ => {}
         });
+    }
+}
+
+/// The readers advance all the time, and each turn outlasts the writer's first patience.
+#[test]
+fn readers_with_turns_of_any_length_do_not_starve_a_writer() {
+    for turn in [20_000, 7_000_000] {
+        let written = Cell::new(false);
+        run(3, 1, |world, lock, me| {
+            pause(world, 1 + turn / 3 * u64::from(me));
+            if me == 2 {
+                return hold(world, lock, Exclusive, || written.set(true));
+            }
+            for turns in (0..).take_while(|_| !written.get()) {
+                assert!(turns < 10, "the writer starves");
+                hold(world, lock, Shared, || pause(world, turn));
+            }
+        });
+    }
+}
+
+#[test]
+fn a_waiter_is_named_in_one_word_on_every_rank() {
+    for rank in [0, 1, 32_767, 32_768, Topology::MAX_NODES - 1].map(Rank) {
+        for slot in [0, 127, 128, u16::MAX] {
+            let named = WaiterId::new(rank, slot).map(|id| (id.rank(), id.slot()));
+            assert_eq!(named, Some((rank, slot)).filter(|_| rank.0 < 32_768 || slot < 128));
+        }
     }
 }
 
@@ -149,12 +174,9 @@ fn random_modes_and_time_outs_never_break_exclusion() {
                 let mode = if random(2) == 0 { Shared } else { Exclusive };
                 let own = if mode == Shared { &readers } else { &writers };
                 let members = world.group().members();
-                // In a slow job, waits are long enough for a reader to join.
-                let (joins, unit) = (random(2) == 0, if seed % 2 == 0 { 1 } else { 100 });
-                if let Err(error) = within(world, 1 + unit * random(60), || match mode {
-                    Shared if joins => world.acquire_or_join(lock, members),
-                    _ => world.acquire(lock, members, mode),
-                }) {
+                let unit = if seed % 2 == 0 { 1 } else { 100 };
+                let acquire = || world.acquire(lock, members, mode, None);
+                if let Err(error) = within(world, 1 + unit * random(60), acquire) {
                     assert_eq!(error, ErrorKind::TimedOut.at(lock.home));
                     time_outs.update(|count| count + 1);
                     continue;

@@ -1,13 +1,13 @@
 //! The lock's packets, as `docs/global-memory.md` specifies them.
 
-use super::words::{Name, Standing};
-use super::{Lock, Mode};
+use super::Lock;
+use super::words::{Mode, Position, WaiterId};
 use crate::context::service::ServiceId;
 use crate::context::wire::{Head, Incoming, Token, put_words};
 use crate::hal::{Channel, Device};
 use crate::{Endpoint, ErrorKind, Key, Port, Rank, Result};
 
-/// A step that a lock's home takes for a node that cannot reach the words.
+/// A step that a lock's home takes for a node that cannot reach the words, or a probe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Request {
     Enter,
@@ -16,27 +16,36 @@ pub(super) enum Request {
     /// A release that nobody waits for, and that is never answered.
     Discard,
     /// Takes the lock if that needs no wait, and else answers `Busy`.
-    Attempt = 8,
-    /// Joins those who share the lock, past the queue.
-    Join,
+    Attempt,
+    Withdraw,
+    /// Asks any user of the lock whether it is blocked: see [`super::detector`].
+    Probe,
+}
+
+/// A rotation of the queue, in which each waiter in turn takes the lock if it goes with the present
+/// holders, and else moves to the tail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Rotation {
+    /// Whether any has taken the lock so far.
+    pub(super) admitted: bool,
 }
 
 /// What a waiter is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Notice {
-    Stands(Standing),
+    At(Position),
     Refused(ErrorKind),
-    /// This waiter is next behind it.
-    Link(Name),
+    /// This waiter is its successor.
+    Link(WaiterId),
     /// It has become the head of the queue.
-    Promote,
-    /// Whether it has joined the sharers. It keeps its place in the queue either way.
-    Joined(bool),
+    Promote(Option<Rotation>),
+    /// It cannot withdraw, since the lock is being handed to it.
+    TooLate,
+    /// The answer to a probe: the number of the wait in which that node is blocked, if it is.
+    Probed(Option<u32>),
 }
 
-const EXCLUSIVE: u8 = 4;
-
-/// The namesake of `port`'s context on another node.
+/// The context on node `rank` that has the same number as `port`'s.
 pub(super) fn endpoint<D: Device>(port: &Port<D>, rank: Rank) -> Result<Endpoint> {
     let endpoint = rank.context(port.endpoint().context);
     port.check(endpoint).map(|()| endpoint)
@@ -48,69 +57,71 @@ impl Request {
         port: &mut Port<D>,
         lock: Lock,
         mode: Mode,
-        slot: u8,
+        slot: u16,
         token: Token,
     ) -> Result {
-        let small = self as u8 | if mode == Mode::Exclusive { EXCLUSIVE } else { 0 };
-        port.emit(endpoint(port, lock.home)?, Channel::Request, 8, |payload| {
-            put_words(payload, [lock.key.to_bits()]);
-            (ServiceId::Global.head(small, slot.into(), token, lock.offset), 8)
+        port.emit(endpoint(port, lock.home)?, Channel::Request, 16, |payload| {
+            put_words(payload, [lock.key.to_bits(), mode as u64]);
+            (ServiceId::Global.head(self as u8, slot, token, lock.offset), 16)
         })
     }
 
     pub(super) fn decode(
         packet: &Incoming<'_>,
         home: Rank,
-    ) -> Result<(Self, Lock, Mode, Name), ErrorKind> {
+    ) -> Option<(Self, Lock, Mode, WaiterId)> {
+        use Request::*;
         let Head { small, id, word: offset, .. } = packet.head;
-        let requests =
-            [Self::Enter, Self::Contend, Self::Release, Self::Discard, Self::Attempt, Self::Join];
-        let request = requests.iter().find(|&&request| request as u8 == small & !EXCLUSIVE);
-        let (Some(&request), Ok(slot), ([key], [])) = (request, u8::try_from(id), packet.words()?)
-        else {
-            return Err(ErrorKind::Malformed);
-        };
-        let mode = if small & EXCLUSIVE == 0 { Mode::Shared } else { Mode::Exclusive };
+        let Ok(([key, mode], [])) = packet.words() else { return None };
+        let all = [Enter, Contend, Release, Discard, Attempt, Withdraw, Probe];
         let lock = Lock { home, key: Key::from_bits(key), offset };
-        Ok((request, lock, mode, Name::new(packet.from.rank, slot)))
+        let id = WaiterId::new(packet.from.rank, id)?;
+        Some((*all.get(usize::from(small))?, lock, Mode::from_bits(mode)?, id))
     }
 }
 
 impl Notice {
     /// It carries the key, which keeps a notice for a freed lock from a later user of the slot.
-    pub(super) fn head(self, lock: Lock, to: Name) -> Head {
+    pub(super) fn head(self, lock: Lock, to: WaiterId) -> Head {
         let (small, value) = match self {
-            Self::Stands(Standing::Holder) => (0, 0),
-            Self::Stands(Standing::HolderWithSuccessor) => (1, 0),
-            Self::Stands(Standing::Head) => (2, 0),
-            Self::Stands(Standing::Behind(name)) => (3, name.0.get()),
+            Self::At(Position::Holder { successor }) => (0, successor.into()),
+            Self::At(Position::Head { shared }) => (1, shared.into()),
+            Self::At(Position::Behind(id)) => (2, id.0.get()),
+            Self::At(Position::Withdrawn { successor }) => (3, successor.into()),
             Self::Refused(kind) => (4, kind as u32),
-            Self::Link(name) => (5, name.0.get()),
-            Self::Promote => (6, 0),
-            Self::Joined(joined) => (7, joined.into()),
+            Self::Link(id) => (5, id.0.get()),
+            Self::Promote(None) => (6, 0),
+            Self::Promote(Some(Rotation { admitted })) => (7, admitted.into()),
+            Self::TooLate => (8, 0),
+            Self::Probed(None) => (9, 0),
+            Self::Probed(Some(wait)) => (10, wait),
         };
-        ServiceId::Global.head(small, to.slot().into(), Token(value), lock.key.to_bits())
+        ServiceId::Global.head(small, to.slot(), Token(value), lock.key.to_bits())
     }
 
     pub(super) fn key(head: Head) -> Key {
         Key::from_bits(head.word)
     }
 
-    pub(super) fn send<D: Device>(self, port: &mut Port<D>, lock: Lock, to: Name) -> Result {
+    pub(super) fn send<D: Device>(self, port: &mut Port<D>, lock: Lock, to: WaiterId) -> Result {
         port.signal(endpoint(port, to.rank())?, Channel::Reply, self.head(lock, to))
     }
 
     pub(super) fn decode(head: Head) -> Option<Self> {
-        let name = Name::from_bits(head.token.0);
+        let Token(value) = head.token;
+        let (flag, id) = (value != 0, WaiterId::from_bits(value));
         Some(match head.small {
-            0 => Self::Stands(Standing::Holder),
-            1 => Self::Stands(Standing::HolderWithSuccessor),
-            2 => Self::Stands(Standing::Head),
-            3 => Self::Stands(Standing::Behind(name?)),
-            4 => Self::Refused(ErrorKind::from_code(head.token.0 as u8)),
-            5 => Self::Link(name?),
-            6 => Self::Promote,
-            7 => Self::Joined(name.is_some()),
+            0 => Self::At(Position::Holder { successor: flag }),
+            1 => Self::At(Position::Head { shared: flag }),
+            2 => Self::At(Position::Behind(id?)),
+            3 => Self::At(Position::Withdrawn { successor: flag }),
+            4 => Self::Refused(ErrorKind::from_code(value as u8)),
+            5 => Self::Link(id?),
+            6 => Self::Promote(None),
+            7 => Self::Promote(Some(Rotation { admitted: flag })),
+            8 => Self::TooLate,
+            9 => Self::Probed(None),
+            10 => Self::Probed(Some(value)),
             _ => return None,
         })
     }

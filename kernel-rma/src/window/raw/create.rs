@@ -12,7 +12,7 @@
 use core::mem;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
-use kernel_rma_hal::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
+use kernel_rma_hal::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 use spin::mutex::SpinMutex;
 
@@ -216,7 +216,7 @@ impl<D: Device> RawWindow<D> {
             words: super::word::Words::new(group.members(), sizes, units),
             targets: SpinMutex::new(None),
             cursor: AtomicU32::new(0),
-            locking: AtomicBool::new(false),
+            passive: Default::default(),
             exposure: Exposure::new(),
             control: kit.control,
             kit: Some(kit),

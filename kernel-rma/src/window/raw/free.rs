@@ -5,7 +5,6 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Epoch, Memory, RawWindow};
 use crate::hal::Device;
-use crate::window::grants::Grants;
 use crate::window::ledger::Ledger;
 use crate::window::peers::Peer;
 use crate::{Key, Progress, Result, Runtime};
@@ -64,9 +63,10 @@ impl<D: Device> RawWindow<D> {
         if mem::take(&mut self.live) {
             self.runtime.windows().live.fetch_sub(1, Relaxed);
             self.peers.fill_with(|| Peer::NONE);
-            self.grants = Grants::NONE;
+            let grown = self.grants.close();
             if let Some(kit) = &mut self.kit {
                 kit.peers = mem::take(&mut self.peers);
+                kit.grants = grown.unwrap_or(kit.grants);
             }
         }
     }

@@ -135,7 +135,8 @@ impl<D: Device> RawWindow<D> {
         Ok(())
     }
 
-    /// Ends that epoch: completes its operations, and tells each target once it has posted.
+    /// Ends that epoch: completes its operations, tells each target once it has posted, and ends
+    /// with a full fence.
     pub fn complete(&self) -> Result {
         let targets = self.started()?;
         self.after(self.settle_all(), || self.tell_targets(targets))?
@@ -161,6 +162,7 @@ impl<D: Device> RawWindow<D> {
             self.cursor.store(index + 1, Relaxed);
         }
         self.epoch.set(Epoch::Closed);
+        self.order();
         Ok(())
     }
 

@@ -1,9 +1,23 @@
-//! Locks. Each member's control holds one fair reader/writer lock.
+//! Passive-target epochs: locks on one member, and on all.
 //!
-//! Lock-all takes this member's own lock at once and another's at the first access. If the table of
-//! grants fills up it takes all the rest, in the order of their ranks, which needs no table.
+//! Each member's control holds one fair reader/writer lock. Lock-all takes this member's own at once
+//! and another's at the first access, so it takes them in no fixed order, and could deadlock with a
+//! member that holds one exclusive lock and waits for a second. The window's *gate* prevents that:
+//!
+//! ```text
+//! lock_all          the gate, shared with other readers    then members' locks, shared
+//! lock, exclusive   the gate, shared with other writers    then the member's lock
+//! lock, shared                                             the member's lock
+//! ```
+//!
+//! The gate is one more fair lock, in the first member's control, so readers and writers take turns.
+//! It guards no data. If those inside it wait for one that is outside, it lets both kinds in, and
+//! the members' locks alone keep them apart.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{compiler_fence, fence};
+
+use kernel_rma_hal::atomic::{AtomicBool, AtomicU32};
 
 use super::{Epoch, Memory, RawWindow};
 use crate::context::Rest;
@@ -11,7 +25,10 @@ use crate::global::lock::{Lock, Mode};
 use crate::hal::Device;
 use crate::window::control::Control;
 use crate::window::grants::{Entry, Grant};
-use crate::{ErrorKind, Notify, Progress, Rank, Result};
+use crate::{Error, ErrorKind, Notify, Progress, Rank, Result};
+
+/// The member whose control has the gate.
+const FIRST: Rank = Rank(0);
 
 /// Whether others may hold a target's lock too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,23 +42,25 @@ pub enum LockMode {
     Unchecked,
 }
 
-impl LockMode {
-    #[inline]
-    fn grant(self) -> Grant {
-        match self {
-            Self::Shared => Grant::Shared,
-            Self::Exclusive => Grant::Exclusive,
-            Self::Unchecked => Grant::Free,
-        }
-    }
+/// What a window keeps for its locks, beside its grants.
+#[derive(Default)]
+pub(super) struct Passive {
+    /// Whether a thread is taking members' locks for lock-all.
+    locking: AtomicBool,
+    /// Whether the open lock-all epoch holds the gate.
+    reads: AtomicBool,
+    /// Whether there may be a [`Grant::Nested`].
+    nests: AtomicBool,
+    /// How often this member has had to let both kinds through the gate.
+    forced: AtomicU32,
 }
 
 impl<D: Device> RawWindow<D> {
     /// Waits for a member's lock, and opens an epoch of access to it. Others can be open too.
     ///
     /// # Errors
-    /// `TooManyTargets` beyond [`Capacity::window_peers`](crate::Capacity::window_peers) of them.
-    #[inline]
+    /// `TooManyTargets` beyond [`Capacity::window_peers`](crate::Capacity::window_peers) of them, on
+    /// a node that has no allocator.
     pub fn lock(&self, rank: Rank, mode: LockMode) -> Result {
         if rank == Rank::NULL {
             return Ok(());
@@ -51,55 +70,80 @@ impl<D: Device> RawWindow<D> {
         if self.grants.find(rank).is_some() || rank == self.rank && self.exposure.is_open() {
             return Err(ErrorKind::WrongEpoch.at(node));
         }
-        self.take(rank, mode.grant())?;
+        self.take(rank, mode).map_err(|error| match error.kind() {
+            // The caller knows nothing of the gate's home.
+            ErrorKind::TimedOut => ErrorKind::TimedOut.at(node),
+            _ => error,
+        })?;
         self.epoch.set(Epoch::Closed);
         self.tick();
         Ok(())
     }
 
-    /// Completes the operations on a member, and gives its lock back, also if one was refused.
-    #[inline]
+    /// Completes the operations on a member, and gives its lock back, also if one was refused. Like
+    /// a flush, it ends with a full fence.
     pub fn unlock(&self, rank: Rank) -> Result {
         if rank == Rank::NULL {
             return Ok(());
         }
         let node = self.node(rank)?;
         let held = self.grants.find(rank).filter(|&(_, grant)| grant != Grant::Awaited);
-        let (Epoch::Closed, Some((entry, grant))) = (self.epoch.get(), held) else {
+        let (Epoch::Closed, Some((entry, _))) = (self.epoch.get(), held) else {
             return Err(self.wrong_epoch());
         };
-        self.after(self.settle(rank, node), || self.release(rank, grant).map(|()| entry.clear()))?
+        self.after(self.settle(rank, node), || self.give_back(rank, entry).map(|()| self.order()))?
     }
 
-    /// Does a [`lock`](Self::lock) and says so, if that is one update of a free lock that is mapped
-    /// here. Like the calls of [`Direct`](super::Direct), it leaves all else to the general call.
+    /// Does a [`lock`](Self::lock) and says so, if the lock is free and mapped here. Like the calls
+    /// of [`Direct`](super::Direct), it leaves all else to the general call.
     #[inline(always)]
     #[must_use]
     pub fn try_lock(&self, rank: Rank, mode: LockMode) -> bool {
-        let (Some((control, entry)), Some(held)) = (self.lockable(rank), mode.grant().mode())
-        else {
+        let Some((control, entry)) = self.lockable(rank) else { return false };
+        if entry.get().is_some() || self.exposure.is_open() || !self.try_tick() {
             return false;
-        };
-        let done = entry.get().is_none()
-            && !self.exposure.is_open()
-            && self.try_tick()
-            && control.lock().try_acquire(held, self.runtime.rank());
-        if done {
-            entry.set(rank, mode.grant());
         }
-        done
+        let (lock, node) = (control.lock(), self.runtime.rank());
+        let grant = match (mode, self.control_of(FIRST)) {
+            (LockMode::Shared, _) if lock.try_acquire(Mode::Shared, node) => Grant::Shared,
+            (LockMode::Exclusive, Some(first))
+                if lock.looks_free() && first.gate().try_acquire(Mode::SharedByWriters, node) =>
+            {
+                if !lock.try_acquire(Mode::Exclusive, node) {
+                    return self.back_out_of_gate();
+                }
+                Grant::Exclusive
+            }
+            _ => return false,
+        };
+        entry.set(rank, grant);
+        true
     }
 
     /// As [`try_lock`](Self::try_lock), for an [`unlock`](Self::unlock) with nothing to wait for.
     #[inline(always)]
     #[must_use]
     pub fn try_unlock(&self, rank: Rank) -> bool {
-        let Some((control, entry)) = self.lockable(rank) else { return false };
-        let held = entry.get().and_then(|(_, grant)| grant.mode());
-        let done = self.is_quiet_towards(rank)
-            && held.is_some_and(|held| control.lock().try_release(held, self.runtime.rank()));
+        let lockable = self.lockable(rank).filter(|_| self.is_quiet_towards(rank));
+        let Some((control, entry)) = lockable else { return false };
+        let (lock, node) = (control.lock(), self.runtime.rank());
+        let done = match (entry.get(), self.control_of(FIRST)) {
+            (Some((_, Grant::Shared)), _) => lock.try_release(Mode::Shared, node),
+            (Some((_, Grant::Exclusive)), Some(first))
+                if !self.passive.nests.load(Relaxed)
+                    && first.gate().try_release(Mode::SharedByWriters, node) =>
+            {
+                lock.try_release(Mode::Exclusive, node) || {
+                    entry.set(rank, Grant::Nested);
+                    false
+                }
+            }
+            _ => false,
+        };
         if done {
             entry.clear();
+            // SeqCst: as in `order`. On x86 the lock's atomic update has been a full fence already.
+            if cfg!(target_arch = "x86_64") { compiler_fence(SeqCst) } else { fence(SeqCst) }
         }
         done
     }
@@ -111,15 +155,26 @@ impl<D: Device> RawWindow<D> {
         self.control_of(rank).zip(self.grants.own(rank)).filter(|_| closed)
     }
 
+    /// Leaves the gate after a lock has failed, and gives `false`. If that fails too, readers will
+    /// find the gate deadlocked and pass it.
+    #[cold]
+    #[inline(never)]
+    fn back_out_of_gate(&self) -> bool {
+        let _stays_held = self.release_gate(Mode::SharedByWriters);
+        false
+    }
+
     /// Opens an epoch of access to every member, under shared locks. It costs the same for any
     /// number of members, unless the window is shared, where loads and stores need every lock.
     pub fn lock_all(&self) -> Result {
         self.begin_all()?;
-        self.take(self.rank, Grant::Shared)?;
+        self.acquire_gate(Mode::Shared)?;
+        self.passive.reads.store(true, Relaxed);
         self.epoch.set(Epoch::LockingAll);
-        if matches!(self.memory, Memory::Shared { .. }) {
-            return self.take_the_rest().or_else(|error| self.unlock_all().and(Err(error)));
-        }
+        let shared = matches!(self.memory, Memory::Shared { .. });
+        self.take(self.rank, LockMode::Shared)
+            .and_then(|()| if shared { self.take_the_rest() } else { Ok(()) })
+            .or_else(|error| self.release_all().and(Err(error)))?;
         self.tick();
         Ok(())
     }
@@ -129,24 +184,28 @@ impl<D: Device> RawWindow<D> {
         self.begin_all().map(|()| self.epoch.set(Epoch::LockedAll))
     }
 
-    /// Completes all operations, and ends the epoch of [`lock_all`](Self::lock_all).
+    /// Completes all operations, and ends the epoch of [`lock_all`](Self::lock_all) with a full fence.
     pub fn unlock_all(&self) -> Result {
         if !matches!(self.epoch.get(), Epoch::LockingAll | Epoch::LockedAll) {
             return Err(self.wrong_epoch());
         }
-        self.after(self.flush_all(), || self.release_all())?
+        self.after(self.settle_all(), || self.release_all().map(|()| self.order()))?
     }
 
     fn release_all(&self) -> Result {
         for rank in (0..self.cursor.load(Relaxed)).rev().map(Rank) {
             if self.grants.find(rank).is_none() {
-                self.release(rank, Grant::Shared)?;
+                self.release(rank, Mode::Shared)?;
             }
             self.cursor.store(rank.0, Relaxed);
         }
-        for (entry, rank, grant) in self.grants.iter() {
-            self.release(rank, grant)?;
+        for (entry, rank, _) in self.grants.iter() {
+            self.release(rank, Mode::Shared)?;
             entry.clear();
+        }
+        if self.passive.reads.load(Relaxed) {
+            self.release_gate(Mode::Shared)?;
+            self.passive.reads.store(false, Relaxed);
         }
         self.epoch.set(Epoch::Closed);
         Ok(())
@@ -158,15 +217,17 @@ impl<D: Device> RawWindow<D> {
         if self.exposure.is_open() { Err(self.wrong_epoch()) } else { Ok(()) }
     }
 
-    /// Takes a member's lock for lock-all. Threads take turns, so that none takes it twice.
+    /// Takes a member's lock for lock-all. Threads take turns, so that none takes it twice. If the
+    /// table of grants is full it takes all the rest, in the order of their ranks, which needs none.
     pub(super) fn admit_locking(&self, rank: Rank) -> Result {
+        let locking = &self.passive.locking;
         self.runtime.context().retry(|port| {
             port.rest_at_most(Rest::Nap);
             // Acquire: pairs with the store below.
-            if self.locking.swap(true, Acquire) { Err(ErrorKind::Again.into()) } else { Ok(()) }
+            if locking.swap(true, Acquire) { Err(ErrorKind::Again.into()) } else { Ok(()) }
         })?;
         let held = rank.0 < self.cursor.load(Relaxed) || self.grants.find(rank).is_some();
-        let outcome = match if held { Ok(()) } else { self.take(rank, Grant::Shared) } {
+        let outcome = match if held { Ok(()) } else { self.take(rank, LockMode::Shared) } {
             Err(error) if error.kind() == ErrorKind::TooManyTargets => self.take_the_rest(),
             outcome => outcome,
         };
@@ -174,7 +235,7 @@ impl<D: Device> RawWindow<D> {
             self.epoch.set(Epoch::LockedAll);
         }
         // Release: pairs with the swap above.
-        self.locking.store(false, Release);
+        locking.store(false, Release);
         outcome
     }
 
@@ -189,43 +250,90 @@ impl<D: Device> RawWindow<D> {
         Ok(())
     }
 
-    /// Gets the lock that `grant` stands for, and records it.
-    #[inline]
-    fn take(&self, rank: Rank, grant: Grant) -> Result {
-        let entry = self.grants.insert(rank, Grant::Awaited)?;
-        grant
-            .mode()
-            .map_or(Ok(()), |mode| self.acquire(rank, mode))
-            .inspect_err(|_| entry.clear())?;
-        entry.set(rank, grant);
+    /// Gets a member's lock, and records it.
+    fn take(&self, rank: Rank, mode: LockMode) -> Result {
+        let entry = self.grants.reserve(rank, self.runtime.node().allocator())?;
+        let grant = match mode {
+            LockMode::Shared => self.acquire(rank, Mode::Shared).map(|()| Grant::Shared),
+            LockMode::Exclusive => self.acquire_as_writer(rank),
+            LockMode::Unchecked => Ok(Grant::Free),
+        };
+        grant.map(|grant| entry.set(rank, grant)).inspect_err(|_| entry.clear())
+    }
+
+    /// A member that is inside the gate must not queue for it again, behind readers that wait for
+    /// it to leave.
+    fn acquire_as_writer(&self, rank: Rank) -> Result<Grant> {
+        if self.grants.iter().any(|(_, _, grant)| grant == Grant::Exclusive) {
+            self.acquire(rank, Mode::Exclusive)?;
+            self.passive.nests.store(true, Relaxed);
+            return Ok(Grant::Nested);
+        }
+        self.acquire_gate(Mode::SharedByWriters)?;
+        self.acquire(rank, Mode::Exclusive).inspect_err(|_| _ = self.back_out_of_gate())?;
+        Ok(Grant::Exclusive)
+    }
+
+    /// Releases what an entry records. After an error, the entry records what is still held.
+    fn give_back(&self, rank: Rank, entry: Entry<'_>) -> Result {
+        let grant = entry.withhold(rank);
+        let keep = |grant| move |_: &Error| entry.set(rank, grant);
+        match grant {
+            Grant::Shared => self.release(rank, Mode::Shared).inspect_err(keep(grant))?,
+            Grant::Exclusive | Grant::Nested => {
+                if grant == Grant::Exclusive && !self.pass_gate_on() {
+                    self.release_gate(Mode::SharedByWriters).inspect_err(keep(grant))?;
+                }
+                self.release(rank, Mode::Exclusive).inspect_err(keep(Grant::Nested))?;
+            }
+            Grant::Free | Grant::Awaited => {}
+        }
+        entry.clear();
         Ok(())
     }
 
-    #[inline]
+    /// Leaves a hold of the gate to one of this member's nested locks, and says whether there is one.
+    fn pass_gate_on(&self) -> bool {
+        let nests = &self.passive.nests;
+        let passed = nests.load(Relaxed)
+            && self.grants.iter().rev().any(|(entry, rank, grant)| {
+                grant == Grant::Nested && entry.replace(rank, grant, Grant::Exclusive)
+            });
+        nests.store(passed, Relaxed);
+        passed
+    }
+
     fn acquire(&self, rank: Rank, mode: Mode) -> Result {
         match self.control_of(rank) {
             Some(control) if control.lock().try_acquire(mode, self.runtime.rank()) => Ok(()),
-            _ => self.await_lock(self.lock_of(rank)?, mode),
+            _ => {
+                let lock = self.lock_of(rank, Control::LOCK_OFFSET)?;
+                self.runtime.acquire(lock, self.members, mode, None)
+            }
         }
     }
 
-    fn await_lock(&self, lock: Lock, mode: Mode) -> Result {
-        if mode == Mode::Shared && self.grants.iter().any(|(_, _, grant)| grant.mode().is_some()) {
-            self.runtime.acquire_or_join(lock, self.members)
-        } else {
-            self.runtime.acquire(lock, self.members, mode)
+    fn acquire_gate(&self, mode: Mode) -> Result {
+        match self.control_of(FIRST) {
+            Some(control) if control.gate().try_acquire(mode, self.runtime.rank()) => Ok(()),
+            _ => {
+                let gate = self.lock_of(FIRST, Control::GATE_OFFSET)?;
+                self.runtime.acquire(gate, self.members, mode, Some(&self.passive.forced))
+            }
         }
     }
 
-    #[inline]
-    fn release(&self, rank: Rank, grant: Grant) -> Result {
-        let Some(mode) = grant.mode() else {
-            self.order();
-            return Ok(());
-        };
+    fn release(&self, rank: Rank, mode: Mode) -> Result {
         match self.control_of(rank) {
             Some(control) if control.lock().try_release(mode, self.runtime.rank()) => Ok(()),
-            _ => self.release_by_packet(self.lock_of(rank)?, mode),
+            _ => self.release_by_packet(self.lock_of(rank, Control::LOCK_OFFSET)?, mode),
+        }
+    }
+
+    fn release_gate(&self, mode: Mode) -> Result {
+        match self.control_of(FIRST) {
+            Some(control) if control.gate().try_release(mode, self.runtime.rank()) => Ok(()),
+            _ => self.release_by_packet(self.lock_of(FIRST, Control::GATE_OFFSET)?, mode),
         }
     }
 
@@ -237,7 +345,7 @@ impl<D: Device> RawWindow<D> {
         Ok(())
     }
 
-    fn lock_of(&self, rank: Rank) -> Result<Lock> {
-        Ok(Lock { home: self.node(rank)?, key: self.key, offset: Control::LOCK_OFFSET })
+    fn lock_of(&self, rank: Rank, offset: u64) -> Result<Lock> {
+        Ok(Lock { home: self.node(rank)?, key: self.key, offset })
     }
 }

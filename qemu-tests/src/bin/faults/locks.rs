@@ -3,11 +3,12 @@
 use core::time::Duration;
 
 use kernel_rma::hal::Device;
-use kernel_rma::window::LockMode;
+use kernel_rma::window::{LockMode, Locked};
 use kernel_rma::{Atomic, Environment, ErrorKind, Progress, Rank, Remote, Result};
 use qemu_tests::Outcome;
 
-use crate::rig::Rig;
+use crate::random::Draw;
+use crate::rig::{PerNode, Rig};
 
 const TURNS: usize = 3;
 /// What a holder adds to the word that counts who is inside.
@@ -72,6 +73,48 @@ pub(crate) fn readers_and_writers<D: Device>(rig: &mut Rig<D>) -> Result {
         writes += u64::from(writing);
     }
     check_count(rig, words, writes)
+}
+
+/// Writers move an amount between two members, which they lock in rising order, and may hold a shared
+/// lock on a lower one meanwhile. Auditors read every member under lock-all, in a random order.
+pub(crate) fn transfers_and_audits<D: Device>(rig: &mut Rig<D>) -> Result {
+    for _ in 0..TURNS {
+        let mut ranks: PerNode<_> = rig.ranks().collect();
+        rig.own.mix(&mut ranks);
+        if rig.nodes < 2 || rig.own.u8(..3) == 0 {
+            let (epoch, mut sum) = (rig.accounts.lock_all()?, 0i64);
+            for rank in ranks {
+                sum += epoch.load(rank, 0)?;
+            }
+            assert_eq!(sum, 0, "an audit saw half of a transfer");
+            epoch.close()?;
+            continue;
+        }
+        ranks.truncate(rig.own.usize(2..=3));
+        ranks.sort_unstable();
+        let (&[from, to], lower) = ranks.split_last_chunk().map(|(a, b)| (b, a)).expect("two");
+        let amount = rig.own.i64(1..100);
+        let _reading =
+            lower.first().map(|&rank| rig.accounts.lock(rank, mode(false))).transpose()?;
+        let first = rig.accounts.lock(from, LockMode::Exclusive)?;
+        first.store(from, 0, first.load(from, 0)? - amount)?;
+        let second = rig.accounts.lock(to, LockMode::Exclusive)?;
+        second.store(to, 0, second.load(to, 0)? + amount)?;
+        let epochs = if rig.own.bool() { [first, second] } else { [second, first] };
+        epochs.into_iter().try_for_each(Locked::close)?;
+    }
+    Ok(())
+}
+
+/// Each node keeps an epoch open across a barrier: lock-all, or any lock on its own memory.
+pub(crate) fn epochs_across_a_barrier<D: Device>(rig: &mut Rig<D>) -> Result {
+    let epoch = match rig.own.u8(..3) {
+        0 => rig.window.lock_all()?,
+        kind => rig.window.lock(rig.me, mode(kind == 1))?,
+    };
+    rig.group.barrier()?;
+    assert_eq!(epoch.load(rig.me, 0)?, rig.window_reference.of(rig.me)[0]);
+    epoch.close()
 }
 
 fn mode(writing: bool) -> LockMode {

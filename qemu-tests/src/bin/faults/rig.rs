@@ -37,6 +37,8 @@ pub(crate) struct Rig<D: Device> {
     pub(crate) in_dialogue: bool,
     /// Words outside the references, for the rounds in which nodes race.
     pub(crate) contested: Segment<D, u64>,
+    /// One balance on each node. They add up to zero.
+    pub(crate) accounts: Window<D, i64>,
     pub(crate) tickets: Counters<D>,
     pub(crate) mutexes: Mutexes<D>,
 }
@@ -62,6 +64,7 @@ impl<D: Device> Rig<D> {
             window: Window::allocate(group, arena, per_node)?,
             stage: world.node().allocate(arena, LANE, Rights::READ)?,
             contested: Segment::allocate(group, arena, 2)?,
+            accounts: Window::allocate(group, arena, 1)?,
             tickets: Counters::allocate(group, arena, 1)?,
             mutexes: Mutexes::allocate(group, arena, 1)?,
             handle: world.handle()?,
@@ -122,6 +125,7 @@ impl<D: Device> Rig<D> {
 
     pub(crate) fn close(mut self) -> Outcome {
         self.window.free()?;
+        self.accounts.free()?;
         self.world.flush_all()?;
         let (left, refused) = self.world.context().lock(|port| (port.in_flight(), port.refusals()));
         assert_eq!((left, refused), (0, 0), "operations left in flight, and packets refused");

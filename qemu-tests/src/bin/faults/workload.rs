@@ -25,6 +25,8 @@ pub(crate) fn pass<D: Device>(rig: &mut Rig<D>) -> Result {
         history::atomics,
         locks::mutexes,
         locks::readers_and_writers,
+        locks::transfers_and_audits,
+        locks::epochs_across_a_barrier,
     ];
     rig.script.mix(&mut rounds);
     rounds.into_iter().try_for_each(|round| {

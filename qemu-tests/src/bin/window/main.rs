@@ -32,6 +32,7 @@ suite! {
     exclusive_locks_exclude_every_other_kind.shapes(&["1", "4"]).seeds(12);
     readers_of_each_other_pass_the_writers_that_wait_for_them.shapes(&["4"]);
     lock_all_holds_more_targets_than_its_table.shapes(&["6"]).seeds(8);
+    the_table_of_locks_grows.shapes(&["6"]).sim_shapes(&["200"]).seeds(1);
     a_target_that_only_syncs_sees_a_put;
     every_ticket_is_drawn_once.shapes(&["4"]);
     started_operations_complete_by_handle_or_flush;

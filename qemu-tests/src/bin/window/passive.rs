@@ -2,12 +2,13 @@
 
 use core::time::Duration;
 
+use kernel_rma::hal::Storage;
 use kernel_rma::reduce::Op;
 use kernel_rma::window::{LockMode, Window};
 use kernel_rma::{Environment, ErrorKind, Notify, Rank, Result, Rights, World};
 use qemu_tests::Outcome;
 
-use crate::{FIRST, SECOND, cramped, kind, set_timeout, up};
+use crate::{FIRST, SECOND, cramped, dawdle, kind, set_timeout, up};
 
 /// Writers keep two words on each of two nodes equal. Readers must never see them differ.
 pub(crate) fn exclusive_locks_exclude_every_other_kind(env: &mut impl Environment) -> Outcome {
@@ -25,8 +26,7 @@ pub(crate) fn exclusive_locks_exclude_every_other_kind(env: &mut impl Environmen
             epoch.store(rank, 1, count)?;
         }
         drop((first, second));
-        // Lock-all takes the caller's own lock first, so on the last node it would invert the order.
-        let all = round % 2 == 0 && world.rank() != last;
+        let all = round % 2 == 0;
         let reader = if all { window.lock_all()? } else { window.lock(last, LockMode::Shared)? };
         assert_eq!(reader.load(last, 0)?, reader.load(last, 1)?);
     }
@@ -36,32 +36,64 @@ pub(crate) fn exclusive_locks_exclude_every_other_kind(env: &mut impl Environmen
     Ok(world.close()?)
 }
 
-/// Nodes 0 and 1 each hold their own lock, for which a writer waits, and then access each other.
+/// Nodes 0 and 1 each hold their own lock, for which a writer waits, and then access each other:
+/// first under lock-all, then under a second shared lock.
 pub(crate) fn readers_of_each_other_pass_the_writers_that_wait_for_them(
     env: &mut impl Environment,
 ) -> Outcome {
     let world = World::open(env)?;
     let (group, Rank(me)) = (world.group(), world.rank());
     let mut window = Window::<_, u32>::allocate(group, env.arena(), 1)?;
-    if me < 2 {
-        let epoch = window.lock_all()?;
+    for (round, all) in [(0, true), (1, false)] {
+        if me < 2 {
+            let (own, other) = (Rank(me), Rank(1 - me));
+            let first =
+                if all { window.lock_all()? } else { window.lock(own, LockMode::Shared)? };
+            group.barrier()?;
+            dawdle(world);
+            let second = (!all).then(|| window.lock(other, LockMode::Shared)).transpose()?;
+            assert_eq!(second.as_ref().unwrap_or(&first).load(other, 0)?, round);
+            group.send::<u8>(other, 0, &[])?;
+            group.receive::<u8>(Some(other), None, &mut [])?;
+        } else {
+            let target = Rank(me - 2);
+            group.barrier()?;
+            window.lock(target, LockMode::Exclusive)?.store(target, 0, round + 1)?;
+        }
         group.barrier()?;
-        group.barrier()?;
-        assert_eq!(epoch.load(Rank(1 - me), 0)?, 0);
-        group.barrier()?;
-    } else {
-        let target = Rank(me - 2);
-        group.barrier()?;
-        // A request that times out keeps its place in the queue.
-        set_timeout(world, Some(Duration::from_millis(20)));
-        assert_eq!(kind(window.lock(target, LockMode::Exclusive)), Some(ErrorKind::TimedOut));
-        set_timeout(world, None);
-        group.barrier()?;
-        group.barrier()?;
-        window.lock(target, LockMode::Exclusive)?.store(target, 0, me)?;
     }
-    group.barrier()?;
-    assert_eq!(window.free()?[0], if me < 2 { me + 2 } else { 0 });
+    assert_eq!(window.local().load(0)?, if me < 2 { 2 } else { 0 });
+    window.free()?;
+    Ok(world.close()?)
+}
+
+/// A node with an allocator locks every member one by one, with a table of two to begin with.
+pub(crate) fn the_table_of_locks_grows(env: &mut impl Environment) -> Outcome {
+    static SPARE: [Storage<8192>; 16] = [const { Storage::new() }; 16];
+
+    let world = cramped(env, 2)?;
+    if world.rank() == SECOND {
+        world.node().set_allocator(|_| SPARE.iter().find_map(Storage::take));
+    }
+    // More rounds than there is spare storage: a later window takes over the grown table.
+    for _ in 0..if world.nodes() < 100 { 20 } else { 1 } {
+        let mut window = Window::<_, u32>::allocate(world.group(), env.arena(), 1)?;
+        if world.rank() == SECOND {
+            let ranks = (0..world.nodes()).map(Rank);
+            let mut epochs = heapless::Vec::<_, 200>::new();
+            for rank in ranks.clone() {
+                assert!(epochs.push(window.lock(rank, LockMode::Exclusive)?).is_ok());
+            }
+            for (epoch, rank) in epochs.into_iter().zip(ranks) {
+                assert_eq!(kind(window.lock(rank, LockMode::Shared)), Some(ErrorKind::WrongEpoch));
+                epoch.store(rank, 0, rank.0 + 1)?;
+                epoch.close()?;
+            }
+        }
+        world.group().barrier()?;
+        assert_eq!(window.lock_all()?.load(world.rank(), 0)?, world.rank().0 + 1);
+        window.free()?;
+    }
     Ok(world.close()?)
 }
 
