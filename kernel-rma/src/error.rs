@@ -91,7 +91,7 @@ kinds! {
     62 TooManyUnexpected "a message that has no receive and no room holds up those behind it",
     63 TooManyTargets "a window has more locks, or more posts waiting, than it has room to record",
     64 NotDynamic "the window is not a dynamic one",
-    65 Overlaps "the memory overlaps a range that is already attached",
+    65 Overlaps "the memory overlaps another side of the operation, or a range that is already attached",
     48 BadArgument "an argument has a value that the call does not take",
     49 DifferentNodes "the flag is on another node than the data",
     50 OutOfTypes "the table of added types is full",

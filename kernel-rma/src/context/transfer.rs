@@ -54,7 +54,7 @@ impl<D: Device> Port<D> {
             && self.put_inline(data, to, Counters::NONE).is_ok()
     }
 
-    /// Starts a put of `source`. Its bytes land in any order.
+    /// Starts a put of `source`. Its bytes land in any order. Within one node it is a `memmove`.
     #[inline]
     pub fn put<T: Plain>(
         &mut self,
@@ -65,9 +65,7 @@ impl<D: Device> Port<D> {
         let (source, to) = (source.as_bytes(), to.cast());
         let (counters, memory) = self.prepare(source, to.endpoint, notify.into())?;
         let near = memory.memory();
-        if source.is_empty()
-            || self.copy_mapped(to, Rights::WRITE, near.len(), |far| far.copy_from(near))?
-        {
+        if source.is_empty() || self.copy_in_place(near, to, Rights::WRITE)? {
             return Ok(());
         }
         self.queue_put(source, memory, to, counters)
@@ -84,9 +82,7 @@ impl<D: Device> Port<D> {
         let (destination, from) = (destination.as_bytes(), from.cast());
         let (counters, memory) = self.prepare(destination, from.endpoint, notify.into())?;
         let near = memory.memory();
-        if destination.is_empty()
-            || self.copy_mapped(from, Rights::READ, near.len(), |far| near.copy_from(far))?
-        {
+        if destination.is_empty() || self.copy_in_place(near, from, Rights::READ)? {
             return Ok(());
         }
         self.queue_get(destination, memory, from, counters)
@@ -102,6 +98,19 @@ impl<D: Device> Port<D> {
     ) -> Result<(Counters, Pinned)> {
         self.check(peer)?;
         Ok((self.counters(notify)?, span.pin(&self.node.regions)?))
+    }
+
+    /// Does a whole put (`WRITE`) or get (`READ`) by loads and stores, if the remote region is
+    /// mapped or is this node's. The two sides may then overlap, which no device allows.
+    #[inline]
+    fn copy_in_place(&mut self, local: Exposed<'_>, remote: Remote, need: Rights) -> Result<bool> {
+        let copy = |target: Target<'_>| {
+            let remote = target.claim(need, remote.offset, local.len() as u64)?;
+            let (to, from) = if need == Rights::WRITE { (remote, local) } else { (local, remote) };
+            to.copy_from(from);
+            Ok(())
+        };
+        Ok(self.reachable(remote.endpoint.rank, remote.key, copy)?.is_some())
     }
 
     /// Does a whole transfer by loads and stores, if the far region is mapped.

@@ -46,6 +46,27 @@ impl<'a> Side<'a> {
         self.layout.is_contiguous().then(|| self.at(offset))
     }
 
+    #[inline]
+    pub(crate) const fn is_contiguous(&self) -> bool {
+        self.layout.is_contiguous()
+    }
+
+    /// How the first `len` bytes of two sides lie to each other, in time linear in their blocks.
+    ///
+    /// It walks both in step, as a merge does. So it never reports a byte that is not shared, but
+    /// can miss one where a layout's blocks are not in rising order.
+    #[inline]
+    pub(crate) fn overlap(self, other: Side<'_>, len: usize) -> Overlap {
+        let bounds = |side: &Side<'_>| {
+            let start = side.at(side.layout.true_lower_bound()).addr();
+            let extent =
+                if side.is_contiguous() { len } else { side.layout.true_extent() as usize };
+            start..start.wrapping_add(extent)
+        };
+        let (a, b) = (bounds(&self), bounds(&other));
+        if a.end <= b.start || b.end <= a.start { Overlap::None } else { merge([self, other], len) }
+    }
+
     /// The lane, the length and the number of its rows, if `len` bytes are all of a layout that has
     /// one level. Those need no cursor.
     #[inline]
@@ -54,6 +75,49 @@ impl<'a> Side<'a> {
         let lane = Lane { start: self.at(self.layout.offset), stride: level.stride as isize };
         let whole = outer.count == 1 && self.position == 0 && self.layout.size() == len as u64;
         whole.then_some((lane, block as usize, level.count as usize))
+    }
+}
+
+/// Which bytes two sides share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Overlap {
+    None,
+    /// Each byte of one is the byte at the same position of the other.
+    Identical,
+    Partial,
+}
+
+#[cold]
+#[inline(never)]
+fn merge(sides: [Side<'_>; 2], len: usize) -> Overlap {
+    let mut cursors = [Cursor::unplaced(sides[0].layout), Cursor::unplaced(sides[1].layout)];
+    cursors[0].seek(0);
+    cursors[1].seek(0);
+    let (len, mut identical) = (len as u64, 0);
+    while let [a, b] = &mut cursors
+        && a.position().max(b.position()) < len
+        && let (Some(run_a), Some(run_b)) = (a.peek(), b.peek())
+    {
+        let (start_a, start_b) =
+            (sides[0].at(run_a.offset).addr(), sides[1].at(run_b.offset).addr());
+        let (len_a, len_b) =
+            (run_a.block.min(len - a.position()), run_b.block.min(len - b.position()));
+        if start_a == start_b && a.position() == b.position() {
+            identical += len_a.min(len_b);
+            a.consume(len_a.min(len_b), 1);
+            b.consume(len_a.min(len_b), 1);
+        } else if start_a + len_a as usize <= start_b {
+            a.consume(len_a, 1);
+        } else if start_b + len_b as usize <= start_a {
+            b.consume(len_b, 1);
+        } else {
+            return Overlap::Partial;
+        }
+    }
+    match identical {
+        0 => Overlap::None,
+        _ if identical == len => Overlap::Identical,
+        _ => Overlap::Partial,
     }
 }
 
@@ -181,7 +245,7 @@ unsafe fn reduce_runs(how: &Reduction, target: &Side<'_>, source: &Side<'_>, len
 /// `Side::buffer(null())` serves it.
 ///
 /// # Safety
-/// As [`reduce`]; the bytes of `old` are writable, and apart from the others.
+/// As [`reduce`]; the bytes of `old` are writable.
 #[inline]
 pub(crate) unsafe fn fetch_reduce(
     how: &Reduction,
@@ -211,7 +275,9 @@ unsafe fn fetch_reduce_runs(how: &Reduction, [target, source, old]: [&Side<'_>; 
         |[to, from, old], block, count| {
             let elements = how.elements_in(block);
             // Rows that overlap go one at a time, so that each fetches what the one before left.
-            if count == 1 || block > FETCH_BLOCK / 2 || to.stride.unsigned_abs() < block {
+            // So do rows whose earlier values replace their source.
+            let singly = to.stride.unsigned_abs() < block || from.start == old.start;
+            if count == 1 || block > FETCH_BLOCK / 2 || singly {
                 for row in 0..count {
                     // SAFETY: the module's invariant.
                     unsafe {

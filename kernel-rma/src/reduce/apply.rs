@@ -5,12 +5,17 @@
 
 #![expect(unsafe_code, reason = "kernels take raw pointers")]
 
+use core::mem::MaybeUninit;
+
 use super::{Reduction, Rows};
 use crate::{ErrorKind, Plain, Result};
 
 /// A fetching reduction saves and combines this many bytes at a time, so that the second step
 /// finds the target in the first-level cache, and no kernel needs a fetching twin.
 pub(crate) const FETCH_BLOCK: usize = 4096;
+
+/// The largest element of an accumulate. One fits the smallest packet behind any description.
+pub(crate) const MAX_ELEMENT: usize = 256;
 
 impl Reduction {
     /// Combines each element of `source` into the same one of `target`. The slices are taken as
@@ -88,11 +93,11 @@ impl Reduction {
         unsafe { (self.kernel)(self, target, source, count, rows) }
     }
 
-    /// As [`apply_raw`](Self::apply_raw), and stores the target's earlier values at `old`.
+    /// As [`apply_raw`](Self::apply_raw), and stores the target's earlier values at `old`, which may
+    /// be `source` itself. Any other overlap of the three is sound, but gives no useful values.
     ///
     /// # Safety
-    /// As [`apply_raw`](Self::apply_raw). Padding aside, the elements at `old` are writable, and
-    /// apart from the others.
+    /// As [`apply_raw`](Self::apply_raw). Padding aside, the elements at `old` are writable.
     #[inline(always)]
     pub(crate) unsafe fn fetch_apply_raw(
         &self,
@@ -101,28 +106,51 @@ impl Reduction {
         old: *mut u8,
         count: usize,
     ) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has promised `count` elements at each address, and a word is one.
         unsafe {
             match (count, self.element_size(), self.is_padded()) {
-                (1, 8, false) => old.copy_from_nonoverlapping(target, 8),
-                (1, 4, false) => old.copy_from_nonoverlapping(target, 4),
-                _ => return self.fetch_blocks(target, source, old, count),
+                (1, 8, false) => self.fetch_word::<u64>(target, source, old),
+                (1, 4, false) => self.fetch_word::<u32>(target, source, old),
+                _ => self.fetch_blocks(target, source, old, count),
             }
-            self.apply_raw(target, source, 1);
         }
     }
 
+    /// # Safety
+    /// As [`fetch_apply_raw`](Self::fetch_apply_raw), for one element that has the size of a `W`.
+    #[inline(always)]
+    unsafe fn fetch_word<W>(&self, target: *mut u8, source: *const u8, old: *mut u8) {
+        // SAFETY: the caller has promised one element at each address, and it may hold any bytes.
+        unsafe {
+            let earlier = target.cast::<MaybeUninit<W>>().read_unaligned();
+            self.apply_raw(target, source, 1);
+            old.cast::<MaybeUninit<W>>().write_unaligned(earlier);
+        }
+    }
+
+    /// # Safety
+    /// As [`fetch_apply_raw`](Self::fetch_apply_raw).
     #[inline(never)]
     unsafe fn fetch_blocks(&self, target: *mut u8, source: *const u8, old: *mut u8, count: usize) {
         let (size, save) = (self.element_size(), self.replacing());
-        let block = (FETCH_BLOCK / size).max(1);
-        for first in (0..count).step_by(block) {
+        // The earlier values would overwrite the source, so each block of it is set aside first.
+        let in_place = source == old && size <= MAX_ELEMENT;
+        let mut aside = MaybeUninit::<[u8; MAX_ELEMENT]>::uninit();
+        let block = (if in_place { MAX_ELEMENT } else { FETCH_BLOCK } / size).max(1);
+        let mut first = 0;
+        while first < count {
             let (at, count) = (first * size, block.min(count - first));
-            // SAFETY: these are some of the elements that `fetch_apply_raw` was promised.
+            let mut source = source.wrapping_add(at);
+            // SAFETY: these are some of the caller's elements, and `aside` holds a block of them.
             unsafe {
+                if in_place {
+                    save.apply_raw(aside.as_mut_ptr().cast(), source, count);
+                    source = aside.as_ptr().cast();
+                }
                 save.apply_raw(old.add(at), target.add(at), count);
-                self.apply_raw(target.add(at), source.wrapping_add(at), count);
+                self.apply_raw(target.add(at), source, count);
             }
+            first += count;
         }
     }
 }

@@ -11,16 +11,14 @@ use super::Operation;
 use super::place::{ADDRESS_SPACE, Near};
 use super::verb::{MAX_COMPARED, Verb};
 use crate::layout::Layout;
-use crate::layout::transfer::{self, Side};
+use crate::layout::transfer::{self, Overlap, Side};
 use crate::layout::wire::encode::MAX_OFFSET;
-use crate::reduce::Reduction;
+use crate::reduce::{MAX_ELEMENT, Reduction};
 use crate::region::{Exposed, Locked, Pinned, Table, Target};
 use crate::{ErrorKind, Rank, Result, Span};
 
 /// The most bytes that an origin combines under a lock at a time.
 const CHUNK: usize = 32 << 10;
-/// The largest element of an accumulate. One fits the smallest packet behind any description.
-pub(crate) const MAX_ELEMENT: usize = 256;
 
 /// What an operation needs to be carried out.
 pub(super) struct Checked {
@@ -51,7 +49,17 @@ impl Operation<'_> {
         };
         let (source, sink) = (pin(&self.source, sends)?, pin(&self.sink, fetches)?);
         let end = if idle { Ok(0) } else { self.far_end(len as u64, element, tail) };
-        Ok(Checked { len, end: end.map_err(|kind| kind.at(self.peer().rank))?, source, sink })
+        let end = end.map_err(|kind| kind.at(self.peer().rank))?;
+        let checked = Checked { len, end, source, sink };
+        let plan = Plan { operation: self, checked: &checked };
+        if sends
+            && fetches
+            && !idle
+            && plan.source(0).overlap(plan.sink(0), len) == Overlap::Partial
+        {
+            return Err(ErrorKind::Overlaps.into());
+        }
+        Ok(checked)
     }
 
     /// The size that all sides have, that of an element, and that of an element's last padding.
@@ -125,12 +133,15 @@ impl<'a> Plan<'a> {
     ) -> Result<(), ErrorKind> {
         let (Operation { verb, far, .. }, at) = (self.operation, *done);
         let region = target.claim(verb.need(), 0, self.checked.end)?;
+        let far = side(region.as_ptr().wrapping_add(far.remote.offset as usize), &far.layout, at);
+        if at == 0 && self.local_lies_in(region) {
+            self.check_overlap(far)?;
+        }
         let Some(how) = verb.reduction() else {
             self.copy(region);
             *done = self.checked.len;
             return Ok(());
         };
-        let far = side(region.as_ptr().wrapping_add(far.remote.offset as usize), &far.layout, at);
         let left = self.checked.len - at;
         let len = if left <= CHUNK { left } else { how.elements_in(CHUNK) * how.element_size() };
         let lock = Locked::try_new(target.lock).ok_or(ErrorKind::Again)?;
@@ -138,9 +149,7 @@ impl<'a> Plan<'a> {
         unsafe {
             match verb {
                 Verb::CompareSwap(_, expected) => {
-                    if fetch_and_compare(how, far, self.sink(0), expected) {
-                        transfer::reduce(how, far, self.source(0), len);
-                    }
+                    compare_and_swap(how, far, [self.source(0), self.sink(0)], expected);
                 }
                 _ if verb.fetches() => {
                     transfer::fetch_reduce(how, far, self.operand(at), self.sink(at), len);
@@ -151,6 +160,29 @@ impl<'a> Plan<'a> {
         *done += len;
         lock.hand_over(relax);
         Ok(())
+    }
+
+    /// Whether the source or the sink may share a byte with `region`.
+    #[inline]
+    fn local_lies_in(self, region: Exposed<'_>) -> bool {
+        region.overlaps(self.checked.source.memory()) || region.overlaps(self.checked.sink.memory())
+    }
+
+    /// Refuses an operation whose result would depend on the order in which its bytes move.
+    #[cold]
+    fn check_overlap(self, target: Side<'_>) -> Result<(), ErrorKind> {
+        let (verb, len) = (&self.operation.verb, self.checked.len);
+        let local = if matches!(verb, Verb::Get) { self.sink(0) } else { self.operand(0) };
+        let valid = match verb.reduction() {
+            // One block is copied as by `memmove`.
+            None if local.is_contiguous() && target.is_contiguous() => true,
+            None => local.overlap(target, len) != Overlap::Partial,
+            Some(_) => {
+                (!verb.sends() || local.overlap(target, len) != Overlap::Partial)
+                    && (!verb.fetches() || self.sink(0).overlap(target, len) == Overlap::None)
+            }
+        };
+        if valid { Ok(()) } else { Err(ErrorKind::Overlaps) }
     }
 
     /// The source of a reduction. That of a no-op was not checked, so its layout is not walked.
@@ -246,24 +278,27 @@ pub(super) fn clear_padding(verb: &Verb, elements: &mut [u8]) {
     }
 }
 
-/// Copies one element from `far` to `old`, and says whether it is `expected`, padding aside.
+/// Replaces the element at `target` with `new` if it is `expected`, padding aside, and then stores
+/// its earlier value at `old`.
 ///
 /// # Safety
 ///
 /// `replace` is a replacing reduction of at most [`MAX_COMPARED`] bytes. Padding aside, an element
-/// is readable at `far` and writable at `old`.
+/// is readable at `new` and `target`, and writable at `target` and `old`.
 #[inline]
-pub(super) unsafe fn fetch_and_compare(
+pub(super) unsafe fn compare_and_swap(
     replace: &Reduction,
-    far: Side<'_>,
-    old: Side<'_>,
+    target: Side<'_>,
+    [new, old]: [Side<'_>; 2],
     expected: &[u8; MAX_COMPARED],
-) -> bool {
+) {
     let (mut found, size) = (*expected, replace.element_size());
-    // SAFETY: the caller's word, and `found` holds an element.
+    // SAFETY: the caller has promised an element on each side, and `found` holds one.
     unsafe {
-        transfer::reduce(replace, Side::buffer(found.as_mut_ptr()), far, size);
+        transfer::reduce(replace, Side::buffer(found.as_mut_ptr()), target, size);
+        if found == *expected {
+            transfer::reduce(replace, target, new, size);
+        }
         transfer::reduce(replace, old, Side::buffer(found.as_ptr()), size);
     }
-    found == *expected
 }

@@ -7,7 +7,7 @@
 use core::sync::atomic::{Ordering, fence};
 
 use super::Rma;
-use super::plan::{clear_padding, fetch_and_compare};
+use super::plan::{clear_padding, compare_and_swap};
 use super::request::{Request, Ticket, is_last, wants_reply};
 use super::verb::Verb;
 use crate::context::Rest;
@@ -116,9 +116,8 @@ unsafe fn fetch(verb: &Verb, runs: &Runs<'_>, region: *mut u8, old: &mut [u8]) -
             Verb::GetAccumulate(how) => runs.fetch_accumulate(how, region, old)?,
             Verb::CompareSwap(how, expected) => {
                 let far = Side::buffer(region.wrapping_add(runs.span().start as usize));
-                if fetch_and_compare(how, far, Side::buffer(old.as_mut_ptr()), expected) {
-                    runs.accumulate(how, region);
-                }
+                let sides = [Side::buffer(runs.data().as_ptr()), Side::buffer(old.as_mut_ptr())];
+                compare_and_swap(how, far, sides, expected);
             }
             _ => _ = runs.get(region, 0, old),
         }

@@ -76,6 +76,12 @@ impl<'p> Runs<'p> {
         self.len
     }
 
+    /// The packet's data.
+    #[inline]
+    pub(crate) const fn data(&self) -> &'p [u8] {
+        self.data
+    }
+
     /// Offsets of the region that hold every byte that the runs touch.
     #[inline]
     pub(crate) fn span(&self) -> Range<u64> {
@@ -89,7 +95,7 @@ impl<'p> Runs<'p> {
     pub(crate) unsafe fn put(&self, region: *mut u8) {
         // SAFETY: the module's invariant and the caller's promise.
         self.each(|piece| unsafe {
-            transfer::copy(piece.side(region, 0), self.data(&piece), piece.len);
+            transfer::copy(piece.side(region, 0), self.data_of(&piece), piece.len);
         });
     }
 
@@ -118,7 +124,7 @@ impl<'p> Runs<'p> {
     pub(crate) unsafe fn accumulate(&self, how: &Reduction, region: *mut u8) {
         // SAFETY: the module's invariant and the caller's promise.
         self.each(|piece| unsafe {
-            transfer::reduce(how, piece.side(region, 0), self.data(&piece), piece.len);
+            transfer::reduce(how, piece.side(region, 0), self.data_of(&piece), piece.len);
         });
     }
 
@@ -139,13 +145,19 @@ impl<'p> Runs<'p> {
         // SAFETY: the module's invariant and the caller's promise; `old` holds every piece.
         self.each(|piece| unsafe {
             let old = Side::buffer(old.add(piece.at));
-            transfer::fetch_reduce(how, piece.side(region, 0), self.data(&piece), old, piece.len);
+            transfer::fetch_reduce(
+                how,
+                piece.side(region, 0),
+                self.data_of(&piece),
+                old,
+                piece.len,
+            );
         });
         Ok(())
     }
 
     #[inline]
-    fn data(&self, piece: &Piece<'_>) -> Side<'static> {
+    fn data_of(&self, piece: &Piece<'_>) -> Side<'static> {
         Side::buffer(self.data.as_ptr().wrapping_add(piece.at))
     }
 

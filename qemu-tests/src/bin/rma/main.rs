@@ -7,12 +7,15 @@ mod atomics;
 mod flow;
 mod forged;
 mod layouts;
+mod overlap;
 mod random;
 mod refusals;
 mod rig;
 
 use qemu_tests::{Targets, suite};
-use {addresses::*, atomics::*, flow::*, forged::*, layouts::*, random::*, refusals::*};
+use {
+    addresses::*, atomics::*, flow::*, forged::*, layouts::*, overlap::*, random::*, refusals::*,
+};
 
 /// On one node, the origin is its own target.
 const ONE_OR_TWO: &[&str] = &["2", "1"];
@@ -58,6 +61,11 @@ suite! {
     bad_input_is_named_and_changes_nothing.shapes(ONE_OR_TWO);
     a_refused_flag_or_put_writes_neither.shapes(ONE_OR_TWO);
     a_flush_reports_what_no_handle_has_heard;
+
+    contiguous_copies_that_overlap_are_moves.shapes(&["1"]);
+    other_overlaps_are_refused_and_change_nothing.shapes(&["1"]);
+    a_source_may_be_its_own_target_or_sink.shapes(ONE_OR_TWO);
+    interleaved_sides_do_not_overlap.shapes(&["1"]);
 
     truncated_and_forged_requests_are_refused;
     truncated_and_forged_rows_are_refused;
