@@ -8,6 +8,7 @@ ENTRY(_start)
 
 PROVIDE(__ram_start = 0x40000000);
 PROVIDE(__stack_size = 512K);
+__handoff_size = 64K;
 
 /* Each of the two cores has, from low to high: a guard, its stack, and a stack for reporting a
  * trap. The boot crate has the same figures. */

@@ -5,7 +5,7 @@
     *(.text .text.*)
 } :text
 
-.rodata : ALIGN(4K) { *(.srodata .srodata.* .rodata .rodata.*) } :rodata
+.rodata : ALIGN(16) { *(.srodata .srodata.* .rodata .rodata.*) } :rodata
 
 /* For C programs: constructors, destructors, and the image of the thread-local variables. */
 .constructors : ALIGN(8) {
@@ -37,7 +37,7 @@
 /* No segment covers the rest, so a loader leaves it as the launcher wrote it. The launcher
  * finds the first two sections by name. */
 .rma.registers (NOLOAD) : ALIGN(4K) { __rma_registers = .; . += 4K; } :NONE
-.rma.handoff (NOLOAD) : ALIGN(4K) { __rma_handoff = .; . += 64K; } :NONE
+.rma.handoff (NOLOAD) : ALIGN(4K) { __rma_handoff = .; . += __handoff_size; __rma_handoff_end = .; } :NONE
 
 /DISCARD/ : { *(.eh_frame .eh_frame_hdr .ARM.exidx .ARM.exidx.* .ARM.extab .ARM.extab.*) }
 

@@ -9,9 +9,11 @@ ENTRY(_start)
 PROVIDE(__ram_start = 0x80000000);
 PROVIDE(__stack_size = 512K);
 
-/* Each of the two cores has, from low to high: a guard, its stack, and a stack for reporting a
- * trap. The boot crate has the same figures. */
-__stacks_size = 2 * (64K + __stack_size + 64K);
+/* A stack of less than 64 KiB selects the layout for small nodes: guards of one page, a handoff block
+ * of one page, and no separate stack for reporting a trap, which then reuses the top of the core's. */
+__guard_size = __stack_size < 64K ? 4K : 64K;
+__report_size = __stack_size < 64K ? 0 : 64K;
+__handoff_size = __stack_size < 64K ? 4K : 64K;
 
 PHDRS
 {
@@ -24,9 +26,19 @@ SECTIONS
 {
     . = __ram_start;
     INCLUDE kernel-rma-image.ld
-    .stacks (NOLOAD) : ALIGN(64K) { __stacks = .; . += __stacks_size; __stacks_end = .; } :NONE
+    /* Each of the two cores has, from low to high: a guard, its stack, and a stack for reporting a trap. */
+    .stacks (NOLOAD) : ALIGN(__guard_size) {
+        __stacks = .;
+        . += __guard_size;
+        __first_guard_end = .;
+        . += __stack_size;
+        __first_stack_end = .;
+        . += __report_size + __guard_size + __stack_size + __report_size;
+        __stacks_end = .;
+    } :NONE
     __arena_start = .;
 }
 
 ASSERT(_start == __ram_start, "the start-up code must come first in RAM")
-ASSERT(__stack_size % 64K == 0, "__stack_size must be a multiple of 64 KiB")
+ASSERT(__stack_size > 0 && __stack_size % __guard_size == 0,
+    "__stack_size must be a multiple of 64 KiB, or below that of 4 KiB")

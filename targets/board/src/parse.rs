@@ -36,7 +36,8 @@ impl FromStr for Description {
 
         let memory = file.required("ram")?.table(&["start", "size", "stack"])?;
         let ram = ram(&memory, architecture)?;
-        let stack = memory.optional("stack").map(|stack| size(&stack, GUARD)).transpose()?;
+        let stack =
+            memory.optional("stack").map(|value| stack(&value, architecture)).transpose()?;
         let base = file.required("unit")?.table(&["registers"])?.required("registers")?;
         let registers = address(&base, PAGE, architecture)?;
         let rule = format!(
@@ -125,6 +126,12 @@ fn size(value: &Value<'_>, step: u64) -> Result<u64, Error> {
     let bytes = value.amount(&BYTES)?;
     let rule = format!("{bytes} bytes are not one or more times {} KiB", step >> 10);
     value.ensure(bytes > 0 && bytes.is_multiple_of(step), rule).map(|()| bytes)
+}
+
+/// On riscv64, a stack of less than 64 KiB has guards of one page.
+fn stack(value: &Value<'_>, architecture: Architecture) -> Result<u64, Error> {
+    let small = architecture == Architecture::Riscv64 && value.amount(&BYTES)? < GUARD;
+    size(value, if small { PAGE } else { GUARD })
 }
 
 fn ram(table: &Value<'_>, architecture: Architecture) -> Result<Range<u64>, Error> {

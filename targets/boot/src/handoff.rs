@@ -22,14 +22,14 @@ pub const REGISTER_SECTION: &str = ".rma.registers";
 /// The ELF section with the text of its board's description, in an image that has no block.
 pub const BOARD_SECTION: &str = ".rma.board";
 
-/// The size of the block.
-pub const BYTES: usize = 64 << 10;
+/// The size of the smallest block, which a small node has. The section's size is the block's.
+pub const LEAST_BYTES: usize = 4 << 10;
 
 /// Where the part starts that does not change while the node runs.
 pub const OFFSET: usize = 64;
 
-/// The most bytes of arguments and environment, with the zero that ends each.
-pub const ARGUMENT_BYTES: usize = BYTES - OFFSET - size_of::<Header>();
+/// Where the arguments start.
+pub const ARGUMENTS: usize = OFFSET + size_of::<Header>();
 
 /// The environment variable that holds a bare-metal node's rank.
 pub const RANK_VARIABLE: &str = "KERNEL_RMA_RANK";
@@ -68,14 +68,15 @@ pub struct Header {
 }
 
 impl Header {
-    /// A header for `arguments` and `environment`, if they fit.
+    /// A header for `arguments` and `environment`, if they fit a block of `bytes`.
     pub fn new(
+        bytes: usize,
         memory_end: u64,
         arena_offset: u32,
         spins: u32,
         [arguments, environment]: [&str; 2],
     ) -> Option<Self> {
-        (arguments.len() + environment.len() <= ARGUMENT_BYTES).then(|| Self {
+        (ARGUMENTS + arguments.len() + environment.len() <= bytes).then(|| Self {
             magic: MAGIC,
             memory_end: memory_end.into(),
             arena_offset: arena_offset.into(),
@@ -118,7 +119,7 @@ mod tests {
     #[test]
     fn empty_arguments_keep_their_places() {
         let texts = ["\0a b\0\0", "A=1\0"];
-        let header = Header::new(1 << 32, 0, 0, texts).unwrap();
+        let header = Header::new(LEAST_BYTES, 1 << 32, 0, 0, texts).unwrap();
         let block = [header.as_bytes(), texts.concat().as_bytes(), b"left over"].concat();
         let (parsed, [arguments, environment]) = Header::parse(&block).unwrap();
         assert_eq!(*parsed, header);

@@ -5,13 +5,25 @@
 //! Invariant: only the symbols' addresses are used.
 #![expect(unsafe_code, reason = "symbols of the linker script")]
 
-// The linker script has the same figures.
+// The linker script has the same figures. That of riscv64 chooses its own.
+#[cfg(not(target_arch = "riscv64"))]
 pub(crate) const GUARD_BYTES: usize = 64 << 10;
+#[cfg(not(target_arch = "riscv64"))]
 pub(crate) const REPORT_BYTES: usize = 64 << 10;
 
 unsafe extern "C" {
     static __stacks: u8;
     static __stacks_end: u8;
+    #[cfg(target_arch = "riscv64")]
+    static __first_guard_end: u8;
+}
+
+/// The size of each guard, a power of two to which it is aligned.
+pub(crate) fn guard_bytes() -> usize {
+    core::cfg_select! {
+        target_arch = "riscv64" => (&raw const __first_guard_end).addr() - guards()[0],
+        _ => GUARD_BYTES,
+    }
 }
 
 /// The first address of each core's guard.
@@ -22,5 +34,5 @@ pub(crate) fn guards() -> [usize; 2] {
 
 /// Whether an access to `address` has run off the end of a stack.
 pub(crate) fn in_guard(address: usize) -> bool {
-    guards().iter().any(|&guard| (guard..guard + GUARD_BYTES).contains(&address))
+    guards().iter().any(|&guard| (guard..guard + guard_bytes()).contains(&address))
 }

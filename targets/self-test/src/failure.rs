@@ -172,7 +172,7 @@ impl fmt::Display for Cause {
         match *self {
             Self::StoppedClock => f.write_str("the CPU's clock stands still"),
             Self::Place(error) => error.fmt(f),
-            Self::NoMemory => f.write_str("the test needs 112 KiB of free RAM"),
+            Self::NoMemory => f.write_str("the test needs 34 KiB of free RAM"),
             Self::Unreachable => f.write_str("the unit cannot reach the free RAM in one piece"),
             Self::Stuck { register, found, expected } => {
                 write!(f, "{register} stays at {found:#x}, and should be {expected:#x}")

@@ -24,7 +24,8 @@ pub use steps::Step;
 
 /// Tests the unit whose registers start at `registers`, and has `print` write a line for each result.
 ///
-/// It takes 112 KiB from `arena`, which must have no gaps for the unit, and uses up one job number.
+/// It takes 112 KiB from `arena`. From a smaller one it takes 34 KiB, and its longest transfer is then
+/// 4 KiB and not 16. The arena must have no gaps for the unit. The test uses up one job number.
 ///
 /// # Safety
 ///

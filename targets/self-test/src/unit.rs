@@ -21,11 +21,10 @@ use crate::failure::Cause;
 use crate::memory::Memory;
 
 /// The one region starts the memory: a copy of the pattern, then the bytes that transfers write.
-pub(crate) const SOURCE_BYTES: usize = (16 << 10) + 2 * LINE;
-pub(crate) const TARGET_BYTES: usize = 32 << 10;
 pub(crate) const KEY: Key = Key::new(0, 0, 1);
-const TABLE: usize = SOURCE_BYTES + TARGET_BYTES;
-const FIRST_RING: usize = TABLE + LINE;
+
+/// With this much free RAM the test uses its longest transfers and rings.
+const AMPLE: usize = 112 << 10;
 
 /// A byte that the pattern lacks.
 pub(crate) const FILLER: u8 = 0xee;
@@ -75,6 +74,8 @@ pub(crate) struct Unit<'a, P> {
     pub(crate) memory: Memory<'a, P>,
     /// What the source holds, out of the unit's reach.
     pub(crate) pattern: &'static [u8],
+    /// The longest transfer that is tried. The bytes that transfers write are twice as many.
+    pub(crate) longest: usize,
     pub(crate) topology: Topology,
     pub(crate) rank: Rank,
     pub(crate) features: Features,
@@ -82,6 +83,11 @@ pub(crate) struct Unit<'a, P> {
     pub(crate) patience: Duration,
     injected: [Cell<u32>; RINGS],
     released: [Cell<u32>; RINGS],
+}
+
+/// Where the region ends and its table starts. The rings follow a line later.
+const fn table_offset(longest: usize) -> usize {
+    3 * longest + 2 * LINE
 }
 
 impl<'a, P: Platform> Unit<'a, P> {
@@ -95,23 +101,27 @@ impl<'a, P: Platform> Unit<'a, P> {
     ) -> Result<Self, Cause> {
         let registers = socket.registers();
         let most = Some(registers.max_slots.get()).filter(|&most| Geometry::allows(most));
-        let [packet_slots, transfer_slots] =
-            [MOST_PACKETS, MOST_TRANSFERS].map(|slots| slots.min(most.unwrap_or(slots)));
+        let (longest, slots) = match arena.remaining() {
+            AMPLE.. => (16 << 10, [MOST_PACKETS, MOST_TRANSFERS]),
+            _ => (4 << 10, [MOST_PACKETS / 2, MOST_TRANSFERS / 2]),
+        };
+        let [packet_slots, transfer_slots] = slots.map(|slots| slots.min(most.unwrap_or(slots)));
+        let (table, first_ring) = (table_offset(longest), table_offset(longest) + LINE);
         let geometry = Geometry { packet_slots, transfer_slots };
-        let memory = Memory::new(platform, arena, FIRST_RING + geometry.context_bytes())?;
+        let memory = Memory::new(platform, arena, first_ring + geometry.context_bytes())?;
 
         let mut random = fastrand::Rng::with_seed(rank.0.into());
-        let pattern = arena.slice(SOURCE_BYTES, |_| FILLER ^ random.u8(1..))?;
+        let pattern = arena.slice(longest + 2 * LINE, |_| FILLER ^ random.u8(1..))?;
         let entry = RegionEntry {
             access: Le32::new(Access::all().bits()),
             extents: Le32::new(0),
             key: Le64::new(KEY.to_bits()),
-            len: Le64::new(TABLE as u64),
+            len: Le64::new(table as u64),
             address: Le64::new(memory.address(0).0),
         };
         memory.write(0, pattern);
-        memory.write(TABLE, entry.as_bytes());
-        memory.clean(0, FIRST_RING);
+        memory.write(table, entry.as_bytes());
+        memory.clean(0, first_ring);
         let features = Features::from_bits_truncate(registers.features.get());
         let [injected, released] = [(); 2].map(|()| [const { Cell::new(ORIGIN) }; RINGS]);
         Ok(Self {
@@ -119,6 +129,7 @@ impl<'a, P: Platform> Unit<'a, P> {
             registers,
             memory,
             pattern,
+            longest,
             topology,
             rank,
             features,
@@ -136,8 +147,8 @@ impl<'a, P: Platform> Unit<'a, P> {
         registers.contexts.set(1);
         registers.packet_slots.set(self.geometry.packet_slots);
         registers.transfer_slots.set(self.geometry.transfer_slots);
-        registers.rings.set(self.memory.address(FIRST_RING));
-        registers.table.set(self.memory.address(TABLE));
+        registers.rings.set(self.memory.address(table_offset(self.longest) + LINE));
+        registers.table.set(self.memory.address(table_offset(self.longest)));
         registers.regions.set(1);
         doorbells.injected.iter().chain(&doorbells.released).for_each(|index| index.set(ORIGIN));
         self.next_command()
@@ -226,14 +237,14 @@ impl<'a, P: Platform> Unit<'a, P> {
     pub(crate) fn outgoing(&self, ring: usize, ahead: u32) -> usize {
         let size = if ring == TRANSFERS { DESCRIPTOR } else { PACKET_SLOT };
         let place = self.injected[ring].get().wrapping_add(ahead) % self.geometry.slots(ring);
-        FIRST_RING + self.geometry.injection(ring) + place as usize * size
+        table_offset(self.longest) + LINE + self.geometry.injection(ring) + place as usize * size
     }
 
     /// Where the reception slot lies that is `ahead` of the oldest one.
     pub(crate) fn incoming(&self, ring: usize, ahead: u32) -> usize {
         let size = if ring == TRANSFERS { size_of::<EventRecord>() } else { PACKET_SLOT };
         let place = self.released[ring].get().wrapping_add(ahead) % self.geometry.slots(ring);
-        FIRST_RING + self.geometry.reception(ring) + place as usize * size
+        table_offset(self.longest) + LINE + self.geometry.reception(ring) + place as usize * size
     }
 
     /// Gives the unit the next `count` injection slots.

@@ -148,7 +148,7 @@ fn arguments_that_do_not_fit_are_refused(programs: &Programs) -> Result<()> {
 
 fn the_least_memory_that_is_asked_for_works(programs: &Programs) -> Result<()> {
     let refusal = Finished::run(&mut programs.fixture("--memory 1M", &["shape"]))?;
-    refusal.expect(2, &["too little memory", "needs --memory "])?;
+    refusal.expect(2, &["too little memory", "try --memory "])?;
     let least = refusal.stderr.split(' ').skip_while(|&word| word != "--memory").nth(1);
     let options = format!("-n 2 --memory {}", least.unwrap_or_default());
     Finished::run(&mut programs.fixture(&options, &["ring", "1"]))?.expect(0, &["got 1 packets"])

@@ -4,7 +4,7 @@
 //! changes.
 #![expect(unsafe_code, reason = "symbols of the linker script")]
 
-use core::ptr::NonNull;
+use core::ptr::{NonNull, with_exposed_provenance};
 use core::str::SplitTerminator;
 use core::sync::atomic::{AtomicU32, Ordering};
 use core::time::Duration;
@@ -26,18 +26,20 @@ struct Handoff {
     /// Not zero while the model is not watching this node's doorbells.
     model_asleep: AtomicU32,
     cache: zerocopy::little_endian::U32,
-    padding: [u8; handoff::OFFSET - 8],
-    fixed: [u8; handoff::BYTES - handoff::OFFSET],
 }
 
 unsafe extern "C" {
     static mut __rma_registers: [u8; 4096];
     safe static __rma_handoff: Handoff;
+    static __rma_handoff_end: u8;
 }
 
 /// The header, the arguments and the environment, if a launcher of this version wrote them.
 pub(super) fn facts() -> Option<(&'static Header, [SplitTerminator<'static, char>; 2])> {
-    Header::parse(&__rma_handoff.fixed)
+    let start = (&raw const __rma_handoff).addr() + handoff::OFFSET;
+    let len = (&raw const __rma_handoff_end).addr() - start;
+    // SAFETY: the linker script reserves these bytes, and nothing writes them after reset.
+    Header::parse(unsafe { core::slice::from_raw_parts(with_exposed_provenance(start), len) })
 }
 
 #[cfg(feature = "emulated-cache")]

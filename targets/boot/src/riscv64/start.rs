@@ -8,7 +8,7 @@ use core::arch::{asm, global_asm};
 
 use super::{CORES, cpu, devices};
 use crate::node;
-use crate::stacks::{GUARD_BYTES, REPORT_BYTES, guards};
+use crate::stacks::{guard_bytes, guards};
 
 global_asm!(
     r#"
@@ -27,14 +27,16 @@ _start:
     csrs mstatus, t0
     csrw 0x003, zero                # fcsr
 
-    la sp, __stacks_end             # the last hart's stacks end there
     la t0, __stacks
-    bnez a0, 1f
-    add sp, sp, t0
-    srli sp, sp, 1
-1:  csrw mscratch, sp
-    li t0, {report_stack}
-    sub sp, sp, t0
+    la t1, __stacks_end
+    sub t1, t1, t0
+    srli t1, t1, 1                  # what each hart has
+    la sp, __first_stack_end
+    beqz a0, 1f
+    add t0, t0, t1
+    add sp, sp, t1
+1:  add t0, t0, t1
+    csrw mscratch, t0               # where the stack for reporting a trap ends
     bnez a0, 3f
 
     la t0, __bss_start
@@ -56,7 +58,6 @@ _start:
     j 4b
     "#,
     cores = const CORES,
-    report_stack = const REPORT_BYTES,
     software = const cpu::SOFTWARE,
     enter = sym enter,
 );
@@ -74,7 +75,7 @@ extern "C" fn enter(hart: usize) -> ! {
 /// Forbids this hart every access to the guards. Only a locked PMP entry binds machine mode.
 fn lock_guards() {
     const LOCKED_POWER_OF_TWO: usize = 0x80 | 0x18;
-    let [first, second] = guards().map(|guard| (guard + GUARD_BYTES / 2 - 1) >> 2);
+    let [first, second] = guards().map(|guard| (guard + guard_bytes() / 2 - 1) >> 2);
     // SAFETY: nothing lives in the guards.
     unsafe {
         asm!(

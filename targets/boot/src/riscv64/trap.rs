@@ -1,8 +1,8 @@
 //! The trap vector: the timer's interrupt returns, and everything else is reported.
 //!
 //! Invariant: the interrupt entry saves every register that the calling convention lets its handler
-//! change, `fcsr` too, and gives the handler the default rounding mode. A report runs on its own
-//! stack, whose top is in `mscratch`, since the trap may be an overflow of the usual one.
+//! change, `fcsr` too, and gives the handler the default rounding mode. A report starts a fresh
+//! stack at the address in `mscratch`, since the trap may be an overflow of the usual one.
 #![expect(unsafe_code, reason = "trap entry")]
 
 use core::arch::global_asm;

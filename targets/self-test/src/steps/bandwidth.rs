@@ -7,10 +7,10 @@ use kernel_rma_hal::torus::Port;
 use kernel_rma_hal::torus::format::{Features, PAYLOAD, TRANSFERS, kind};
 
 use super::Bench;
-use super::dma::{LONGEST, Transfer};
+use super::dma::Transfer;
 use super::packets::Circuit;
 use crate::failure::{Cause, Fault, Rate};
-use crate::unit::{KEY, SOURCE_BYTES};
+use crate::unit::KEY;
 
 const PUTS: u32 = 64;
 const PACKETS: u32 = 256;
@@ -19,12 +19,12 @@ const RING: usize = 0;
 pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
     let unit = bench.unit;
     if unit.features.contains(Features::PUT) {
-        let put = Transfer { kind: kind::PUT, len: LONGEST, from: 0, to: SOURCE_BYTES };
+        let put = Transfer { kind: kind::PUT, len: unit.longest, from: 0, to: unit.pattern.len() };
         (0..unit.geometry.transfer_slots)
             .for_each(|ahead| unit.write_transfer(ahead, put, unit.rank, KEY));
         let landed = &unit.registers.landed;
-        let expected = landed.get().wrapping_add(PUTS * LONGEST as u32);
-        stream(bench, format_args!("puts"), TRANSFERS, PUTS, LONGEST)?;
+        let expected = landed.get().wrapping_add(PUTS * unit.longest as u32);
+        stream(bench, format_args!("puts"), TRANSFERS, PUTS, unit.longest)?;
         unit.expect("LANDED", landed, expected)?;
     }
     let packets = |name: fmt::Arguments<'_>, circuit| {

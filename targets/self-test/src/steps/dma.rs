@@ -11,9 +11,8 @@ use zerocopy::IntoBytes;
 
 use super::Bench;
 use crate::failure::{Attempt, Cause, Fault};
-use crate::unit::{FILLER, KEY, MOST_TRANSFERS, SOURCE_BYTES, TARGET_BYTES, Unit};
+use crate::unit::{FILLER, KEY, MOST_TRANSFERS, Unit};
 
-pub(super) const LONGEST: usize = 16 << 10;
 const WORD: usize = 8;
 /// The bytes that are watched on either side of a destination.
 const GUARD: [u8; 16] = [FILLER; 16];
@@ -35,10 +34,10 @@ impl Transfer {
 }
 
 /// Lengths, each with a place in a line for the source and one for the destination.
-fn shapes() -> impl Iterator<Item = (usize, usize, usize)> {
+fn shapes(longest: usize) -> impl Iterator<Item = (usize, usize, usize)> {
     let pairs = |size| (0..size * size).map(move |pair| (pair / size, pair % size));
     // The longest and plainest come first, since they tell most about a fault.
-    let powers = (11..=LONGEST.ilog2()).rev().map(|power| 1 << power);
+    let powers = (11..=longest.ilog2()).rev().map(|power| 1 << power);
     let long = powers.flat_map(|len| [(len, 0, 0), (len - 1, 1, 0), (len + 1, 0, 1)]);
     let every_length = (1..=2 * PAYLOAD + LINE).map(|len| (len, len * 5 % LINE, len / 3 % LINE));
     let in_a_word = pairs(WORD).flat_map(|(from, to)| (1..=LINE).map(move |len| (len, from, to)));
@@ -64,7 +63,7 @@ pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
         }
         let count = match kind {
             kind::PUT_INLINE => sweep(unit, kind, &mut inline_shapes()),
-            _ => sweep(unit, kind, &mut shapes()),
+            _ => sweep(unit, kind, &mut shapes(unit.longest)),
         }?;
         bench.say(format_args!("{name}: ok, {count} alignments and sizes"));
     }
@@ -84,9 +83,9 @@ fn sweep<P: Platform>(
         let (mut count, mut used) = (0, 0);
         while count < unit.geometry.transfer_slots as usize
             && let Some(shape @ (len, from, to)) =
-                shapes.next_if(|next| used + lane(next) <= TARGET_BYTES)
+                shapes.next_if(|next| used + lane(next) <= 2 * unit.longest)
         {
-            batch[count] = Transfer { kind, len, from, to: SOURCE_BYTES + used + LINE + to };
+            batch[count] = Transfer { kind, len, from, to: unit.pattern.len() + used + LINE + to };
             (count, used) = (count + 1, used + lane(&shape));
         }
         run(unit, &batch[..count], used)?;
@@ -97,8 +96,8 @@ fn sweep<P: Platform>(
 
 /// Has the unit do `batch`, whose lanes take the first `used` bytes of the target.
 fn run<P: Platform>(unit: &Unit<'_, P>, batch: &[Transfer], used: usize) -> Result<(), Fault> {
-    unit.memory.fill(SOURCE_BYTES, used, FILLER);
-    unit.memory.clean(SOURCE_BYTES, used);
+    unit.memory.fill(unit.pattern.len(), used, FILLER);
+    unit.memory.clean(unit.pattern.len(), used);
     (0..).zip(batch).for_each(|(ahead, &one)| unit.write_transfer(ahead, one, unit.rank, KEY));
     unit.inject(TRANSFERS, batch.len() as u32);
 

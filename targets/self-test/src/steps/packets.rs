@@ -93,7 +93,7 @@ impl<P: Platform> Unit<'_, P> {
         let control = Control { kind, context: 0, len: len as u16 }.pack();
         let mut head = Head { control, peer: Le32::new(peer), ..Head::default() };
         let skip = usize::from(circuit.cleans) + 2 * usize::from(circuit.invalidates);
-        let (word, data) = self.pattern[16 * number + skip..].split_at(size_of::<Le64>());
+        let (word, data) = self.pattern[16 * (number % 199) + skip..].split_at(size_of::<Le64>());
         head.words[0] = Le64::new(number as u64);
         head.words[1].as_mut_bytes().copy_from_slice(word);
         (head, &data[..len])

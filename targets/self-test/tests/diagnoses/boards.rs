@@ -46,13 +46,15 @@ fn what_a_unit_may_do_is_no_failure() {
 #[test]
 fn memory_that_will_not_do_is_named() {
     boards("1", "scattered-pages")[0].failed(Step::LoopBack, None, "free RAM in one piece");
-    let [too_little, enough] = [64, 112].map(|kibibytes| {
+    let [too_little, enough, ample] = [30, 34, 112].map(|kibibytes| {
         let simulator = Simulator::new("1".parse().unwrap()).memory(kibibytes << 10);
         let run = simulator.run(|node| test(node, &node.platform(), &Settings::default()));
         run.unwrap().results.remove(0)
     });
-    too_little.failed(Step::LoopBack, None, "needs 112 KiB");
-    enough.passed(&[]);
+    too_little.failed(Step::LoopBack, None, "needs 34 KiB");
+    let puts = |long: u32| format!("puts: ok, {} ", long * 3 + 1088 + 8 * 8 * 64 + 64 * 64);
+    enough.passed(&[&puts(2)]);
+    ample.passed(&[&puts(4)]);
 }
 
 #[test]

@@ -91,7 +91,8 @@ fn create_beside(path: &Path) -> Result<NamedTempFile> {
 fn ram(memory: &mut dyn MemoryInterface, image: &Image) -> Result<Range<u64>> {
     let mut find = || {
         let block = image.symbol("__rma_handoff")?.checked_add(handoff::OFFSET as u64)?;
-        let block = read(memory, block, handoff::BYTES - handoff::OFFSET).ok()?;
+        let bytes = image.section_size(handoff::SECTION)?.checked_sub(handoff::OFFSET)?;
+        let block = read(memory, block, bytes).ok()?;
         let ram = image.symbol("__ram_start")?..Header::parse(&block)?.0.memory_end.get();
         (1..=LARGEST_RAM).contains(&ram.end.saturating_sub(ram.start)).then_some(ram)
     };

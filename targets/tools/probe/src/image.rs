@@ -77,6 +77,11 @@ impl Image {
         elf.symbol_by_name(name).map(|symbol| symbol.address())
     }
 
+    pub(crate) fn section_size(&self, name: &str) -> Option<usize> {
+        let elf = object::File::parse(&*self.bytes).ok()?;
+        object::ObjectSection::size(&elf.section_by_name(name)?).try_into().ok()
+    }
+
     /// What a loader writes.
     pub(crate) fn segments(&self) -> Result<Vec<Segment<'_>>> {
         let mut segments = match self.architecture.pointer_bytes() {

@@ -35,6 +35,8 @@ pub(crate) struct Kernel {
     /// All that it occupies, with its stacks.
     pub(crate) image: Range<u64>,
     pub(crate) registers: u64,
+    /// The size of its handoff block, if it has one.
+    pub(crate) handoff_bytes: usize,
     /// Whether it shares memory with its peers, and so uses no torus unit.
     pub(crate) ivshmem: bool,
     /// Whether it can play a non-coherent cache.
@@ -86,15 +88,24 @@ fn classify(bytes: &[u8]) -> Result<Kind> {
             let description = str::from_utf8(text.data()?)?.parse();
             Some(Setup::Described(Box::new(description.context("its board description")?)))
         }
-        None => section(handoff::SECTION, handoff::BYTES as u64).map(Setup::Handoff),
+        None => section(handoff::SECTION, handoff::LEAST_BYTES as u64).map(Setup::Handoff),
     };
     let reserved = section(handoff::REGISTER_SECTION, REGISTER_BYTES as u64).zip(setup);
     match (board, reserved) {
         (Some(board), Some((registers, setup))) => {
             let ivshmem = elf.section_by_name(ivshmem::SECTION).is_some();
             let plays_a_cache = elf.section_by_name(handoff::cache::SECTION).is_some();
-            let image = extent(&elf);
-            Ok(Kind::Kernel(Kernel { board, image, registers, ivshmem, plays_a_cache, setup }))
+            let handoff = elf.section_by_name(handoff::SECTION);
+            let (image, handoff_bytes) = (extent(&elf), handoff.map_or(0, |s| s.size() as usize));
+            Ok(Kind::Kernel(Kernel {
+                board,
+                image,
+                registers,
+                handoff_bytes,
+                ivshmem,
+                plays_a_cache,
+                setup,
+            }))
         }
         (_, None) if runs_here(architecture) => Ok(Kind::Host),
         (Some(board), None) => bail!(

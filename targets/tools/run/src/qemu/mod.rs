@@ -19,7 +19,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 pub(crate) use board::{BOARDS, Board};
 use console::Console;
 use ivshmem::Ivshmem;
-use kernel_rma_boot::handoff::{ARGUMENT_BYTES, Header, OFFSET, RANK_VARIABLE};
+use kernel_rma_boot::handoff::{ARGUMENTS, Header, OFFSET, RANK_VARIABLE};
 use kernel_rma_hal::{Rank, WaitNote};
 use kernel_rma_image::Strings;
 use network::Network;
@@ -67,7 +67,12 @@ impl<'a> Image<'a> {
 
     /// The size of the board's RAM, of which the node is told of the first `memory` bytes.
     fn board_memory(&self) -> u64 {
-        self.kernel.board.fixed_memory.unwrap_or(self.memory * self.copies)
+        let Kernel { board, image, .. } = self.kernel;
+        let blocks = (image.end - board.ram_start).div_ceil(board.reserved_block) + 1;
+        let least = blocks * board.reserved_block;
+        board
+            .fixed_memory
+            .unwrap_or(least.max((self.memory * self.copies).next_multiple_of(1 << 20)))
     }
 }
 
@@ -123,8 +128,9 @@ fn memory(
         image.start,
         board.ram_start
     );
-    let blocks = (image.end - image.start).div_ceil(board.reserved_block) + 1;
-    let needed = blocks.saturating_mul(board.reserved_block);
+    let taken = image.end - image.start;
+    // Enough for the image, and for an arena that most programs can start in.
+    let needed = (taken.div_ceil(1 << 20) + 1).saturating_mul(1 << 20);
     let fixed_memory = board.fixed_memory.map(|bytes| bytes / copies);
     let memory = launch.memory.or(fixed_memory).unwrap_or(DEFAULT_MEMORY);
     if let Some(most) = fixed_memory.filter(|&most| memory.max(needed) > most) {
@@ -137,12 +143,14 @@ fn memory(
         bail!("too much memory: a {name} node has at most --memory {most}M");
     }
     ensure!(
-        memory >= needed,
-        "too little memory: a node has {} KiB, and this kernel needs --memory {}M or more",
+        memory > taken,
+        "too little memory: a node has {} KiB, and this kernel and its stacks take {} KiB before \
+         it has any arena: try --memory {}M",
         memory >> 10,
+        taken.div_ceil(1 << 10),
         needed >> 20
     );
-    Ok(memory.next_multiple_of(1 << 20))
+    Ok(memory.next_multiple_of(4 << 10))
 }
 
 fn texts(what: &str, words: impl Iterator<Item = OsString>) -> Result<String> {
@@ -182,16 +190,21 @@ impl<'a> Cluster<'a> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let spins = if self.processes() < cores { SPINS } else { 0 };
         // A prime number of steps, so that no regular pairing of nodes has equal addresses.
-        let arena_offset = if self.launch.symmetric { 0 } else { (index % 61 * 4096) as u32 };
+        // Together they take at most 3% of the arena.
+        let arena = image.memory - (image.kernel.image.end - image.kernel.image.start);
+        let step = (1 << (arena / 2048).clamp(1, 4096).ilog2()) & !63;
+        let arena_offset = if self.launch.symmetric { 0 } else { (index % 61 * step) as u32 };
         // Equally long on every node, so that copies of it take equal room.
         let environment = format!("{}{RANK_VARIABLE}={index:04}\0", image.environment);
         let (end, texts) =
             (image.kernel.board.ram_start + image.memory, [&*self.arguments, &environment]);
-        let header = Header::new(end, arena_offset, spins, texts).with_context(|| {
+        let bytes = image.kernel.handoff_bytes;
+        let header = Header::new(bytes, end, arena_offset, spins, texts).with_context(|| {
             let length = texts.concat().len();
             format!(
                 "the arguments are too long: {length} bytes with the variables, \
-                 and a node takes {ARGUMENT_BYTES}"
+                 and a node takes {}",
+                bytes - ARGUMENTS
             )
         })?;
         let mut words = [0; OFFSET];

@@ -21,7 +21,6 @@ use std::sync::atomic::{AtomicU32, Ordering, fence};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use kernel_rma_boot::handoff;
 use kernel_rma_hal::torus::REGISTER_BYTES;
 use kernel_rma_hal::{DeviceAddress, Rank, WaitNote};
 use kernel_rma_model::Machine;
@@ -105,7 +104,7 @@ impl Network {
         };
         offset(kernel.registers, REGISTER_BYTES)?;
         let asleep = match kernel.setup {
-            Setup::Handoff(block) => Some(offset(block, handoff::BYTES)? as usize),
+            Setup::Handoff(block) => Some(offset(block, kernel.handoff_bytes)? as usize),
             Setup::Described(_) => None,
         };
 

@@ -54,7 +54,7 @@ fn load(elf: &[u8], kernel: &mut Kernel, image: &File) -> Result<()> {
         bail!("it is built from a board description, and starts in machine mode")
     };
     let (registers, handoff) = (offset(kernel.registers)?, offset(handoff)?);
-    let mut end = (registers + REGISTER_BYTES as u64).max(handoff + handoff::BYTES as u64);
+    let mut end = (registers + REGISTER_BYTES as u64).max(handoff + kernel.handoff_bytes as u64);
     for segment in file.elf_program_headers().iter().filter(|s| s.p_type(LE) == PT_LOAD) {
         let start = offset(segment.p_paddr(LE))?;
         end = end.max(start.saturating_add(segment.p_memsz(LE)));
