@@ -12,9 +12,11 @@ pub mod bare;
 pub mod layers;
 #[cfg(target_os = "none")]
 mod probe;
+#[cfg(target_os = "none")]
+pub mod segment;
 
 #[cfg(target_os = "none")]
-pub use {kernel_rma_boot::entry, probe::measure};
+pub use {kernel_rma_boot::entry, probe::measure, probe::report};
 
 /// Makes a `fn(&mut Node) -> Result` the whole of a measured kernel.
 #[macro_export]

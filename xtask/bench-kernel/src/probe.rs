@@ -63,7 +63,7 @@ fn imagine_vast_job() {
 
 /// Prints `label` and then `figure`, in ten digits.
 #[inline(never)]
-pub(crate) fn report(node: &Node, label: &[u8], mut figure: usize) {
+pub fn report(node: &Node, label: &[u8], mut figure: usize) {
     let mut digits = [0; 10];
     for digit in digits.iter_mut().rev() {
         (*digit, figure) = (b'0' + (figure % 10) as u8, figure / 10);
