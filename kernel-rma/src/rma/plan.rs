@@ -55,7 +55,7 @@ impl Operation<'_> {
         if sends
             && fetches
             && !idle
-            && plan.source(0).overlap(plan.sink(0), len) == Overlap::Partial
+            && plan.source(0).overlap(plan.sink(0), len - tail as usize) == Overlap::Partial
         {
             return Err(ErrorKind::Overlaps.into());
         }
@@ -171,7 +171,8 @@ impl<'a> Plan<'a> {
     /// Refuses an operation whose result would depend on the order in which its bytes move.
     #[cold]
     fn check_overlap(self, target: Side<'_>) -> Result<(), ErrorKind> {
-        let (verb, len) = (&self.operation.verb, self.checked.len);
+        let verb = &self.operation.verb;
+        let len = self.checked.len - verb.reduction().map_or(0, Reduction::tail_padding);
         let local = if matches!(verb, Verb::Get) { self.sink(0) } else { self.operand(0) };
         let valid = match verb.reduction() {
             // One block is copied as by `memmove`.
