@@ -108,7 +108,7 @@ impl Topology {
 
     /// How many nodes there are.
     #[inline]
-    pub fn nodes(&self) -> u32 {
+    pub const fn nodes(&self) -> u32 {
         self.nodes
     }
 

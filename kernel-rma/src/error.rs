@@ -164,6 +164,9 @@ impl ErrorKind {
     /// What to raise, if this cause is a full table or arena.
     pub const fn setting(self) -> Option<&'static str> {
         Some(match self {
+            Self::OutOfMemory if cfg!(target_os = "linux") => {
+                "the node's memory (`rma-run --memory`, `ulimit -v` and `-f`, or the `Storage`)"
+            }
             Self::OutOfMemory => {
                 "the node's memory (`rma-run --memory`, or the kernel's `Storage`)"
             }

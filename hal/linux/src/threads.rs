@@ -6,7 +6,8 @@ use std::{io, thread};
 use kernel_rma_hal::{Rank, Topology};
 
 use crate::host::Abandoned;
-use crate::{Job, Process, Settings};
+use crate::memory::size;
+use crate::{Job, Linux, Process, Settings, View};
 
 /// Runs `program` on a thread for each rank, and gives the results in order of rank.
 ///
@@ -25,7 +26,11 @@ pub fn run_threads<T: Send>(
     settings: Settings,
     program: impl Fn(&mut Process) -> T + Sync,
 ) -> io::Result<Vec<T>> {
-    let (segment, host) = Job::new(topology, settings)?.run_here();
+    // Many such jobs share a test's address space, so their arenas are smaller than a process's.
+    let arena = settings.arena_bytes.unwrap_or(size::thread_arena(topology.nodes()));
+    let (files, barriers) = Job::new(topology, settings.arena_bytes(arena))?.run_here();
+    let view = View::for_threads(files)?;
+    let (segment, host) = (view.segment(), Linux::new(barriers, view));
     host.set_crowded(true);
     let end = |rank: Rank, well: bool| {
         if !well {
@@ -35,7 +40,7 @@ pub fn run_threads<T: Send>(
     };
     let run = |rank: Rank| {
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-            Ok(program(&mut Process::thread(segment, rank, host.clone(), settings.pin)?))
+            Ok(program(&mut Process::thread(view, rank, rank.0, host.clone(), settings.pin)?))
         }));
         end(rank, matches!(outcome, Ok(Ok(_))));
         outcome

@@ -131,8 +131,8 @@ fn a_bad_ticket_names_the_cause() {
         let text = text(&command.output().unwrap());
         assert!(text.contains("cannot join the job") && text.contains(cause), "{text}");
     };
-    says(this_test().env("KERNEL_RMA_JOB", "3,x"), "not four numbers");
-    says(this_test().env("KERNEL_RMA_JOB", "999,0,0,0"), "Bad file descriptor");
+    says(this_test().env("KERNEL_RMA_JOB", "3,x"), "of another version");
+    says(this_test().env("KERNEL_RMA_JOB", "0,0,0,0,999"), "/proc/0/fd/999");
     let mut command = this_test();
     Job::new("2".parse().unwrap(), Settings::new()).unwrap().prepare(Rank(2), &mut command);
     says(&mut command, "rank 2 does not exist");

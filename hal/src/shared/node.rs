@@ -141,7 +141,8 @@ pub(super) struct Node {
     pub(super) signal: Apart<Signal>,
     pub(super) lock: Apart<AtomicU32>,
     stage: AtomicU32,
-    /// Set once a [`Member`](super::Member) owns the node's arena.
+    /// Says whether a [`Member`](super::Member) has this rank, and whether one has the arena of
+    /// the same number.
     pub(super) joined: AtomicU32,
     /// Set once the node's program has ended.
     pub(super) retired: AtomicU32,

@@ -69,6 +69,11 @@ impl<D: Device, T: Plain> Segment<D, T> {
 }
 
 impl<D: Device> Direct<D> {
+    /// Where this node sees the part's first byte.
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.mapped.target().memory.as_ptr()
+    }
+
     /// Copies rows from `source` to `offset`.
     ///
     /// # Safety

@@ -5,27 +5,24 @@
 //! gather "way"    each machine's memory, made by its lowest rank; with several, each rank's port
 //! ```
 //!
-//! A machine's segment has a place for every rank of the job, so that a rank has one number. The
-//! places of other machines' ranks are never touched, and cost only addresses.
+//! A machine's segment has a record for every rank of the job, so that a rank has one number, but
+//! arenas only for as many ranks as the fullest machine has.
 
 mod ending;
 mod pmi;
 mod seat;
 
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::{env, io};
 
 pub use ending::finish;
 use kernel_rma_fabric::{Loss, Network, Peer, Port};
-use kernel_rma_hal::shared::Segment;
 use kernel_rma_hal::{Rank, Topology};
 use pmi::Pmi;
 use seat::Seat;
 
-use crate::job::default_arena;
+use crate::memory::{Files, size};
 use crate::process::Ticket;
-use crate::{ARENA_ADDRESS, Job, Linux, Settings, context, memory};
+use crate::{Job, Linux, Settings, View, context};
 
 /// What other kinds of manager set. Each rank would take itself for the only one.
 const UNSPOKEN: [&str; 2] = ["PMI_PORT", "PMIX_RANK"];
@@ -33,8 +30,10 @@ const UNSPOKEN: [&str; 2] = ["PMI_PORT", "PMIX_RANK"];
 const LONGEST_ERROR: usize = 400;
 
 pub(crate) struct Joined {
-    pub(crate) segment: Segment,
+    pub(crate) view: &'static View,
     pub(crate) rank: Rank,
+    /// The number of its arena: how many lower ranks its machine has.
+    pub(crate) arena: u32,
     pub(crate) host: Linux,
     /// How many ranks share this one's cores, itself included.
     pub(crate) rivals: usize,
@@ -47,9 +46,9 @@ pub(crate) fn rank() -> Option<Rank> {
 }
 
 /// Meets the other ranks, if a manager has started this process.
-pub(crate) fn join(centred: bool) -> io::Result<Option<Joined>> {
+pub(crate) fn join() -> io::Result<Option<Joined>> {
     if pmi::is_offered() {
-        return meet(ending::manager()?, centred).map(Some);
+        return meet(ending::manager()?).map(Some);
     }
     UNSPOKEN.iter().find(|name| env::var_os(name).is_some()).map_or(Ok(None), |name| {
         Err(io::Error::other(format!(
@@ -58,7 +57,7 @@ pub(crate) fn join(centred: bool) -> io::Result<Option<Joined>> {
     })
 }
 
-fn meet(pmi: &'static Pmi, centred: bool) -> io::Result<Joined> {
+fn meet(pmi: &'static Pmi) -> io::Result<Joined> {
     let (rank, own) = (pmi.rank, pmi.rank.0 as usize);
     let (seats, ()) = gather(pmi, "seat", Seat::own().map(|seat| (seat.encode(), ())))?;
     let seats = seats.iter().map(|seat| Seat::decode(seat)).collect::<Option<Vec<_>>>();
@@ -71,8 +70,9 @@ fn meet(pmi: &'static Pmi, centred: bool) -> io::Result<Joined> {
 
     let first = machines[own].0 as usize;
     let ticket = ways[first].ticket.as_ref().ok_or_else(foreign)?;
-    let segment = map(&seats[first], ticket, centred.then_some(rank))?;
-    let host = Linux::new(ticket.barriers);
+    let arena = machines[..own].iter().filter(|&&other| other == machines[own]).count() as u32;
+    let view = map(ticket, arena)?;
+    let (segment, host) = (view.segment(), Linux::new(ticket.barriers, view));
 
     watch_neighbour(pmi, &seats, &machines)?;
     let peers = machines.iter().zip(ways).map(|(&first, way)| Peer::new(first, way.address));
@@ -82,7 +82,7 @@ fn meet(pmi: &'static Pmi, centred: bool) -> io::Result<Joined> {
         segment.retire(rank, &Linux::default());
         far.iter().for_each(Network::retire);
     });
-    Ok(Joined { segment, rank, host, rivals, network })
+    Ok(Joined { view, rank, arena, host, rivals, network })
 }
 
 fn foreign() -> io::Error {
@@ -119,21 +119,20 @@ fn prepare(rank: Rank, machines: &[Rank]) -> io::Result<(Vec<u8>, Option<Port>)>
     Ok((Way { ticket: job.map(|job| job.publish(rank)), address }.encode(), port))
 }
 
-/// Arenas are equal on all machines, and the whole segment fits on either side of a centred one.
+/// Arenas are equal on all machines, whatever memory each has, so that symmetric addresses are too.
 fn make_memory(machines: &[Rank]) -> io::Result<Job> {
     let mut sizes = vec![0; machines.len()];
     machines.iter().for_each(|first| sizes[first.0 as usize] += 1);
-    let most = ARENA_ADDRESS / 4 / machines.len().next_power_of_two();
-    let arena = default_arena(sizes.into_iter().fold(1, u32::max)).min(most);
-    let topology = Topology::balanced(machines.len() as u32).map_err(io::Error::other)?;
-    Job::new(topology, Settings::new().arena_bytes(arena))
+    let (ranks, fullest) = (machines.len() as u32, sizes.into_iter().fold(1, u32::max));
+    let wanted = if fullest == ranks { size::whole_machine() } else { usize::MAX };
+    let topology = Topology::balanced(ranks).map_err(io::Error::other)?;
+    Job::with_plan(size::largest_plan(topology, fullest, wanted), Settings::new())
 }
 
-fn map(owner: &Seat, ticket: &Ticket, centred: Option<Rank>) -> io::Result<Segment> {
-    let path = format!("/proc/{}/fd/{}", owner.process, ticket.descriptor);
-    let file = File::options().read(true).write(true).open(&path);
-    let segment = file.and_then(|file| memory::inherit(file.as_raw_fd(), centred));
-    segment.map_err(context(format!("cannot map the memory of rank {} ({path})", ticket.rank)))
+fn map(ticket: &Ticket, arena: u32) -> io::Result<&'static View> {
+    let files = Files::open(ticket.owner, &ticket.descriptors);
+    let view = files.and_then(|files| View::for_process(files, arena));
+    view.map_err(context(format!("cannot map the memory of rank {}", ticket.rank)))
 }
 
 /// Each rank watches the next one on its machine, since not every manager ends a job that loses one.

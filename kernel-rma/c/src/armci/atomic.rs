@@ -21,8 +21,7 @@ fn modify<T: Element>(peer: &Peer, local: Pointer<T>, remote: usize, addend: Opt
         Some(addend) => (Op::Sum, addend),
         None => (Op::Replace, local.read(LOCAL)?),
     };
-    let part = directory::find(peer, remote, size_of::<T>())?;
-    let offset = remote - part.start;
+    let (part, offset) = directory::find(peer, remote, size_of::<T>())?;
     let old = match &part.direct {
         Some(direct) => direct.fetch_and_op(offset, op, operand)?,
         None => send(peer, part.remote.at(offset as u64).cast(), op, operand)?,

@@ -17,8 +17,8 @@ type Bytes = Pointer<u8>;
 #[inline(always)]
 fn row(transfer: Transfer<'_>, near: NonNull<u8>, far: Bytes, len: usize) -> Result {
     let address = far.get("the remote address")?.addr().get();
-    let part = directory::find(transfer.peer, address, len)?;
-    let (near, offset) = (near.as_ptr(), address - part.start);
+    let (part, offset) = directory::find(transfer.peer, address, len)?;
+    let near = near.as_ptr();
     match &part.direct {
         Some(direct) => transfer.at_once(direct, near, offset, Strip::row(len)),
         None => transfer.send(move |batch| batch.strip(part, near, offset, Strip::row(len))),

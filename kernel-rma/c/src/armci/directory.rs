@@ -1,7 +1,7 @@
 //! From a rank and an address to that rank's part of an allocation: in constant time for the part
 //! that was last used on that rank, and else through a tree.
 //!
-//! Invariant: a part is boxed, so it stays in place until [`remove`], which first clears every
+//! A part is boxed, so it stays in place until [`remove`], which first clears every
 //! [`LastUsed`] that may lead to it. The program frees no memory that a call of its own still names.
 #![expect(unsafe_code, reason = "lends parts without a lock")]
 
@@ -16,13 +16,15 @@ use kernel_rma::global::Direct;
 
 use super::memory::AllocationId;
 use super::prelude::*;
+use crate::runtime::heap;
 
 /// By rank and first address.
 static PARTS: Lock<BTreeMap<(c_int, usize), Box<Part>>> = Lock::new(BTreeMap::new());
 
 /// What one rank has of an allocation. It is never empty.
 pub(super) struct Part {
-    /// In its owner's address space.
+    /// The address that the program was given: where this rank sees the part if its owner is in the
+    /// same domain, and else where the owner does.
     pub(super) start: usize,
     pub(super) len: usize,
     pub(super) remote: Remote,
@@ -51,7 +53,8 @@ impl LastUsed {
         // Acquire: pairs with the fence in `set`, so a torn look sees another version.
         fence(Acquire);
         let whole = self.version.load(Relaxed) == version & !1;
-        // SAFETY: the module's invariant, and the call names this part's memory.
+        // SAFETY: `remove` clears this record before it drops the part, and the program does not
+        // free the memory that this call names.
         (whole && holds(start, len, address, extent)).then(|| unsafe { &*part })
     }
 
@@ -73,19 +76,30 @@ fn holds(start: usize, len: usize, address: usize, extent: usize) -> bool {
     offset < len && extent <= len - offset
 }
 
-/// The part of `peer` that has all `extent` bytes from `address`, for the length of the call.
+/// The part of `peer` that has all `extent` bytes from `address`, for the length of the call, and
+/// their offset in it.
 #[inline]
-pub(super) fn find(peer: &Peer, address: usize, extent: usize) -> Result<&'static Part> {
-    peer.last_used.find(address, extent).map_or_else(|| search(peer, address, extent), Ok)
+pub(super) fn find(peer: &Peer, address: usize, extent: usize) -> Result<(&'static Part, usize)> {
+    match peer.last_used.find(address, extent) {
+        Some(part) => Ok((part, address - part.start)),
+        None => search(peer, address, extent),
+    }
 }
 
 #[inline(never)]
-fn search(peer: &Peer, address: usize, extent: usize) -> Result<&'static Part> {
+fn search(peer: &Peer, given: usize, extent: usize) -> Result<(&'static Part, usize)> {
     let (parts, proc) = (PARTS.lock(), peer.proc);
-    let below = parts.range(..=(proc, address)).next_back().filter(|(key, _)| key.0 == proc);
-    let part = below.map(|(_, part)| &**part).filter(|part| address - part.start < part.len);
-    let part = part.ok_or_else(|| {
-        failure!("{address:#x} is in no memory that ARMCI_Malloc has given rank {proc}")
+    let at = |address: usize| {
+        let (_, part) = parts.range((proc, 0)..=(proc, address)).next_back()?;
+        (address - part.start < part.len).then_some((&**part, address))
+    };
+    // The program may have had the address from another rank, which sees the part elsewhere.
+    let relocated = || {
+        let (_, any) = parts.range((proc, 0)..=(proc, usize::MAX)).next()?;
+        at(heap::relocate(given, any.start)?)
+    };
+    let (part, address) = at(given).or_else(relocated).ok_or_else(|| {
+        failure!("{given:#x} is in no memory that ARMCI_Malloc has given rank {proc}")
     })?;
     require!(
         holds(part.start, part.len, address, extent),
@@ -94,8 +108,8 @@ fn search(peer: &Peer, address: usize, extent: usize) -> Result<&'static Part> {
         part.len,
     );
     peer.last_used.set(Some(part));
-    // SAFETY: the module's invariant.
-    Ok(unsafe { &*ptr::from_ref(part) })
+    // SAFETY: the box stays until the program frees the part, which it does not during this call.
+    Ok((unsafe { &*ptr::from_ref(part) }, address - part.start))
 }
 
 pub(super) fn insert(proc: c_int, part: Part) {

@@ -1,9 +1,10 @@
 //! Which ranks of the world share a node's memory.
 #![expect(unsafe_code, reason = "exports names")]
 
-use alloc::collections::BTreeMap;
+use alloc::collections::BTreeSet;
 
 use kernel_rma::Group;
+use kernel_rma::hal::Device as _;
 
 use super::life::Session;
 use super::prelude::*;
@@ -11,25 +12,31 @@ use super::team::{Team, TeamHandle};
 
 const SMP: c_int = 0;
 
-/// The job's domains, as far as the world has ranks in them, numbered by their lowest.
+/// The world's ranks in runs of equal length that share memory, as Global Arrays assumes. If the
+/// machines do not divide the world like that, each rank is a domain.
 pub(super) struct Domains {
     /// Each rank's domain.
     pub(super) of: Vec<usize>,
     /// Each domain's ranks, in rising order.
     pub(super) procs: Vec<Vec<c_int>>,
+    /// Whether some rank cannot map some other.
+    pub(super) several_machines: bool,
 }
 
 impl Domains {
-    pub(super) fn new(world: Group<Device>) -> Result<Self> {
-        let (job, mut numbers) = (world.world().domains(), BTreeMap::new());
-        let mut domains = Self { of: Vec::new(), procs: Vec::new() };
-        for (proc, node) in (0..).zip(world.members().nodes()) {
-            let number = *numbers.entry(job.locate(node)?.0).or_insert(domains.procs.len());
-            domains.procs.resize(numbers.len(), Vec::new());
-            domains.procs[number].push(proc);
-            domains.of.push(number);
+    pub(super) fn new(world: Group<Device>) -> Self {
+        let device = world.world().node().device();
+        let machines: Vec<_> = world.members().nodes().map(|node| device.domain(node)).collect();
+        let count = machines.iter().collect::<BTreeSet<_>>().len();
+        let runs: Vec<_> = machines.chunk_by(|a, b| a == b).map(<[_]>::len).collect();
+        let regular = runs.len() == count && runs.iter().all(|&len| len == runs[0]);
+        let size = if regular { runs[0] } else { 1 };
+        let procs: Vec<_> = (0..machines.len() as c_int).collect();
+        Self {
+            of: (0..machines.len()).map(|proc| proc / size).collect(),
+            procs: procs.chunks(size).map(Vec::from).collect(),
+            several_machines: count > 1,
         }
-        Ok(domains)
     }
 }
 
@@ -43,7 +50,7 @@ impl Session {
         Ok(self.domains.of[Peer::get(proc)?.proc as usize])
     }
 
-    fn is_near(&self, proc: c_int) -> Result<bool> {
+    pub(super) fn is_in_own_domain(&self, proc: c_int) -> Result<bool> {
         Ok(self.domain_of(proc)? == self.domain_of(self.me)?)
     }
 
@@ -55,10 +62,9 @@ impl Session {
     }
 
     /// Whether two members of `team` share a domain.
-    fn shares_memory(&self, team: &Team) -> bool {
-        let mut seen = alloc::vec![false; self.domains.procs.len()];
-        let mut domains = team.procs.iter().map(|&proc| self.domains.of[proc as usize]);
-        domains.any(|domain| core::mem::replace(&mut seen[domain], true))
+    pub(super) fn shares_memory(&self, team: &Team) -> bool {
+        let mut seen = BTreeSet::new();
+        team.procs.iter().any(|&proc| !seen.insert(self.domains.of[proc as usize]))
     }
 }
 
@@ -77,11 +83,11 @@ lower_calls!(
     }
 
     fn armci_domain_same_id(kind: c_int, proc: c_int) -> c_int {
-        session(kind)?.is_near(proc)?.into()
+        session(kind)?.is_in_own_domain(proc)?.into()
     }
 
     fn armci_sameclusnode(proc: c_int) -> c_int {
-        Session::get()?.is_near(proc)?.into()
+        Session::get()?.is_in_own_domain(proc)?.into()
     }
 
     fn armci_domain_nprocs(kind: c_int, id: c_int) -> c_int {
@@ -99,7 +105,7 @@ lower_calls!(
 calls!(
     /// Programs take a yes as leave to load and store through that rank's addresses.
     fn ARMCI_Same_node(proc: c_int) -> c_int {
-        (Peer::get(proc)?.node() == world()?.rank()).into()
+        Session::get()?.is_in_own_domain(proc)?.into()
     }
 
     /// Global Arrays asks before it initialises ARMCI.

@@ -12,10 +12,10 @@ use kernel_rma::hal::atomic::AtomicBool;
 use kernel_rma::global::{self, Call, Lengths, Parts, Procedure};
 use kernel_rma::{ErrorKind, Group, Port, Span};
 
-use super::fence;
 use super::life::Session;
 use super::prelude::*;
 use super::request::{self, Family, Request};
+use super::{directory, fence};
 use crate::runtime::{progress, warn};
 
 const INIT: c_int = 1;
@@ -229,9 +229,11 @@ calls!(
         c_int::MAX
     }
 
-    /// Every rank knows an allocation by its owner's addresses.
+    /// Gives this rank's own address for a pointer into its allocations that `from` has.
     fn ARMCI_Gpc_translate(address: *mut u8, proc: c_int, from: c_int) -> *mut u8 {
-        Peer::get(from).and(require_own(proc)).map(|()| address)?
+        Peer::get(from).and(require_own(proc))?;
+        let own = directory::find(Peer::get(proc)?, address.addr(), 0);
+        own.map_or(address, |(part, offset)| ptr::with_exposed_provenance_mut(part.start + offset))
     }
 
     fn ARMCI_Gpc_lock(proc: c_int) {

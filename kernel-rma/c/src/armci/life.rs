@@ -62,8 +62,8 @@ impl Session {
         runtime::before_leaving(Interface::Armci, directory::clear);
         let group = over.unwrap_or(job.group()).duplicate()?;
         let world = Team::new((0..group.size() as c_int).collect(), Some(group));
-        let (world_handle, domains) = (world.clone().publish()?, Domains::new(group)?);
-        let (me, apart) = (group.rank().0 as c_int, domains.procs.len() > 1);
+        let (world_handle, domains) = (world.clone().publish()?, Domains::new(group));
+        let (me, apart) = (group.rank().0 as c_int, domains.several_machines);
         Peer::seat(Some(group));
         let session = Self { world, world_handle, default: world_handle.into(), me, domains };
         *SESSION.lock() = Some(Arc::new(session));

@@ -1,6 +1,4 @@
 //! Collective and local allocation.
-//!
-//! Invariant: an allocation's block belongs to its segment until that has been freed.
 #![expect(unsafe_code, reason = "exports names, and opens heap memory to a group")]
 
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -30,7 +28,9 @@ pub(super) type AllocationId = (u64, u64);
 struct Allocation {
     segment: Segment<Device, u8>,
     team: Arc<Team>,
-    /// Each member's first address, or zero.
+    /// This rank's block of the heap, or zero.
+    block: usize,
+    /// The address that the program has for each member's part, or zero.
     starts: Vec<usize>,
 }
 
@@ -45,11 +45,12 @@ fn allocate(call: &str, addresses: Addresses, bytes: c_long, team: Arc<Team>) ->
     let start = block.ok().flatten().map_or(0, |block| block.expose_provenance().get());
     let memory =
         block.map(|b| NonNull::slice_from_raw_parts(b.unwrap_or(NonNull::dangling()), len));
-    // SAFETY: the module's invariant.
-    let mut segment = match unsafe { Segment::from_raw(group, memory) } {
+    // SAFETY: the block goes back to the heap only after the segment has been freed, or has failed.
+    let segment = match unsafe { Segment::from_raw(group, memory) } {
         Ok(segment) => segment,
         Err(error) if matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::OutOfRegions) => {
-            warn(call, format_args!("cannot allocate {len} bytes: {error}"));
+            let cause = block.err().unwrap_or(error);
+            warn(call, format_args!("cannot allocate {len} bytes: {cause}"));
             return give_back(start).map(|()| FAIL);
         }
         Err(error) => return Err(error.into()),
@@ -58,20 +59,48 @@ fn allocate(call: &str, addresses: Addresses, bytes: c_long, team: Arc<Team>) ->
     let mut all = alloc::vec![[0; 3]; team.procs.len()];
     group.allgather(&[[start as u64, len as u64, last]], &mut all)?;
     let id = (all.iter().fold(last, |last, member| last.max(member[2])) + 1, group.id());
-    let starts: Vec<_> = all.iter().map(|member| member[0] as usize).collect();
-    for (index, (&proc, &start)) in team.procs.iter().zip(&starts).enumerate() {
+
+    let (session, mut starts, mut unmapped) = (Session::get()?, Vec::new(), [0]);
+    starts.reserve_exact(all.len());
+    for ((rank, &proc), &[start, len, _]) in (0..).map(Rank).zip(&team.procs).zip(&all) {
+        let mut start = start as usize;
+        if start != 0 {
+            let (remote, direct) = (segment.at(rank, 0)?, segment.direct(rank)?);
+            if proc != session.me && session.is_in_own_domain(proc)? {
+                match &direct {
+                    Some(direct) => start = direct.as_ptr().expose_provenance(),
+                    None => unmapped[0] = len.max(unmapped[0]),
+                }
+            }
+            let part = Part { start, len: len as usize, remote, direct, allocation: id };
+            // A part that a neighbour cannot map ends the allocation, and so needs no record.
+            if unmapped == [0] {
+                directory::insert(proc, part);
+            } else {
+                start = 0;
+            }
+        }
+        starts.push(start);
+    }
+    let allocation = Allocation { segment, team, block: start, starts };
+    if session.shares_memory(&allocation.team) {
+        group.allreduce(&mut unmapped, Op::Max)?;
+    }
+    if let len @ 1.. = unmapped[0] {
+        warn(
+            call,
+            format_args!("a rank cannot map its neighbour's {len} bytes: raise `ulimit -v`"),
+        );
+        return allocation.free().map(|()| FAIL);
+    }
+    for (index, &start) in allocation.starts.iter().enumerate() {
         // SAFETY: the program's array has an entry for each member.
         unsafe { addresses.add(index).write(ptr::with_exposed_provenance_mut(start)) };
-        if start != 0 {
-            let (rank, len) = (Rank(index as u32), all[index][1] as usize);
-            let (remote, direct) = (segment.at(rank, 0)?, segment.direct(rank)?);
-            directory::insert(proc, Part { start, len, remote, direct, allocation: id });
-        }
     }
-    if starts.iter().all(|&start| start == 0) {
-        segment.free()?;
+    if allocation.starts.iter().all(|&start| start == 0) {
+        allocation.free()?;
     } else {
-        ALLOCATIONS.lock().insert(id, Allocation { segment, team, starts });
+        ALLOCATIONS.lock().insert(id, allocation);
     }
     Ok(0)
 }
@@ -81,8 +110,8 @@ fn free(address: *mut u8, team: &Team) -> Result<c_int> {
     let (group, mut named) = (team.group()?, [0; 2]);
     if !address.is_null() {
         let own = Peer::get(team.procs[group.rank().0 as usize])?;
-        let part = directory::find(own, address.addr(), 1)?;
-        require!(part.start == address.addr(), "{address:p} is not the start of its allocation");
+        let (part, offset) = directory::find(own, address.addr(), 1)?;
+        require!(offset == 0, "{address:p} is not the start of its allocation");
         require!(part.allocation.1 == group.id(), "{address:p} was allocated on another group");
         named = [part.allocation.0, !part.allocation.0];
     }
@@ -102,7 +131,7 @@ impl Allocation {
             directory::remove(Peer::get(proc)?, start);
         }
         self.segment.free()?;
-        give_back(self.starts[self.segment.group().rank().0 as usize])
+        give_back(self.block)
     }
 }
 
@@ -165,6 +194,7 @@ calls!(
 
     fn ARMCI_Malloc_local(bytes: c_long) -> *mut u8 {
         let block = heap::allocate(Pool::General, natural(bytes, "the number of bytes")?, ALIGN);
+        let block = block.inspect_err(|error| warn("ARMCI_Malloc_local", error));
         LOCAL.lock().extend(block.map(|block| block.expose_provenance().get()));
         block.map_or(ptr::null_mut(), NonNull::as_ptr)
     }

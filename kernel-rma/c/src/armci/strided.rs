@@ -115,8 +115,8 @@ fn strided(
     };
     let near = near.0.get("the local address")?.as_ptr();
     let address = far.0.get("the remote address")?.addr().get();
-    let part = directory::find(transfer.peer, address, patch.extent)?;
-    let (offset, strip) = (address - part.start, patch.strip);
+    let (part, offset) = directory::find(transfer.peer, address, patch.extent)?;
+    let strip = patch.strip;
     match &part.direct {
         Some(direct) => patch.walk(|here, there| {
             transfer.at_once(direct, near.wrapping_add(here), offset + there, strip)

@@ -37,8 +37,7 @@ fn vector(transfer: Transfer<'_>, sets: Sets, len: c_int) -> Result<c_int> {
         for (near, far) in near.iter().zip(far.slice(count, "an array of remote addresses")?) {
             let near = near.get("a local address")?.as_ptr();
             let address = far.get("a remote address")?.addr().get();
-            let part = directory::find(transfer.peer, address, len)?;
-            let offset = address - part.start;
+            let (part, offset) = directory::find(transfer.peer, address, len)?;
             if let Some(direct) = &part.direct {
                 transfer.at_once(direct, near, offset, Strip::row(len))?;
                 continue;

@@ -12,6 +12,7 @@ static INFOS: Objects<Lock<Hints>, { kind::INFO }> =
 pub(super) static ENVIRONMENT: Lock<Hints> = Lock::new(Hints::NONE);
 
 impl Hints {
+    pub(super) const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
     pub(super) const NONE: Self = Self(Vec::new());
 
     /// A copy of a call's hints. `MPI_INFO_NULL` has none.
@@ -32,7 +33,7 @@ impl Hints {
 
     /// The alignment that the program asks of memory, or `least` if that is more.
     pub(super) fn alignment(&self, least: usize) -> Result<usize> {
-        const KEY: &str = "mpi_minimum_memory_alignment";
+        const KEY: &str = Hints::ALIGNMENT;
         let Some(text) = self.get(KEY) else { return Ok(least) };
         let value = str::from_utf8(text).ok().and_then(|text| text.trim().parse::<usize>().ok());
         let value = value.filter(|value| value.is_power_of_two());

@@ -3,25 +3,21 @@
 //! On bare metal that is the [`heap`], which `malloc` uses too. On Linux it is `malloc`, except in a
 //! symmetric job: what the runtime allocates differs from rank to rank, and would shift the
 //! program's blocks.
-//!
-//! Invariant: a block is from the heap exactly if it lies in the arena.
 #![expect(unsafe_code, reason = "implements an allocator")]
 
-use alloc::vec::Vec;
 use core::alloc::{GlobalAlloc, Layout};
-use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
+use core::slice;
 
 use kernel_rma::Arena;
 
 use super::heap::{self, Pool};
 
-/// Memory for a table of the core to grow into.
+/// Memory for a table of the core to grow into. Peers can map it.
 pub(super) fn for_tables(bytes: usize) -> Option<Arena> {
-    let mut memory = Vec::new();
-    memory.try_reserve_exact(bytes).ok()?;
-    memory.resize_with(bytes, MaybeUninit::uninit);
-    Some(Arena::new(memory.leak()))
+    let block = heap::allocate(Pool::General, bytes, 1).ok()?;
+    // SAFETY: the block has `bytes`, is never freed, and nothing else names it.
+    Some(Arena::new(unsafe { slice::from_raw_parts_mut(block.as_ptr().cast(), bytes) }))
 }
 
 struct Heap;
@@ -29,7 +25,7 @@ struct Heap;
 // SAFETY: the heap gives each block out once, as large and as aligned as asked.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let block = heap::allocate(Pool::General, layout.size(), layout.align());
+        let block = heap::allocate(Pool::Runtime, layout.size(), layout.align());
         block.map_or(ptr::null_mut(), NonNull::as_ptr)
     }
 
@@ -67,19 +63,19 @@ pub(super) mod linux {
         APART.store(true, Ordering::Relaxed);
     }
 
-    // SAFETY: each block goes back to where it came from, by the module's invariant.
+    // SAFETY: each block goes back to where it came from, since only the heap's lie in the arena.
     unsafe impl GlobalAlloc for Either {
         #[inline]
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             let apart = APART.load(Ordering::Relaxed);
-            // SAFETY: the caller's word.
+            // SAFETY: `GlobalAlloc` requires of the caller that the layout is not empty.
             unsafe { if apart { Heap.alloc(layout) } else { System.alloc(layout) } }
         }
 
         #[inline]
         unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
             let ours = platform::arena_addresses().contains(&block.addr());
-            // SAFETY: the caller's word.
+            // SAFETY: the caller is done with the block, and its address tells which allocator gave it.
             unsafe {
                 if ours { Heap.dealloc(block, layout) } else { System.dealloc(block, layout) }
             }

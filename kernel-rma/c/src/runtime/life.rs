@@ -117,9 +117,6 @@ pub(super) fn any_open() -> bool {
 }
 
 fn start() -> Result<&'static World> {
-    if cfg!(target_os = "none") {
-        super::heap::reserve()?;
-    }
     let device = platform::open(Options::new().contexts(1 + EXTRA_CONTEXTS).regions(REGIONS))?;
     let node = with_arena(|arena| Node::new(device, arena))?;
     node.set_allocator(super::allocator::for_tables);

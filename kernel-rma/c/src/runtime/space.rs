@@ -2,8 +2,6 @@
 //!
 //! Nothing is open until [`expose`] is called. Where peers can map the arena it is a second region,
 //! so that accesses to the [`heap`](super::heap) are direct.
-//!
-//! Invariant: the C program answers for the addresses that it names, as it does for its pointers.
 #![expect(unsafe_code, reason = "opens all of the process's memory to its job")]
 
 use core::ops::Range;
@@ -25,6 +23,8 @@ struct Parts {
     whole: Part,
     /// Empty unless the arena lies at the same addresses on every rank.
     arena: Part,
+    /// The addresses that this rank names through `arena`: none if it could not map a peer's whole arena.
+    direct: Range<usize>,
 }
 
 static PARTS: Once<Parts> = Once::new();
@@ -37,6 +37,7 @@ pub(super) fn reserve(node: &'static Node<Device>) -> Result {
     PARTS.call_once(|| Parts {
         whole: Part { addresses: platform::all_addresses(), key: whole.key() },
         arena: Part { addresses: platform::common_arena(), key: arena.key() },
+        direct: if platform::maps_on_demand() { 0..0 } else { platform::common_arena() },
     });
     *UNEXPOSED.lock() = Some([whole, arena]);
     Ok(())
@@ -45,12 +46,13 @@ pub(super) fn reserve(node: &'static Node<Device>) -> Result {
 /// Opens this process's memory to its job for gets, puts and accumulates, unless that has been done.
 /// It is local: a rank names a peer's addresses only once it knows that the peer has called it.
 pub fn expose() -> Result {
-    let Parts { whole, arena } = PARTS.get().ok_or(ErrorKind::ShutDown)?;
+    let Parts { whole, arena, .. } = PARTS.get().ok_or(ErrorKind::ShutDown)?;
     let mut unexposed = UNEXPOSED.lock();
     for (reservation, part) in unexposed.take().into_iter().flatten().zip([whole, arena]) {
         if let Some(start) = NonNull::new(ptr::with_exposed_provenance_mut(part.addresses.start)) {
             let memory = NonNull::<[u8]>::slice_from_raw_parts(start, part.addresses.len());
-            // SAFETY: the module's invariant. The region is never deregistered.
+            // SAFETY: peers touch only the addresses that the C program names, and it answers for
+            // those as for its own pointers. The region is never deregistered.
             drop(unsafe { reservation.register_raw(memory, Rights::FULL) }?);
         }
     }
@@ -65,8 +67,11 @@ pub fn expose() -> Result {
 /// the target faults there, as a local access would.
 #[inline]
 pub fn remote(endpoint: impl Into<Endpoint>, address: usize) -> Result<Remote> {
-    let Parts { whole, arena } = PARTS.get().ok_or(ErrorKind::ShutDown)?;
-    let part = [arena, whole].into_iter().find(|part| part.addresses.contains(&address));
-    let part = part.ok_or(ErrorKind::OutOfRange)?;
+    let Parts { whole, arena, direct } = PARTS.get().ok_or(ErrorKind::ShutDown)?;
+    let part = match address {
+        _ if direct.contains(&address) => arena,
+        _ if whole.addresses.contains(&address) => whole,
+        _ => return Err(ErrorKind::OutOfRange.into()),
+    };
     Ok(Remote::new(endpoint, part.key).at((address - part.addresses.start) as u64))
 }

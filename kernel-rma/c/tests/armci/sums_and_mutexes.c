@@ -55,7 +55,7 @@ static void ranks_map_to_domains_and_back(void) {
             CHECK_EQ(armci_domain_id(ARMCI_DOMAIN_SMP, proc), id);
             CHECK_EQ(armci_domain_same_id(ARMCI_DOMAIN_SMP, proc), id == own);
             CHECK_EQ(armci_sameclusnode(proc), id == own);
-            CHECK_EQ(ARMCI_Same_node(proc), proc == me);
+            CHECK_EQ(ARMCI_Same_node(proc), armci_domain_same_id(ARMCI_DOMAIN_SMP, proc));
             if (id == own) CHECK_EQ(armci_domain_glob_proc_id(ARMCI_DOMAIN_SMP, -1, i), proc);
             seen += 1 << proc;
         }

@@ -10,6 +10,7 @@
 #![expect(unsafe_code, reason = "opens the caller's memory")]
 
 use core::mem;
+use core::num::NonZero;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 use kernel_rma_hal::atomic::{AtomicU8, AtomicU32, AtomicUsize};
@@ -73,8 +74,9 @@ impl<D: Device> RawWindow<D> {
     }
 
     /// Makes a window of one block that all members load and store, in which each has `len` bytes
-    /// right behind those of the rank before. `allocate` runs on rank 0 alone, and gives the block,
-    /// of the size that it is told, in memory that peers can map.
+    /// behind those of the rank before, at a multiple of its own `align`. With 1 there is no gap.
+    /// `allocate` runs on rank 0 alone, and gives the block, of the size that it is told, in memory
+    /// that peers can map.
     ///
     /// # Errors
     /// `NotMapped` unless all members are in one domain.
@@ -85,6 +87,7 @@ impl<D: Device> RawWindow<D> {
         group: Group<D>,
         len: Result<usize>,
         unit: u32,
+        align: NonZero<usize>,
         allocate: impl FnOnce(usize) -> Result<NonNull<u8>>,
     ) -> Result<Self> {
         let mut allocate = Some(allocate);
@@ -95,7 +98,7 @@ impl<D: Device> RawWindow<D> {
             None => Err(ErrorKind::OutOfMemory.into()),
         };
         // SAFETY: the caller's word.
-        unsafe { Self::shared(group, len, unit, &mut provide) }.map_err(told)
+        unsafe { Self::shared(group, len, unit, align, &mut provide) }.map_err(told)
     }
 
     /// Makes a window to which members [`attach`](Self::attach) memory, and in which a displacement
@@ -124,15 +127,16 @@ impl<D: Device> RawWindow<D> {
         group: Group<D>,
         len: Result<usize>,
         unit: u32,
+        align: NonZero<usize>,
         provide: Provider<'_>,
     ) -> Result<Self, Unopened> {
         let (runtime, fair_share) = (group.runtime(), isize::MAX as usize / group.size() as usize);
-        let len =
-            len.and_then(
-                |len| if len <= fair_share { Ok(len) } else { Err(ErrorKind::Overflow.into()) },
-            );
-        let own = len.unwrap_or(0);
-        let (mut end, mut total) = ([own as u64], [own as u64]);
+        // Members see the block at different addresses, so each aligns its part within its own room.
+        let padded = |len: usize| if len == 0 { 0 } else { len.saturating_add(align.get() - 1) };
+        let fits = |len| (padded(len) <= fair_share).then_some(len);
+        let len = len.and_then(|len| fits(len).ok_or(ErrorKind::Overflow.into()));
+        let (own, room) = len.map_or((0, 0), |len| (len, padded(len) as u64));
+        let (mut end, mut total) = ([room], [room]);
         group.scan(&mut end, Op::Sum).map_err(unopened)?;
         group.allreduce(&mut total, Op::Sum).map_err(unopened)?;
         let domain = runtime.node().device().domain(runtime.rank());
@@ -145,8 +149,10 @@ impl<D: Device> RawWindow<D> {
         // SAFETY: the caller's word.
         let [block] =
             unsafe { agreement.open(block.map(|b| [(b, Rights::READ | Rights::WRITE)])) }?;
-        let (first, base) = (group.members().at(0), end[0] - own as u64);
-        let pin = Pin::new(runtime.node(), first, block.key()).ok().flatten();
+        let pin = Pin::new(runtime.node(), group.members().at(0), block.key()).ok().flatten();
+        let start = pin.as_ref().map_or(0, |pin| pin.target().memory.as_ptr().addr() as u64);
+        let (align, offset) = (if own == 0 { 1 } else { align.get() as u64 }, end[0] - room);
+        let base = (start + offset).next_multiple_of(align) - start;
         let memory = match &pin {
             Some(pin) => pin.target().memory.slice(base, own as u64).map(|part| part.as_non_null()),
             None if total == [0] => Ok(NOTHING),

@@ -113,7 +113,15 @@ impl<D: Device, T: Plain> Window<D, T> {
         };
         let bytes = len.checked_mul(size_of::<T>()).ok_or(ErrorKind::Overflow.into());
         // SAFETY: the slice was ours for ever, and is given up.
-        let raw = unsafe { RawWindow::shared(group, bytes, Self::UNIT, &mut provide) }?;
+        let raw = unsafe {
+            RawWindow::shared(
+                group,
+                bytes,
+                Self::UNIT,
+                core::num::NonZero::<usize>::MIN,
+                &mut provide,
+            )
+        }?;
         Ok(Self::over(raw, owned))
     }
 

@@ -5,6 +5,7 @@
 #![expect(unsafe_code, reason = "opens the program's memory to its peers")]
 
 use core::cell::{Cell, UnsafeCell};
+use core::num::NonZero;
 use core::ptr::NonNull;
 
 use kernel_rma::ErrorKind;
@@ -16,7 +17,7 @@ use crate::mpi::errhandler::{Errhandler, Owner};
 use crate::mpi::info::Hints;
 use crate::mpi::name::Name;
 use crate::mpi::prelude::*;
-use crate::runtime::heap::{self, Pool};
+use crate::runtime::heap::{self, Borrowed, Pool};
 
 /// A cache line, so that no window shares one with other data.
 const ALIGNMENT: usize = 64;
@@ -51,6 +52,8 @@ struct Share<'a> {
     team: Team,
     len: kernel_rma::Result<usize>,
     unit: u32,
+    /// What the address of its part of a shared window is a multiple of.
+    spacing: NonZero<usize>,
     allocate: &'a dyn Fn(usize) -> kernel_rma::Result<NonNull<u8>>,
 }
 
@@ -66,24 +69,37 @@ fn create(
         Ok(order) => (Ok(order.len), order.unit.cast_unsigned(), order.align),
         Err(_) => (Err(ErrorKind::BadArgument.into()), 1, ALIGNMENT),
     };
+    let scattered = order.as_ref().is_ok_and(|order| query::is_scattered(&order.hints));
+    let spacing = NonZero::new(align).filter(|_| scattered).unwrap_or(NonZero::<usize>::MIN);
+    let shortage = Cell::new(None);
     let allocate = |len| {
         heap::allocate(Pool::General, len, align)
             .inspect(|start| block.set(Address::of(start.as_ptr())))
+            .inspect_err(|&error| shortage.set(Some(error)))
     };
-    let opened = open(Share { team: comm.team, len, unit, allocate: &allocate });
+    let opened = open(Share { team: comm.team, len, unit, spacing, allocate: &allocate });
     if opened.as_ref().is_err_and(|error| error.kind() != ErrorKind::TimedOut) {
         give_back(block.get());
     }
     let Order { len, unit, hints, .. } = order?;
     let (raw, base) = opened.map_err(|error| match error.kind() {
-        ErrorKind::NotMapped => fail!(MPI_ERR_RMA_SHARED, "the ranks do not share memory"),
+        ErrorKind::NotMapped => fail!(
+            MPI_ERR_RMA_SHARED,
+            "the ranks do not share memory, or `ulimit -v` leaves one no room to map the window"
+        ),
         ErrorKind::BadArgument => fail!(MPI_ERR_ARG, "another rank's arguments are wrong: {error}"),
+        ErrorKind::OutOfMemory => {
+            let cause = shortage.get().unwrap_or(error);
+            fail!(MPI_ERR_NO_MEM, "cannot make a window with {len} bytes on this rank: {cause}")
+        }
         _ => error.into(),
     })?;
+    let shared = raw.shared_block().map(|all| all.addr().get()..all.addr().get() + all.len());
     let handle = WINDOWS.insert(Window {
         raw: UnsafeCell::new(raw),
         facts: Facts { base, size: len.cast_signed(), unit, flavor, model: MPI_WIN_UNIFIED },
         block: block.get(),
+        _shared: shared.map(Borrowed::new),
         group: comm.local.clone(),
         targets: Lock::new(None),
         datatypes: Lock::new(Vec::new()),
@@ -156,7 +172,7 @@ calls! {
         let order = Order::new(size, disp_unit, info);
         let (handle, base) = create(comm, MPI_WIN_FLAVOR_SHARED, order, |share| {
             // SAFETY: the block is the window's until that is freed.
-            let raw = unsafe { Raw::create_shared(share.team, share.len, share.unit, share.allocate) }?;
+            let raw = unsafe { Raw::create_shared(share.team, share.len, share.unit, share.spacing, share.allocate) }?;
             let base = Address::of(raw.local().as_ptr().cast::<u8>());
             Ok((raw, base))
         })?;

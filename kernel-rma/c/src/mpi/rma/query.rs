@@ -21,8 +21,12 @@ const HINTS: [(&str, &str); 6] = [
     ("same_disp_unit", "false"),
 ];
 
-/// The parts of a shared window lie side by side all the same, but an empty one then has no address.
+/// Each part of a shared window is then aligned by itself, and an empty one has no address.
 const SCATTERED: &str = "alloc_shared_noncontig";
+
+pub(super) fn is_scattered(hints: &Hints) -> bool {
+    hints.get(SCATTERED) == Some(b"true")
+}
 
 pub(super) fn first_hints(given: &Hints, flavor: c_int) -> Hints {
     let mut hints = Hints::NONE;
@@ -31,6 +35,12 @@ pub(super) fn first_hints(given: &Hints, flavor: c_int) -> Hints {
     }
     if flavor == MPI_WIN_FLAVOR_SHARED {
         hints.set(SCATTERED, given.get(SCATTERED).unwrap_or(b"false"));
+    }
+    if let Some(alignment) = given
+        .get(Hints::ALIGNMENT)
+        .filter(|_| flavor != MPI_WIN_FLAVOR_CREATE && flavor != MPI_WIN_FLAVOR_DYNAMIC)
+    {
+        hints.set(Hints::ALIGNMENT, alignment);
     }
     hints
 }
@@ -54,7 +64,7 @@ impl Window {
             MPI_ERR_RMA_FLAVOR,
             "the window is dynamic"
         );
-        let scattered = || self.hints.lock().get(SCATTERED) == Some(b"true");
+        let scattered = || is_scattered(&self.hints.lock());
         match self.raw().shared_memory(member(rank)?) {
             Ok((memory, unit)) if memory.is_empty() && scattered() => Ok((Address::NULL, 0, unit)),
             Ok((memory, unit)) => {

@@ -16,7 +16,7 @@ use kernel_rma::Rank;
 use kernel_rma::hal::Instant;
 use kernel_rma::hal::shared::Host;
 pub(super) use kernel_rma_linux::Process as Node;
-use kernel_rma_linux::{ARENA_ADDRESS, Linux, finish};
+use kernel_rma_linux::{ARENA_ADDRESS, Linux, View, finish};
 use spin::Once;
 
 use crate::runtime::{abort, abort_with};
@@ -25,6 +25,8 @@ use crate::runtime::{abort, abort_with};
 const PANIC_STATUS: i32 = 101;
 
 pub(super) type Device = <Node as kernel_rma::Environment>::Device;
+
+static VIEW: Once<&'static View> = Once::new();
 
 std::thread_local!(static IN_TASK: Cell<bool> = const { Cell::new(false) });
 
@@ -51,7 +53,15 @@ pub(super) fn start() -> Node {
     }
     // SAFETY: the library is never unloaded. This comes before `at_success`, and so runs after it.
     unsafe { on_exit(depart, ptr::null_mut()) };
-    Node::start_for_c().unwrap_or_else(|error| abort("start-up", error))
+    let node = Node::start_for_c().unwrap_or_else(|error| abort("start-up", error));
+    VIEW.call_once(|| node.view());
+    node
+}
+
+/// The job's memory in this process, once the node has started.
+#[inline]
+pub(crate) fn view() -> &'static View {
+    VIEW.get().expect("the node has started")
 }
 
 extern "C" fn depart(status: c_int, _: *mut c_void) {

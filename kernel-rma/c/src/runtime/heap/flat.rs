@@ -1,0 +1,47 @@
+//! The memory under the heap on bare metal, which is always there and which no peer maps.
+#![expect(unsafe_code, reason = "implements an unsafe method, which does nothing")]
+
+use core::ops::Range;
+
+use super::area::Pages;
+
+pub(super) struct Memory;
+
+impl Memory {
+    pub(super) const NEW: Self = Self;
+
+    pub(super) fn most_for_tables() -> usize {
+        usize::MAX
+    }
+
+    pub(super) fn could_hold(_size: usize) -> bool {
+        true
+    }
+}
+
+impl Pages for Memory {
+    fn take(&mut self, _: Range<usize>) -> bool {
+        true
+    }
+
+    fn is_mapped(&self, _: usize) -> bool {
+        true
+    }
+
+    unsafe fn release(&mut self, _: Range<usize>, _: Range<usize>) {}
+}
+
+/// A block that the program shares with other ranks. There is no `fork`, so it needs no record.
+pub struct Borrowed;
+
+impl Borrowed {
+    /// Borrows the block at `addresses`.
+    pub fn new(_addresses: Range<usize>) -> Self {
+        Self
+    }
+}
+
+/// A byte has only its owner's address.
+pub fn relocate(_address: usize, _neighbour: usize) -> Option<usize> {
+    None
+}
