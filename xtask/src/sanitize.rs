@@ -17,11 +17,9 @@ use clap::ValueEnum;
 use libtest_mimic::Trial;
 use qemu_test_runner::{CPrograms, Programs};
 
-use crate::install::Tool;
 use crate::target::HOST;
 use crate::{c, cargo};
 
-const VALGRIND: Tool = Tool { program: "valgrind", debian: &["valgrind"], conda: &[] };
 /// The status of a process in which a checker has found something. No test expects it.
 const FOUND: u8 = 66;
 /// Keeps locals on the real stack, whose depth a test reads from their addresses.
@@ -103,9 +101,9 @@ fn sanitized(sanitizer: &str, arguments: &Arguments) -> Result<bool> {
 fn under_valgrind(arguments: &Arguments) -> Result<bool> {
     println!("\n== valgrind");
     // Debian's is a script, and the launcher starts only ELF files.
-    let mut wrapper = vec!["env".into(), VALGRIND.ensure()?.into()];
-    // Without fair turns, a thread that spins can keep the others from running. A search for leaks
-    // would read every page of every arena.
+    let mut wrapper = vec!["env".into(), c::VALGRIND.ensure()?.into()];
+    // Without fair turns, a thread that spins can keep the others from running. Tests leave their
+    // memory to the process's exit.
     let options = ["--quiet", "--fair-sched=yes", "--leak-check=no", "--exit-on-first-error=yes"];
     wrapper.extend(options.map(Into::into));
     // It would take a test's frame of 4 MiB for a switch of stacks.
@@ -113,9 +111,12 @@ fn under_valgrind(arguments: &Arguments) -> Result<bool> {
     wrapper.push(format!("--error-exitcode={FOUND}").into());
     let programs = CPrograms { wrapper, ..c::for_tests(&[HOST], &Default::default())? };
     let mut trials = programs.trials(HOST.name, HOST.kind, true)?;
-    // These try the compiler and the installation, and would run nothing under valgrind.
+    // These try the compiler and the installation, and would run nothing under valgrind. The
+    // last two count pages and set limits, which would include valgrind's own memory.
     trials.retain(|trial| {
-        !["::headers::", "::tools::"].iter().any(|part| trial.name().contains(part))
+        !["::headers::", "::tools::", "::pages::", "::fork::limited"]
+            .iter()
+            .any(|part| trial.name().contains(part))
     });
     Ok(pass(trials, arguments))
 }

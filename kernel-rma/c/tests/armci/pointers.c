@@ -1,6 +1,8 @@
 /* What Global Arrays assumes: domains are runs of ranks of equal length, and the pointer for a rank
  * in the caller's domain can be loaded and stored. It is a remote address too, wherever it came from. */
 // test: nodes=4,3
+// test: nodes=4 hosts=abab only=hosts because="it needs two machines"
+// test: nodes=3 hosts=aab only=hosts because="it needs two machines"
 #include <gpc.h>
 
 #include "common.h"

@@ -31,6 +31,8 @@ pub(super) struct Plan {
     because: Option<String>,
     /// Why it does not run on two hosts too.
     one_host: Option<String>,
+    /// The host of each rank in a job on two, as a letter.
+    hosts: Option<String>,
 }
 
 impl Plan {
@@ -65,6 +67,7 @@ impl Plan {
                 ("only", place @ ("host" | "hosts" | BARE_METAL)) => plan.only = Some(place.into()),
                 ("cortex-m", _) => {}
                 ("one-host", reason) => plan.one_host = Some(reason.into()),
+                ("hosts", letters) => plan.hosts = Some(letters.into()),
                 ("because", reason) => plan.because = Some(reason.into()),
                 _ => bail!("{word:?} is not a setting"),
             }
@@ -88,7 +91,8 @@ impl Plan {
             [shape] => shape.split('x').flat_map(str::parse::<usize>).product(),
             _ => 4,
         };
-        (ranks > 1).then(|| "a".repeat(ranks.div_ceil(2)) + &"b".repeat(ranks / 2))
+        let halves = || (ranks > 1).then(|| "a".repeat(ranks.div_ceil(2)) + &"b".repeat(ranks / 2));
+        self.hosts.clone().or_else(halves)
     }
 
     /// Why it does not run on two hosts.

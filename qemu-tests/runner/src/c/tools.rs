@@ -26,6 +26,7 @@ const ON_HOST: &[Test] = &[
     ("a_configure_script_finds_what_is_there_and_no_more", configure),
     ("cmake_finds_mpi", cmake),
     ("cxx_programs_get_their_library", cxx),
+    ("a_job_runs_under_resource_limits_and_valgrind_with_mpi", limits),
     ("wrong_requests_are_named", wrong_requests),
     ("rust_names_stay_inside_and_public_names_are_weak", symbols),
 ];
@@ -152,6 +153,28 @@ fn cxx(c: &CPrograms, directory: &Path) -> Result<()> {
         "$PREFIX/bin/rma-cc" -c b.cpp
         "$PREFIX/bin/rma-c++" b.o -o by_name
         ./by_name"#;
+    shell(c, directory, script)
+}
+
+fn limits(c: &CPrograms, directory: &Path) -> Result<()> {
+    let source = "#include <mpi.h>
+        int main(void) {
+            MPI_Win win;
+            char *base;
+            MPI_Init(0, 0);
+            MPI_Win_allocate(1200L << 20, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
+            base[(1200L << 20) - 1] = 1;
+            MPI_Win_free(&win);
+            return MPI_Finalize();
+        }";
+    fs::write(directory.join("b.c"), source)?;
+    let script = r#"
+        PATH="$PREFIX/bin:$PATH"
+        rma-cc b.c -o b
+        (ulimit -v 4000000; ulimit -f 1000000; ./b; rma-run -n 4 ./b)
+        sed s/1200L/1L/ b.c > small.c
+        rma-cc small.c -o small
+        rma-run --timeout 100 -n 2 env valgrind --quiet --leak-check=full ./small"#;
     shell(c, directory, script)
 }
 
