@@ -1,6 +1,7 @@
 //! Names of nodes, contexts and regions.
 
 use core::fmt;
+use core::ops::Range;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
@@ -80,6 +81,9 @@ impl ContextSet {
 ///
 /// Bits 0 to 15 are the slot in the region table, 16 to 31 a salt that tells nodes and jobs apart,
 /// and 32 to 63 the slot's generation. A back end indexes by the slot and compares all 64 bits.
+///
+/// Bit 30 marks an overflow key, of a region that the device's table had no room for. Bits 0 to 29
+/// are then the region's number. The core never names such a key in a put or get of the device's.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout,
 )]
@@ -113,6 +117,45 @@ impl Key {
     #[inline]
     pub const fn slot(self) -> u16 {
         self.0 as u16
+    }
+
+    /// The bit of the salt that marks an overflow key.
+    pub const OVERFLOW_SALT: u16 = 1 << 14;
+    /// How many chunks a table of overflow regions can have.
+    pub const OVERFLOW_CHUNKS: usize = 24;
+    const OVERFLOW: u32 = (Self::OVERFLOW_SALT as u32) << 16;
+
+    /// Puts an overflow key together. Its number displaces the salt, which is mixed into the generation.
+    pub const fn overflow(number: u32, salt: u16, generation: u32) -> Self {
+        let salted = generation ^ (salt as u32) << 16;
+        let generation = if salted == 0 || salted == u32::MAX { generation } else { salted };
+        Self(((number % Self::OVERFLOW) | Self::OVERFLOW) as u64 | (generation as u64) << 32)
+    }
+
+    /// Whether the region lies outside the device's table.
+    #[inline]
+    pub const fn is_overflow(self) -> bool {
+        self.0 as u32 & Self::OVERFLOW != 0
+    }
+
+    /// The number of an overflow region.
+    #[inline]
+    pub const fn overflow_number(self) -> Option<u32> {
+        if self.is_overflow() { Some(self.0 as u32 % Self::OVERFLOW) } else { None }
+    }
+
+    /// Tables of overflow regions grow by chunks, each twice as long as the one before. This gives
+    /// the index of the chunk that has `number`, and all the numbers in that chunk.
+    pub const fn overflow_chunk(number: u32) -> (usize, Range<u32>) {
+        const FIRST: u32 = Key::OVERFLOW >> Key::OVERFLOW_CHUNKS;
+        let chunk = (number / FIRST + 1).ilog2();
+        (chunk as usize, (FIRST << chunk) - FIRST..(FIRST << chunk << 1) - FIRST)
+    }
+
+    /// As [`slot`](Self::slot), but past the end of every device's table for an overflow key.
+    #[inline]
+    pub const fn device_slot(self) -> usize {
+        (self.0 as u32 & (Self::OVERFLOW | u16::MAX as u32)) as usize
     }
 
     /// Which use of the slot this key names.

@@ -101,8 +101,8 @@ impl Capacity {
         Self { messages, ..self }
     }
 
-    /// How many windows a node can be in, at most 65,535. Each also takes two regions, and a shared
-    /// one three.
+    /// How many windows a node can be in, unless it has an allocator. Each also takes two regions,
+    /// and a shared one three.
     pub const fn windows(self, windows: usize) -> Self {
         Self { windows, ..self }
     }

@@ -8,8 +8,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 
 use kernel_rma_hal::{
-    ContextSet, Device, Fault, Instant, Key, Limits, Mapping, Rank, Refusal, RegisterError, Rights,
-    Route, Topology, WaitNote, Watch,
+    Arena, ContextSet, Device, Fault, Instant, Key, Limits, Mapping, Rank, Refusal, RegisterError,
+    Rights, Route, Topology, WaitNote, Watch,
 };
 
 use crate::engine::Origin;
@@ -123,10 +123,21 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
         })
     }
 
+    unsafe fn map_overflow(
+        &self,
+        key: Key,
+        memory: NonNull<[u8]>,
+        rights: Rights,
+        allocator: fn(usize) -> Option<Arena>,
+    ) -> bool {
+        // SAFETY: the caller keeps the memory valid until it is revoked, which this device passes on.
+        unsafe { self.near.map_overflow(key, memory, rights, allocator) }
+    }
+
     unsafe fn revoke(&self, key: Key) -> bool {
         // SAFETY: the caller's word, and it is not asked again once it has said `true`.
         let near = || unsafe { self.near.revoke(key) };
-        let Some(far) = &self.far else { return near() };
+        let Some(far) = self.far.as_ref().filter(|_| !key.is_overflow()) else { return near() };
         far.network.hub.with(|engine| engine.revoke(far.job, key, near))
     }
 

@@ -3,7 +3,8 @@
 use core::num::NonZeroU32;
 
 use super::{Agenda, Port, Rest, Step, Word};
-use crate::hal::Device;
+use crate::growable::allocate;
+use crate::hal::{ContextSet, Device};
 use crate::{Arena, Endpoint, Error, ErrorKind, Rank, Result};
 
 /// Counts the unfinished operations that name it, and keeps their first error.
@@ -112,7 +113,26 @@ struct Record<D: Device> {
     due: bool,
 }
 
-pub(super) const MAX_HANDLES: usize = 1 << 24;
+impl<D: Device> Record<D> {
+    /// A free record that leads to the next one, which may not exist yet.
+    fn free(index: usize, context: u32, generation: NonZeroU32) -> Self {
+        Self {
+            handle: Handle { place: (index as u32) << CONTEXT_BITS | context, generation },
+            pending: 0,
+            next: Counter(index as u32 + 1),
+            error: None,
+            fetched: 0,
+            callback: None,
+            cookie: 0,
+            awaited: None,
+            released: true,
+            due: false,
+        }
+    }
+}
+
+const CONTEXT_BITS: u32 = ContextSet::CAPACITY.ilog2();
+pub(super) const MAX_HANDLES: usize = 1 << (u32::BITS - CONTEXT_BITS);
 
 pub(super) struct Handles<D: Device> {
     records: &'static mut [Record<D>],
@@ -129,18 +149,7 @@ impl<D: Device> Handles<D> {
             (u32::from(job.wrapping_sub(1)) << 24 ^ owner.rank.0).wrapping_mul(0x9e37_79b1);
         let first = distance.wrapping_sub(2);
         let generation = NonZeroU32::new(first).unwrap_or(NonZeroU32::MIN);
-        let records = arena.slice(len, |i| Record {
-            handle: Handle { place: (i as u32) << 8 | u32::from(owner.context), generation },
-            pending: 0,
-            next: Counter(i as u32 + 1),
-            error: None,
-            fetched: 0,
-            callback: None,
-            cookie: 0,
-            awaited: None,
-            released: true,
-            due: false,
-        })?;
+        let records = arena.slice(len, |i| Record::free(i, owner.context.into(), generation))?;
         Ok(Self { records, free: Counter(0), first_due: Counter::NONE, last_due: Counter::NONE })
     }
 
@@ -151,7 +160,7 @@ impl<D: Device> Handles<D> {
 
     #[inline]
     fn find(&mut self, handle: Handle) -> Result<(Counter, &mut Record<D>)> {
-        let counter = Counter(handle.place >> 8);
+        let counter = Counter(handle.place >> CONTEXT_BITS);
         match self.records.get_mut(counter.0 as usize) {
             Some(record) if record.handle == handle => Ok((counter, record)),
             _ => Err(ErrorKind::StaleHandle.into()),
@@ -181,11 +190,31 @@ impl<D: Device> Port<D> {
     /// A new handle, with nothing to count yet.
     #[inline]
     pub fn handle(&mut self) -> Result<Handle> {
+        if self.handles.record(self.handles.free).is_none() {
+            self.add_handles()?;
+        }
         let record = self.handles.record(self.handles.free).ok_or(ErrorKind::OutOfHandles)?;
         (record.released, record.fetched, record.awaited) = (false, 0, None);
         let handle = record.handle;
         self.handles.free = record.next;
         Ok(handle)
+    }
+
+    /// Moves the records to a table of twice the length, if the node has an allocator. They are not a
+    /// `Growable`, so that finding one stays a single bounds check in every operation.
+    #[cold]
+    #[inline(never)]
+    fn add_handles(&mut self) -> Result {
+        let (old, context) = (&*self.handles.records, self.endpoint().context.into());
+        let allocator = self.node.allocator().filter(|_| old.len() < MAX_HANDLES);
+        let (Some(allocator), Some(first)) = (allocator, old.first()) else {
+            return Err(Error::full(ErrorKind::OutOfHandles, old.len() + 1));
+        };
+        self.handles.records = allocate(allocator, MAX_HANDLES.min(2 * old.len()), |index| {
+            let free = || Record::free(index, context, first.handle.generation);
+            old.get(index).map_or_else(free, |record| Record { ..*record })
+        })?;
+        Ok(())
     }
 
     /// Gives a handle back, and cancels its callback. Its operations go on, and an error that it has

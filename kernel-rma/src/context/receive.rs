@@ -249,7 +249,7 @@ impl<D: Device> Port<D> {
             let copied = self.copy_mapped(source, Rights::READ, stream.len, |far| {
                 memory.memory().copy_from(far)
             });
-            let by_device = memory.is_registered() && self.route(origin.rank).contains(Route::GET);
+            let by_device = self.device_moves(Route::GET, inbound.destination, source);
             self.operations.slot(slot).memory = Some(memory);
             if copied != Ok(false) {
                 self.landed(slot, copied.map(drop).map_err(crate::Error::kind));

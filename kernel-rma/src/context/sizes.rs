@@ -4,7 +4,7 @@ use super::handles::MAX_HANDLES;
 use super::operations::Operations;
 use crate::{ErrorKind, Result};
 
-/// How large a context's tables are. They are taken from an arena once, and never grow.
+/// How large a context's tables are. They are taken from an arena once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sizes {
     pub(super) operations: usize,
@@ -25,7 +25,8 @@ impl Sizes {
         Self { operations, ..self }
     }
 
-    /// How many handles can exist at once, at most 2<sup>24</sup>. A blocking call borrows one.
+    /// How many handles can exist at once, at most 2<sup>27</sup>. A blocking call borrows one. On a
+    /// node with an allocator, this is only where the table starts.
     pub const fn handles(self, handles: usize) -> Self {
         Self { handles, ..self }
     }

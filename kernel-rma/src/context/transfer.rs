@@ -37,7 +37,10 @@ impl<D: Device> Port<D> {
         {
             return Ok(());
         }
-        if data.len() <= D::Queue::INLINE_PUT && self.queue.is_ready_to_put(to.endpoint.rank) {
+        if data.len() <= D::Queue::INLINE_PUT
+            && !to.key.is_overflow()
+            && self.queue.is_ready_to_put(to.endpoint.rank)
+        {
             return self.put_inline(data, to, counters);
         }
         core::hint::cold_path();
@@ -45,7 +48,7 @@ impl<D: Device> Port<D> {
     }
 
     /// Starts a put that no handle counts, to a checked endpoint, if its descriptor holds it and
-    /// there is room at once. It calls nothing.
+    /// there is room at once. It calls nothing. The key is no overflow key.
     #[inline(always)]
     pub(super) fn try_put_inline(&mut self, data: &[u8], to: Remote) -> bool {
         data.len() <= D::Queue::INLINE_PUT
@@ -127,8 +130,20 @@ impl<D: Device> Port<D> {
     }
 
     #[inline]
-    fn is_inline(&self, to: Endpoint, len: usize) -> bool {
-        len <= D::Queue::INLINE_PUT && self.route(to.rank).contains(Route::PUT)
+    fn is_inline(&self, to: Remote, len: usize) -> bool {
+        len <= D::Queue::INLINE_PUT
+            && !to.key.is_overflow()
+            && self.route(to.endpoint.rank).contains(Route::PUT)
+    }
+
+    /// Whether the device can do a put or a get, as `way` says: both sides are in its region table.
+    #[inline]
+    pub(crate) fn device_moves(&self, way: Route, local: Span, remote: Remote) -> bool {
+        let key = local.place().0;
+        self.route(remote.endpoint.rank).contains(way)
+            && key != Key::NONE
+            && !key.is_overflow()
+            && !remote.key.is_overflow()
     }
 
     #[inline]
@@ -179,7 +194,7 @@ impl<D: Device> Port<D> {
     ) -> Result {
         let (to, counters) =
             (Remote::new(peer, key).at(offset), Counters { remote, ..Counters::NONE });
-        if self.is_inline(peer, data.len()) {
+        if self.is_inline(to, data.len()) {
             return self.put_inline(data, to, counters);
         }
         let token = Token(self.next_transfer(to)?.token);
@@ -199,14 +214,14 @@ impl<D: Device> Port<D> {
         counters: Counters,
     ) -> Result {
         let (transfer, len) = (self.next_transfer(to)?, source.len());
-        if memory.is_registered() && self.route(to.endpoint.rank).contains(Route::PUT) {
+        if self.device_moves(Route::PUT, source, to) {
             let ((key, offset), early) = (source.place(), counters.local != Counter::NONE);
             self.queue.put(transfer, key, offset, len, early).map_err(|Full| again(to.endpoint))?;
             self.start(State::Device, to.endpoint, counters).memory = Some(memory);
             return Ok(());
         }
         let mut small = [0; 32];
-        if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(to.endpoint, len)) {
+        if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(to, len)) {
             memory.memory().read(small);
             return self.put_copy(to.endpoint, to.key, to.offset, small, counters.remote);
         }
@@ -228,8 +243,7 @@ impl<D: Device> Port<D> {
         counters: Counters,
     ) -> Result {
         let (transfer, len) = (self.next_transfer(from)?, destination.len());
-        let state = if memory.is_registered() && self.route(from.endpoint.rank).contains(Route::GET)
-        {
+        let state = if self.device_moves(Route::GET, destination, from) {
             let (key, offset) = destination.place();
             self.queue.get(transfer, key, offset, len).map_err(|Full| again(from.endpoint))?;
             State::Device

@@ -13,11 +13,15 @@ use core::ptr::NonNull;
 
 use crate::Group;
 use crate::hal::Device;
-use crate::region::Vacancy;
+use crate::region::Slot;
 use crate::{Error, ErrorKind, Key, Plain, Progress, Rank, Region, Result, Rights};
 
 /// The most regions and facts of one registration, together.
 const ITEMS: usize = 8;
+
+/// After this many rounds, members whose tables can grow look further ahead in each. Otherwise free
+/// entries that alternate between two members would take a round each.
+const CLOSE_ROUNDS: u32 = 3;
 
 /// The least and the greatest of the values that the members gave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +40,7 @@ impl Spread {
 /// Keys for `N` regions that every member has set aside, and what they said of `M` facts.
 pub(crate) struct Agreement<D: Device, const N: usize, const M: usize> {
     group: Group<D>,
-    entries: [(Vacancy, Key); N],
+    entries: [(Slot, Key); N],
     pub(crate) facts: [Spread; M],
 }
 
@@ -63,30 +67,34 @@ impl<D: Device> Group<D> {
     ) -> Result<Agreement<D, N, M>> {
         const { assert!(N + M <= ITEMS) };
         let table = &self.runtime().node().regions;
-        let mut floors = [0; N];
+        let (mut floors, mut round) = ([0; N], 0);
         loop {
-            let vacancies = floors.map(|floor| (floor..table.slots()).find_map(|s| table.claim(s)));
-            let room = vacancies.iter().all(Option::is_some);
-            let ready = ready.and(if room { Ok(()) } else { Err(ErrorKind::OutOfRegions.into()) });
-            let slots = vacancies.iter().map(|v| v.as_ref().map_or(0, |v| v.slot().into()));
-            let mut pairs = [[0; 2]; 1 + ITEMS];
+            let slots = floors.map(|floor| table.claim_from(floor));
+            let full = slots.iter().find_map(|slot| slot.as_ref().err().copied());
+            let ready = ready.and(full.map_or(Ok(()), Err));
+            let indices = slots.iter().map(|s| s.as_ref().map_or(0, |slot| slot.index().into()));
+            let mut pairs = [[0; 2]; 2 + ITEMS];
             pairs[0] = [self.failure(ready), table.generations.propose()];
             // The greatest complement is that of the least value.
-            pairs[1..].iter_mut().zip(slots.chain(facts)).for_each(|(pair, v)| *pair = [!v, v]);
-            self.agree_max(pairs[..1 + N + M].as_flattened_mut())?;
+            let values = indices.chain(facts).chain([table.can_grow().into()]);
+            pairs[1..].iter_mut().zip(values).for_each(|(pair, v)| *pair = [!v, v]);
+            self.agree_max(pairs[..2 + N + M].as_flattened_mut())?;
             let [failure, generation] = pairs[0];
-            outcome(failure)?;
+            outcome(failure, ready)?;
             let spread = |i: usize| Spread { least: !pairs[1 + i][0], greatest: pairs[1 + i][1] };
-            if room && (0..N).all(|i| spread(i).common().is_some()) {
-                let entries = vacancies.map(|vacancy| {
-                    let vacancy = vacancy.expect("there was room");
-                    let key = table.agreed_key(&vacancy, generation);
-                    (vacancy, key)
+            if (0..N).all(|i| spread(i).common().is_some()) {
+                let entries = slots.map(|slot| {
+                    let Ok(slot) = slot else { panic!("there was room") };
+                    let key = table.agreed_key(&slot, generation);
+                    (slot, key)
                 });
                 let facts = core::array::from_fn(|i| spread(N + i));
                 return Ok(Agreement { group: self, entries, facts });
             }
-            floors = core::array::from_fn(|i| spread(i).greatest as u16);
+            let all_grow = spread(N + M).least == 1;
+            let leap = if all_grow && round >= CLOSE_ROUNDS { 1 << round.min(28) } else { 0 };
+            floors = core::array::from_fn(|i| (spread(i).greatest as u32).min(1 << 30) + leap);
+            round += 1;
         }
     }
 
@@ -94,7 +102,7 @@ impl<D: Device> Group<D> {
     pub(crate) fn confirm(self, own: Result) -> Result {
         let mut failure = [self.failure(own)];
         self.agree_max(&mut failure)?;
-        outcome(failure[0]).and(own)
+        outcome(failure[0], own)
     }
 
     fn failure(self, own: Result) -> u64 {
@@ -103,9 +111,11 @@ impl<D: Device> Group<D> {
     }
 }
 
-fn outcome(failure: u64) -> Result {
+/// What a round has come to. A member that has run out of room keeps its own error, which has the size.
+fn outcome(failure: u64, own: Result) -> Result {
     match failure {
-        0 => Ok(()),
+        0 => own,
+        _ if own.is_err_and(|error| error.asked().is_some()) => own,
         _ => Err(ErrorKind::from_code((failure >> 32) as u8).at(Rank(failure as u32))),
     }
 }

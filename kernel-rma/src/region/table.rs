@@ -1,39 +1,79 @@
-//! The static table of a node's regions.
+//! The table of a node's regions.
 //!
-//! Invariant: an entry's `details` are written only by the holder of its [`Vacancy`], before `OPEN`
-//! is set. Others read them only under a pin that was taken while `OPEN` was set, and the entry is
-//! not vacated while it has a pin. So a pin proves that the entry's memory is valid.
+//! Its first entries match the slots of the device's own table. On a node with an allocator,
+//! overflow entries follow. The device moves no data to or from those regions: the CPU does, by loads
+//! and stores where they are mapped, and otherwise in packets.
+//!
+//! Invariant: an entry's `details` are written only by the holder of its [`Slot`], before `OPEN` is
+//! set. Others read them only under a pin that was taken while `OPEN` was set, and the entry is not
+//! freed while it has a pin. So a pin proves that the entry's memory is valid.
 #![expect(unsafe_code, reason = "shares entries between contexts without a lock")]
 
 use core::cell::UnsafeCell;
-use kernel_rma_hal::atomic::{AtomicBool, AtomicU32, Ordering};
+use core::mem::ManuallyDrop;
+use core::sync::atomic::Ordering;
+use kernel_rma_hal::atomic::AtomicU32;
+
+use spin::Once;
 
 use super::Exposed;
 use super::generations::{Generations, RESERVED};
+use super::slots::{Chunks, Overflow, Slot};
 use crate::hal::Device;
-use crate::{Arena, ErrorKind, Key, Result, Rights};
+use crate::{Allocator, Arena, Error, ErrorKind, Key, Result, Rights};
 
-const CLAIMED: u32 = 1;
+pub(super) const CLAIMED: u32 = 1;
 const OPEN: u32 = 2;
 const PIN: u32 = 4;
 
 /// Marks the salt of a key that a group has agreed on.
 const AGREED: u16 = 1 << 15;
 
+/// The two kinds of atomic update. No byte may be open to both, since only one takes the lock.
+const ATOMICS: Rights = Rights::ACCUMULATE.union(Rights::WORD_ATOMICS);
+
 pub(crate) struct Entry {
     /// `CLAIMED`, `OPEN`, and the number of pins.
-    state: AtomicU32,
+    pub(super) state: AtomicU32,
+    /// How many entries are claimed in the block that this one heads: see [`super::slots`].
+    pub(super) claimed: AtomicU32,
+    /// A number of the layer that owns the region. Relaxed: that layer's own lock orders it.
+    tag: AtomicU32,
     details: UnsafeCell<Details>,
 }
 
-// SAFETY: the module's invariant orders every access to `details`.
+// SAFETY: `details` are written before `OPEN` is released, and read only after it has been acquired.
 unsafe impl Sync for Entry {}
+
+impl Entry {
+    pub(super) fn new() -> Self {
+        let (memory, rights) = (Exposed::EMPTY, Rights::empty());
+        let details = UnsafeCell::new(Details { key: Key::NONE, memory, rights, in_device: false });
+        let [state, claimed, tag] = [const { AtomicU32::new(0) }; 3];
+        Self { state, claimed, tag, details }
+    }
+
+    /// The region's key and all its memory, if it is open.
+    #[inline]
+    fn pin(&'static self) -> Option<(Key, Pinned)> {
+        // Acquire: pairs with the setting of `OPEN` in `Table::open`.
+        let state = self.state.fetch_add(PIN, Ordering::Acquire);
+        let pin = Pin(self);
+        (state & OPEN != 0).then(|| {
+            // SAFETY: the pin was taken while the entry was open, so nobody writes its details.
+            let Details { key, memory, rights, .. } = unsafe { *self.details.get() };
+            (key, Pinned { memory, rights, pin: Some(pin) })
+        })
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Details {
     key: Key,
     memory: Exposed<'static>,
     rights: Rights,
+    /// Whether the device knows the region, and so has to revoke it.
+    in_device: bool,
 }
 
 #[cfg(feature = "inspect")]
@@ -56,8 +96,8 @@ pub(crate) const REGION_SHAPE: crate::inspect::format::RegionShape = {
     }
 };
 
-/// Keeps an entry from being vacated.
-struct Pin(&'static Entry);
+/// Keeps an entry from being freed.
+pub(super) struct Pin(&'static Entry);
 
 impl Drop for Pin {
     #[inline]
@@ -82,7 +122,7 @@ impl Pinned {
     /// It stays valid while the result lives.
     #[inline]
     pub(crate) unsafe fn unregistered(start: *mut u8, len: usize) -> Self {
-        // SAFETY: the caller's word, and `memory` lends it for no longer.
+        // SAFETY: the caller keeps the bytes valid while the result lives, and `memory` borrows that.
         Self { memory: unsafe { Exposed::new(start, len) }, rights: Rights::empty(), pin: None }
     }
 
@@ -101,6 +141,10 @@ impl Pinned {
         self.pin.is_some()
     }
 
+    pub(super) fn into_pin(self) -> Option<Pin> {
+        self.pin
+    }
+
     #[inline]
     pub(crate) fn narrow(mut self, offset: usize, len: usize) -> Result<Self, ErrorKind> {
         self.memory = self.memory.slice(offset as u64, len as u64)?;
@@ -108,186 +152,192 @@ impl Pinned {
     }
 }
 
-/// An entry that is claimed and not yet open. Dropping it frees the entry.
-pub(crate) struct Vacancy {
-    entry: &'static Entry,
-    slot: u16,
-}
-
-impl Vacancy {
-    pub(crate) fn slot(&self) -> u16 {
-        self.slot
-    }
-}
-
-impl Drop for Vacancy {
-    fn drop(&mut self) {
-        // Release: pairs with the claim in `Table::claim`.
-        self.entry.state.fetch_and(!CLAIMED, Ordering::Release);
-    }
-}
-
 /// An entry that has been opened. Only [`Table::close`] frees it.
-pub(crate) struct Tenancy(&'static Entry);
+pub(super) struct OpenSlot(ManuallyDrop<Slot>);
 
-impl Tenancy {
+impl OpenSlot {
     pub(super) fn is_pinned(&self) -> bool {
         // Acquire: pairs with the dropping of each pin.
-        self.0.state.load(Ordering::Acquire) >= PIN
+        self.0.entry.state.load(Ordering::Acquire) >= PIN
     }
 }
 
 pub(crate) struct Table {
+    /// One for each slot of the device.
     entries: &'static [Entry],
+    overflow: Once<(&'static dyn Overflow, Allocator)>,
     pub(crate) generations: Generations,
     salt: u16,
     job: u16,
-    /// Whether any region has had `WORD_ATOMICS`. Until then no registration can conflict.
-    word_atomics: AtomicBool,
 }
 
 impl Table {
     pub(crate) fn new(device: &impl Device, arena: &mut Arena) -> Result<Self> {
-        let details = Details { key: Key::NONE, memory: Exposed::EMPTY, rights: Rights::empty() };
-        let entry = |_| Entry { state: AtomicU32::new(0), details: UnsafeCell::new(details) };
-        let job = device.job();
-        let entries = arena.slice(device.limits().regions.into(), entry)?;
+        let entries = arena.slice(device.limits().regions.into(), |_| Entry::new())?;
         #[cfg(feature = "inspect")]
         crate::inspect::publish_regions(device, entries);
+        let job = device.job();
         Ok(Self {
             entries,
+            overflow: Once::new(),
             generations: Generations::new(),
             // An odd factor gives each of a node's jobs its own salt.
             salt: (device.rank().0 as u16).wrapping_add(job.wrapping_mul(0x4f1b)) & !AGREED,
             job,
-            word_atomics: AtomicBool::new(false),
         })
     }
 
-    pub(crate) fn slots(&self) -> u16 {
-        self.entries.len() as u16
+    /// Lets the table grow past the device's, unless `allocator` has no memory even to begin.
+    pub(crate) fn set_allocator(&self, allocator: Allocator) {
+        let chunks = |_| Chunks::new(allocator, self.slots());
+        if let Ok([chunks]) = crate::growable::allocate(allocator, 1, chunks) {
+            self.overflow.call_once(|| (chunks, allocator));
+        }
+    }
+
+    pub(crate) fn can_grow(&self) -> bool {
+        self.overflow.is_completed()
+    }
+
+    /// How many slots the device has.
+    pub(crate) fn slots(&self) -> u32 {
+        self.entries.len() as u32
     }
 
     /// The whole of the open region that has `key`.
     #[inline]
     pub(crate) fn pin(&self, key: Key) -> Result<Pinned, ErrorKind> {
-        match self.pin_slot(key.slot()) {
+        match self.entry(key).and_then(Entry::pin) {
             Some((found, pinned)) if found == key => Ok(pinned),
             _ => Err(ErrorKind::StaleKey),
         }
     }
 
     #[inline]
-    fn pin_slot(&self, slot: u16) -> Option<(Key, Pinned)> {
-        let entry = self.entries.get(usize::from(slot))?;
-        // Acquire: pairs with the setting of `OPEN` in `open`.
-        let state = entry.state.fetch_add(PIN, Ordering::Acquire);
-        let pin = Pin(entry);
-        (state & OPEN != 0).then(|| {
-            // SAFETY: the pin was taken while the entry was open.
-            let Details { key, memory, rights } = unsafe { *entry.details.get() };
-            (key, Pinned { memory, rights, pin: Some(pin) })
-        })
+    fn entry(&self, key: Key) -> Option<&'static Entry> {
+        self.entries.get(key.device_slot()).or_else(|| self.overflow_entry(key))
     }
 
-    /// Takes the entry in `slot`, if it is free.
-    pub(crate) fn claim(&self, slot: u16) -> Option<Vacancy> {
-        let entry = self.entries.get(usize::from(slot))?;
-        // Acquire: pairs with the freeing of the entry, in `close` or by a dropped vacancy.
-        let free = entry.state.fetch_or(CLAIMED, Ordering::Acquire) & CLAIMED == 0;
-        free.then(|| Vacancy { entry, slot })
+    #[cold]
+    #[inline(never)]
+    fn overflow_entry(&self, key: Key) -> Option<&'static Entry> {
+        self.overflow.get()?.0.entry(key.overflow_number()?)
     }
 
-    /// Takes the last free entry, which leaves the first ones for groups to agree on.
-    pub(crate) fn claim_any(&self) -> Result<(Vacancy, Key)> {
-        let vacancy = (0..self.slots()).rev().find_map(|slot| self.claim(slot));
-        let vacancy = vacancy.ok_or(ErrorKind::OutOfRegions)?;
-        let key = Key::new(vacancy.slot(), self.salt, self.generations.next());
-        Ok((vacancy, key))
+    /// A number that the owner of a region can keep in its entry. It outlasts the region.
+    pub(crate) fn tag(&self, key: Key) -> Option<&AtomicU32> {
+        self.entry(key).map(|entry| &entry.tag)
     }
 
-    /// The key that every member of a group gives its region: in a slot that all have claimed, and
+    /// Claims the first free entry whose index is at least `index`.
+    pub(crate) fn claim_from(&self, index: u32) -> Result<Slot> {
+        match (Slot::claim(self.entries, 0, index), self.overflow.get()) {
+            (Some(slot), _) => Ok(slot),
+            (None, Some((overflow, _))) => overflow.claim(index.saturating_sub(self.slots())),
+            (None, None) => Err(Error::full(ErrorKind::OutOfRegions, self.entries.len() + 1)),
+        }
+    }
+
+    /// Claims an entry for a region of this node alone. It prefers the upper half of the device's
+    /// slots, so that the members of a group tend to have the same lower ones free.
+    pub(crate) fn claim_any(&self) -> Result<(Slot, Key)> {
+        let upper = Slot::claim(self.entries, 0, self.slots() / 2);
+        let slot = upper.map_or_else(|| self.claim_from(0), Ok)?;
+        let key = self.key(&slot, self.salt, self.generations.next());
+        Ok((slot, key))
+    }
+
+    /// The key that every member of a group gives its region: in an entry that all have claimed, and
     /// from the greatest of their proposals.
-    pub(crate) fn agreed_key(&self, vacancy: &Vacancy, greatest: u64) -> Key {
-        Key::new(vacancy.slot(), AGREED | self.job, self.generations.adopt(greatest))
+    pub(crate) fn agreed_key(&self, slot: &Slot, greatest: u64) -> Key {
+        self.key(slot, AGREED | self.job, self.generations.adopt(greatest))
     }
 
     /// The key of a reserved entry.
-    pub(super) fn reserved_key(&self, vacancy: &Vacancy) -> Key {
-        Key::new(vacancy.slot(), AGREED | self.job, RESERVED)
+    pub(super) fn reserved_key(&self, slot: &Slot) -> Key {
+        self.key(slot, AGREED | self.job, RESERVED)
     }
 
-    /// Opens `memory` to peers under `key`, whose slot is the vacancy's.
+    fn key(&self, slot: &Slot, salt: u16, generation: u32) -> Key {
+        match slot.index().checked_sub(self.slots()) {
+            None => Key::new(slot.index() as u16, salt & !Key::OVERFLOW_SALT, generation),
+            Some(number) => Key::overflow(number, salt, generation),
+        }
+    }
+
+    /// Opens `memory` to peers under `key`, which leads to `slot`.
     ///
     /// # Safety
     ///
-    /// `memory` stays valid until `close` succeeds, and `device` and `vacancy` are this table's.
-    pub(crate) unsafe fn open(
+    /// `memory` stays valid until `close` succeeds, and `device` and `slot` are this table's.
+    pub(super) unsafe fn open(
         &self,
         device: &impl Device,
-        (vacancy, key): (Vacancy, Key),
+        (slot, key): (Slot, Key),
         memory: Exposed<'static>,
         rights: Rights,
-    ) -> Result<Tenancy> {
-        if key.generation() != RESERVED {
-            self.check_atomicity(memory, rights)?;
+    ) -> Result<OpenSlot> {
+        if rights.contains(ATOMICS) {
+            return Err(ErrorKind::MixedAtomics.into());
         }
-        // SAFETY: the caller keeps the memory valid, and the vacancy keeps others from the slot.
-        unsafe { device.register(key, memory.as_non_null(), rights) }?;
-        let entry = vacancy.entry;
-        core::mem::forget(vacancy);
-        // SAFETY: the entry is ours and not open.
-        unsafe { entry.details.get().write(Details { key, memory, rights }) };
-        // Release: pairs with the pin in `pin_slot`.
-        entry.state.fetch_or(OPEN, Ordering::Release);
+        let bytes = memory.as_non_null();
+        // SAFETY: the caller keeps the memory valid, and `slot` keeps others from the key's entry.
+        let in_device = unsafe {
+            match self.overflow.get().filter(|_| key.is_overflow()) {
+                Some(&(_, allocator)) => device.map_overflow(key, bytes, rights, allocator),
+                None => device.register(key, bytes, rights).map(|()| true)?,
+            }
+        };
+        // SAFETY: the entry is claimed by `slot` and is not open, so nobody reads its details.
+        unsafe { slot.entry.details.get().write(Details { key, memory, rights, in_device }) };
+        // Release: pairs with `Entry::pin`.
+        slot.entry.state.fetch_or(OPEN, Ordering::Release);
         #[cfg(feature = "inspect")]
         crate::inspect::Recorder::of_regions(device).opened(key);
-        Ok(Tenancy(entry))
+        Ok(OpenSlot(ManuallyDrop::new(slot)))
     }
 
-    /// Atomicity follows the memory, so no byte may be updated both with and without the lock.
-    fn check_atomicity(&self, memory: Exposed<'_>, rights: Rights) -> Result {
-        let both = Rights::ACCUMULATE | Rights::WORD_ATOMICS;
-        // Relaxed: an overlapping region was registered before this one in the caller's own order.
-        if !self.word_atomics.fetch_or(rights.contains(Rights::WORD_ATOMICS), Ordering::Relaxed)
-            && !rights.contains(Rights::WORD_ATOMICS)
+    /// Checks that an alias of `original` with `rights` opens no byte to both kinds of atomic update.
+    pub(super) fn check_alias(&self, original: &Pinned, rights: Rights) -> Result {
+        let conflicts = |other: &Pinned| {
+            other.memory.overlaps(original.memory) && (other.rights | rights).contains(ATOMICS)
+        };
+        // Only where the alias is the first to allow atomics can a sibling of it allow the other kind.
+        let first = rights.intersects(ATOMICS) && !original.rights.intersects(ATOMICS);
+        let chunk = |index| self.overflow.get()?.0.chunk(index);
+        let entries =
+            self.entries.iter().chain((0..Key::OVERFLOW_CHUNKS).filter_map(chunk).flatten());
+        let mut others = entries.filter_map(Entry::pin);
+        if conflicts(original)
+            || first && others.any(|(key, other)| key.generation() != RESERVED && conflicts(&other))
         {
-            return Ok(());
+            return Err(ErrorKind::MixedAtomics.into());
         }
-        let others = (0..self.slots()).filter_map(|slot| self.pin_slot(slot));
-        let mut others = others.filter(|(key, _)| key.generation() != RESERVED);
-        let mixed = rights.contains(both)
-            || others.any(|(_, other)| {
-                other.memory.overlaps(memory) && (other.rights | rights).contains(both)
-            });
-        if mixed { Err(ErrorKind::MixedAtomics.into()) } else { Ok(()) }
+        Ok(())
     }
 
-    /// Refuses the region's key from now on, and frees its entry if nothing can touch it any more.
+    /// Refuses `key` from now on, and frees its entry if nothing can touch the region any more.
     ///
     /// # Safety
     ///
     /// `device` is this table's.
-    pub(crate) unsafe fn close(
+    pub(super) unsafe fn close(
         &self,
         device: &impl Device,
-        tenancy: &mut Option<Tenancy>,
+        key: Key,
+        slot: &mut Option<OpenSlot>,
     ) -> Result {
-        let ours =
-            |Tenancy(entry): &&Tenancy| self.entries.as_ptr_range().contains(&&raw const **entry);
-        let Tenancy(entry) = *tenancy.as_ref().filter(ours).ok_or(ErrorKind::StaleKey)?;
+        let ours = |entry: &&Entry| slot.as_ref().is_some_and(|s| core::ptr::eq(s.0.entry, *entry));
+        let entry = self.entry(key).filter(ours).ok_or(ErrorKind::StaleKey)?;
         // Acquire: pairs with the dropping of each pin.
         let pinned = entry.state.fetch_and(!OPEN, Ordering::Acquire) >= PIN;
-        // SAFETY: the tenancy keeps the entry claimed, so its key is registered and only we revoke it.
-        if pinned || !unsafe { device.revoke((*entry.details.get()).key) } {
+        // SAFETY: `slot` keeps the entry claimed, so its details stand and only we revoke its key.
+        if pinned || unsafe { (*entry.details.get()).in_device && !device.revoke(key) } {
             return Err(ErrorKind::Busy.into());
         }
         #[cfg(feature = "inspect")]
-        // SAFETY: as above.
-        crate::inspect::Recorder::of_regions(device).closed(unsafe { (*entry.details.get()).key });
-        *tenancy = None;
-        // Release: pairs with the claim in `claim`.
-        entry.state.fetch_and(!CLAIMED, Ordering::Release);
+        crate::inspect::Recorder::of_regions(device).closed(key);
+        drop(slot.take().map(|slot| ManuallyDrop::into_inner(slot.0)));
         Ok(())
     }
 }

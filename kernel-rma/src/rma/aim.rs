@@ -5,8 +5,8 @@ use core::ops::Range;
 use super::Operation;
 use super::place::Near;
 use super::verb::Verb;
-use crate::reduce::Reduction;
-use crate::{ErrorKind, Remote, Result};
+use crate::layout::{Cursor, Layout};
+use crate::{ErrorKind, Node, Remote, Result};
 
 impl Operation<'_> {
     /// The origin of its far side.
@@ -30,28 +30,42 @@ impl Operation<'_> {
         Ok(Some(bytes.start..bytes.end.saturating_sub(tail).max(bytes.start)))
     }
 
-    /// The part that touches `bytes` of the far side, if every side is one row and can be cut there.
-    pub(crate) fn part(&self, bytes: Range<u64>) -> Option<Self> {
-        let far = self.far.row()?;
-        let cut = |at: u64| usize::try_from(at.checked_sub(far.offset)?).ok();
-        let (start, end) = (cut(bytes.start)?, cut(bytes.end)?);
-        let whole = |how: &Reduction| {
-            !how.is_padded() && [start, end].iter().all(|at| at.is_multiple_of(how.element_size()))
+    /// How many bytes each side has, once all that the origin can check has been checked.
+    pub(crate) fn checked_len<D>(&self, node: &Node<D>) -> Result<u64> {
+        Ok(self.check(&node.regions)?.len as u64)
+    }
+
+    /// The far offset of the byte at `position`.
+    pub(crate) fn far_offset(&self, position: u64) -> Option<u64> {
+        let (offset, _) = block_at(&self.far.layout, position..position + 1)?;
+        self.far.remote.offset.checked_add_signed(offset)
+    }
+
+    /// The first piece of the bytes at `positions` that is contiguous on every side and fits in the
+    /// `room` bytes at `to`, as an operation on `to`, and its length. It is whole elements.
+    pub(crate) fn piece(
+        &self,
+        positions: Range<u64>,
+        to: Remote,
+        room: u64,
+    ) -> Option<(Self, u64)> {
+        let (element, tail) = match self.verb.reduction() {
+            _ if matches!(self.verb, Verb::PutFlag(_)) => return None,
+            Some(how) => (how.element_size() as u64, how.tail_padding() as u64),
+            None => (1, 0),
         };
-        if matches!(self.verb, Verb::PutFlag(_)) || !self.verb.reduction().is_none_or(whole) {
-            return None;
-        }
-        let size = self.far_bytes(self.far.remote.offset).ok()?.map(|all| all.end - all.start)?;
-        let part = |near: &Near<'_>, used: bool| match used {
-            true => Some(Near {
-                span: near.row().filter(|_| near.size() == size)?.slice(start..end).ok()?,
-                layout: None,
-            }),
-            false => Some(Near::NONE),
+        let block =
+            |layout, used: bool| block_at(if used { layout } else { &None }, positions.clone());
+        let source = block(&self.source.layout, self.verb.sends())?;
+        let sink = block(&self.sink.layout, self.verb.fetches())?;
+        let len = source.1.min(sink.1).min(block(&self.far.layout, true)?.1).min(room + tail);
+        let len = Some(len - len % element).filter(|&len| len > 0)?;
+        let side = |near: &Near<'_>, offset| {
+            let layout = Layout::contiguous(len).and_then(|layout| layout.shifted(offset));
+            Some(Near { span: near.span, layout: Some(layout.ok()?) })
         };
-        let (source, sink) =
-            (part(&self.source, self.verb.sends())?, part(&self.sink, self.verb.fetches())?);
-        Some(Self { verb: self.verb, source, sink, far: far.at(start as u64).into() })
+        let (source, sink) = (side(&self.source, source.0)?, side(&self.sink, sink.0)?);
+        Some((Self { verb: self.verb, source, sink, far: to.into() }, len))
     }
 
     /// Moves its far origin to `origin`, in a region that begins at `base` in the same numbering.
@@ -65,4 +79,11 @@ impl Operation<'_> {
         }
         Ok(())
     }
+}
+
+/// The offset and the length of the first contiguous bytes of a side at `positions`.
+fn block_at(layout: &Option<Layout<'_>>, positions: Range<u64>) -> Option<(i64, u64)> {
+    let most = positions.end - positions.start;
+    let Some(layout) = layout else { return Some((positions.start as i64, most)) };
+    Cursor::new(layout, positions.start).next_run(most).map(|run| (run.offset, run.block))
 }

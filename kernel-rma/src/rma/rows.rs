@@ -15,7 +15,7 @@ use super::verb::Verb;
 use crate::context::wire::Token;
 use crate::hal::{Device, Route};
 use crate::layout::{Cursor, Layout};
-use crate::{ErrorKind, Key, Port, Result};
+use crate::{ErrorKind, Port, Result};
 
 /// How far such a transfer has come.
 #[derive(Clone, Copy)]
@@ -32,10 +32,7 @@ impl Rows {
     pub(super) fn choose<D: Device>(port: &Port<D>, plan: Plan<'_>) -> Option<Self> {
         let (way, near) = direction(plan.operation)?;
         let far = &plan.operation.far;
-        if !port.route(far.remote.endpoint.rank).contains(way)
-            || near.span.place().0 == Key::NONE
-            || far.remote.key == ADDRESS_SPACE
-        {
+        if !port.device_moves(way, near.span, far.remote) || far.remote.key == ADDRESS_SPACE {
             return None;
         }
         if near.row().is_some() && far.row().is_some() {

@@ -103,16 +103,14 @@ impl Inquiries {
     }
 }
 
-impl Books {
-    fn look_up(&self, window: Key, address: u64) -> Result<Extent, ErrorKind> {
+impl<D: Device> Books<D> {
+    fn look_up(&mut self, window: Key, address: u64) -> Result<Extent, ErrorKind> {
         let index = self.find(window)?;
-        self.ledgers[usize::from(index)]
-            .extent
-            .map_or_else(|| self.directory.find(index, address), Ok)
+        self.ledger(index).extent.map_or_else(|| self.directory.find(index, address), Ok)
     }
 
     /// Answers an `ASK`, once there is room.
-    pub(super) fn tell<D: Device>(&self, port: &mut Port<D>, packet: &Incoming<'_>) -> Step {
+    pub(super) fn tell(&mut self, port: &mut Port<D>, packet: &Incoming<'_>) -> Step {
         let head = |code, unit| ServiceId::Window.head(op::TELL, code, packet.head.token, unit);
         let window = Key::from_bits(packet.head.word);
         let sent = match packet.words().and_then(|([address], _)| self.look_up(window, address)) {

@@ -3,18 +3,17 @@
 use core::sync::atomic::Ordering::Relaxed;
 use kernel_rma_hal::atomic::{AtomicU32, AtomicUsize};
 
-use spin::mutex::SpinMutex;
-
 use super::control::Control;
 use super::directory::Directory;
-use super::inquiry::Inquiries;
+use super::inquiry::{Extent, Inquiries};
 use super::ledger::Ledger;
 use super::peers::Peer;
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
+use crate::growable::Growable;
 use crate::hal::{Channel, Device, Route};
 use crate::runtime::{Slot, slot};
-use crate::{Arena, Capacity, ErrorKind, Key, Port, Rank, Result, Runtime, Step};
+use crate::{Arena, Capacity, Error, ErrorKind, Key, Node, Port, Rank, Result, Runtime, Step};
 
 /// The layer's packets.
 pub(super) mod op {
@@ -27,44 +26,109 @@ pub(super) mod op {
 
 /// The storage that one window has to itself.
 pub(super) struct Kit<D: Device> {
-    pub(super) index: u16,
+    pub(super) index: u32,
     pub(super) control: &'static Control,
     pub(super) peers: &'static mut [Peer<D>],
     pub(super) grants: &'static [AtomicU32],
 }
 
+/// How long the lists of every kit are.
+#[derive(Clone, Copy)]
+struct KitSize {
+    peers: usize,
+    grants: usize,
+}
+
+impl KitSize {
+    fn make<D: Device>(self, index: u32, arena: &mut Arena) -> Result<Kit<D>> {
+        Ok(Kit {
+            index,
+            control: arena.place(Control::default())?,
+            peers: arena.slice(self.peers, |_| Peer::NONE)?,
+            grants: arena.slice(self.grants, |_| AtomicU32::new(0))?,
+        })
+    }
+
+    /// How large an arena [`make`](Self::make) needs. Each part is aligned for the next.
+    fn bytes<D: Device>(self) -> usize {
+        let lists = self.peers * size_of::<Peer<D>>() + self.grants * size_of::<AtomicU32>();
+        align_of::<Control>() + size_of::<Control>() + lists
+    }
+}
+
+/// One entry of the table of windows.
+struct Entry<D: Device> {
+    ledger: Ledger,
+    /// There is none while a window has it, nor before the first use of an added entry.
+    kit: Option<Kit<D>>,
+    next_free: u32,
+}
+
+impl<D: Device> Entry<D> {
+    fn free(index: usize) -> Self {
+        Self { ledger: Ledger::new(&mut []), kit: None, next_free: index as u32 + 1 }
+    }
+}
+
 /// What packets read and write.
-pub(super) struct Books {
-    pub(super) ledgers: &'static mut [Ledger],
-    /// For each slot of the region table, the window whose control was last in it.
-    owners: &'static mut [u16],
+pub(super) struct Books<D: Device> {
+    node: &'static Node<D>,
+    entries: Growable<Entry<D>>,
+    /// The first free entry. If there is none, it is the first that growing will add.
+    free: u32,
+    kit_size: KitSize,
     pub(super) directory: Directory,
     pub(super) inquiries: Inquiries,
 }
 
-impl Books {
-    pub(super) fn open(&mut self, index: u16, ledger: Ledger) {
-        self.owners[usize::from(ledger.key.slot())] = index;
-        self.ledgers[usize::from(index)] = ledger;
+impl<D: Device> Books<D> {
+    /// Takes an entry for a new window.
+    pub(super) fn take_kit(&mut self) -> Result<Kit<D>> {
+        let (index, allocator) = (self.free, self.node.allocator());
+        if index as usize == self.entries.len() {
+            self.entries.grow(allocator, ErrorKind::OutOfWindows, Entry::free)?;
+        }
+        let (entry, bytes) = (&mut self.entries[index as usize], self.kit_size.bytes::<D>());
+        let make = || {
+            let arena = allocator.and_then(|allocator| allocator(bytes));
+            self.kit_size.make(index, &mut arena.ok_or(Error::full(ErrorKind::OutOfMemory, bytes))?)
+        };
+        let kit = entry.kit.take().map_or_else(make, Ok)?;
+        self.free = entry.next_free;
+        Ok(kit)
+    }
+
+    pub(super) fn return_kit(&mut self, kit: Kit<D>) {
+        let entry = &mut self.entries[kit.index as usize];
+        entry.next_free = core::mem::replace(&mut self.free, kit.index);
+        entry.kit = Some(kit);
+    }
+
+    /// Lets packets find a window by `key`, which is that of its control.
+    pub(super) fn open(&mut self, index: u32, key: Key, extent: Option<Extent>) {
+        self.node.regions.tag(key).inspect(|tag| tag.store(index, Relaxed));
+        self.ledger(index).reset(key, extent);
+    }
+
+    pub(super) fn ledger(&mut self, index: u32) -> &mut Ledger {
+        &mut self.entries[index as usize].ledger
     }
 
     /// The window that has `key`.
-    pub(super) fn find(&self, key: Key) -> Result<u16, ErrorKind> {
-        let index = self.owners.get(usize::from(key.slot())).copied();
+    pub(super) fn find(&self, key: Key) -> Result<u32, ErrorKind> {
+        let index = self.node.regions.tag(key).map(|tag| tag.load(Relaxed));
         let open =
-            |&index: &u16| self.ledgers.get(usize::from(index)).is_some_and(|l| l.key == key);
+            |&index: &u32| self.entries.get(index as usize).is_some_and(|e| e.ledger.key == key);
         index.filter(open).filter(|_| key != Key::NONE).ok_or(ErrorKind::StaleKey)
     }
 
     fn note(&mut self, packet: &Incoming<'_>) -> Result<(), ErrorKind> {
-        let index = self.find(Key::from_bits(packet.head.word))?;
-        let (ledger, argument) = (&mut self.ledgers[usize::from(index)], packet.head.token.0);
+        let (index, allocator) =
+            (self.find(Key::from_bits(packet.head.word))?, self.node.allocator());
+        let (ledger, argument) = (self.ledger(index), packet.head.token.0);
         match packet.head.small {
-            op::ARRIVE => {
-                let count = ledger.arrived.get_mut(argument as usize).filter(|count| **count < 2);
-                *count.ok_or(ErrorKind::Malformed)? += 1;
-            }
-            op::POST => ledger.note_post(Rank(argument)),
+            op::ARRIVE if ledger.barrier.arrive(argument.into()) => {}
+            op::POST => ledger.note_post(Rank(argument), allocator),
             op::COMPLETE => ledger.completions = ledger.completions.saturating_add(1),
             _ => return Err(ErrorKind::Malformed),
         }
@@ -74,8 +138,7 @@ impl Books {
 
 /// The window layer of one context.
 pub(crate) struct Windows<D: Device> {
-    pub(super) books: PortCell<Books>,
-    kits: SpinMutex<&'static mut [Option<Kit<D>>]>,
+    pub(super) books: PortCell<Books<D>>,
     /// How many windows hold pins. Relaxed: it is only a check of the caller's own order.
     pub(super) live: AtomicUsize,
     pub(super) context: u8,
@@ -92,45 +155,31 @@ impl<D: Device> Windows<D> {
         arena: &mut Arena,
     ) -> Result<&'static Self> {
         let (node, &Capacity { windows, window_peers, .. }) = (port.node(), capacity);
-        if windows > u16::MAX.into() || !window_peers.is_power_of_two() {
+        if !window_peers.is_power_of_two() {
             return Err(ErrorKind::BadSize.into());
         }
-        let (nodes, regions) = (node.nodes(), node.regions.slots().into());
+        let nodes = node.nodes();
         let direct = port.route(node.rank()).contains(Route::DIRECT);
         let peers = if direct { window_peers.min(nodes as usize) } else { 1 };
         let grants = window_peers.min(nodes.next_power_of_two() as usize);
-        let kits = arena.slice(windows, |_| None)?;
-        for (index, kit) in (0..).zip(&mut *kits) {
-            *kit = Some(Kit {
-                index,
-                control: arena.place(Control::default())?,
-                peers: arena.slice(peers, |_| Peer::NONE)?,
-                grants: arena.slice(grants, |_| AtomicU32::new(0))?,
-            });
+        let posts = window_peers.max(64).min(nodes.div_ceil(32) as usize);
+        let (kit_size, mut entries) =
+            (KitSize { peers, grants }, Growable::new(arena, windows, Entry::free)?);
+        for (index, entry) in (0..).zip(entries.iter_mut()) {
+            entry.kit = Some(kit_size.make(index, arena)?);
+            entry.ledger = Ledger::new(arena.slice(posts, |_| (0, 0))?);
         }
-        let books = Books {
-            ledgers: arena.slice(windows, |_| Ledger::new(Key::NONE, None))?,
-            owners: arena.slice(regions, |_| 0)?,
-            directory: Directory::new(regions, arena)?,
-            inquiries: Inquiries::new(),
-        };
+        // Each range is a region, so a directory that cannot grow is as long as the region table.
+        let ranges = if node.allocator().is_some() { 0 } else { node.regions.slots() as usize };
+        let (directory, inquiries) = (Directory::new(ranges, arena)?, Inquiries::new());
+        let books = Books { node, entries, free: 0, kit_size, directory, inquiries };
         let layer = arena.place(Self {
             books: PortCell::new(port, books),
-            kits: SpinMutex::new(kits),
             live: AtomicUsize::new(0),
             context: port.endpoint().context,
         })?;
         port.attach(ServiceId::Window, layer);
         Ok(layer)
-    }
-
-    pub(super) fn take_kit(&self) -> Result<Kit<D>> {
-        self.kits.lock().iter_mut().find_map(Option::take).ok_or(ErrorKind::OutOfWindows.into())
-    }
-
-    pub(super) fn return_kit(&self, kit: Kit<D>) {
-        let index = usize::from(kit.index);
-        self.kits.lock()[index] = Some(kit);
     }
 
     /// `Busy` while a window has peers' memory mapped, which would keep those from leaving the job.
@@ -161,7 +210,7 @@ impl<D: Device> Service<D> for Windows<D> {
 }
 
 impl<D: Device> Runtime<D> {
-    pub(super) fn with_books<R>(&self, access: impl FnOnce(&mut Books, &mut Port<D>) -> R) -> R {
+    pub(super) fn with_books<R>(&self, access: impl FnOnce(&mut Books<D>, &mut Port<D>) -> R) -> R {
         self.context().lock(|context| self.windows().books.with(context, access))
     }
 }

@@ -1,71 +1,71 @@
 //! What a window has heard in packets, from members that cannot store to its control.
 
-use heapless::Vec;
-
 use super::inquiry::Extent;
-use crate::hal::Topology;
-use crate::{ErrorKind, Key, Rank};
+use crate::context::Dissemination;
+use crate::growable::allocate;
+use crate::{Allocator, Error, ErrorKind, Key, Rank, Result};
 
-const ROUNDS: usize = Topology::MAX_NODES.ilog2() as usize + 1;
-/// How many runs of 32 ranks can have posts that this member has not completed.
-const POSTED_RUNS: usize = 64;
+/// The number of a run of 32 ranks, and a bit for each of them that has posted. With none it is free.
+type Run = (u32, u32);
 
 pub(super) struct Ledger {
     /// That of the window's control, which names the window. `Key::NONE` while there is none.
     pub(super) key: Key,
     /// This member's memory, unless the window is dynamic.
     pub(super) extent: Option<Extent>,
-    /// Unused arrivals for each round of a barrier. A neighbour can be one barrier ahead.
-    pub(super) arrived: [u8; ROUNDS],
-    pub(super) round: u8,
-    pub(super) sent: bool,
+    pub(super) barrier: Dissemination,
     /// How many origins have completed this exposure.
     pub(super) completions: u32,
-    /// A run's number, and a bit for each of its ranks that has posted.
-    posts: Vec<(u32, u32), POSTED_RUNS, u8>,
+    /// The posts that this member has not completed.
+    posts: &'static mut [Run],
     lost_a_post: bool,
 }
 
 impl Ledger {
-    pub(super) const fn new(key: Key, extent: Option<Extent>) -> Self {
-        Self {
-            key,
-            extent,
-            arrived: [0; ROUNDS],
-            round: 0,
-            sent: false,
-            completions: 0,
-            posts: Vec::new(),
-            lost_a_post: false,
-        }
+    pub(super) const fn new(posts: &'static mut [Run]) -> Self {
+        let barrier = Dissemination::new();
+        Self { key: Key::NONE, extent: None, barrier, completions: 0, posts, lost_a_post: false }
+    }
+
+    /// Forgets all that it has heard.
+    pub(super) fn reset(&mut self, key: Key, extent: Option<Extent>) {
+        self.posts.fill((0, 0));
+        *self = Self { key, extent, ..Self::new(core::mem::take(&mut self.posts)) };
     }
 
     fn run_of(&self, target: Rank) -> Option<usize> {
-        self.posts.iter().position(|&(run, _)| run == target.0 / 32)
+        self.posts.iter().position(|&(run, bits)| run == target.0 / 32 && bits != 0)
     }
 
-    pub(super) fn note_post(&mut self, target: Rank) {
-        match self.run_of(target) {
-            Some(index) => self.posts[index].1 |= bit(target),
-            None => self.lost_a_post |= self.posts.push((target.0 / 32, bit(target))).is_err(),
+    pub(super) fn note_post(&mut self, target: Rank, allocator: Option<Allocator>) {
+        let found = self.run_of(target).or_else(|| self.posts.iter().position(|run| run.1 == 0));
+        match found.or_else(|| self.add_runs(allocator?)) {
+            Some(index) => self.posts[index] = (target.0 / 32, self.posts[index].1 | bit(target)),
+            None => self.lost_a_post = true,
         }
     }
 
-    /// `Again` until `target` has posted.
-    pub(super) fn check_post(&self, target: Rank) -> Result<(), ErrorKind> {
+    /// Moves the runs to a longer list, and gives the first new one.
+    fn add_runs(&mut self, allocator: Allocator) -> Option<usize> {
+        let (len, run) = (self.posts.len(), |i| self.posts.get(i).copied().unwrap_or_default());
+        self.posts = allocate(allocator, 2 * len + 1, run).ok()?;
+        Some(len)
+    }
+
+    /// `Again` until `target`, which is on `node`, has posted.
+    pub(super) fn check_post(&self, target: Rank, node: Rank) -> Result {
         match self.run_of(target) {
             Some(index) if self.posts[index].1 & bit(target) != 0 => Ok(()),
-            _ if self.lost_a_post => Err(ErrorKind::TooManyTargets),
-            _ => Err(ErrorKind::Again),
+            _ if self.lost_a_post => {
+                Err(Error::full(ErrorKind::TooManyTargets, self.posts.len() + 1))
+            }
+            _ => Err(ErrorKind::Again.at(node)),
         }
     }
 
     pub(super) fn forget_post(&mut self, target: Rank) {
         if let Some(index) = self.run_of(target) {
             self.posts[index].1 &= !bit(target);
-            if self.posts[index].1 == 0 {
-                self.posts.swap_remove(index);
-            }
         }
     }
 }

@@ -16,8 +16,9 @@ use kernel_rma::hal::atomic::{AtomicPtr, AtomicUsize};
 
 use super::Lock;
 
-const INDEX_BITS: u32 = if usize::BITS >= 64 { 24 } else { 15 };
-const KIND_BITS: u32 = if usize::BITS >= 64 { 8 } else { 5 };
+/// An index also fits an `int`, which is what other languages know a handle by.
+const INDEX_BITS: u32 = if usize::BITS >= 64 { 30 } else { 20 };
+const KIND_BITS: u32 = 5;
 const INDEX_MASK: usize = (1 << INDEX_BITS) - 1;
 const GENERATION: usize = 1 << (INDEX_BITS + KIND_BITS);
 /// The slots in the table itself. Each further chunk is as large as all before it.

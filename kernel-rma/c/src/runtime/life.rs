@@ -20,10 +20,11 @@ use super::{Device, Lock, World, platform, progress, space, with_arena};
 /// How many contexts a node has beside the world's, which is number 0.
 pub const EXTRA_CONTEXTS: u8 = platform::by_platform(16, 8);
 
-const REGIONS: u16 = platform::by_platform(8192, 2048);
+/// The regions that the device can move data to. The CPU serves any number beyond them.
+const REGIONS: u16 = platform::by_platform(8192, 256);
 const SIZES: Sizes = Sizes::new()
     .operations(platform::by_platform(1024, 256))
-    .handles(platform::by_platform(1 << 16, 1 << 14))
+    .handles(64)
     .handlers(64)
     .receives(16)
     .posts(64);
@@ -35,7 +36,7 @@ const CAPACITY: Capacity = Capacity::new()
     .calls(64)
     .unexpected(platform::by_platform(1 << 14, 1 << 12))
     .messages(1024)
-    .windows(512)
+    .windows(0)
     .groups(platform::by_platform(4096, 1024))
     .listed_members(platform::by_platform(1 << 18, 1 << 14));
 

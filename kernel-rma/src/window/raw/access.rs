@@ -6,7 +6,7 @@ use crate::hal::Device;
 use crate::rma::Operation;
 use crate::window::grants::Grant;
 use crate::window::peers::Peer;
-use crate::{Endpoint, Error, ErrorKind, Key, Notify, Rank, Remote, Result};
+use crate::{ErrorKind, Key, Notify, Rank, Remote, Result};
 
 impl<T> Remote<T> {
     /// A member of a window and a displacement in its units, or an address in a dynamic window. Only
@@ -46,41 +46,14 @@ impl<D: Device> RawWindow<D> {
                 self.note_traffic();
                 outcome
             }
-            Err(error) => self.run_across(&operation, error, &mut queue),
-        }
-    }
-
-    /// Runs an operation that has failed with `error` a part at a time, if that is because it is a
-    /// row across neighbouring ranges of a dynamic window.
-    #[cold]
-    fn run_across<'a>(
-        &self,
-        operation: &Operation<'a>,
-        error: Error,
-        queue: &mut dyn FnMut(Operation<'a>) -> Result,
-    ) -> Result {
-        if error.kind() != ErrorKind::OutOfRange || !matches!(self.memory, Memory::Dynamic) {
-            return Err(error);
-        }
-        let Remote { endpoint: Endpoint { rank, .. }, offset, .. } = operation.far_origin();
-        let (node, bytes) =
-            (self.node(rank)?, operation.far_bytes(offset).ok().flatten().ok_or(error)?);
-        // The first pass only looks, so that nothing is done unless all can be.
-        for act in [false, true] {
-            let mut at = bytes.start;
-            while at < bytes.end {
-                let range = self.attached(rank, node, at..at + 1)?;
-                let end = bytes.end.min(range.base.saturating_add(range.len));
-                let mut part = operation.part(at..end).ok_or(error)?;
-                if act && !self.do_or_aim(&mut part)? {
-                    let outcome = queue(part);
-                    self.note_traffic();
-                    outcome?;
-                }
-                at = end;
+            Err(error)
+                if error.kind() == ErrorKind::OutOfRange
+                    && matches!(self.memory, Memory::Dynamic) =>
+            {
+                self.run_in_pieces(&operation, &mut queue)
             }
+            Err(error) => Err(error),
         }
-        Ok(())
     }
 
     /// Does an operation and says so, or else points it at its region.

@@ -28,7 +28,6 @@ use crate::window::control::{Control, MAX_NEAR};
 use crate::window::grants::Grants;
 use crate::window::inquiry::Extent;
 use crate::window::layer::Kit;
-use crate::window::ledger::Ledger;
 use crate::window::peers::{Peer, Pin};
 use crate::{Error, ErrorKind, Rank, Region, Result, Rights};
 
@@ -171,7 +170,8 @@ impl<D: Device> RawWindow<D> {
         mut part: Part<'_>,
         mut memory: Memory<D>,
     ) -> Result<Self, Unopened> {
-        let (runtime, mut kit) = (group.runtime(), group.runtime().windows().take_kit());
+        let (runtime, mut kit) =
+            (group.runtime(), group.runtime().with_books(|books, _| books.take_kit()));
         // SAFETY: the caller's word.
         let (regions, spreads) =
             match unsafe { open(group, &mut part, kit.as_mut().map_err(|e| *e)) } {
@@ -179,7 +179,7 @@ impl<D: Device> RawWindow<D> {
                 Err(mut failure) => {
                     failure.exposed = failure.exposed || memory.close(runtime).is_err();
                     if let (Ok(kit), false) = (kit, failure.exposed) {
-                        runtime.windows().return_kit(kit);
+                        runtime.with_books(|books, _| books.return_kit(kit));
                     }
                     return Err(failure);
                 }
@@ -219,7 +219,7 @@ impl<D: Device> RawWindow<D> {
             direct: false,
             sizes,
             units,
-            words: super::word::Words::new(group.members(), sizes, units),
+            words: super::word::Words::new(group.members(), regions[1].key(), sizes, units),
             targets: SpinMutex::new(None),
             cursor: AtomicU32::new(0),
             passive: Default::default(),
@@ -238,7 +238,7 @@ impl<D: Device> RawWindow<D> {
         let (runtime, size) = (self.runtime, self.members.size());
         let extent = Some(extent).filter(|_| !matches!(self.memory, Memory::Dynamic));
         if let Some(kit) = &self.kit {
-            runtime.with_books(|books, _| books.open(kit.index, Ledger::new(self.key, extent)));
+            runtime.with_books(|books, _| books.open(kit.index, self.key, extent));
         }
         for (peer, rank) in self.peers.iter_mut().zip(self.first..size) {
             let (node, grant) = (group.members().at(rank), self.grants.first_choice(Rank(rank)));

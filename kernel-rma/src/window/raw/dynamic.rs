@@ -8,14 +8,14 @@ use core::ops;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{Memory, RawWindow};
+use super::{Epoch, Memory, RawWindow};
 use crate::hal::Device;
-use crate::window::directory::Range;
+use crate::rma::Operation;
 use crate::window::inquiry::{Extent, Subject};
-use crate::{ErrorKind, Progress, Rank, Result, Rights};
+use crate::{ErrorKind, Key, Progress, Rank, Remote, Result, Rights};
 
 impl<D: Device> RawWindow<D> {
-    /// Opens `memory` to the members, at its own address. It takes a slot of the region table.
+    /// Opens `memory` to the members, at its own address. It takes an entry of the region table.
     ///
     /// # Errors
     /// `NotDynamic`, `Overlaps` or `OutOfRegions`.
@@ -29,9 +29,15 @@ impl<D: Device> RawWindow<D> {
             if books.directory.overlaps(window, base, memory.len() as u64) {
                 return Err(ErrorKind::Overlaps.into());
             }
-            // SAFETY: the caller's word.
-            let region = unsafe { port.node().register_raw(memory, Rights::FULL) }?;
-            books.directory.insert(Range { window, base, region });
+            let spare = books.directory.reserve(port.node().allocator())?;
+            // SAFETY: the caller keeps the memory valid and unreferenced until it is detached.
+            match unsafe { port.node().register_raw(memory, Rights::FULL) } {
+                Ok(region) => books.directory.insert(spare, window, region),
+                Err(error) => {
+                    books.directory.release(spare);
+                    return Err(error);
+                }
+            }
             Ok(())
         })
     }
@@ -46,18 +52,17 @@ impl<D: Device> RawWindow<D> {
     }
 
     /// Closes the range at `base`, or else any, and says whether there was one.
-    pub(super) fn detach_range(&self, window: u16, base: Option<u64>) -> Result<bool> {
+    pub(super) fn detach_range(&self, window: u32, base: Option<u64>) -> Result<bool> {
         let found = self.runtime.with_books(|books, _| books.directory.remove(window, base));
-        let Some(mut range) = found else { return Ok(false) };
+        let Some((spare, mut region)) = found else { return Ok(false) };
         // Relaxed: an origin learns of the detach by other means, which order this too.
         self.control.own().detaches.fetch_add(1, Relaxed);
-        match self.runtime.context().deregister(&mut range.region) {
-            Ok(_) => Ok(true),
-            Err(error) => {
-                self.runtime.with_books(|books, _| books.directory.insert(range));
-                Err(error)
-            }
-        }
+        let closed = self.runtime.context().deregister(&mut region);
+        self.runtime.with_books(|books, _| match closed {
+            Ok(_) => books.directory.release(spare),
+            Err(_) => books.directory.insert(spare, window, region),
+        });
+        closed.map(|_| true)
     }
 
     /// The one range of a member that holds all of `bytes`.
@@ -75,7 +80,44 @@ impl<D: Device> RawWindow<D> {
         if within { Ok(range) } else { Err(ErrorKind::OutOfRange.at(node)) }
     }
 
-    fn dynamic_index(&self) -> Result<u16> {
+    /// Runs an operation whose bytes lie in several of a member's ranges, a contiguous piece at a
+    /// time. It first finds the range of every piece, so that nothing is done unless all can be.
+    #[cold]
+    pub(super) fn run_in_pieces<'a>(
+        &self,
+        operation: &Operation<'a>,
+        queue: &mut dyn FnMut(Operation<'a>) -> Result,
+    ) -> Result {
+        let rank = operation.far_origin().endpoint.rank;
+        let (node, len) = (self.node(rank)?, operation.checked_len(self.runtime.node())?);
+        let mut range = Extent { key: Key::NONE, base: 0, len: 0, unit: 1 };
+        for act in [false, true] {
+            if act && self.epoch.get() == Epoch::Fenced {
+                self.epoch.set(Epoch::Fence);
+            }
+            let mut position = 0;
+            while position < len {
+                let outside = ErrorKind::OutOfRange.at(node);
+                let address = operation.far_offset(position).ok_or(outside)?;
+                if address.wrapping_sub(range.base) >= range.len {
+                    range = self.attached(rank, node, address..address + 1)?;
+                }
+                let offset = address - range.base;
+                let to = Remote::new(self.endpoint(node), range.key).at(offset);
+                let (piece, bytes) =
+                    operation.piece(position..len, to, range.len - offset).ok_or(outside)?;
+                if act {
+                    let outcome = queue(piece);
+                    self.note_traffic();
+                    outcome?;
+                }
+                position += bytes;
+            }
+        }
+        Ok(())
+    }
+
+    fn dynamic_index(&self) -> Result<u32> {
         let kit = self.kit.as_ref().filter(|_| self.live).ok_or(ErrorKind::StaleKey)?;
         if matches!(self.memory, Memory::Dynamic) {
             Ok(kit.index)

@@ -107,22 +107,16 @@ impl<D: Device> RawWindow<D> {
     }
 
     fn meet_in_rounds(&self) -> Result {
-        let size = self.members.size();
-        let ranks_up = |step: u32| self.node(Rank((self.rank.0 + step) % size));
         self.with_ledger(MEETING, |ledger, port| {
-            while 1 << ledger.round < size {
-                let (round, step) = (ledger.round, 1 << ledger.round);
-                if !ledger.sent {
-                    self.signal(port, ranks_up(step)?, op::ARRIVE, round.into())?;
-                    ledger.sent = true;
-                }
-                let arrived = &mut ledger.arrived[usize::from(round)];
-                *arrived =
-                    arrived.checked_sub(1).ok_or(ErrorKind::Again.at(ranks_up(size - step)?))?;
-                (ledger.round, ledger.sent) = (round + 1, false);
-            }
-            ledger.round = 0;
-            Ok(())
+            let mut sent = Ok(());
+            let awaited = ledger.barrier.advance(self.members.size(), self.rank.0, |to, round| {
+                sent = self
+                    .node(Rank(to))
+                    .and_then(|to| self.signal(port, to, op::ARRIVE, round.into()));
+                sent.is_ok()
+            });
+            sent?;
+            awaited.map_or(Ok(()), |rank| Err(ErrorKind::Again.at(self.node(Rank(rank))?)))
         })
     }
 }

@@ -5,7 +5,6 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Epoch, Memory, RawWindow};
 use crate::hal::Device;
-use crate::window::ledger::Ledger;
 use crate::window::peers::Peer;
 use crate::{Key, Progress, Result, Runtime};
 
@@ -39,7 +38,7 @@ impl<D: Device> RawWindow<D> {
         let (runtime, key) = (self.runtime, self.key);
         let Some(index) = self.kit.as_ref().map(|kit| kit.index) else { return Ok(()) };
         runtime.with_books(|books, port| {
-            books.ledgers[usize::from(index)] = Ledger::new(Key::NONE, None);
+            books.ledger(index).reset(Key::NONE, None);
             runtime.global().locks.forget(port, key);
         });
         while self.detach_range(index, None)? {}
@@ -52,7 +51,7 @@ impl<D: Device> RawWindow<D> {
             group.free()?;
         }
         if let Some(kit) = self.kit.take() {
-            runtime.windows().return_kit(kit);
+            runtime.with_books(|books, _| books.return_kit(kit));
         }
         Ok(())
     }

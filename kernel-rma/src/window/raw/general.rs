@@ -180,9 +180,7 @@ impl<D: Device> RawWindow<D> {
     fn await_post(&self, rank: Rank, node: Rank) -> Result {
         match self.control_of(rank).filter(|_| self.near) {
             Some(control) => self.watch(STARTED, || control.has_posted(self.rank), || Some(rank)),
-            None => self.with_ledger(STARTED, |ledger, _| {
-                ledger.check_post(rank).map_err(|kind| kind.at(node))
-            }),
+            None => self.with_ledger(STARTED, |ledger, _| ledger.check_post(rank, node)),
         }
     }
 

@@ -69,7 +69,7 @@ impl<D: Device> RawWindow<D> {
         }
         let awaited = || awaited().and_then(|rank| self.node(rank).ok());
         let look = |port: &mut Port<D>| {
-            port.waits_for(|_| awaited());
+            port.waits_for_call_by(|_| awaited());
             if reached() { Ok(()) } else { Err(ErrorKind::Again.into()) }
         };
         let outcome = self.runtime.context().retry_in(call, look);
@@ -92,8 +92,9 @@ impl<D: Device> RawWindow<D> {
         self.runtime.context().retry_in(call, |port| {
             self.runtime.windows().books.with(port, |books, port| {
                 let index = books.find(self.key)?;
-                match attempt(&mut books.ledgers[usize::from(index)], port) {
+                match attempt(books.ledger(index), port) {
                     Err(error) if error.is_again() => {
+                        port.waits_for_call_by(|_| error.peer());
                         self.members.check_alive(port.node()).and(Err(error))
                     }
                     outcome => outcome,

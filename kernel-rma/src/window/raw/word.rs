@@ -7,27 +7,31 @@ use super::RawWindow;
 use crate::global::register::Spread;
 use crate::group::{Members, Stride};
 use crate::hal::{Device, Queue};
-use crate::{Rank, Remote};
+use crate::{Key, Rank, Remote};
 
 const WORD: u64 = 8;
 
 /// Where a word lies on any member, worked out as the window is made.
 pub(super) struct Words {
-    /// At each displacement below this, every member has a word. Zero if their units differ or they
-    /// are not at equal distances.
+    /// At each displacement below this, every member has a word. Zero if their units differ, they
+    /// are not at equal distances, or the device does not know the window's memory.
     displacements: u64,
     unit: u64,
     members: Stride,
 }
 
 impl Words {
-    pub(super) fn new(members: Members<'_>, sizes: Spread, units: Spread) -> Self {
+    pub(super) fn new(members: Members<'_>, key: Key, sizes: Spread, units: Spread) -> Self {
         let known = || {
             let (members, unit) = (members.stride()?, units.common()?);
             let displacements = sizes.least.checked_sub(WORD)?.checked_div(unit)? + 1;
             Some(Self { displacements, unit, members })
         };
-        known().unwrap_or(Self { displacements: 0, unit: 0, members: Stride::EMPTY })
+        known().filter(|_| !key.is_overflow()).unwrap_or(Self {
+            displacements: 0,
+            unit: 0,
+            members: Stride::EMPTY,
+        })
     }
 }
 

@@ -51,7 +51,10 @@ pub(crate) fn a_failure_on_one_member_fails_on_all_and_loses_nothing(
     let (group, me, room) = (world.group(), world.rank().0, env.arena().remaining());
     for (len, cause) in [(room, ErrorKind::OutOfMemory), (usize::MAX, ErrorKind::Overflow)] {
         let made = Segment::<_, u16>::allocate(group, env.arena(), if me == 1 { len } else { 9 });
-        assert_eq!(failure(made), Some((cause, Some(1))));
+        // The member that has too little memory is told the size, and the others its node.
+        let short = me == 1 && cause == ErrorKind::OutOfMemory;
+        assert_eq!(made.as_ref().err().and_then(|error| error.asked()).is_some(), short);
+        assert_eq!(failure(made), Some((cause, (!short).then_some(1))));
     }
     let made = match me {
         0 => Segment::<_, u32>::allocate(group, env.arena(), 2).map(drop),
@@ -62,10 +65,9 @@ pub(crate) fn a_failure_on_one_member_fails_on_all_and_loses_nothing(
 
     let mut own = if me == 2 { fill_table(world) } else { heapless::Vec::new() };
     let failed = Segment::new(group, env.arena().slice(3, |i| i as u8)?).expect_err("2 is full");
-    assert_eq!(
-        (failed.error, &*failed.memory),
-        (ErrorKind::OutOfRegions.at(Rank(2)), &[0, 1, 2][..])
-    );
+    let told = if me == 2 { (None, Some(u64::from(REGIONS) + 1)) } else { (Some(Rank(2)), None) };
+    assert_eq!((failed.error.peer(), failed.error.asked()), told);
+    assert_eq!((failed.error.kind(), &*failed.memory), (ErrorKind::OutOfRegions, &[0, 1, 2][..]));
     own.iter_mut().try_for_each(|region| world.context().deregister(region).map(drop))?;
 
     let mut segment = Segment::new(group, failed.memory).map_err(|failed| failed.error)?;
@@ -174,14 +176,8 @@ pub(crate) fn memory_that_one_member_cannot_open_is_closed_on_all(
     let world = cramped(env)?;
     let (group, me) = (world.group(), world.rank().0);
     let memory = NonNull::from(env.arena().slice(2, |_| me)?);
-    // SAFETY: here and below, the memory lasts for ever and no reference covers it.
-    let mut words = (me == 1)
-        .then(|| unsafe { world.node().register_raw(memory, Rights::WORD_ATOMICS) })
-        .transpose()?;
-    // SAFETY: as above.
+    // SAFETY: the memory lasts for ever and no reference covers it.
     let make = |memory| unsafe { Segment::from_raw(group, memory) };
-    assert_eq!(failure(make(Ok(memory))), Some((ErrorKind::MixedAtomics, Some(1))));
-    words.iter_mut().try_for_each(|words| world.context().deregister(words).map(drop))?;
     let offer = if me == 0 { Err(ErrorKind::BadArgument.into()) } else { Ok(memory) };
     assert_eq!(failure(make(offer)), Some((ErrorKind::BadArgument, Some(0))));
 

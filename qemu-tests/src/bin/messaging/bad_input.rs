@@ -172,6 +172,7 @@ pub(crate) fn full_tables_lose_nothing(env: &mut impl Environment) -> Outcome {
         [(); 2].map(|()| rig.node.allocate::<u8>(env.arena(), 1, Rights::FULL).unwrap());
     let refused = rig.node.register(env.arena().slice(3, |i| i as u8)?, Rights::FULL).unwrap_err();
     assert_eq!((refused.error, &*refused.memory), (OutOfRegions.into(), &[0, 1, 2][..]));
+    assert_eq!(refused.error.asked(), Some(3));
     rig.context.deregister(&mut first)?;
     assert_fails(rig.node.allocate::<u64>(env.arena(), usize::MAX / 16, Rights::FULL), OutOfMemory);
     assert_fails(rig.node.allocate::<u64>(env.arena(), 1, Rights::all()), MixedAtomics);

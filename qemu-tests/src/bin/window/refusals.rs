@@ -151,10 +151,10 @@ pub(crate) fn a_creation_that_fails_on_one_member_fails_on_all(
     let (group, left) = (world.group(), env.arena().remaining());
     let len = if world.rank() == SECOND { left } else { 1 };
     let too_large = Window::<_, u32>::allocate(group, env.arena(), len);
-    assert_eq!(
-        (too_large.err(), env.arena().remaining()),
-        (Some(ErrorKind::OutOfMemory.at(SECOND)), left)
-    );
+    let error = too_large.expect_err("the second has too little");
+    let told = if world.rank() == SECOND { (None, true) } else { (Some(SECOND), false) };
+    assert_eq!((error.peer(), error.asked() >= Some(4 * left as u64)), told);
+    assert_eq!((error.kind(), env.arena().remaining()), (ErrorKind::OutOfMemory, left));
     // SAFETY: it has no bytes.
     let no_unit = unsafe { RawWindow::create(group, Ok(bytes::<u8>(&mut [])), world.rank().0) };
     assert_eq!(no_unit.err(), Some(ErrorKind::BadSize.at(FIRST)));
@@ -162,6 +162,7 @@ pub(crate) fn a_creation_that_fails_on_one_member_fails_on_all(
     let mut both = [Window::<_, u32>::dynamic(group)?, Window::dynamic(group)?];
     let third = Window::new(group, env.arena().slice(1, |_| 5u32)?).expect_err("there are two");
     assert_eq!((third.error.kind(), &*third.memory), (ErrorKind::OutOfWindows, &[5][..]));
+    assert_eq!(third.error.asked(), Some(3));
     both[0].free()?;
     let mut third = Window::new(group, third.memory).map_err(|failed| failed.error)?;
     assert_eq!(third.fence()?.load(up(world, 1), 0)?, 5);
