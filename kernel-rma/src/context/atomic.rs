@@ -7,9 +7,10 @@
 //!
 //! Invariant: the CPU's own atomics touch only aligned words of a `WORD_ATOMICS` region. All other
 //! words are updated under their owner's accumulate lock.
-#![expect(unsafe_code, reason = "runs the CPU's atomics on exposed memory")]
-
-use core::sync::atomic::Ordering::SeqCst;
+#![cfg_attr(
+    target_has_atomic = "32",
+    expect(unsafe_code, reason = "runs the CPU's atomics on exposed memory")
+)]
 
 use super::operations::State;
 use super::wire::{Head, Incoming, kind, put_words};
@@ -102,7 +103,7 @@ macro_rules! word {
                 }
                 #[cfg(target_has_atomic = $width)]
                 if target.rights.contains(Rights::WORD_ATOMICS) {
-                    use core::sync::atomic::$atomic;
+                    use core::sync::atomic::{Ordering::SeqCst, $atomic};
                     // SAFETY: the word is valid and aligned, and the region is declared for this.
                     let word = unsafe { $atomic::from_ptr(memory.as_ptr().cast()) };
                     // SeqCst: a program may build any lock or flag from these, as with the lock below.

@@ -51,7 +51,7 @@ impl<T: Copy + Send> Inbox<T> {
     fn take_ticket(&self) -> Option<Ticket> {
         let credit = |live: u32| ((live as usize) < self.slots.len()).then(|| live + 1);
         // Acquire: pairs with `Reader::retire`.
-        self.live.try_update(Ordering::Acquire, Ordering::Relaxed, credit).ok()?;
+        self.live.fetch_update(Ordering::Acquire, Ordering::Relaxed, credit).ok()?;
         // AcqRel: the credit for this ticket's slot may be one that an earlier ticket's writer took.
         Some(Ticket(self.tail.fetch_add(1, Ordering::AcqRel)))
     }

@@ -141,7 +141,9 @@ impl<'a, D: Device> Recorder<'a, D> {
         let next = |count: u32| u32::from_le(count).wrapping_add(1);
         let count = &KERNEL_RMA_INSPECT.recorded;
         // Relaxed: the count only gives each event a slot.
-        let number = next(count.update(Ordering::Relaxed, Ordering::Relaxed, |n| next(n).to_le()));
+        let (Ok(last) | Err(last)) =
+            count.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| Some(next(n).to_le()));
+        let number = next(last);
         let record = &KERNEL_RMA_INSPECT.events[number as usize % EVENTS];
         set(&record.number, number ^ 1 << 31);
         // Release, twice: pairs with the halt, after which a slot that has its number is whole.

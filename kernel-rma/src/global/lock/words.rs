@@ -133,7 +133,7 @@ impl<'a> Words<'a> {
             Mode::Exclusive => {
                 state.compare_exchange(0, sole(mode, rank), Acquire, Relaxed).is_ok()
             }
-            _ => state.try_update(Acquire, Relaxed, |state| acquired(state, mode, rank)).is_ok(),
+            _ => state.fetch_update(Acquire, Relaxed, |state| acquired(state, mode, rank)).is_ok(),
         }
     }
 
@@ -148,7 +148,7 @@ impl<'a> Words<'a> {
             Mode::Exclusive => {
                 state.compare_exchange(sole(mode, rank), 0, Release, Relaxed).is_ok()
             }
-            _ => state.try_update(Release, Relaxed, release).is_ok(),
+            _ => state.fetch_update(Release, Relaxed, release).is_ok(),
         }
     }
 
@@ -175,7 +175,8 @@ impl<'a> Words<'a> {
         // Relaxed: the update below publishes it.
         head.store(id.0.get(), Relaxed);
         // AcqRel: pairs with `try_release`, and with `next_holder`.
-        let old = state.update(AcqRel, Acquire, |state| acquire(state).unwrap_or(state | wanted));
+        let next = |state| acquire(state).or(Some(state | wanted));
+        let (Ok(old) | Err(old)) = state.fetch_update(AcqRel, Acquire, next);
         match acquire(old) {
             Some(_) => Position::Holder { successor: self.leave_queue(id) },
             None => Position::Head { shared: is_shared(old) },
@@ -191,7 +192,7 @@ impl<'a> Words<'a> {
             return None;
         }
         let unwanted = |state| (state & WANTED != 0 && is_shared(state)).then_some(state & !WANTED);
-        state.try_update(Relaxed, Relaxed, unwanted).ok()?;
+        state.fetch_update(Relaxed, Relaxed, unwanted).ok()?;
         Some(Position::Withdrawn { successor: self.leave_queue(id) })
     }
 
@@ -203,7 +204,7 @@ impl<'a> Words<'a> {
         // The last sharer leaves a lock that is wanted and has no holder, which nobody can acquire.
         let release = |state| released(state).filter(|_| !exclusive);
         // AcqRel: pairs with `contend`, and with the other sharers' `try_release` and `next_holder`.
-        let state = match state.try_update(AcqRel, Acquire, release) {
+        let state = match state.fetch_update(AcqRel, Acquire, release) {
             Ok(old) if old & WANTED == 0 || old & HOLDERS > 1 => return Ok(None),
             Ok(old) => old - 1,
             Err(state) => state,

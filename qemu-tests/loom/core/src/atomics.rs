@@ -155,7 +155,7 @@ macro_rules! atomic {
                 self.compare_exchange(old, new, set, get)
             }
 
-            pub fn try_update(
+            pub fn fetch_update(
                 &self,
                 set: Ordering,
                 get: Ordering,
@@ -166,16 +166,6 @@ macro_rules! atomic {
                     old = found;
                 }
                 Ok(old)
-            }
-
-            pub fn update(
-                &self,
-                set: Ordering,
-                get: Ordering,
-                mut new: impl FnMut($value) -> $value,
-            ) -> $value {
-                let (Ok(old) | Err(old)) = self.try_update(set, get, |old| Some(new(old)));
-                old
             }
         }
     };

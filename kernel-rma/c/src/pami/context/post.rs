@@ -33,10 +33,10 @@ impl Posts {
     /// The module's invariant holds for `item` from now on.
     unsafe fn push(&self, item: NonNull<Item>, function: Function, cookie: usize) {
         // Release: pairs with the swap in `run`.
-        self.0.update(Release, Relaxed, |next| {
+        _ = self.0.fetch_update(Release, Relaxed, |next| {
             // SAFETY: the caller's word, and it is not yet on the stack.
             unsafe { item.write(Item { next, function, cookie }) };
-            item.as_ptr()
+            Some(item.as_ptr())
         });
     }
 
