@@ -30,7 +30,7 @@ pub mod shared;
 mod topology;
 pub mod torus;
 
-pub use arena::{Arena, OutOfMemory, Storage};
+pub use arena::{Arena, Buffer, OutOfMemory, Storage};
 pub use device::{Device, Fault, Limits, Mapping, Refusal, RegisterError, Rights, Route, Watch};
 pub use environment::{Environment, OpenError, Options, Task, Unavailable};
 pub use id::{ContextSet, Endpoint, Key, Rank};

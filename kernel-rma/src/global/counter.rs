@@ -3,7 +3,9 @@
 use super::Segment;
 use crate::Group;
 use crate::hal::Device;
-use crate::{Arena, Atomic, NotRegistered, Progress, Rank, Remote, Result, Rights};
+use crate::{
+    Arena, Atomic, Buffer, NotRegistered, Progress, Rank, Remote, Result, Rights, WithSlice,
+};
 
 const RIGHTS: Rights = Rights::READ.union(Rights::WORD_ATOMICS);
 
@@ -19,8 +21,11 @@ impl<D: Device> Counters<D> {
     }
 
     /// Makes `values` this member's counters. It is collective, as [`Segment::new`] is.
-    pub fn new(group: Group<D>, values: &'static mut [i64]) -> Result<Self, NotRegistered<i64>> {
-        Segment::new_with(group, values, RIGHTS).map(Self)
+    pub fn new(
+        group: Group<D>,
+        values: impl Into<Buffer<i64>>,
+    ) -> Result<WithSlice<Self>, NotRegistered<i64>> {
+        Segment::new_with(group, values.into(), RIGHTS).map(Self).map(WithSlice)
     }
 
     /// Adds `amount` to counter `index` of the member with `rank`, and gives the value before.
@@ -43,7 +48,14 @@ impl<D: Device> Counters<D> {
 
     /// Gives back this member's counters, with their last values. It is collective, as
     /// [`Segment::free`] is.
-    pub fn free(&mut self) -> Result<&'static mut [i64]> {
+    pub fn free(&mut self) -> Result<Buffer<i64>> {
         self.0.free()
+    }
+}
+
+impl<D: Device> WithSlice<Counters<D>> {
+    /// As [`Counters::free`], and gives the slice back.
+    pub fn free(&mut self) -> Result<&'static mut [i64]> {
+        self.0.free().map(Buffer::leak)
     }
 }

@@ -7,7 +7,10 @@ use super::lock::{Lock, Mode};
 use crate::Group;
 use crate::context::Waits;
 use crate::hal::Device;
-use crate::{Arena, Error, ErrorKind, Handle, NotRegistered, Rank, Result, Rights, Runtime};
+use crate::{
+    Arena, Buffer, Error, ErrorKind, Handle, NotRegistered, Rank, Result, Rights, Runtime,
+    WithSlice,
+};
 
 /// The memory of one mutex.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable)]
@@ -30,10 +33,11 @@ impl<D: Device> Mutexes<D> {
     /// Makes a free mutex of each of `cells`. It is collective, as [`Segment::new`] is.
     pub fn new(
         group: Group<D>,
-        cells: &'static mut [MutexCell],
-    ) -> Result<Self, NotRegistered<MutexCell>> {
+        cells: impl Into<Buffer<MutexCell>>,
+    ) -> Result<WithSlice<Self>, NotRegistered<MutexCell>> {
+        let mut cells = cells.into();
         cells.zero();
-        Segment::new_with(group, cells, Rights::WORD_ATOMICS).map(Self)
+        Segment::new_with(group, cells, Rights::WORD_ATOMICS).map(Self).map(WithSlice)
     }
 
     /// Waits until this node holds mutex `index` of the member with `rank`.
@@ -93,8 +97,11 @@ impl<D: Device> Mutexes<D> {
 
     /// Gives back this member's cells, held or not, and ends waits for them with `StaleKey`. It is
     /// collective, as [`Segment::free`] is.
-    pub fn free(&mut self) -> Result<&'static mut [MutexCell]> {
-        self.0.free()
+    pub fn free(&mut self) -> Result<Buffer<MutexCell>> {
+        let (runtime, key) = (self.runtime(), self.0.local().key());
+        let cells = self.0.free()?;
+        runtime.context().lock(|context| runtime.global().locks.forget(context, key));
+        Ok(cells)
     }
 
     fn runtime(&self) -> &'static Runtime<D> {
@@ -107,6 +114,13 @@ impl<D: Device> Mutexes<D> {
             Some(count) if index >= count => Err(ErrorKind::NoSuchMutex.at(place.endpoint.rank)),
             _ => Ok(Lock { home: place.endpoint.rank, key: place.key, offset: place.offset }),
         }
+    }
+}
+
+impl<D: Device> WithSlice<Mutexes<D>> {
+    /// As [`Mutexes::free`], and gives the slice back.
+    pub fn free(&mut self) -> Result<&'static mut [MutexCell]> {
+        self.0.free().map(Buffer::leak)
     }
 }
 

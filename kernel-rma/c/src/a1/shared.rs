@@ -51,8 +51,8 @@ fn release<T>(cells: &'static mut [T]) -> Result {
 fn destroy(handle: usize) -> Result {
     // SAFETY: the module's invariant.
     match unsafe { OBJECTS.remove(handle) }.ok_or(ErrorKind::StaleHandle)? {
-        Object::Counter(mut counters) => release(counters.free()?),
-        Object::Mutexes(mut mutexes) => release(mutexes.free()?),
+        Object::Counter(mut counters) => release(counters.free()?.leak()),
+        Object::Mutexes(mut mutexes) => release(mutexes.free()?.leak()),
     }
 }
 
@@ -74,7 +74,9 @@ unsafe extern "C" fn A1_Create_counter(group: *const CGroup, result: *mut usize)
         // SAFETY: the module's invariant.
         let (group, result) =
             (job::group(group)?, unsafe { place("the place for the counter", result) }?);
-        *result = create(1, |cells| Counters::new(group, cells).map(Object::Counter))?;
+        *result = create(1, |cells| {
+            Counters::new(group, cells).map(|made| Object::Counter(made.into_inner()))
+        })?;
         Ok(())
     })
 }
@@ -115,7 +117,9 @@ extern "C" fn A1_Create_mutexes(named: *const CGroup, len: c_int, _: *mut c_int)
         if mutexes(named).is_ok() {
             return Err(Failure::Misuse("the earlier mutexes have not been destroyed"));
         }
-        let handle = create(len, |cells| Mutexes::new(group, cells).map(Object::Mutexes))?;
+        let handle = create(len, |cells| {
+            Mutexes::new(group, cells).map(|made| Object::Mutexes(made.into_inner()))
+        })?;
         MUTEXES.store(handle, Ordering::Relaxed);
         Ok(())
     })

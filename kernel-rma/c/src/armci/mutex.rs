@@ -27,7 +27,7 @@ pub(super) fn destroy() -> Result<bool> {
     let Some(set) = SET.lock().take() else { return Ok(false) };
     let mut set = Arc::into_inner(set).ok_or_else(|| failure!("another thread uses a mutex"))?;
     // SAFETY: the module's invariant, and the set has given the cells back.
-    unsafe { heap::free(set.free()?.as_mut_ptr().cast()) }?;
+    unsafe { heap::free(set.free()?.leak().as_mut_ptr().cast()) }?;
     Ok(true)
 }
 
@@ -44,7 +44,7 @@ calls!(
             slice::from_raw_parts_mut(block.as_ptr().cast(), count)
         };
         let set = Mutexes::new(group, cells).map_err(|refusal| refusal.error)?;
-        *SET.lock() = Some(Arc::new(set));
+        *SET.lock() = Some(Arc::new(set.into_inner()));
         0
     }
 

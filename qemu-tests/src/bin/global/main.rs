@@ -29,6 +29,7 @@ suite! {
     thousands_of_rounds_leave_the_tables_empty = (|env| churn(env, 2000))
         .seeds(1).except(Targets::QEMU, "it takes too long there");
     rounds_past_the_table_size_leave_it_empty = (|env| churn(env, 40)).shapes(&["3"]);
+    allocated_memory_comes_back_for_ever.shapes(&["2"]).seeds(1);
 
     each_value_of_a_counter_is_drawn_once.shapes(&["1", "5"]);
 

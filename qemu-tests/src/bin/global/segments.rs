@@ -5,7 +5,10 @@ use core::ptr::NonNull;
 use kernel_rma::global::{Counters, MutexCell, Mutexes, Segment};
 use kernel_rma::hal::Device;
 use kernel_rma::reduce::Op;
-use kernel_rma::{Environment, ErrorKind, Notify, Progress, Rank, Region, Rights, World};
+use kernel_rma::window::Window;
+use kernel_rma::{
+    Arena, Environment, ErrorKind, Members, Notify, Progress, Rank, Region, Rights, World,
+};
 use qemu_tests::Outcome;
 
 use crate::support::{REGIONS, cramped, failure, finish, impatiently};
@@ -48,6 +51,8 @@ pub(crate) fn a_failure_on_one_member_fails_on_all_and_loses_nothing(
     env: &mut impl Environment,
 ) -> Outcome {
     let world = cramped(env)?;
+    // The first buffer costs the arena a few bytes for good.
+    drop(env.arena().buffer::<u8>(1)?);
     let (group, me, room) = (world.group(), world.rank().0, env.arena().remaining());
     for (len, cause) in [(room, ErrorKind::OutOfMemory), (usize::MAX, ErrorKind::Overflow)] {
         let made = Segment::<_, u16>::allocate(group, env.arena(), if me == 1 { len } else { 9 });
@@ -166,6 +171,36 @@ pub(crate) fn churn(env: &mut impl Environment, rounds: u32) -> Outcome {
     let total = if world.rank() == Rank(0) { rounds * size } else { 0 };
     assert_eq!((words[0], values[0]), (total, 2 * i64::from(total)));
     assert_eq!(fill_table(world).len(), usize::from(REGIONS));
+    Ok(finish(world)?)
+}
+
+/// Each round takes most of the arena, in other sizes, and frees it in another order than it was taken.
+pub(crate) fn allocated_memory_comes_back_for_ever(env: &mut impl Environment) -> Outcome {
+    const ROOM: usize = 1 << 16;
+    let world = World::open(env)?;
+    let mut arena = Arena::new(env.arena().slice(ROOM, |_| core::mem::MaybeUninit::uninit())?);
+    let (group, me) = (world.group(), world.rank().0 as usize);
+    let next = Rank((world.rank().0 + 1) % world.nodes());
+    let alone = group.subset(Members::strided(world.rank(), 1, 1)?)?.expect("it is the member");
+    for round in 0..40 {
+        let bytes = |kind| 8 + (ROOM - 1024) * ((round + me + kind) % 5) / 10;
+        let mut segment = Segment::<_, u64>::allocate(group, &mut arena, bytes(0) / 8)?;
+        let mut counters = Counters::allocate(group, &mut arena, bytes(1) / 8)?;
+        let mut mutexes = Mutexes::allocate(group, &mut arena, 1 + bytes(2) / 12)?;
+        let mut window = Window::<_, u8>::allocate(group, &mut arena, bytes(3))?;
+        let mut shared = Window::<_, u8>::allocate_shared(alone, &mut arena, bytes(4))?;
+        // What lasts for good does not keep the freed blocks apart.
+        arena.place(round as u8)?;
+
+        mutexes.with(next, 0, || world.accumulate(&[7], segment.at(next, 0)?, Op::Sum))?;
+        assert_eq!(counters.fetch_add(next, 0, 5)?, 0);
+        window.fence()?.accumulate(&[3], next, 0, Op::Sum)?;
+        shared.fence()?.accumulate(&[2], Rank(0), 0, Op::Sum)?;
+        assert_eq!((counters.free()?[0], window.free()?[0]), (5, 3));
+        assert_eq!((segment.free()?[0], shared.free()?[0]), (7, 2));
+        mutexes.free()?;
+    }
+    assert_eq!(arena.slice(ROOM - 256, |_| 0u8)?.len(), ROOM - 256);
     Ok(finish(world)?)
 }
 

@@ -148,6 +148,8 @@ pub(crate) fn a_creation_that_fails_on_one_member_fails_on_all(
     env: &mut impl Environment,
 ) -> Outcome {
     let world = cramped(env, 64)?;
+    // The first buffer costs the arena a few bytes for good.
+    drop(env.arena().buffer::<u8>(1)?);
     let (group, left) = (world.group(), env.arena().remaining());
     let len = if world.rank() == SECOND { left } else { 1 };
     let too_large = Window::<_, u32>::allocate(group, env.arena(), len);

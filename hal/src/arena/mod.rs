@@ -1,8 +1,10 @@
 //! Storage that the caller supplies.
 //!
-//! Invariant: an arena is the only owner of the bytes from `next` to `end`, for ever, and hands each
-//! of them out once.
+//! Invariant: an arena is the only owner of the bytes from `next` to its end, and hands each of
+//! them to one user at a time.
 #![expect(unsafe_code, reason = "turns raw bytes into typed storage")]
+
+mod buffer;
 
 use crate::atomic::{AtomicBool, Ordering};
 use core::alloc::Layout;
@@ -11,6 +13,9 @@ use core::fmt;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::NonNull;
+
+pub use buffer::Buffer;
+use buffer::Returns;
 
 /// An arena has too little left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,11 +34,13 @@ impl fmt::Display for OutOfMemory {
 impl core::error::Error for OutOfMemory {}
 
 /// Memory that is handed out once and for good, so that forgetting a buffer which a device still
-/// uses only leaks it. Values in it are never dropped.
+/// uses only leaks it. Values in it are never dropped. Only a [`Buffer`] comes back.
 #[derive(Debug)]
 pub struct Arena {
     next: NonNull<u8>,
     left: usize,
+    /// Set once a buffer has been taken.
+    returns: Option<&'static Returns>,
 }
 
 // SAFETY: an arena owns untyped bytes, as a `&'static mut [u8]` does.
@@ -44,17 +51,20 @@ unsafe impl Sync for Arena {}
 impl Arena {
     /// An arena over `memory`.
     pub fn new(memory: &'static mut [MaybeUninit<u8>]) -> Self {
-        Self { left: memory.len(), next: NonNull::from(memory).cast() }
+        Self { left: memory.len(), next: NonNull::from(memory).cast(), returns: None }
     }
 
-    /// How many bytes are left.
+    /// How many bytes are left, with those of dropped buffers. Buffers in use may lie between them.
     pub fn remaining(&self) -> usize {
-        self.left
+        self.left + self.returns.map_or(0, |returns| returns.bytes.load(Ordering::Relaxed))
     }
 
     /// Takes uninitialised bytes.
     #[inline(never)]
     pub fn bytes(&mut self, layout: Layout) -> Result<&'static mut [MaybeUninit<u8>], OutOfMemory> {
+        if let Some(returns) = self.returns {
+            (returns.reclaim)(self, returns);
+        }
         let gap = self.next.addr().get().wrapping_neg() & (layout.align() - 1);
         let left = self.left.checked_sub(gap).and_then(|left| left.checked_sub(layout.size()));
         self.left = left.ok_or(OutOfMemory { asked: layout.size() })?;
