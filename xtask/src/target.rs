@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use qemu_test_runner::Kind;
 
-use crate::install::{self, Tool};
+use crate::install::{self, Emulator, Tool};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Target {
@@ -21,7 +21,7 @@ pub(crate) struct BareMetal {
     /// The target file, from the top of the checkout. Its name has `-none` in it, from which
     /// `compiler_builtins` knows to supply `memcpy` and the like.
     pub(crate) specification: &'static str,
-    pub(crate) emulator: Tool,
+    pub(crate) emulator: Emulator,
     /// GCC, with picolibc.
     c_compiler: Tool,
 }
@@ -51,11 +51,7 @@ pub(crate) const TARGETS: &[Target] = &[
         kind: Kind::Qemu,
         bare_metal: Some(BareMetal {
             specification: "targets/riscv64gc-rma-none-elf.json",
-            emulator: Tool {
-                program: "qemu-system-riscv64",
-                debian: &["qemu-system-misc"],
-                conda: &[],
-            },
+            emulator: Emulator { program: "qemu-system-riscv64", package: "qemu-system-misc" },
             c_compiler: Tool {
                 program: "riscv64-unknown-elf-gcc",
                 debian: &["gcc-riscv64-unknown-elf", "picolibc-riscv64-unknown-elf"],
@@ -68,11 +64,7 @@ pub(crate) const TARGETS: &[Target] = &[
         kind: Kind::Qemu,
         bare_metal: Some(BareMetal {
             specification: "targets/aarch64-rma-none-elf.json",
-            emulator: Tool {
-                program: "qemu-system-aarch64",
-                debian: &["qemu-system-arm"],
-                conda: &[],
-            },
+            emulator: Emulator { program: "qemu-system-aarch64", package: "qemu-system-arm" },
             c_compiler: Tool {
                 program: "aarch64-linux-gnu-gcc",
                 debian: &["g++-aarch64-linux-gnu", "picolibc-aarch64-linux-gnu"],
@@ -85,7 +77,7 @@ pub(crate) const TARGETS: &[Target] = &[
         kind: Kind::Qemu,
         bare_metal: Some(BareMetal {
             specification: "targets/thumbv7em-rma-none-eabihf.json",
-            emulator: Tool { program: "qemu-system-arm", debian: &["qemu-system-arm"], conda: &[] },
+            emulator: Emulator { program: "qemu-system-arm", package: "qemu-system-arm" },
             c_compiler: Tool {
                 program: "arm-none-eabi-gcc",
                 debian: &["gcc-arm-none-eabi", "picolibc-arm-none-eabi"],

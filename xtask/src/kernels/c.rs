@@ -41,6 +41,7 @@ static PREFIX: Shared = Shared::new(|| {
 });
 
 pub(super) fn prepare() -> Result<()> {
+    Target::named(TARGET)?.prepare()?;
     Target::named(TARGET)?.bare_metal.context("the target is not bare metal")?.c_compiler()?;
     MAKE.ensure().map(drop)
 }

@@ -1,15 +1,19 @@
 //! Installs what a task lacks.
 //!
 //! Every installation is announced with its commands. On a terminal it asks first. With no terminal
-//! it goes ahead only if it needs no password. Otherwise the error has the commands to run.
+//! it goes ahead only if it needs no password. Otherwise the error has the commands to run. No
+//! installation removes or downgrades a package.
+
+mod emulator;
+mod plan;
 
 use std::env;
-use std::ffi::{OsStr, OsString};
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+pub(crate) use emulator::Emulator;
+use plan::{Plan, words};
 
 use crate::cargo::target_directory;
 use crate::root;
@@ -62,7 +66,7 @@ pub(crate) fn cargo_tool(name: &str) -> Result<PathBuf> {
     if found.is_none() && !private.exists() {
         let install =
             words("cargo install --locked --debug --root", [prefix.as_os_str(), name.as_ref()]);
-        Plan { commands: vec![install], sudo: false }.carry_out(name)?;
+        Plan::unprivileged(vec![install]).carry_out(name)?;
     }
     Ok(found.unwrap_or(private))
 }
@@ -118,89 +122,4 @@ fn prefix(name: &str) -> PathBuf {
 fn find(program: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
     env::split_paths(&path).map(|directory| directory.join(program)).find(|path| path.is_file())
-}
-
-/// The commands that install something.
-struct Plan {
-    commands: Vec<Vec<OsString>>,
-    /// They change the system, and this process is not root.
-    sudo: bool,
-}
-
-fn words<T: AsRef<OsStr>>(fixed: &str, more: impl IntoIterator<Item = T>) -> Vec<OsString> {
-    fixed.split(' ').map(Into::into).chain(more.into_iter().map(|w| w.as_ref().into())).collect()
-}
-
-impl Plan {
-    fn debian(packages: &[&str]) -> Self {
-        let sudo = !rustix::process::geteuid().is_root();
-        let apt = if sudo { "sudo apt-get" } else { "apt-get" };
-        let install = ["install", "--yes", "--no-install-recommends"].iter().chain(packages);
-        Self { commands: vec![words(apt, ["update"]), words(apt, install)], sudo }
-    }
-
-    fn conda(prefix: &Path, packages: &[&str]) -> Self {
-        let more = [prefix.as_os_str()].into_iter().chain(packages.iter().map(OsStr::new));
-        let create = words("micromamba create --yes --quiet --channel conda-forge --prefix", more);
-        Self { commands: vec![create], sudo: false }
-    }
-
-    fn rustup(component: &str) -> Self {
-        Self { commands: vec![words("rustup component add", [component])], sudo: false }
-    }
-
-    /// The commands as a shell would take them, one a line.
-    fn script(&self) -> String {
-        let line = |command: &Vec<OsString>| {
-            let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
-            let line = shlex::try_join(words.iter().map(AsRef::as_ref));
-            format!("\n    {}", line.unwrap_or_else(|_| words.join(" ")))
-        };
-        self.commands.iter().map(line).collect()
-    }
-
-    fn carry_out(&self, what: &str) -> Result<()> {
-        let script = self.script();
-        let by_hand = || format!("{what} is missing. To install it, run:{script}");
-        let ask = io::stdin().is_terminal() && env::var_os("CI").is_none();
-        let allowed = !self.sudo || if ask { find("sudo").is_some() } else { unattended_sudo() };
-        ensure!(allowed, by_hand());
-
-        eprintln!("{what} is missing. These commands install it:{script}");
-        if ask {
-            eprint!("Run them now? [Y/n] ");
-            let mut answer = String::new();
-            let answered = io::stdin().read_line(&mut answer)? > 0;
-            let yes = matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes");
-            ensure!(answered && yes, by_hand());
-        }
-        // Only the last command must pass: `apt-get update` fails for any one broken source.
-        let mut passed = false;
-        for words in &self.commands {
-            let mut command = Command::new(&words[0]);
-            command.args(&words[1..]).current_dir(root()).env("DEBIAN_FRONTEND", "noninteractive");
-            let status = command.stdin(Stdio::null()).stdout(io::stderr()).status();
-            passed = status.with_context(by_hand)?.success();
-        }
-        ensure!(passed, "the installation failed, so {}", by_hand());
-        Ok(())
-    }
-}
-
-/// Whether this is CI, and `sudo` asks for no password there.
-fn unattended_sudo() -> bool {
-    let probe = || Command::new("sudo").args(["--non-interactive", "true"]).output();
-    env::var_os("CI").is_some() && probe().is_ok_and(|probe| probe.status.success())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_printed_command_splits_back_into_its_words() {
-        let plan = Plan::conda(Path::new("/a b/it's $HOME"), &["rust-src=1.95.0"]);
-        let words = shlex::split(&plan.script()).unwrap();
-        assert_eq!(words[words.len() - 2..], ["/a b/it's $HOME", "rust-src=1.95.0"]);
-    }
 }
