@@ -116,6 +116,19 @@ impl fmt::Display for Unavailable {
 
 impl core::error::Error for Unavailable {}
 
+/// Standard input cannot be read, as when it is a directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct InputError;
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("standard input cannot be read")
+    }
+}
+
+impl core::error::Error for InputError {}
+
 /// Code that runs beside the program.
 pub type Task = &'static (dyn Fn() + Sync);
 
@@ -136,6 +149,12 @@ pub trait Environment {
 
     /// Prints one line on the node's console.
     fn print(&self, line: fmt::Arguments<'_>);
+
+    /// Waits for the job's standard input, reads some into `buffer`, and says how many bytes. That is
+    /// zero at the input's end. Only node 0 has any input, and only under a launcher.
+    fn read_input(&mut self, _buffer: &mut [u8]) -> Result<usize, InputError> {
+        Ok(0)
+    }
 
     /// Runs `task` once on another core, hart or thread. Every node can run at least one.
     fn spawn(&mut self, task: Task) -> Result<(), Unavailable>;

@@ -32,7 +32,7 @@ pub mod torus;
 
 pub use arena::{Arena, Buffer, OutOfMemory, Storage};
 pub use device::{Device, Fault, Limits, Mapping, Refusal, RegisterError, Rights, Route, Watch};
-pub use environment::{Environment, OpenError, Options, Task, Unavailable};
+pub use environment::{Environment, InputError, OpenError, Options, Task, Unavailable};
 pub use id::{ContextSet, Endpoint, Key, Rank};
 pub use note::WaitNote;
 pub use platform::{DeviceAddress, Instant, Platform};

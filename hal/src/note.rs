@@ -75,4 +75,17 @@ impl WaitNote {
         let shown = |byte: u8| if matches!(byte, b' '..=b'~') { byte.into() } else { '?' };
         fmt::from_fn(move |f| bytes.clone().try_for_each(|byte| f.write_char(shown(byte))))
     }
+
+    /// The note of a node that has met all others at the end of the job, as in `MPI_Finalize`. No
+    /// peer needs it any more, so a launcher lets the others go on however it ends.
+    pub const FINALISED: Self = {
+        let mut words = [0; Self::WORDS];
+        words[1] = u32::from_le_bytes(*b"done");
+        Self(words)
+    };
+
+    /// Whether the node is in a call that waits.
+    pub fn is_waiting(&self) -> bool {
+        ![Self::NONE, Self::FINALISED].contains(self)
+    }
 }

@@ -6,6 +6,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 
+use kernel_rma::{Node, Progress, Sizes};
 use kernel_rma_hal::{Channel, Device, Environment, Key, Options, Queue, Rank, Rights};
 use qemu_tests::{
     Failure, Outcome, load_from_nowhere, overflow_the_stack, println, until, unwrap_nothing,
@@ -18,6 +19,9 @@ fn run(env: &mut impl Environment) -> Outcome {
         println!(env, "started");
         return Ok(());
     }
+    if env.argument(0) == Some("finalise") {
+        return fail_after_finalising(env);
+    }
     let device = env.open(Options::new())?;
     let device = &*env.arena().place(device)?;
     let rank = device.rank();
@@ -28,6 +32,7 @@ fn run(env: &mut impl Environment) -> Outcome {
             let byte = env.arena().place(0u8)?;
             println!(env, "{byte:p}");
         }
+        "input" => sum_input(env, rank)?,
         "lost" => {
             let lost = until(device, 0, || device.lost(0));
             println!(env, "lost {lost:?}");
@@ -68,6 +73,36 @@ fn run(env: &mut impl Environment) -> Outcome {
             sleep(device)
         }
     }
+    Ok(())
+}
+
+/// Prints the length of this node's input, and a sum that depends on the order of its bytes.
+fn sum_input(env: &mut impl Environment, rank: Rank) -> Outcome {
+    let (mut buffer, mut length, mut sum) = ([0; 5000], 0, 0u32);
+    while let count @ 1.. = env.read_input(&mut buffer)? {
+        length += count;
+        sum =
+            buffer[..count].iter().fold(sum, |sum, &b| sum.wrapping_mul(31).wrapping_add(b.into()));
+    }
+    println!(env, "node {rank} read {length} bytes with the sum {sum}");
+    Ok(())
+}
+
+/// Node 1 fails once the job is closed, while the others take a while over their results.
+fn fail_after_finalising(env: &mut impl Environment) -> Outcome {
+    let node = Node::new(env.open(Options::new())?, env.arena())?;
+    let mut context = node.context(0, Sizes::new(), env.arena())?;
+    context.barrier()?;
+    node.shutdown([&mut context])?;
+    let (rank, device) = (node.rank(), node.device());
+    if rank == Rank(1) {
+        return Err(Failure::new("as asked"));
+    }
+    let end = device.now().after(Duration::from_millis(300));
+    while device.now() < end {
+        device.relax();
+    }
+    println!(env, "node {rank} has saved its results");
     Ok(())
 }
 

@@ -49,7 +49,11 @@ impl Program {
     /// Runs it with `options` for the launcher, and gives what its nodes printed.
     pub(crate) fn output(&self, options: &[&str], arguments: &[&str]) -> Result<String> {
         let mut command = Command::new(&self.launcher);
-        command.args(["--quiet", "--timeout=600"]).args(options).arg(&self.path).args(arguments);
+        command
+            .args(["--quiet", "--label", "--timeout=600"])
+            .args(options)
+            .arg(&self.path)
+            .args(arguments);
         let output = command.stderr(Stdio::inherit()).output().context("cannot start rma-run")?;
         let (text, name) = (String::from_utf8_lossy(&output.stdout), self.path.display());
         ensure!(output.status.success(), "{name} failed ({})\n{text}", output.status);

@@ -35,6 +35,9 @@ pub(crate) struct Arguments {
     /// Ends the job after this long, such as 30 (seconds)
     #[arg(long, value_name = "TIME")]
     timeout: Option<String>,
+    /// Puts its node's rank before each line in a pipe or file too, as on a terminal
+    #[arg(long)]
+    label: bool,
     /// On the host or with --ivshmem, forbids direct access to peers
     #[arg(long)]
     no_direct: bool,
@@ -123,6 +126,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let switches = [
         ("--sim", target.kind == Kind::Sim),
         ("--no-direct", arguments.no_direct),
+        ("--label", arguments.label),
         ("--icount", arguments.icount),
     ];
     // The launcher takes this process's place, so that signals reach it.
@@ -133,6 +137,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
             Some([name.as_ref(), file.as_deref()?].join(OsStr::new("")))
         }))
         .args(arguments.fault.iter().map(|faults| format!("--fault={faults}")))
+        .arg("--")
         .arg(program)
         .args(&arguments.arguments)
         .exec();

@@ -21,6 +21,9 @@ impl Waits {
     }
 
     fn line(&self, f: &mut fmt::Formatter<'_>, rank: Rank, note: WaitNote) -> fmt::Result {
+        if note == WaitNote::FINALISED {
+            return write!(f, "\n  node {rank} has finalised");
+        }
         if note == WaitNote::NONE {
             return write!(f, "\n  node {rank} is in no call that waits");
         }
@@ -57,7 +60,7 @@ impl fmt::Display for Waits {
             let (listed, rest) = nodes.split_at(room.min(nodes.len()));
             listed.iter().try_for_each(|&(rank, note)| self.line(f, rank, note))?;
             room -= listed.len();
-            let call = if call.is_empty() { "no call that waits" } else { &call };
+            let call = if nodes[0].1.is_waiting() { &call } else { "no call that waits" };
             if !rest.is_empty() {
                 write!(f, "\n  and {} more in {call}", rest.len())?;
             }

@@ -66,39 +66,46 @@ WEAK int getrusage(int who, struct rusage *result)
     return 0;
 }
 
-static void rest(uint64_t seconds, uint64_t nanoseconds)
+/* Sleeps, and gives the nanoseconds that are left if a signal's handler has run meanwhile. */
+static uint64_t rest(uint64_t seconds, uint64_t nanoseconds)
 {
-    uint64_t deadline;
-    int endless = __builtin_mul_overflow(seconds, SECOND, &deadline) ||
-                  __builtin_add_overflow(deadline, nanoseconds + __rma_now(), &deadline);
-    __rma_sleep_until(endless ? UINT64_MAX : deadline);
+    /* How soon it sees that a handler has run. */
+    const uint64_t step = SECOND / 20;
+    unsigned handlers = __rma_handlers_run;
+    uint64_t now = __rma_now(), deadline;
+    if (__builtin_mul_overflow(seconds, SECOND, &deadline) ||
+        __builtin_add_overflow(deadline, nanoseconds + now, &deadline))
+        deadline = UINT64_MAX;
+    for (; now < deadline; now = __rma_now()) {
+        if (handlers != __rma_handlers_run)
+            return deadline - now;
+        __rma_sleep_until(deadline - now > step ? now + step : deadline);
+    }
+    return 0;
 }
 
-/* No signal ends a sleep early, so no time is ever left. */
 WEAK int nanosleep(const struct timespec *span, struct timespec *left)
 {
-    (void)left;
     if (span->tv_sec < 0 || span->tv_nsec < 0 || span->tv_nsec >= (long)SECOND)
         return fail(EINVAL);
-    rest(span->tv_sec, span->tv_nsec);
-    return 0;
+    uint64_t unslept = rest(span->tv_sec, span->tv_nsec);
+    if (unslept != 0 && left != NULL)
+        *left = (struct timespec){.tv_sec = unslept / SECOND, .tv_nsec = unslept % SECOND};
+    return unslept == 0 ? 0 : fail(EINTR);
 }
 
 WEAK int usleep(useconds_t span)
 {
-    rest(0, span * UINT64_C(1000));
-    return 0;
+    return rest(0, span * UINT64_C(1000)) == 0 ? 0 : fail(EINTR);
 }
 
 WEAK unsigned sleep(unsigned span)
 {
-    rest(span, 0);
-    return 0;
+    return (rest(span, 0) + SECOND - 1) / SECOND;
 }
 
-/* No signal comes, so it never returns. */
 WEAK int pause(void)
 {
-    for (;;)
-        rest(3600, 0);
+    rest(UINT64_MAX, 0);
+    return fail(EINTR);
 }

@@ -1,8 +1,9 @@
-/* The console, which is standard output and error. Standard input is empty, and there are no files. */
+/* Standard input, output and error, which are the launcher's. There are no files. */
 #include "node.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdio-bufio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,24 +14,57 @@ static int put(char byte, FILE *stream)
     return (unsigned char)byte;
 }
 
-static int get(FILE *stream)
+static int put_error(char byte, FILE *stream)
 {
     (void)stream;
-    return _FDEV_EOF;
+    __rma_write_error(&byte, 1);
+    return (unsigned char)byte;
+}
+
+/* The node holds nothing back, but the launcher lets an unfinished line hold up other nodes. */
+static int flush(FILE *stream)
+{
+    (void)stream;
+    __rma_flush();
+    return 0;
+}
+
+static int get(FILE *stream)
+{
+    static unsigned char buffer[4096];
+    static size_t next, filled;
+    (void)stream;
+    if (next == filled) {
+        filled = __rma_read(buffer, sizeof buffer);
+        next = 0;
+    }
+    return next < filled ? buffer[next++] : _FDEV_EOF;
 }
 
 static FILE input = FDEV_SETUP_STREAM(NULL, get, NULL, _FDEV_SETUP_READ);
-static FILE output = FDEV_SETUP_STREAM(put, NULL, NULL, _FDEV_SETUP_WRITE);
-static FILE errors = FDEV_SETUP_STREAM(put, NULL, NULL, _FDEV_SETUP_WRITE);
+static FILE output = FDEV_SETUP_STREAM(put, NULL, flush, _FDEV_SETUP_WRITE);
+static FILE errors = FDEV_SETUP_STREAM(put_error, NULL, flush, _FDEV_SETUP_WRITE);
 
 FILE *const stdin = &input;
 FILE *const stdout = &output;
 FILE *const stderr = &errors;
 
-/* picolibc's takes no null, which stands for every stream. The three above hold nothing back. */
+/* picolibc's takes no null, which stands for every stream. */
 WEAK int fflush(FILE *stream)
 {
-    return stream != NULL && stream->flush != NULL ? stream->flush(stream) : 0;
+    if (stream == NULL)
+        return flush(stream);
+    return stream->flush != NULL ? stream->flush(stream) : 0;
+}
+
+/* picolibc's knows only the streams that it has opened itself. */
+WEAK int fileno(FILE *stream)
+{
+    if (stream->flags & __SBUF)
+        return ((struct __file_bufio *)stream)->fd;
+    if (stream == stdin)
+        return STDIN_FILENO;
+    return stream == stdout ? STDOUT_FILENO : stream == stderr ? STDERR_FILENO : fail(EBADF);
 }
 
 static int is_open(int descriptor)
@@ -44,14 +78,18 @@ WEAK ssize_t write(int descriptor, const void *bytes, size_t count)
         return fail(EBADF);
     if (bytes == NULL)
         return count == 0 ? 0 : fail(EFAULT);
-    __rma_write(bytes, count);
+    (descriptor == STDOUT_FILENO ? __rma_write : __rma_write_error)(bytes, count);
+    __rma_flush();
     return (ssize_t)count;
 }
 
 WEAK ssize_t read(int descriptor, void *bytes, size_t count)
 {
-    (void)bytes, (void)count;
-    return descriptor == STDIN_FILENO ? 0 : fail(EBADF);
+    if (descriptor != STDIN_FILENO)
+        return fail(EBADF);
+    if (bytes == NULL)
+        return count == 0 ? 0 : fail(EFAULT);
+    return (ssize_t)__rma_read(bytes, count);
 }
 
 WEAK off_t lseek(int descriptor, off_t offset, int whence)

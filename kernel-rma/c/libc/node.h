@@ -17,8 +17,18 @@ const char *__rma_variable(size_t index);
 uint32_t __rma_rank(void);
 int __rma_on_first_core(void);
 
-/* `bytes` is not null. */
+/* Standard output, error and input. `bytes` is not null, and has room for `count`. A read waits for
+   at least one byte, and gives zero at the end. */
 void __rma_write(const void *bytes, size_t count);
+void __rma_write_error(const void *bytes, size_t count);
+size_t __rma_read(void *bytes, size_t count);
+/* Lets other nodes' output follow this node's unfinished line. */
+void __rma_flush(void);
+
+/* The launcher's signals, numbered from 0: SIGINT, SIGTERM, SIGUSR1 and SIGUSR2. One that is not
+   caught ends the node. The second call says whether one has come since it was last made. */
+void __rma_catch_signal(size_t index, int caught);
+int __rma_take_signal(size_t index);
 
 /* Nanoseconds since reset. */
 uint64_t __rma_now(void);
@@ -35,6 +45,15 @@ void *__rma_allocate(size_t size, size_t align);
 /* These two end the job unless `block` is allocated. */
 size_t __rma_block_size(const void *block);
 void __rma_free(void *block);
+
+/* Within the glue. */
+
+/* From the first core: starts the tick that delivers signals and ends a thread's turn. */
+void __rma_start_ticks(void);
+/* Runs the handlers of the launcher's signals that have come. */
+void __rma_deliver_signals(void);
+/* How many handlers have run on this thread. */
+extern __thread volatile unsigned __rma_handlers_run;
 
 static inline int fail(int cause)
 {

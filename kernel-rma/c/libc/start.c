@@ -19,7 +19,7 @@ static void *needed(void *block)
 {
     static const char complaint[] = "too little memory to start the program\n";
     if (block == NULL) {
-        __rma_write(complaint, sizeof complaint - 1);
+        __rma_write_error(complaint, sizeof complaint - 1);
         __rma_exit(1);
     }
     return block;

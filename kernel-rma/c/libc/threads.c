@@ -63,6 +63,21 @@ static void pass_turn(void)
         __rma_switch(&from->stack_pointer, running->stack_pointer);
 }
 
+static void tick(void)
+{
+    __rma_deliver_signals();
+    pass_turn();
+}
+
+void __rma_start_ticks(void)
+{
+    static int started;
+    if (!started) {
+        started = 1;
+        __rma_start_timer(TURN_NANOSECONDS, tick);
+    }
+}
+
 WEAK int sched_yield(void)
 {
     if (caller() != NULL) {
@@ -110,8 +125,7 @@ int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*func
     }
     _init_tls(thread->tls);
     thread->stack->floor = FLOOR;
-    if (last_id == first.id)
-        __rma_start_timer(TURN_NANOSECONDS, pass_turn);
+    __rma_start_ticks();
 
     int was = __rma_mask();
     struct thread *creator = running;

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::wait::BUDGET;
 use super::{Agenda, Context, Port, Progress, Rest};
-use crate::hal::{ContextSet, Device, Instant, Queue};
+use crate::hal::{ContextSet, Device, Instant, Queue, WaitNote};
 use crate::{ErrorKind, Node, Result};
 
 impl<D: Device> Node<D> {
@@ -37,6 +37,7 @@ impl<D: Device> Node<D> {
             context.port.shut_down_services();
             context.port.retire();
         }
+        self.device().note_wait(&WaitNote::FINALISED);
         drained
     }
 

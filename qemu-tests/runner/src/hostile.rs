@@ -22,7 +22,7 @@ const PLANS: &[(&str, &str)] = &[
     ("corrupt", "corrupt 20%"),
     ("cut", "cut any after 1..30 packets; cut any after 30..3000 packets"),
     ("no-put", "no-put"),
-    ("no-get", "no-get; no-atomics"),
+    ("no-get", "no-get"),
     ("no-acknowledgement", "no-acknowledgement; gets-overtake 40us"),
     ("non-coherent", "non-coherent"),
     ("scattered-pages", "scattered-pages"),
@@ -33,7 +33,7 @@ const TOGETHER: &str = "delay 5us; reorder-queues 10us; reorder-parts 10us; gets
     ring-slots 2; corrupt 5%; stall any for 1ms after 1..300 packets; cut any after 1..300 packets";
 
 /// With these, the runtime's own packets stand in for the unit's gets, atomics and acknowledgements.
-const PACKETS_ONLY: (&str, &str) = ("packets-only", "no-get; no-atomics; no-acknowledgement");
+const PACKETS_ONLY: (&str, &str) = ("packets-only", "no-get; no-acknowledgement");
 
 /// The random workload under the faults that QEMU has, for a job of several architectures.
 pub(crate) fn workload_runs() -> [Run; 2] {

@@ -4,11 +4,13 @@
 //! |---|---|
 //! | 0 | a 32-bit word, not zero while the model of the DMA unit is not watching this node |
 //! | 4 | a 32-bit word that names the [`cache`] that the node is to play |
+//! | 8 | a [`Mailbox`], for standard input and signals |
 //! | [`OFFSET`] | a [`Header`] |
 //! | after it | the arguments in UTF-8, each ended by a zero byte |
 //! | after them | the environment's `NAME=VALUE` entries, in the same form |
 
 use core::str::SplitTerminator;
+use core::sync::atomic::AtomicU32;
 
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
@@ -47,6 +49,51 @@ pub mod cache {
     pub const DECLARED: u32 = 1;
     /// The same, but the platform says that it is.
     pub const UNDECLARED: u32 = 2;
+}
+
+/// The start of the block, where node and launcher talk while the node runs.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Live {
+    /// Not zero while the model is not watching this node's doorbells.
+    pub model_asleep: AtomicU32,
+    /// Which [`cache`] the node is to play.
+    pub cache: AtomicU32,
+    /// Standard input and signals.
+    pub mailbox: Mailbox,
+}
+
+const _: () = assert!(size_of::<Live>() <= OFFSET);
+
+/// How many signals a launcher passes on: `SIGINT`, `SIGTERM`, `SIGUSR1` and `SIGUSR2`, in that order.
+pub const SIGNALS: usize = 4;
+
+/// How a node gets standard input and signals. All zero means that it has neither.
+///
+/// ```text
+/// node:       sets `address` and `length` to a buffer; sets `input` to REQUESTED; sends WAKE
+/// launcher:   writes to the buffer; sets `length` to the count; sets `input` to OPEN; interrupts
+/// ```
+#[derive(Debug)]
+#[repr(C)]
+pub struct Mailbox {
+    /// Zero on a node that has no input, and otherwise whose turn it is.
+    pub input: AtomicU32,
+    /// The size of the node's buffer, and then how much of it is filled. Zero is the input's end.
+    pub length: AtomicU32,
+    /// The low and high half of the buffer's address.
+    pub address: [AtomicU32; 2],
+    /// For each signal, not zero if the program catches or ignores it. Only the node writes these.
+    pub caught: [AtomicU32; SIGNALS],
+    /// How often each signal has come. Only the launcher writes these.
+    pub sent: [AtomicU32; SIGNALS],
+}
+
+impl Mailbox {
+    /// The node may ask for input.
+    pub const OPEN: u32 = 1;
+    /// The node waits for input.
+    pub const REQUESTED: u32 = 2;
 }
 
 /// The last byte is the version.

@@ -2,6 +2,7 @@
 //!
 //! The four marks are bytes that UTF-8 never uses, so plain text travels unchanged and any terminal
 //! shows it. A mark that occurs in data is escaped, which lets [`WAKE`] fall between any two bytes.
+//! The escape mark also introduces each [`Command`].
 //! Any byte in the other direction is the DMA unit's interrupt.
 
 /// Starts a `defmt` frame.
@@ -12,6 +13,26 @@ pub const FRAME_END: u8 = 0xfd;
 const ESCAPE: u8 = 0xfe;
 /// The node has rung a doorbell that the model is not watching.
 pub const WAKE: u8 = 0xff;
+
+/// An instruction to the launcher about the node's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// Other nodes' text may follow this node's unfinished line.
+    Flush = 0,
+    /// The text from here on is standard error.
+    ToErrors = 1,
+    /// The text from here on is standard output, as it is at first.
+    ToOutput = 2,
+}
+
+impl Command {
+    const ALL: [Self; 3] = [Self::Flush, Self::ToErrors, Self::ToOutput];
+
+    /// What goes on the line. An escaped byte of data is never this low.
+    pub const fn bytes(self) -> [u8; 2] {
+        [ESCAPE, self as u8]
+    }
+}
 
 /// Sends one byte of text or of a frame.
 pub fn encode(byte: u8, mut send: impl FnMut(u8)) {
@@ -32,6 +53,8 @@ pub enum Symbol {
     Frame(u8),
     /// The model should look at this node.
     Wake,
+    /// An instruction about the text.
+    Command(Command),
 }
 
 /// The receiving end of the line.
@@ -49,7 +72,11 @@ impl Decoder {
             ESCAPE => self.escaped = true,
             FRAME_START | FRAME_END => self.in_frame = byte == FRAME_START,
             _ => {
-                let byte = byte | u8::from(core::mem::take(&mut self.escaped)) << 7;
+                let escaped = core::mem::take(&mut self.escaped);
+                if escaped && let Some(&command) = Command::ALL.get(usize::from(byte)) {
+                    return Some(Symbol::Command(command));
+                }
+                let byte = byte | u8::from(escaped) << 7;
                 return Some(if self.in_frame { Symbol::Frame(byte) } else { Symbol::Text(byte) });
             }
         }

@@ -75,7 +75,7 @@ fn succeed(command: &mut Command) -> Result<()> {
 fn boot(options: &str, kernel: &Path) -> Result<Finished> {
     static LAUNCHER: Shared = Shared::new(cargo::launcher);
     let mut command = Command::new(LAUNCHER.get()?);
-    Finished::run(command.arg("--timeout=300").args(options.split(' ')).arg(kernel))
+    Finished::run(command.args(["--label", "--timeout=300"]).args(options.split(' ')).arg(kernel))
 }
 
 fn name(test: &str) -> String {

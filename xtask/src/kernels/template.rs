@@ -85,5 +85,5 @@ fn run_template(home: &Path, source: &str) -> Result<()> {
     let path: OsString =
         env::join_paths([home.join("bin")].into_iter().chain(env::split_paths(&usual)))?;
     let run = Finished::run(cargo_in(&copy, "run")?.env("PATH", path))?;
-    run.expect(0, &["[0] 4 nodes counted to 10\n", "rma-run: ok: 4 nodes (2x2) on riscv64"])
+    run.expect(0, &["4 nodes counted to 10\n", "rma-run: ok: 4 nodes (2x2) on riscv64"])
 }

@@ -4,14 +4,16 @@
 //! first open    join the job, attach the layers                      collective
 //! last close    stop background progress, fence, barrier             collective
 //! exit(0)       as the last close, if one is lacking; leave the job
+//! other exits   after the last close, leave the job; before it, the launcher ends the job
 //! ```
 //!
 //! Only the exit leaves the job, so an interface can be initialised after all others have ended.
 
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
-use kernel_rma::hal::atomic::AtomicU32;
+use kernel_rma::hal::atomic::{AtomicBool, AtomicU32};
 
+use kernel_rma::hal::{Device as _, WaitNote};
 use kernel_rma::{Capacity, Context, ErrorKind, Node, Options, Progress, Result, Sizes};
 use spin::Once;
 
@@ -61,6 +63,8 @@ static WORLD: Once<&'static World> = Once::new();
 static CHANGING: Lock<()> = Lock::new(());
 /// How often each interface is open. Relaxed throughout: `WORLD` publishes the world itself.
 static OPENED: [AtomicU32; 4] = [const { AtomicU32::new(0) }; 4];
+/// Whether the last interface is closed, and every rank has got there. Relaxed: it guards no data.
+static FINALISED: AtomicBool = AtomicBool::new(false);
 static FAREWELLS: [Once<fn()>; 4] = [const { Once::new() }; 4];
 
 /// Counts one more use of `interface`. The process's first call is collective over the job, through
@@ -69,6 +73,9 @@ pub fn open(interface: Interface) -> Result<&'static World> {
     let _changing = CHANGING.lock();
     let world = *WORLD.try_call_once(start)?;
     OPENED[interface as usize].fetch_add(1, Relaxed);
+    if FINALISED.swap(false, Relaxed) {
+        world.node().device().note_wait(&WaitNote::NONE);
+    }
     if platform::is_set("RMA_ASYNC_PROGRESS")
         && let Err(error) = progress::start_background()
     {
@@ -86,6 +93,10 @@ pub fn close(interface: Interface) -> Result {
     // The interface stays open meanwhile, since its handlers still run.
     let outcome = if last { settle(world) } else { Ok(()) };
     OPENED[interface as usize].fetch_sub(1, Relaxed);
+    if last && outcome.is_ok() {
+        FINALISED.store(true, Relaxed);
+        world.node().device().note_wait(&WaitNote::FINALISED);
+    }
     outcome
 }
 
@@ -117,6 +128,12 @@ pub(super) fn any_open() -> bool {
     OPENED.iter().any(|count| count.load(Relaxed) != 0)
 }
 
+/// Whether an exit with `status` leaves the job in good order. If not, it ends the job.
+#[cfg(not(all(target_os = "none", feature = "hooks")))]
+pub(super) fn is_orderly(status: u8) -> bool {
+    status == 0 || FINALISED.load(Relaxed)
+}
+
 fn start() -> Result<&'static World> {
     let device = platform::open(Options::new().contexts(1 + EXTRA_CONTEXTS).regions(REGIONS))?;
     let node = with_arena(|arena| Node::new(device, arena))?;
@@ -124,7 +141,7 @@ fn start() -> Result<&'static World> {
     node.name_calls(super::calling::current);
     space::reserve(node)?;
     let world = with_arena(|arena| World::new(node.context(0, SIZES, arena)?, CAPACITY, arena))?;
-    platform::at_success(leave);
+    platform::at_orderly_exit(leave);
     Ok(world)
 }
 
@@ -135,7 +152,7 @@ fn settle(world: &World) -> Result {
     flushed.and(met)
 }
 
-/// Runs when the process exits with status 0. After any other status the launcher ends the job.
+/// Runs when the process exits with status 0, or with any status after it has finalised.
 fn leave() {
     let Some(world) = running() else { return };
     let deadline = platform::now().after(PATIENCE);

@@ -22,6 +22,7 @@ tests! {
     bad_options_name_their_cause: ALL,
     bad_files_name_their_cause: ALL,
     a_missing_emulator_is_named: &[Kind::Qemu],
+    an_emulator_that_xtask_has_unpacked_is_found: &[Kind::Qemu],
     arguments_that_do_not_fit_are_refused: &[Kind::Qemu],
     the_least_memory_that_is_asked_for_works: &[Kind::Qemu],
     more_memory_works_unless_the_board_lacks_it: &[Kind::Qemu],
@@ -118,7 +119,7 @@ fn bad_files_name_their_cause(programs: &Programs) -> Result<()> {
     fs::write(directory.path().join("cut"), &foreign[..100])?;
     foreign[MACHINE] = MIPS;
     fs::write(directory.path().join("foreign"), foreign)?;
-    fs::write(directory.path().join("text"), "#!/bin/sh\n")?;
+    fs::write(directory.path().join("text"), "echo\n")?;
     fs::write(directory.path().join("empty"), "")?;
     for (name, cause) in [
         ("missing", "No such file"),
@@ -137,8 +138,22 @@ fn bad_files_name_their_cause(programs: &Programs) -> Result<()> {
 
 fn a_missing_emulator_is_named(programs: &Programs) -> Result<()> {
     let empty = tempfile::tempdir()?;
-    let run = Finished::run(programs.fixture("", &["shape"]).env("PATH", empty.path()))?;
+    let places = ["PATH", "XDG_DATA_HOME"].map(|name| (name, empty.path()));
+    let run = Finished::run(programs.fixture("", &["shape"]).envs(places))?;
     run.expect(2, &["qemu-system-", "is not installed"])
+}
+
+/// `false` stands in for QEMU.
+fn an_emulator_that_xtask_has_unpacked_is_found(programs: &Programs) -> Result<()> {
+    let home = tempfile::tempdir()?;
+    let bin = home.path().join(".local/share/kernel-rma/qemu/bin");
+    fs::create_dir_all(&bin)?;
+    for name in ["riscv64", "aarch64", "arm"] {
+        std::os::unix::fs::symlink("/bin/false", bin.join(format!("qemu-system-{name}")))?;
+    }
+    let mut command = programs.fixture("", &["shape"]);
+    command.env_clear().envs(["PATH", "HOME"].map(|name| (name, home.path())));
+    Finished::run(&mut command)?.expect(1, &["node 0 failed (exit status: 1)"])
 }
 
 fn arguments_that_do_not_fit_are_refused(programs: &Programs) -> Result<()> {

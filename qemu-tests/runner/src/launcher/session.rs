@@ -71,6 +71,26 @@ impl Session {
             .with_context(|| format!("{:?} ended", self.command))??)
     }
 
+    /// Waits until the job has printed `text` next, with or without a newline.
+    pub(crate) fn await_text(&mut self, text: &str) -> Result<()> {
+        let mut printed = vec![0; text.len()];
+        self.stdout
+            .read_exact(&mut printed)
+            .with_context(|| format!("{:?} ended", self.command))?;
+        ensure!(printed == text.as_bytes(), "expected {text:?}, not {}", printed.escape_ascii());
+        Ok(())
+    }
+
+    /// Waits for the launcher's end, and reads none of its output meanwhile.
+    pub(crate) fn await_exit(&mut self) -> Result<()> {
+        let deadline = Instant::now() + Duration::from_secs(100);
+        while self.launcher.try_wait()?.is_none() {
+            ensure!(Instant::now() < deadline, "{:?} does not end", self.command);
+            sleep(Duration::from_millis(10));
+        }
+        Ok(())
+    }
+
     /// Waits until the job has printed `count` lines.
     pub(crate) fn await_lines(&mut self, count: usize) -> Result<()> {
         let lines = (&mut self.stdout).lines().take(count).count();

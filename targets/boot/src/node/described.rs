@@ -15,7 +15,7 @@ use kernel_rma_hal::torus::{Place, PlaceError, RollCallError, Torus};
 use kernel_rma_hal::{Arena, OpenError, Options, Rank, Topology};
 
 use super::{Board, fail};
-use crate::handoff::Header;
+use crate::handoff::{Header, Mailbox};
 
 /// What the build script has read.
 struct Description {
@@ -64,6 +64,11 @@ pub(super) fn facts() -> Option<(&'static Header, [SplitTerminator<'static, char
 #[inline]
 pub(super) fn cache() -> u32 {
     crate::handoff::cache::NONE
+}
+
+/// There is no launcher.
+pub(super) fn mailbox() -> Option<&'static Mailbox> {
+    None
 }
 
 pub(super) fn registers() -> NonNull<u8> {

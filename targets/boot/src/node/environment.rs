@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 use core::time::Duration;
 
 use kernel_rma_hal::torus::Torus;
-use kernel_rma_hal::{Arena, Environment, OpenError, Options, Task, Unavailable};
+use kernel_rma_hal::{Arena, Environment, InputError, OpenError, Options, Task, Unavailable};
 
 use super::console::{exit, fail};
 use super::{Board, memory, setup, tasks, timer};
@@ -47,6 +47,10 @@ impl Environment for Node {
 
     fn print(&self, line: fmt::Arguments<'_>) {
         self.board.print(line);
+    }
+
+    fn read_input(&mut self, buffer: &mut [u8]) -> Result<usize, InputError> {
+        Ok(self.board.read(buffer))
     }
 
     fn spawn(&mut self, task: Task) -> Result<(), Unavailable> {

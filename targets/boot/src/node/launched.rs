@@ -1,19 +1,19 @@
 //! A node that learns about itself from a launcher's handoff block.
 //!
-//! Invariant: the launcher has filled the block before reset, and from then on only its first word
-//! changes.
+//! Invariant: the launcher has filled the block before reset, and from then on only the atomics
+//! at its start change.
 #![expect(unsafe_code, reason = "symbols of the linker script")]
 
 use core::ptr::{NonNull, with_exposed_provenance};
 use core::str::SplitTerminator;
-use core::sync::atomic::{AtomicU32, Ordering};
+use core::sync::atomic::Ordering;
 use core::time::Duration;
 
 use kernel_rma_hal::torus::Place;
 use kernel_rma_hal::{Arena, OpenError};
 
 use super::Board;
-use crate::handoff::{self, Header};
+use crate::handoff::{self, Header, Live, Mailbox};
 use crate::{arch, serial};
 
 pub(crate) const CLOCK: Option<u32> = None;
@@ -21,16 +21,9 @@ pub(crate) const CLOCK: Option<u32> = None;
 pub(crate) const DEVICES: [core::ops::Range<usize>; 0] = [];
 pub(super) const WAIT: Option<Duration> = None;
 
-#[repr(C)]
-struct Handoff {
-    /// Not zero while the model is not watching this node's doorbells.
-    model_asleep: AtomicU32,
-    cache: zerocopy::little_endian::U32,
-}
-
 unsafe extern "C" {
     static mut __rma_registers: [u8; 4096];
-    safe static __rma_handoff: Handoff;
+    safe static __rma_handoff: Live;
     static __rma_handoff_end: u8;
 }
 
@@ -45,7 +38,12 @@ pub(super) fn facts() -> Option<(&'static Header, [SplitTerminator<'static, char
 #[cfg(feature = "emulated-cache")]
 #[inline]
 pub(super) fn cache() -> u32 {
-    __rma_handoff.cache.get()
+    // Relaxed: the launcher wrote it before reset.
+    __rma_handoff.cache.load(Ordering::Relaxed)
+}
+
+pub(super) fn mailbox() -> Option<&'static Mailbox> {
+    Some(&__rma_handoff.mailbox)
 }
 
 /// The DMA unit's register page.

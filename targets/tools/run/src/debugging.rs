@@ -5,7 +5,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixListener;
@@ -16,7 +15,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use kernel_rma_hal::{Rank, Topology};
 
-use crate::child;
+use crate::{child, output};
 
 /// How debuggers reach a job.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -96,8 +95,7 @@ impl Stubs {
             let words = [OsStr::new("gdb-multiarch"), program.as_ref(), "-ex".as_ref(), &connect];
             let line = shlex::bytes::try_join(words.map(OsStr::as_bytes))?;
             let lead = format!("[{node}] waiting for a debugger: ");
-            // A closed standard error does not stop the job.
-            let _ = io::stderr().write_all(&[lead.as_bytes(), &line, b"\n"].concat());
+            output::notice([lead.as_bytes(), &line].concat());
         }
         Ok(())
     }

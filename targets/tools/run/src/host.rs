@@ -1,15 +1,17 @@
 //! A job of Linux processes over shared memory.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use kernel_rma_boot::handoff::RANK_VARIABLE;
 use kernel_rma_hal::{Rank, WaitNote};
 use kernel_rma_linux::{Job, Settings};
 
 use crate::child::{self, Child};
 use crate::program::Program;
-use crate::supervise::{Target, supervise};
-use crate::{Launch, Report, Traffic};
+use crate::supervise::supervise;
+use crate::target::Target;
+use crate::{Launch, Report, Traffic, input};
 
 struct Processes<'a> {
     launch: &'a Launch,
@@ -32,12 +34,13 @@ impl Target for Processes<'_> {
     }
 
     fn spawn(&mut self, index: usize) -> Result<Child> {
-        let mut command = Command::new(&self.program.path);
-        command.args(&self.launch.arguments).envs(self.launch.variables());
-        self.launch.debugging.prepare(&mut command);
+        let mut command = self.launch.command(self.program);
+        // Equal addresses need an equally long environment on every rank.
+        let width = if self.launch.symmetric { 5 } else { 1 };
+        command.env(RANK_VARIABLE, format!("{index:0width$}"));
         self.job.prepare(Rank(index as u32), &mut command);
-        Child::spawn(command, Stdio::null(), None)
-            .with_context(|| format!("cannot start {}", self.program.path.display()))
+        let input = if index == 0 { input::for_process()? } else { Stdio::null() };
+        Child::spawn(command, input, None).map_err(|error| self.program.explain_start(error))
     }
 
     fn program(&self, _: usize) -> &Program {

@@ -14,21 +14,23 @@
 mod child;
 mod debugging;
 mod host;
+mod input;
 mod output;
 mod pictures;
 mod program;
 mod qemu;
 mod replay;
 mod report;
+mod signals;
 mod sim;
 mod supervise;
+mod target;
 mod units;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -37,17 +39,19 @@ use kernel_rma_boot::handoff::SYMMETRIC_VARIABLE;
 use kernel_rma_hal::Topology;
 use kernel_rma_model::Journal;
 pub use kernel_rma_model::{FaultPlan, Waits};
+use output::Stream;
 pub use pictures::{Drawn, Pictures};
 use program::{Kind, Program};
 pub use qemu::described::described_topology;
 pub use report::{Outcome, Report, Traffic};
+pub use signals::Signals;
 pub use units::{parse_duration, parse_size};
 
 /// A job to start.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Launch {
-    /// An ELF file: a bare-metal kernel, or a program for this machine.
+    /// A bare-metal kernel, or a program or script for this machine.
     pub program: PathBuf,
     /// Further bare-metal kernels, of any architectures. Nodes take `program` and these in turn.
     pub with: Vec<PathBuf>,
@@ -55,6 +59,8 @@ pub struct Launch {
     pub arguments: Vec<OsString>,
     /// Variables that each node gets. A Linux process has the launcher's own too.
     pub environment: Vec<(OsString, OsString)>,
+    /// The working directory of Linux processes, if not the launcher's.
+    pub directory: Option<PathBuf>,
     /// Whether a C program's heap and statics have equal addresses on all ranks.
     pub symmetric: bool,
     /// The shape of the job.
@@ -63,6 +69,10 @@ pub struct Launch {
     pub memory: Option<u64>,
     /// How long the job may take.
     pub timeout: Option<Duration>,
+    /// How long the nodes have after a signal, before they are killed.
+    pub grace: Duration,
+    /// Whether each line has its node's rank before it in a pipe or file too, as on a terminal.
+    pub label: bool,
     /// Whether Linux processes, or nodes over `ivshmem`, may load and store one another's memory.
     pub direct: bool,
     /// Whether each Linux process keeps to one core.
@@ -79,8 +89,8 @@ pub struct Launch {
     pub faults: FaultPlan,
     /// How debuggers reach the nodes.
     pub debugging: Debugging,
-    /// Storing a signal's number here ends the job.
-    pub interrupt: Arc<AtomicUsize>,
+    /// The signals to pass on to the nodes.
+    pub signals: Signals,
     /// What to draw of the job, under QEMU or in the simulator.
     pub pictures: Pictures,
     /// Where the model notes what the pictures show, while the job runs.
@@ -95,10 +105,13 @@ impl Launch {
             with: Vec::new(),
             arguments: Vec::new(),
             environment: Vec::new(),
+            directory: None,
             symmetric: false,
             topology,
             memory: None,
             timeout: None,
+            grace: Duration::from_secs(5),
+            label: false,
             direct: true,
             pin: false,
             icount: false,
@@ -107,13 +120,14 @@ impl Launch {
             seed: 0,
             faults: FaultPlan::default(),
             debugging: Debugging::default(),
-            interrupt: Arc::default(),
+            signals: Signals::default(),
             pictures: Pictures::default(),
             journal: None,
         }
     }
 
-    /// Runs the job to its end, with the nodes' labelled lines on standard output and error.
+    /// Runs the job to its end. Node 0 gets this process's standard input, and the nodes' output goes
+    /// to its standard output and error.
     ///
     /// # Errors
     ///
@@ -146,6 +160,9 @@ impl Launch {
             !processes || self.seed == 0 && self.faults.is_empty(),
             "seeds and faults are for the model of the torus: add --sim, or give a bare-metal kernel"
         );
+        if let Some(directory) = &self.directory {
+            ensure!(directory.is_dir(), "--wdir {} is not a directory", directory.display());
+        }
         self.debugging.check(&self.topology, bare_metal)?;
         self.faults.check(&self.topology).context("the fault plan does not fit")?;
         self.pictured(!shares, |launch| match (&program.kind, self.simulated) {
@@ -156,6 +173,26 @@ impl Launch {
             (Kind::Host, false) => host::run(launch, &program),
             (Kind::Host, true) => sim::run(launch, &program),
         })
+    }
+
+    /// Puts `lines` about the job of `report` on standard error, after all of the job's own output. A
+    /// stalled reader keeps this waiting only until the time limit or a signal.
+    pub fn conclude(&self, report: &Report, lines: &[String]) {
+        supervise::conclude(self, report, lines);
+    }
+
+    /// Whether the lines of `stream` have their node's rank before them.
+    fn labels(&self, stream: Stream) -> bool {
+        self.label || stream.is_terminal()
+    }
+
+    /// The command of a Linux process of the job.
+    fn command(&self, program: &Program) -> Command {
+        let mut command = Command::new(&program.path);
+        command.args(&self.arguments).envs(self.variables());
+        self.directory.iter().for_each(|directory| _ = command.current_dir(directory));
+        self.debugging.prepare(&mut command);
+        command
     }
 
     /// The variables that the launcher sets, each once, with the last value that it was given.

@@ -1,13 +1,13 @@
 //! The `rma-run` command.
 
+mod mpiexec;
+
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -15,11 +15,11 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{CommandFactory, Parser};
 use kernel_rma_hal::Topology;
 use rma_run::{FaultPlan, Launch, Outcome, Pictures};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 
 /// Starts a kernel-rma job: a bare-metal kernel under QEMU, or a program for this machine as Linux
 /// processes or in the simulator.
+///
+/// Node 0 gets standard input. SIGINT, SIGTERM, SIGUSR1 and SIGUSR2 are passed on to the nodes.
 ///
 /// The exit status is that of the first node to fail, 124 after a time-out, and 2 if the job could
 /// not be started or a picture of it could not be written.
@@ -32,6 +32,12 @@ struct Arguments {
     /// The number of nodes, in a balanced torus (also -np)
     #[arg(short, long, value_name = "N", conflicts_with = "torus", value_parser = balanced)]
     nodes: Option<Topology>,
+    /// As in mpiexec, but only this machine, as in localhost or localhost:4; without -n, a node for each
+    #[arg(long, value_name = "HOSTS", value_parser = mpiexec::local_slots)]
+    host: Option<u32>,
+    /// The working directory of Linux processes
+    #[arg(long, value_name = "DIR")]
+    wdir: Option<PathBuf>,
     /// A further bare-metal kernel; may be repeated. Nodes take PROGRAM and these in turn
     #[arg(long, value_name = "KERNEL")]
     with: Vec<PathBuf>,
@@ -48,6 +54,12 @@ struct Arguments {
     /// Ends the job after this long, such as 30 (seconds), 500ms or 10m
     #[arg(long, value_name = "TIME", value_parser = rma_run::parse_duration)]
     timeout: Option<Duration>,
+    /// How long the nodes have after SIGINT or SIGTERM, before they are killed [default: 5]
+    #[arg(long, value_name = "TIME", value_parser = rma_run::parse_duration)]
+    grace: Option<Duration>,
+    /// Puts its node's rank before each line in a pipe or file too, as on a terminal
+    #[arg(short, long, overrides_with = "label")]
+    label: bool,
     /// Forbids Linux processes, or nodes over ivshmem, to load and store one another's memory
     #[arg(long)]
     no_direct: bool,
@@ -82,7 +94,7 @@ struct Arguments {
     /// Leaves out the closing summary of a job that passes
     #[arg(short, long)]
     quiet: bool,
-    /// An ELF file
+    /// A kernel, a program or a script
     program: OsString,
     /// What every node gets, unchanged
     arguments: Vec<OsString>,
@@ -112,34 +124,10 @@ fn read_plan(path: &Path) -> Result<FaultPlan> {
     read().with_context(|| format!("cannot read the fault plan {}", path.display()))
 }
 
-/// The command line with `-np` respelled, and `--` before the program, whose arguments are not ours.
-fn command_line() -> Vec<OsString> {
-    let mut command = Arguments::command();
-    command.build();
-    let takes_value = |word: &str| {
-        command.get_arguments().filter(|option| option.get_action().takes_values()).any(|option| {
-            option.get_long().is_some_and(|long| word == format!("--{long}"))
-                || option.get_short().is_some_and(|short| word == format!("-{short}"))
-        })
-    };
-    let mut words: Vec<OsString> = std::env::args_os().collect();
-    let mut at = 1;
-    while let Some(word) = words.get_mut(at).filter(|word| *word != "--") {
-        if word == "-np" {
-            *word = "-n".into();
-        }
-        match word.to_str().filter(|word| word.starts_with('-')) {
-            Some(option) => at += 1 + usize::from(takes_value(option)),
-            None => words.insert(at, "--".into()),
-        }
-    }
-    words
-}
-
 fn run(arguments: Arguments) -> Result<u8> {
     let described = || rma_run::described_topology(arguments.program.as_ref());
     let topology = arguments.torus.or(arguments.nodes).or_else(described);
-    let topology = topology.map_or(Topology::torus(&[1]), Ok)?;
+    let topology = topology.map_or_else(|| Topology::balanced(arguments.host.unwrap_or(1)), Ok)?;
     let mut launch = Launch::new(arguments.program, topology);
     launch.arguments = arguments.arguments;
     launch.with = arguments.with;
@@ -147,6 +135,9 @@ fn run(arguments: Arguments) -> Result<u8> {
     launch.symmetric = arguments.symmetric;
     launch.memory = arguments.memory;
     launch.timeout = arguments.timeout;
+    launch.grace = arguments.grace.unwrap_or(launch.grace);
+    launch.label = arguments.label;
+    launch.directory = arguments.wdir;
     launch.direct = !arguments.no_direct;
     launch.pin = arguments.pin;
     launch.debugging = arguments.debugging;
@@ -160,31 +151,26 @@ fn run(arguments: Arguments) -> Result<u8> {
         launch.faults.add(faults).context("bad fault")?;
     }
 
-    // A second signal ends a launcher that is stuck on its output.
-    let signalled = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_default(signal, signalled.clone())?;
-        flag::register(signal, signalled.clone())?;
-        flag::register_usize(signal, launch.interrupt.clone(), signal as usize)?;
-    }
+    launch.signals.catch().context("cannot catch signals")?;
 
     let report = launch.run()?;
+    let mut lines = Vec::new();
     if !arguments.quiet || report.status() != 0 {
-        say(&report);
+        lines.push(format!("rma-run: {report}"));
     }
     if report.outcome != Outcome::Passed
         && let Some(command) = launch.replay(&std::env::current_exe().unwrap_or("rma-run".into()))
     {
-        say(&format_args!("to replay: {}", command.display()));
+        lines.push(format!("rma-run: to replay: {}", command.display()));
     }
+    launch.conclude(&report, &lines);
     Ok(report.status())
 }
 
-/// A closed standard error does not change the exit status.
-fn say(message: &impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "rma-run: {message:#}");
-}
-
 fn main() -> ExitCode {
-    run(Arguments::parse_from(command_line())).inspect_err(say).unwrap_or(2).into()
+    let line = mpiexec::respell(Arguments::command(), std::env::args_os());
+    let status = line.and_then(|line| run(Arguments::parse_from(line)));
+    // A closed standard error does not change the exit status.
+    let complain = |error: &anyhow::Error| _ = writeln!(std::io::stderr(), "rma-run: {error:#}");
+    status.inspect_err(complain).unwrap_or(2).into()
 }

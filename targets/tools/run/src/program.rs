@@ -1,21 +1,24 @@
-//! What an ELF file says about where it runs.
+//! Finds a program, and reads from its file where it runs.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use kernel_rma_board::Description;
 use kernel_rma_boot::{handoff, ivshmem};
 use kernel_rma_hal::torus::REGISTER_BYTES;
 use kernel_rma_image::Strings;
 use object::elf::SHF_ALLOC;
 use object::{Architecture, Object, ObjectKind, ObjectSection, SectionFlags};
+use rustix::fs::{Access, access};
 
 use crate::qemu::{BOARDS, Board};
 
 /// Where a Cortex-M finds its first instruction, at address zero.
 const RESET_SECTION: &str = ".reset";
+/// The start of a script.
+const SHEBANG: &[u8] = b"#!";
 
 pub(crate) struct Program {
     /// Absolute, so that nothing takes it for an option or searches for it.
@@ -62,18 +65,42 @@ impl Program {
         let kind = classify(&bytes).with_context(|| format!("cannot run {}", name.display()))?;
         Ok(Self { path, bytes, kind })
     }
+
+    pub(crate) fn is_script(&self) -> bool {
+        self.bytes.starts_with(SHEBANG)
+    }
+
+    /// The error for a program of this machine that did not start.
+    pub(crate) fn explain_start(&self, error: io::Error) -> anyhow::Error {
+        // The file itself has been read, so what is missing is the program that runs it.
+        let cause = if self.is_script() && error.kind() == io::ErrorKind::NotFound {
+            let line = self.bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
+            anyhow!("its first line, \"{}\", names no interpreter that exists", line.escape_ascii())
+        } else {
+            error.into()
+        };
+        cause.context(format!("cannot start {}", self.path.display()))
+    }
 }
 
 /// A bare name that is not in the working directory is looked up in `PATH`, as `mpiexec` does.
 fn locate(name: &Path) -> PathBuf {
-    let bare = name.parent() == Some(Path::new("")) && !name.exists();
+    let bare = name.parent() == Some(Path::new("")) && !name.is_file();
     let search = env::var_os("PATH").filter(|_| bare).unwrap_or_default();
-    let found = env::split_paths(&search).map(|dir| dir.join(name)).find(|path| path.is_file());
+    let files = env::split_paths(&search).map(|dir| dir.join(name)).filter(|path| path.is_file());
+    // The first executable one, as in a shell. A kernel need not be executable.
+    let found = files.min_by_key(|path| access(path, Access::EXEC_OK).is_err());
     found.unwrap_or_else(|| name.into())
 }
 
 fn classify(bytes: &[u8]) -> Result<Kind> {
-    ensure!(bytes.starts_with(&object::elf::ELFMAG), "it is not an ELF file");
+    if bytes.starts_with(SHEBANG) {
+        return Ok(Kind::Host);
+    }
+    ensure!(
+        bytes.starts_with(&object::elf::ELFMAG),
+        "it is not an ELF file, nor a script whose first two bytes are #!"
+    );
     let elf = object::File::parse(bytes).context("the ELF file is damaged")?;
     let executable = matches!(elf.kind(), ObjectKind::Executable | ObjectKind::Dynamic);
     ensure!(executable, "it is an ELF file, but not an executable");

@@ -17,6 +17,7 @@ impl Launch {
         let switches = [
             ("--sim", self.simulated),
             ("--symmetric", self.symmetric),
+            ("--label", self.label),
             ("--icount", self.icount),
             ("--sbi", self.sbi),
         ];
@@ -30,6 +31,9 @@ impl Launch {
         ];
         for (name, value) in values {
             words.extend(value.into_iter().flat_map(|value| [name.into(), value.into()]));
+        }
+        if let Some(directory) = &self.directory {
+            words.push([OsStr::new("--wdir="), directory.as_os_str()].into_iter().collect());
         }
         for kernel in &self.with {
             words.push([OsStr::new("--with="), kernel.as_os_str()].into_iter().collect());

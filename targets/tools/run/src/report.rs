@@ -98,6 +98,9 @@ pub struct Report {
     pub waits: Waits,
     /// After a panic or a trap, lines that give its function, file and line.
     pub crash: Vec<String>,
+    /// Whether the reader of standard output took all of it. It can miss some only in a job that a
+    /// time-out or a signal has ended.
+    pub output_is_whole: bool,
     /// What came of the pictures that were asked for.
     pub pictures: Drawn,
 }
@@ -114,7 +117,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { outcome, topology, place, traffic, elapsed, waits, crash, pictures } = self;
+        let Self { outcome, topology, place, traffic, elapsed, waits, crash, pictures, .. } = self;
         match topology.nodes() {
             1 => write!(f, "{outcome}: 1 node {place}")?,
             nodes => write!(f, "{outcome}: {nodes} nodes ({topology}) {place}")?,
@@ -124,6 +127,9 @@ impl fmt::Display for Report {
         }
         write!(f, ", {:.2} s{waits}", elapsed.as_secs_f64())?;
         crash.iter().try_for_each(|line| write!(f, "\n  {line}"))?;
+        if !self.output_is_whole {
+            f.write_str("\n  some output is lost, since its reader had stopped taking it")?;
+        }
         write!(f, "{pictures}")
     }
 }

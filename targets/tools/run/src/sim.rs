@@ -1,29 +1,34 @@
 //! A job in the simulator: one process, which holds every node and labels their lines itself.
 
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::os::fd::AsFd;
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use kernel_rma_hal::Rank;
-use kernel_rma_start::Simulation;
+use kernel_rma_start::{Simulation, Summary};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::child::Child;
+use crate::output::Stream;
 use crate::program::Program;
-use crate::supervise::{Target, supervise};
-use crate::{Launch, Outcome, Report, Traffic};
+use crate::supervise::supervise;
+use crate::target::Target;
+use crate::{Launch, Outcome, Report, Traffic, input};
 
 const MAX_NODES: u32 = 1 << 17;
 
 struct Simulated<'a> {
     launch: &'a Launch,
     program: &'a Program,
-    trace: Option<u64>,
-    traffic: Option<Traffic>,
+    /// Where the simulation leaves its [`Summary`].
+    summary: File,
 }
 
 pub(crate) fn run(launch: &Launch, program: &Program) -> Result<Report> {
     launch.limit_nodes(MAX_NODES, "in the simulator")?;
-    let report = supervise(launch, Simulated { launch, program, trace: None, traffic: None })?;
+    let summary = memfd_create("rma-summary", MemfdFlags::CLOEXEC)?.into();
+    let report = supervise(launch, Simulated { launch, program, summary })?;
     ensure!(
         report.outcome != Outcome::Passed || report.traffic.is_some(),
         "{} ended without finishing a simulation: --sim needs kernel_rma_start::main!",
@@ -32,21 +37,28 @@ pub(crate) fn run(launch: &Launch, program: &Program) -> Result<Report> {
     Ok(report)
 }
 
+impl Simulated<'_> {
+    fn summary(&self) -> Option<Summary> {
+        let (mut file, mut text) = (&self.summary, String::new());
+        file.rewind().and_then(|()| file.read_to_string(&mut text)).ok()?;
+        Summary::parse(&text)
+    }
+}
+
 impl Target for Simulated<'_> {
     fn processes(&self) -> usize {
         1
     }
 
     fn spawn(&mut self, _: usize) -> Result<Child> {
-        let mut command = Command::new(&self.program.path);
-        command.args(&self.launch.arguments).envs(self.launch.variables());
-        let simulation = Simulation::new(self.launch.seed, self.launch.faults.clone());
+        let mut command = self.launch.command(self.program);
+        let mut simulation = Simulation::new(self.launch.seed, self.launch.faults.clone());
+        simulation.labels = self.launch.labels(Stream::Output);
         simulation.prepare(self.launch.topology, self.launch.arena_bytes()?, &mut command);
-        let journal = self.launch.journal.as_ref().map(AsFd::as_fd);
-        Simulation::record(journal, &mut command);
-        self.launch.debugging.prepare(&mut command);
-        Child::spawn(command, Stdio::null(), journal)
-            .with_context(|| format!("cannot start {}", self.program.path.display()))
+        Simulation::record(self.launch.journal.as_ref().map(AsFd::as_fd), &mut command);
+        Simulation::summarise(self.summary.as_fd(), &mut command);
+        Child::spawn(command, input::for_process()?, None)
+            .map_err(|error| self.program.explain_start(error))
     }
 
     fn program(&self, _: usize) -> &Program {
@@ -57,19 +69,12 @@ impl Target for Simulated<'_> {
         None
     }
 
-    fn intercept(&mut self, line: &[u8]) -> bool {
-        let traffic = Simulation::traffic(line).map(|(packets, bytes)| Traffic { packets, bytes });
-        let trace = Simulation::trace(line);
-        (self.traffic, self.trace) = (traffic.or(self.traffic), trace.or(self.trace));
-        traffic.is_some() || trace.is_some()
-    }
-
     fn place(&self) -> String {
-        let trace = self.trace.map(|trace| format!(" (trace {trace:016x})")).unwrap_or_default();
-        format!("in the simulator with --seed {}{trace}", self.launch.seed)
+        let trace = self.summary().map(|summary| format!(" (trace {:016x})", summary.trace));
+        format!("in the simulator with --seed {}{}", self.launch.seed, trace.unwrap_or_default())
     }
 
     fn traffic(&self) -> Option<Traffic> {
-        self.traffic
+        self.summary()?.traffic.map(|(packets, bytes)| Traffic { packets, bytes })
     }
 }

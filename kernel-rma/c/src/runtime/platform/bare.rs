@@ -15,7 +15,7 @@ use kernel_rma_boot::handoff::RANK_VARIABLE;
 use spin::Once;
 
 use crate::runtime::heap::{self, Pool};
-use crate::runtime::{Lock, abort_with, progress, running};
+use crate::runtime::{Lock, abort_with, life, progress, running};
 
 /// What a shell reports for `abort`.
 const ABORT_STATUS: i32 = 134;
@@ -119,13 +119,13 @@ pub(crate) fn in_task() -> bool {
     board().core() != 0
 }
 
-/// Has `last_words` run if the program exits with status 0.
-pub(crate) fn at_success(last_words: fn()) {
+/// Has `last_words` run if the program exits in good order.
+pub(crate) fn at_orderly_exit(last_words: fn()) {
     LAST_WORDS.call_once(|| last_words);
 }
 
 pub(crate) fn report(line: fmt::Arguments<'_>) {
-    board().print(line);
+    board().print_error(line);
 }
 
 pub(crate) fn exit(status: u8) -> ! {
@@ -167,8 +167,36 @@ extern "C" fn __rma_start_timer(period: u64, tick: extern "C" fn()) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __rma_write(bytes: *const u8, count: usize) {
-    // SAFETY: the module's invariant.
+    // SAFETY: `node.h` has the caller pass `count` readable bytes, and never null.
     board().write(unsafe { slice::from_raw_parts(bytes, count) });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __rma_write_error(bytes: *const u8, count: usize) {
+    // SAFETY: `node.h` has the caller pass `count` readable bytes, and never null.
+    board().write_error(unsafe { slice::from_raw_parts(bytes, count) });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_flush() {
+    board().flush();
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __rma_read(bytes: *mut u8, count: usize) -> usize {
+    // SAFETY: `node.h` has the caller pass `count` writable bytes, and never null. They are only
+    // written, so they need not be initialised.
+    board().read(unsafe { slice::from_raw_parts_mut(bytes, count) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_catch_signal(index: usize, caught: c_int) {
+    board().catch_signal(index, caught != 0);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_take_signal(index: usize) -> c_int {
+    board().take_signal(index).into()
 }
 
 #[unsafe(no_mangle)]
@@ -196,7 +224,7 @@ extern "C" fn __rma_sleep_until(deadline: u64) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __rma_exit(status: u8) -> ! {
-    if let Some(last_words) = LAST_WORDS.get().filter(|_| status == 0) {
+    if let Some(last_words) = LAST_WORDS.get().filter(|_| life::is_orderly(status)) {
         last_words();
     }
     exit(status)

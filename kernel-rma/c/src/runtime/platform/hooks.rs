@@ -236,7 +236,7 @@ pub(crate) fn in_task() -> bool {
 }
 
 /// Has [`rma_leave`] run `last_words`.
-pub(crate) fn at_success(last_words: fn()) {
+pub(crate) fn at_orderly_exit(last_words: fn()) {
     *LAST_WORDS.lock() = Some(last_words);
 }
 

@@ -19,7 +19,7 @@ pub(super) use kernel_rma_linux::Process as Node;
 use kernel_rma_linux::{ARENA_ADDRESS, Linux, View, finish};
 use spin::Once;
 
-use crate::runtime::{abort, abort_with};
+use crate::runtime::{abort, abort_with, life};
 
 /// The exit status of a Rust program that panics.
 const PANIC_STATUS: i32 = 101;
@@ -51,7 +51,7 @@ pub(super) fn start() -> Node {
     if cfg!(not(test)) {
         panic::set_hook(Box::new(|panic| abort_with(PANIC_STATUS, "internal error", panic)));
     }
-    // SAFETY: the library is never unloaded. This comes before `at_success`, and so runs after it.
+    // SAFETY: the library is never unloaded. This comes before `at_orderly_exit`, and so runs after it.
     unsafe { on_exit(depart, ptr::null_mut()) };
     let node = Node::start_for_c().unwrap_or_else(|error| abort("start-up", error));
     VIEW.call_once(|| node.view());
@@ -117,13 +117,13 @@ pub(crate) fn in_task() -> bool {
     IN_TASK.get()
 }
 
-/// Has `last_words` run if this process, and not a child that it forks, exits with status 0.
-pub(crate) fn at_success(last_words: fn()) {
+/// Has `last_words` run if this process, and not a child that it forks, exits in good order.
+pub(crate) fn at_orderly_exit(last_words: fn()) {
     static HOOK: Once<(u32, fn())> = Once::new();
 
     extern "C" fn run(status: c_int, _: *mut c_void) {
         if let Some((_, last_words)) = HOOK.get().filter(|hook| hook.0 == process::id())
-            && status as u8 == 0
+            && life::is_orderly(status as u8)
         {
             flush();
             last_words();

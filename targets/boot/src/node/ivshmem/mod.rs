@@ -14,7 +14,7 @@ use core::time::Duration;
 
 use kernel_rma_hal::shared::{Host, Member, Segment, SharedDevice};
 use kernel_rma_hal::{
-    Arena, Environment, Instant, OpenError, Options, Platform, Rank, Task, Unavailable,
+    Arena, Environment, InputError, Instant, OpenError, Options, Platform, Rank, Task, Unavailable,
 };
 
 use super::{Board, Node, fail};
@@ -129,6 +129,10 @@ impl Environment for SharedNode {
 
     fn print(&self, line: fmt::Arguments<'_>) {
         self.node.print(line);
+    }
+
+    fn read_input(&mut self, buffer: &mut [u8]) -> Result<usize, InputError> {
+        self.node.read_input(buffer)
     }
 
     fn spawn(&mut self, task: Task) -> Result<(), Unavailable> {

@@ -1,5 +1,8 @@
 //! The machines that QEMU emulates for a node.
 
+use std::env;
+use std::path::PathBuf;
+
 use object::Architecture;
 
 pub(crate) struct Board {
@@ -15,6 +18,20 @@ pub(crate) struct Board {
     /// A node's RAM has a whole aligned block of this size past its image. On riscv64 QEMU puts a
     /// device tree there, which the node is free to overwrite.
     pub(super) reserved_block: u64,
+}
+
+impl Board {
+    /// The emulator in `PATH`, or else the one that `cargo xtask` has unpacked for this user, which
+    /// it does where apt could install QEMU only by removing another package.
+    pub(super) fn find_emulator(&self) -> PathBuf {
+        let chosen = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|d| d.is_absolute());
+        let data = chosen.or_else(|| Some(env::home_dir()?.join(".local/share")));
+        let search = env::var_os("PATH").unwrap_or_default();
+        let directories =
+            env::split_paths(&search).chain(data.map(|d| d.join("kernel-rma/qemu/bin")));
+        let found = directories.map(|d| d.join(self.emulator)).find(|path| path.is_file());
+        found.unwrap_or_else(|| self.emulator.into())
+    }
 }
 
 /// It is how an Arm node gives its exit status.

@@ -1,29 +1,45 @@
-//! Turns a node's serial line into text.
+//! Turns a node's serial line into its standard output and error.
 
-use kernel_rma_boot::serial::{Decoder, Symbol};
+use std::mem;
+
+use kernel_rma_boot::serial::{Command, Decoder, Symbol};
 use kernel_rma_image::{Frames, Strings};
+
+use crate::output::Stream;
+use crate::target::Printed;
 
 pub(super) struct Console<'a> {
     line: Decoder,
     frames: Frames<'a>,
+    /// Where text goes at present.
+    stream: Stream,
 }
 
 impl<'a> Console<'a> {
     pub(super) fn new(strings: &'a Strings) -> Self {
-        Self { line: Decoder::default(), frames: strings.frames() }
+        Self { line: Decoder::default(), frames: strings.frames(), stream: Stream::Output }
     }
 
-    /// Adds what `bytes` say to `text`, and says whether the node called for the model.
-    pub(super) fn decode(&mut self, bytes: &[u8], text: &mut Vec<u8>) -> bool {
-        let mut called = false;
+    /// Gives `print` what `bytes` say, and says whether the node called for the model.
+    pub(super) fn decode(&mut self, bytes: &[u8], mut print: impl FnMut(Printed<'_>)) -> bool {
+        let (mut called, mut text) = (false, Vec::new());
         for &byte in bytes {
             match self.line.push(byte) {
                 Some(Symbol::Text(byte)) => text.push(byte),
-                Some(Symbol::Frame(byte)) => self.frames.push(byte, text),
+                Some(Symbol::Frame(byte)) => self.frames.push(byte, &mut text),
                 Some(Symbol::Wake) => called = true,
+                Some(Symbol::Command(command)) => {
+                    print(Printed::Text(self.stream, &mem::take(&mut text)));
+                    match command {
+                        Command::Flush => print(Printed::Flush),
+                        Command::ToErrors => self.stream = Stream::Errors,
+                        Command::ToOutput => self.stream = Stream::Output,
+                    }
+                }
                 None => {}
             }
         }
+        print(Printed::Text(self.stream, &text));
         called
     }
 }

@@ -1,12 +1,13 @@
 //! The launcher's part in a fault plan: the clock, and stopping and killing QEMU processes.
 
-use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use kernel_rma_hal::Rank;
 use kernel_rma_model::Incident;
 use rustix::process::{Signal, pidfd_send_signal};
+
+use crate::output;
 
 struct Node {
     process: OwnedFd,
@@ -45,8 +46,7 @@ impl Mishaps {
 
     pub(super) fn suffer(&mut self, incident: &Incident) {
         let now = self.now();
-        // A closed standard error changes nothing.
-        let _ = writeln!(io::stderr(), "fault at {now:?}: {incident}");
+        output::notice(format!("fault at {now:?}: {incident}"));
         match *incident {
             Incident::Stall(Rank(rank), span) => {
                 // The others may be waiting for this node before they send anything.

@@ -5,13 +5,15 @@ mod cache;
 mod console;
 pub(crate) mod described;
 mod ivshmem;
+mod mailbox;
 mod mishaps;
 mod network;
+mod node;
 pub(crate) mod sbi;
 
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::process::Command;
 use std::time::Duration;
 
@@ -23,12 +25,15 @@ use kernel_rma_boot::handoff::{ARGUMENTS, Header, OFFSET, RANK_VARIABLE};
 use kernel_rma_hal::{Rank, WaitNote};
 use kernel_rma_image::Strings;
 use network::Network;
+use node::Node;
+use rustix::process::Signal;
 use zerocopy::IntoBytes;
 
 use crate::child::{self, Child};
 use crate::debugging::Stubs;
 use crate::program::{Kernel, Kind, Program, Setup};
-use crate::supervise::{Target, supervise};
+use crate::supervise::supervise;
+use crate::target::{Printed, Target};
 use crate::{Launch, Report, Traffic};
 
 const MAX_NODES: u32 = 1024;
@@ -215,7 +220,7 @@ impl<'a> Cluster<'a> {
     /// No text of the user's is in an option that QEMU splits at commas.
     fn command(&self, image: &Image<'_>, ram: RawFd) -> Command {
         let size = image.board_memory();
-        let mut command = Command::new(image.kernel.board.emulator);
+        let mut command = Command::new(image.kernel.board.find_emulator());
         command
             .args(image.kernel.board.arguments)
             .args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"])
@@ -239,15 +244,23 @@ impl<'a> Cluster<'a> {
 }
 
 impl Target for Cluster<'_> {
+    /// A line comes byte by byte, from an emulator that a busy machine may hold up at any point.
+    const LINE_PATIENCE: Duration = Duration::from_secs(5);
+
     fn processes(&self) -> usize {
         self.consoles.len()
     }
 
     fn spawn(&mut self, index: usize) -> Result<Child> {
         let (image, contents) = (self.image(index), self.contents(index)?);
-        let (ram, uart) = (self.network.attach(image.kernel, image.board_memory(), contents))
+        let (node, uart) = Node::new(image.kernel, image.board_memory(), contents)
             .with_context(|| format!("cannot make the memory of node {index}"))?;
-        let Board { emulator, package, .. } = image.kernel.board;
+        if index == 0 {
+            node.open_input();
+        }
+        self.network.attach(node, image.kernel)?;
+        let ram = &self.network.nodes()[index].file;
+        let Board { emulator, package, name, .. } = image.kernel.board;
         let mut command = self.command(image, ram.as_raw_fd());
         if let Some(ivshmem) = &self.ivshmem {
             ivshmem.plug(&mut command)?;
@@ -258,7 +271,10 @@ impl Target for Cluster<'_> {
         let child = Child::spawn(command, uart.into(), Some(ram.as_fd()));
         let child = child.map_err(|error| match error.kind() {
             ErrorKind::NotFound => {
-                anyhow!("{emulator} is not installed, or not in PATH: on Debian it is in {package}")
+                anyhow!(
+                    "{emulator} is not installed, or not in PATH: on Debian it is in {package}, \
+                     and `cargo xtask run --target {name}` installs it"
+                )
             }
             _ => anyhow!(error).context(format!("cannot start {emulator} for node {index}")),
         })?;
@@ -280,16 +296,25 @@ impl Target for Cluster<'_> {
         self.network.mishaps.as_ref().is_some_and(|mishaps| mishaps.has_killed(index))
     }
 
-    fn decode(&mut self, index: usize, bytes: &[u8], text: &mut Vec<u8>) {
-        if self.consoles[index].decode(bytes, text) {
+    fn decode(&mut self, index: usize, bytes: &[u8], print: impl FnMut(Printed<'_>)) {
+        if self.consoles[index].decode(bytes, print) {
             self.network.watch(Rank(index as u32));
         }
     }
 
-    fn work(&mut self) -> Duration {
+    fn signal(&mut self, index: usize, _: &Child, signal: Signal) -> bool {
+        self.network.nodes()[index].signal(signal)
+    }
+
+    fn wakeup(&self) -> Option<BorrowedFd<'_>> {
+        self.network.nodes().first()?.awaited_input()
+    }
+
+    fn work(&mut self) -> Result<Duration> {
+        self.network.nodes().first().map_or(Ok(()), Node::serve_input)?;
         // A plan may strike any node at once, so it waits until all are there.
         let early = self.network.mishaps.as_ref().is_some_and(|m| m.nodes() < self.processes());
-        if early { Duration::ZERO } else { self.network.work() }
+        Ok(if early { Duration::ZERO } else { self.network.work() })
     }
 
     fn wait_note(&self, rank: Rank) -> Option<WaitNote> {

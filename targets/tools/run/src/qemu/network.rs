@@ -8,27 +8,19 @@
 //! ```
 //!
 //! An image from a board description has no such word, so with one in the job the model polls.
-//!
-//! Invariant: a node's RAM stays mapped while the machine lives, and once the node has started no
-//! reference covers it but the one to the `asleep` word.
-#![expect(unsafe_code, reason = "shares the nodes' RAM with QEMU")]
+#![expect(unsafe_code, reason = "lends the nodes' RAM to the model")]
 
-use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Write};
-use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, Ordering, fence};
+use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use kernel_rma_hal::torus::REGISTER_BYTES;
 use kernel_rma_hal::{DeviceAddress, Rank, WaitNote};
 use kernel_rma_model::Machine;
-use memmap2::MmapRaw;
-use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::mishaps::Mishaps;
-use crate::program::{Kernel, Setup};
+use super::node::Node;
+use crate::program::Kernel;
 use crate::{Launch, Traffic};
 
 /// How often a model that is never called looks at the doorbells.
@@ -37,26 +29,6 @@ const POLL: Duration = Duration::from_micros(200);
 const SAMPLE: Duration = Duration::from_micros(500);
 /// How often it repeats the nodes' interrupts.
 const REMIND: Duration = Duration::from_millis(50);
-
-struct Node {
-    ram: MmapRaw,
-    /// Where the `asleep` word lies in `ram`, if it has one.
-    asleep: Option<usize>,
-    uart: PipeWriter,
-}
-
-impl Node {
-    fn asleep(&self) -> Option<&AtomicU32> {
-        // SAFETY: `attach` saw that the word is aligned and within the mapping.
-        self.asleep
-            .map(|word| unsafe { AtomicU32::from_ptr(self.ram.as_mut_ptr().add(word).cast()) })
-    }
-
-    fn interrupt(&self) {
-        // A full pipe holds an interrupt already, and a closed one belongs to a node that has ended.
-        let _ = (&self.uart).write(&[0]);
-    }
-}
 
 pub(super) struct Network {
     // Dropped before the memory that it points into.
@@ -89,41 +61,24 @@ impl Network {
         Ok(Self { machine, mishaps, nodes, watched, reminded: icount.then(Instant::now) })
     }
 
-    /// Makes the next node's RAM, with these bytes at this address, and the far end of its UART's input.
-    pub(super) fn attach(
-        &mut self,
-        kernel: &Kernel,
-        memory: u64,
-        contents: Option<(u64, Vec<u8>)>,
-    ) -> Result<(File, PipeReader)> {
+    /// Makes `node`, which runs `kernel`, the next of the machine.
+    pub(super) fn attach(&mut self, node: Node, kernel: &Kernel) -> Result<()> {
         let (rank, start) = (Rank(self.nodes.len() as u32), kernel.board.ram_start);
-        let offset = |address: u64, size: usize| {
-            let offset = address.checked_sub(start).filter(|offset| offset % 4096 == 0);
-            let offset = offset.filter(|offset| offset.saturating_add(size as u64) <= memory);
-            offset.context("a section that the launcher needs is not on a page of RAM")
-        };
-        offset(kernel.registers, REGISTER_BYTES)?;
-        let asleep = match kernel.setup {
-            Setup::Handoff(block) => Some(offset(block, kernel.handoff_bytes)? as usize),
-            Setup::Described(_) => None,
-        };
-
-        let file = File::from(memfd_create("rma-node", MemfdFlags::CLOEXEC)?);
-        file.set_len(memory)?;
-        contents.map(|(address, bytes)| file.write_all_at(&bytes, address - start)).transpose()?;
-        let (input, uart) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&uart, true)?;
-        let node = Node { ram: MmapRaw::map_raw(&file)?, asleep, uart };
-
         let base = NonNull::new(node.ram.as_mut_ptr()).context("RAM is mapped at address zero")?;
         let ram = NonNull::slice_from_raw_parts(base, node.ram.len());
-        // SAFETY: the module's invariant.
+        // SAFETY: `self.nodes` keeps the RAM mapped until after the machine is dropped, and the only
+        // references into it are to the atomics of the handoff block.
         unsafe {
             self.machine.attach(rank, ram, DeviceAddress(start), DeviceAddress(kernel.registers))
         };
         self.nodes.push(node);
         self.watched.push(rank);
-        Ok((file, input))
+        Ok(())
+    }
+
+    /// The nodes so far, by rank.
+    pub(super) fn nodes(&self) -> &[Node] {
+        &self.nodes
     }
 
     /// A node has sent `WAKE`.
