@@ -34,7 +34,7 @@ impl Capacity {
             collectives: 16,
             collective_buffer: 8192,
             early_arrivals: 16,
-            unexpected: 128,
+            unexpected: 64,
             messages: 32,
             windows: 8,
             window_peers: 128,
@@ -91,7 +91,8 @@ impl Capacity {
         Self { early_arrivals, ..self }
     }
 
-    /// How many cells of 128 bytes hold tagged messages that came before their receives.
+    /// How many cells of 128 bytes hold tagged messages that came before their receives. A cell
+    /// holds two messages of up to 40 bytes, or two long ones, whose data waits at their senders.
     pub const fn unexpected(self, unexpected: usize) -> Self {
         Self { unexpected, ..self }
     }

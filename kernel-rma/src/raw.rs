@@ -3,3 +3,4 @@
 //! They take memory and handles that the compiler cannot check. A Rust program needs none of them.
 
 pub use crate::growable::Growable;
+pub use crate::tagged::raw as tagged;

@@ -8,46 +8,42 @@
 //! DATA(serial, position) ...   ->   or GONE(serial), if the sender has given up
 //! ```
 //!
-//! No step but the get takes a slot in flight.
+//! The second exchange is the rendezvous protocol. No step but the get takes a slot in flight.
 //!
-//! Invariant: records and cells are read and written only by whoever has the context's port.
-#![expect(unsafe_code, reason = "lets the context's exclusion guard linked records")]
+//! Records and blocks are read and written only by whoever has the context's port.
 
-use core::iter;
+use core::cell::Cell;
 
 use super::envelope::op;
-use super::list::List;
+use super::free_list::Supply;
+use super::key::Key;
 use super::pool::Pool;
+use super::queue::Queue;
 use super::receive::Stall;
-use super::record::{Record, Stage};
-use super::unexpected::{Held, Unexpected};
+use super::record::{Record, STAGES, Stage, State};
+use super::unexpected::{Block, Unexpected};
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device};
 use crate::runtime::{Slot, slot};
-use crate::{Arena, Capacity, Endpoint, ErrorKind, Port, Rank, Result, Step};
+use crate::{Allocator, Arena, Capacity, Endpoint, ErrorKind, Port, Rank, Result, Step};
 
 pub(super) struct Engine {
-    /// The first waiting send to each node.
-    pub(super) queued: List<Record>,
-    pub(super) offered: List<Record>,
-    pub(super) posted: List<Record>,
-    pub(super) landing: List<Record>,
-    pub(super) fetching: List<Record>,
+    /// The unfinished records of each stage.
+    queues: [Queue<Record>; STAGES],
     /// Matched offers whose `PULL` has found no room, each with the length to ask for. They are
     /// apart from their receives, so that a sender is released also if its receiver gives up.
-    pub(super) unasked: List<Held>,
+    pub(super) unsent_pulls: Queue<Block>,
+    /// The sequence number of the latest item in any of those queues.
+    sequence: Cell<u64>,
     pub(super) unexpected: Unexpected,
     pub(super) stall: Option<Stall>,
+    /// Whether a probe has found the message at the head of the ring.
+    pub(super) head_probed: bool,
     pub(super) pool: Pool,
     /// The number of the latest send that has a record. It is never 0 again.
     pub(super) serial: u32,
-    /// Whether an offered record may have a `RECALL` to send.
-    pub(super) recalls_due: bool,
 }
-
-// SAFETY: the module's invariant.
-unsafe impl Send for Engine {}
 
 /// The tagged-message layer of one context.
 pub(crate) struct Tagged(pub(super) PortCell<Engine>);
@@ -63,18 +59,15 @@ impl Tagged {
         arena: &mut Arena,
     ) -> Result<&'static Self> {
         let mut engine = Engine {
-            queued: List::new(),
-            offered: List::new(),
-            posted: List::new(),
-            landing: List::new(),
-            fetching: List::new(),
-            unasked: List::new(),
+            queues: [const { Queue::new() }; STAGES],
+            unsent_pulls: Queue::new(),
+            sequence: Cell::new(0),
             unexpected: Unexpected::new(),
             stall: None,
+            head_probed: false,
             pool: Pool::new(),
             // Just short of the wrap, so that every job soon crosses it.
             serial: u32::MAX - 2,
-            recalls_due: false,
         };
         engine.unexpected.extend(arena, capacity.unexpected)?;
         engine.pool.extend(arena, capacity.messages)?;
@@ -90,13 +83,46 @@ pub(super) fn peer<D: Device>(port: &Port<D>, node: Rank) -> Endpoint {
     node.context(port.endpoint().context)
 }
 
-/// Has the other threads that wait on the context look again, after a change outside `advance`.
-pub(super) fn rouse<D: Device>(port: &mut Port<D>) {
+/// Has the layer polled, which also makes other threads that wait on the context look again.
+pub(super) fn mark_ready<D: Device>(port: &mut Port<D>) {
     port.mark_ready(ServiceId::Tagged);
 }
 
+/// A node's allocator as a supply.
+#[inline]
+pub(super) fn as_supply(allocator: &Option<Allocator>) -> Option<&Supply> {
+    allocator.as_ref().map(|allocator| allocator as &Supply)
+}
+
 impl Engine {
-    /// Ends a record that is on no list. Its owner may free it as soon as the port is let go.
+    #[inline]
+    pub(super) fn queue(&self, stage: Stage) -> &Queue<Record> {
+        &self.queues[stage as usize]
+    }
+
+    /// The key of the next item of a class.
+    #[inline]
+    pub(super) fn next_key(&self, class: Key) -> Key {
+        self.sequence.set(self.sequence.get() + 1);
+        class.numbered(self.sequence.get())
+    }
+
+    /// Moves a record to the queue of `stage`, where `class` finds it.
+    #[inline]
+    pub(super) fn enqueue(&self, record: &'static Record, stage: Stage, class: Key) {
+        self.set_state(record, State::Waiting(stage));
+        record.key.set(self.next_key(class));
+        self.queue(stage).push(record);
+    }
+
+    #[inline]
+    fn set_state(&self, record: &Record, state: State) {
+        if let State::Waiting(stage) = record.state.replace(state) {
+            self.queue(stage).remove(record);
+        }
+    }
+
+    /// Ends a record. Its owner may free it as soon as the port is let go.
     #[inline]
     pub(super) fn end<D: Device>(
         &self,
@@ -104,7 +130,7 @@ impl Engine {
         record: &Record,
         outcome: Result<(), ErrorKind>,
     ) {
-        record.stage.set(Stage::Done(outcome));
+        self.set_state(record, State::Done(outcome));
         if let Some(slot) = record.slot.get() {
             self.pool.end(port, slot, record.outcome().unwrap_or(Ok(())));
         }
@@ -113,23 +139,13 @@ impl Engine {
     /// The result of a record that has ended, or else why a wait for it goes on or ends.
     #[inline]
     pub(super) fn outcome<D: Device>(&self, port: &mut Port<D>, record: &Record) -> Result<Result> {
-        record.outcome().ok_or_else(|| match record.stage.get() {
-            Stage::Posted => self.not_yet(port, record.pattern.get().awaited),
+        poll(port, record).ok_or_else(|| match record.state.get() {
+            State::Waiting(Stage::Posted) => self.not_yet(port, record.peer()),
             _ => ErrorKind::Again.at(record.node.get()),
         })
     }
 
-    /// Withdraws a record that no peer knows of, and says whether it was one.
-    pub(super) fn cancel<D: Device>(&self, port: &mut Port<D>, record: &Record) -> bool {
-        let unmatched = matches!(record.stage.get(), Stage::Posted | Stage::Queued);
-        if unmatched {
-            self.withdraw(port, record, ErrorKind::Cancelled);
-            rouse(port);
-        }
-        unmatched
-    }
-
-    /// Takes a record off its list, whatever it has done so far, and ends it with `cause`.
+    /// Ends a record with `cause`, whatever it has done so far, unless it has ended.
     #[cold]
     pub(super) fn withdraw<D: Device>(
         &self,
@@ -137,28 +153,31 @@ impl Engine {
         record: &Record,
         cause: ErrorKind,
     ) {
-        let found = match record.stage.get() {
-            Stage::Queued => self.unqueue(record),
-            Stage::Offered => self.offered.remove(record),
-            Stage::Posted => self.posted.remove(record),
-            Stage::Landing => self.landing.remove(record),
-            Stage::Fetching => self.fetching.remove(record),
-            Stage::Done(_) => false,
-        };
-        if found {
+        if record.outcome().is_none() {
             self.end(port, record, Err(cause));
         }
     }
 }
 
+/// The result of a record that has ended. Otherwise it names the peer for the wait's note.
+#[inline]
+pub(super) fn poll<D: Device>(port: &mut Port<D>, record: &Record) -> Option<Result> {
+    match record.state.get() {
+        State::Waiting(Stage::Posted | Stage::Offered) => port.waits_for_call_by(|_| record.peer()),
+        State::Waiting(_) => port.waits_for(|_| record.peer()),
+        State::Done(_) => {}
+    }
+    record.outcome()
+}
+
 impl<D: Device> Service<D> for Tagged {
     fn packet(&self, port: &mut Port<D>, channel: Channel, packet: &Incoming<'_>) -> Step {
         let step = self.0.with(port, |engine, port| match (channel, packet.head.small) {
-            (Channel::User, op::EAGER | op::OFFER) => engine.take_notice(port, packet),
+            (Channel::User, op::EAGER | op::OFFER) => engine.take_message(port, packet),
             (Channel::Request, op::PULL) => Ok(engine.serve_pull(port, packet)),
             (Channel::Reply, op::DATA | op::GONE) => engine.take_data(port, packet),
-            (Channel::User, op::RECALL) => Ok(engine.take_recall(port, packet)),
-            (Channel::Reply, op::RECALLED) => Ok(engine.take_recalled(port, packet)),
+            (Channel::User, op::CANCEL) => Ok(engine.serve_cancel(port, packet)),
+            (Channel::Reply, op::CANCEL_REPLY) => Ok(engine.take_cancel_reply(port, packet)),
             _ => Err(ErrorKind::Malformed),
         });
         step.unwrap_or_else(|kind| {
@@ -169,41 +188,30 @@ impl<D: Device> Service<D> for Tagged {
 
     fn poll(&self, port: &mut Port<D>, budget: usize) -> (usize, bool) {
         self.0.with(port, |engine, port| {
-            let recalls = if engine.recalls_due { engine.run_recalls(port) } else { 0 };
-            let work =
-                engine.ask_again(port) + engine.run_fetches(port) + engine.run_queue(port, budget);
-            let idle =
-                engine.unasked.is_empty() && engine.fetching.is_empty() && engine.queued.is_empty();
-            (work + recalls, !idle || engine.recalls_due)
+            let work = engine.send_cancels(port, budget)
+                + engine.send_pulls(port, budget)
+                + engine.run_fetches(port)
+                + engine.send_queued(port, budget);
+            let stages = [Stage::Queued, Stage::Cancelling, Stage::Fetching];
+            let idle = stages.into_iter().all(|stage| engine.queue(stage).is_empty());
+            (work, !idle || !engine.unsent_pulls.is_empty())
         })
     }
 
     /// A get ends by itself, and a receive from any source goes on.
     fn end_lost(&self, port: &mut Port<D>) -> usize {
         self.0.with(port, |engine, port| {
-            let (node, mut work) = (port.node(), 0);
-            let lost = |record: &'static Record| {
-                record.awaited().filter(|&peer| node.is_lost(peer)).map(|peer| (record, peer))
-            };
-            for list in [&engine.queued, &engine.offered, &engine.posted, &engine.landing] {
-                while let Some((record, peer)) = list.iter().find_map(lost) {
-                    record.node.set(peer);
-                    engine.withdraw(port, record, ErrorKind::Unreachable);
-                    work += 1;
-                }
-            }
-            work
+            let (node, queues) = (port.node(), &engine.queues[..Stage::Fetching as usize]);
+            let records = queues.iter().flat_map(Queue::iter);
+            let lost = records.filter(|record| record.peer().is_some_and(|it| node.is_lost(it)));
+            lost.map(|record| engine.withdraw(port, record, ErrorKind::Unreachable)).count()
         })
     }
 
     fn shut_down(&self, port: &mut Port<D>) {
         self.0.with(port, |engine, port| {
-            let Engine { queued, offered, posted, landing, fetching, .. } = &*engine;
-            for list in [queued, offered, posted, landing, fetching] {
-                for record in iter::from_fn(|| list.iter().next()) {
-                    engine.withdraw(port, record, ErrorKind::ShutDown);
-                }
-            }
+            let records = engine.queues.iter().flat_map(Queue::iter);
+            records.for_each(|record| engine.withdraw(port, record, ErrorKind::ShutDown));
         });
     }
 }

@@ -1,8 +1,11 @@
 //! What a message is matched by, and how that travels.
 
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::key::{Key, kind};
 use crate::context::service::ServiceId;
 use crate::context::wire::{Head, Incoming, Token};
-use crate::{ErrorKind, Key, Plain, Rank};
+use crate::{ErrorKind, Plain, Rank};
 
 /// The layer's packets.
 pub(super) mod op {
@@ -11,8 +14,8 @@ pub(super) mod op {
     pub(in crate::tagged) const PULL: u8 = 2;
     pub(in crate::tagged) const DATA: u8 = 3;
     pub(in crate::tagged) const GONE: u8 = 4;
-    pub(in crate::tagged) const RECALL: u8 = 5;
-    pub(in crate::tagged) const RECALLED: u8 = 6;
+    pub(in crate::tagged) const CANCEL: u8 = 5;
+    pub(in crate::tagged) const CANCEL_REPLY: u8 = 6;
 }
 
 /// The bytes before an eager message's data.
@@ -22,77 +25,71 @@ pub(super) const EAGER_PREFIX: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Channel {
     number: u64,
-    space: u16,
+    raw: bool,
 }
 
 impl Channel {
     /// The channel with a number of the caller's own. No group uses it.
     #[inline]
     pub const fn new(number: u64) -> Self {
-        Self { number, space: 1 }
+        Self { number, raw: true }
     }
 
     #[inline]
     pub(super) const fn of_group(id: u64) -> Self {
-        Self { number: id, space: 0 }
+        Self { number: id, raw: false }
     }
 }
 
 /// What a sender says of its message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Envelope {
-    channel: Channel,
-    source: Rank,
-    tag: u32,
-}
+pub struct Envelope(pub(super) Key);
 
 impl Envelope {
-    pub(super) const BLANK: Self = Self::new(Channel::of_group(0), Rank(0), 0);
-
     /// `source` is the rank that the receiver knows the sender by.
     #[inline]
     pub const fn new(channel: Channel, source: Rank, tag: u32) -> Self {
-        Self { channel, source, tag }
+        Self(Key::envelope(channel.number, channel.raw, source.0, tag))
     }
 
     /// The head and the first payload word of the packet that announces a message.
     #[inline]
     pub(super) fn encode(self, op: u8, serial: u32) -> (Head, u64) {
-        let Channel { number, space } = self.channel;
-        let head = ServiceId::Tagged.head(op, space, Token(self.tag), number);
-        (head, u64::from(self.source.0) | u64::from(serial) << 32)
+        let (channel, raw, source, tag) = self.0.parts();
+        let head = ServiceId::Tagged.head(op, raw.into(), Token(tag), channel);
+        (head, u64::from(source) | u64::from(serial) << 32)
+    }
+
+    #[inline]
+    pub(super) fn status(self, bytes: u64) -> Status {
+        let (_, _, source, tag) = self.0.parts();
+        Status { source: Rank(source), tag, bytes }
     }
 }
 
 /// Which messages a receive or a probe is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pattern {
-    channel: Channel,
-    source: Option<Rank>,
-    tag: Option<u32>,
+    pub(super) class: Key,
     pub(super) awaited: Option<Rank>,
 }
 
 impl Pattern {
-    pub(super) const BLANK: Self = Self::new(Channel::of_group(0), None, None);
-
     /// `None` matches any source, or any tag.
     #[inline]
     pub const fn new(channel: Channel, source: Option<Rank>, tag: Option<u32>) -> Self {
-        Self { channel, source, tag, awaited: None }
+        let (source, any_source) =
+            if let Some(source) = source { (source, 0) } else { (Rank(0), kind::ANY_SOURCE) };
+        let (tag, any_tag) = if let Some(tag) = tag { (tag, 0) } else { (0, kind::ANY_TAG) };
+        let class = Envelope::new(channel, source, tag).0.widened(any_source | any_tag);
+        Self { class, awaited: None }
     }
 
-    /// Says which node a time-out names. It has no part in matching.
+    /// Says which node the message has to come from, for errors and reports. It has no part in
+    /// matching.
     #[inline]
     pub const fn awaiting(self, node: Rank) -> Self {
         Self { awaited: Some(node), ..self }
-    }
-
-    #[inline]
-    pub(super) fn matches(&self, envelope: &Envelope) -> bool {
-        self.channel == envelope.channel
-            && self.source.is_none_or(|source| source == envelope.source)
-            && self.tag.is_none_or(|tag| tag == envelope.tag)
     }
 }
 
@@ -105,8 +102,6 @@ pub struct Status {
 }
 
 impl Status {
-    pub(super) const BLANK: Self = Self { source: Rank(0), tag: 0, bytes: 0 };
-
     /// The sender's rank in the group.
     #[inline]
     pub const fn source(self) -> Rank {
@@ -134,49 +129,48 @@ impl Status {
     }
 }
 
-/// Where the data of a message waits at its sender.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Offer {
-    pub(super) serial: u32,
-    /// `Key::NONE`, unless the data is one block of a region that peers may read.
-    pub(super) key: Key,
-    pub(super) offset: u64,
-}
-
 /// A message as its receiver first hears of it.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Notice {
-    pub(super) envelope: Envelope,
-    pub(super) node: Rank,
-    /// The sender's number for it, or 0 if it cannot be recalled.
-    pub(super) serial: u32,
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Header {
+    /// The envelope, and the message's place in the queue of unexpected ones.
+    pub(super) key: Key,
     pub(super) len: u64,
-    /// `None` if the data came along.
-    pub(super) offer: Option<Offer>,
+    /// The sending node.
+    pub(super) node: u32,
+    /// The sender's number for it, or 0 if it cannot be cancelled.
+    pub(super) serial: u32,
+    /// `EAGER` or `OFFER`.
+    pub(super) op: u16,
+    /// Not zero once a probe has found it.
+    pub(super) probed: u16,
+    /// A bit for each index of unexpected messages that has it.
+    pub(super) indices: u32,
 }
 
-impl Notice {
-    pub(super) const BLANK: Self =
-        Self { envelope: Envelope::BLANK, node: Rank(0), serial: 0, len: 0, offer: None };
-
-    /// Reads an `EAGER` or an `OFFER`, and gives the data that came along.
+impl Header {
+    /// Reads an `EAGER` and gives its data, or an `OFFER` and gives the key and offset of its data.
     #[inline]
     pub(super) fn decode<'a>(packet: &Incoming<'a>) -> Result<(Self, &'a [u8]), ErrorKind> {
-        let ([first], data) = packet.words()?;
-        let channel = Channel { number: packet.head.word, space: packet.head.id };
-        let envelope = Envelope::new(channel, Rank(first as u32), packet.head.token.0);
-        let (node, serial) = (packet.from.rank, (first >> 32) as u32);
-        let notice = Self { envelope, node, serial, len: data.len() as u64, offer: None };
-        if packet.head.small == op::EAGER {
-            return Ok((notice, data));
+        let (Head { small: op, id, token, word, .. }, ([first], mut data)) =
+            (packet.head, packet.words()?);
+        let mut len = data.len() as u64;
+        if op == op::OFFER {
+            [_, len, _, _] = packet.words()?.0;
+            data = &data[8..24];
         }
-        let ([_, len, key, offset], _) = packet.words()?;
-        let offer = Offer { serial, key: Key::from_bits(key), offset };
-        Ok((Self { len, offer: Some(offer), ..notice }, &[]))
+        let key = Key::envelope(word, id != 0, first as u32, token.0);
+        let (node, serial) = (packet.from.rank.0, (first >> 32) as u32);
+        Ok((Self { key, len, node, serial, op: op.into(), probed: 0, indices: 0 }, data))
+    }
+
+    #[inline]
+    pub(super) fn is_offer(&self) -> bool {
+        self.op == op::OFFER.into()
     }
 
     #[inline]
     pub(super) fn status(&self) -> Status {
-        Status { source: self.envelope.source, tag: self.envelope.tag, bytes: self.len }
+        Envelope(self.key).status(self.len)
     }
 }

@@ -1,31 +1,33 @@
 //! Long messages between blocks of regions, which the receiver takes with a get.
 
 use super::engine::{Engine, peer};
-use super::envelope::Offer;
-use super::list::List;
 use super::pool::Slot;
 use super::receive::pull;
-use super::record::Record;
+use super::record::{Record, Stage};
 use crate::hal::{Device, Route};
 use crate::{Error, ErrorKind, Handle, Key, Port, Remote, Result, Span};
 
 /// How far the get of a message has come.
 #[derive(Clone, Copy)]
 pub(super) enum Fetch {
-    Unstarted(Handle, Offer),
+    /// With the key and the offset of the sender's data.
+    Unstarted(Handle, Key, u64),
     Started(Handle),
     /// The sender is still to be told.
     Ended(Result<(), ErrorKind>),
 }
 
-/// Prepares a get for a matched receive, if one can serve, and says whether it has.
-pub(super) fn plan_get<D: Device>(port: &mut Port<D>, record: &Record, offer: Offer) -> bool {
+/// Prepares a get for a matched receive, if one can serve, and says whether it has. `offer` starts
+/// with the key and the offset that the sender has offered.
+pub(super) fn plan_get<D: Device>(port: &mut Port<D>, record: &Record, offer: &[u8]) -> bool {
     if let Some(slot) = record.slot.get().filter(|slot| slot.block.get().is_some())
-        && offer.key != Key::NONE
+        && let [key, offset, ..] = *offer.as_chunks().0
+        && let key = Key::from_bits(u64::from_le_bytes(key))
+        && key != Key::NONE
         && port.route(record.node.get()).intersects(Route::GET | Route::DIRECT)
         && let Ok(handle) = port.handle()
     {
-        slot.fetch.set(Fetch::Unstarted(handle, offer));
+        slot.fetch.set(Fetch::Unstarted(handle, key, u64::from_le_bytes(offset)));
         return true;
     }
     false
@@ -34,23 +36,21 @@ pub(super) fn plan_get<D: Device>(port: &mut Port<D>, record: &Record, offer: Of
 impl Engine {
     /// Takes each get as far as it goes, and counts the steps.
     pub(super) fn run_fetches<D: Device>(&self, port: &mut Port<D>) -> usize {
-        let (waiting, mut work) = (List::new(), 0);
-        waiting.swap(&self.fetching);
-        while let Some(record) = waiting.pop() {
+        let mut work = 0;
+        for record in self.queue(Stage::Fetching).iter() {
             let Some(slot) = record.slot.get() else { continue };
             while let Some(next) = step_fetch(port, slot) {
                 slot.fetch.set(next);
                 work += 1;
             }
-            match slot.fetch.get() {
-                Fetch::Ended(outcome) if pull(port, record.node.get(), record.serial.get(), 0) => {
-                    work += 1;
-                    match outcome {
-                        Ok(()) => self.landed(port, record),
-                        Err(_) => self.end(port, record, outcome),
-                    }
+            if let Fetch::Ended(outcome) = slot.fetch.get()
+                && pull(port, record.node.get(), record.serial.get(), 0)
+            {
+                work += 1;
+                match outcome {
+                    Ok(()) => self.end_receive(port, record),
+                    Err(_) => self.end(port, record, outcome),
                 }
-                _ => self.fetching.push(record),
             }
         }
         work
@@ -60,8 +60,8 @@ impl Engine {
 /// What follows in a get, if that can happen now.
 fn step_fetch<D: Device>(port: &mut Port<D>, slot: &Slot) -> Option<Fetch> {
     let (handle, outcome) = match slot.fetch.get() {
-        Fetch::Unstarted(handle, offer) => {
-            let from = Remote::new(peer(port, slot.record.node.get()), offer.key).at(offer.offset);
+        Fetch::Unstarted(handle, key, offset) => {
+            let from = Remote::new(peer(port, slot.record.node.get()), key).at(offset);
             let block = slot.block.get().unwrap_or(Span::EMPTY).slice(..slot.record.wanted());
             match block.and_then(|block| port.get(block, from, handle)) {
                 Ok(()) => return Some(Fetch::Started(handle)),

@@ -3,13 +3,17 @@
 //! The caller names nodes, picks a [`Channel`], states its own source rank, and owns the
 //! [`Request`] of each non-blocking call, so there can be any number.
 //!
-//! Invariant: a request is on one of the engine's lists only while it stays in place: by the word of
-//! the caller that started it, or because the blocking call that owns it withdraws it on any exit.
+//! Invariant: a request is in one of the engine's queues only while it stays in place: because the
+//! caller that started it has promised that, or because the blocking call that owns it withdraws it
+//! on any exit.
 #![expect(unsafe_code, reason = "links requests that the caller owns")]
 
-use super::engine::{Engine, peer, rouse};
+use core::ptr::NonNull;
+
+pub use super::buffer::Buffer;
+use super::engine::{Engine, mark_ready, peer, poll};
 pub use super::envelope::{Channel, Envelope, Pattern};
-pub use super::record::Buffer;
+use super::pool::Slot;
 use super::record::Record;
 pub use super::send::Mode;
 use super::send::eager_limit;
@@ -17,7 +21,20 @@ use super::{Status, Supply};
 use crate::context::Waits;
 use crate::context::wait::BUDGET;
 use crate::hal::Device;
-use crate::{Arena, Context, ErrorKind, Port, Rank, Result, Runtime};
+use crate::layout::Layout;
+use crate::{Arena, Context, ErrorKind, Plain, Port, Rank, Result, Runtime};
+
+// SAFETY: the engine links records and blocks that other threads may own. They read and write those
+// only with the context's port in hand, which is also the only way to the engine.
+unsafe impl Send for Engine {}
+
+/// A slot of the pool, for an owner that may move between threads.
+pub(super) struct SlotHandle(pub(super) &'static Slot);
+
+// SAFETY: an `Arrival` reads its slot only in closures that have the engine, and so the port.
+unsafe impl Send for SlotHandle {}
+// SAFETY: as for `Send`: the port admits one thread at a time.
+unsafe impl Sync for SlotHandle {}
 
 /// The state of a non-blocking send or receive. It can be started again once it has ended.
 pub struct Request(Record);
@@ -33,16 +50,20 @@ impl Request {
     /// has shown that it has ended.
     #[inline]
     pub fn status(&self) -> Status {
-        self.0.status.get()
+        self.0.status()
     }
 
+    /// The record, with `buffer` as its memory.
+    ///
     /// # Safety
     ///
-    /// The module's invariant holds for the request.
+    /// The request stays in place until it has ended.
     #[inline]
-    unsafe fn record(&self) -> &'static Record {
-        // SAFETY: the caller's word.
-        unsafe { core::ptr::NonNull::from(&self.0).as_ref() }
+    unsafe fn record(&self, buffer: Buffer) -> &'static Record {
+        self.0.buffer.set(buffer);
+        // SAFETY: the engine drops its references to a record when that ends, and until then the
+        // caller keeps it in place.
+        unsafe { NonNull::from(&self.0).as_ref() }
     }
 }
 
@@ -87,7 +108,7 @@ impl<D: Device> Messages<'_, D> {
     pub fn send(self, node: Rank, envelope: Envelope, mode: Mode, buffer: Buffer) -> Result {
         let sent = mode == Mode::Standard
             && self
-                .at_once(
+                .fast_path(
                     Context::glance,
                     #[inline(always)]
                     |engine, port| {
@@ -98,11 +119,11 @@ impl<D: Device> Messages<'_, D> {
                     },
                 )
                 .is_some();
-        if sent { Ok(()) } else { self.send_patiently(node, envelope, mode, buffer) }
+        if sent { Ok(()) } else { self.send_slow(node, envelope, mode, buffer) }
     }
 
     #[inline(never)]
-    fn send_patiently(self, node: Rank, envelope: Envelope, mode: Mode, buffer: Buffer) -> Result {
+    fn send_slow(self, node: Rank, envelope: Envelope, mode: Mode, buffer: Buffer) -> Result {
         let sent = self.retry("send", |engine, port| {
             port.check(peer(port, node))?;
             let short = mode == Mode::Standard && buffer.len() <= eager_limit(port);
@@ -116,8 +137,8 @@ impl<D: Device> Messages<'_, D> {
     }
 
     fn send_offer(self, to: (Rank, Envelope, Mode), buffer: Buffer) -> Result {
-        self.run("send", &Request::new(), |engine, port, record| {
-            engine.start_send(port, record, to, buffer)
+        self.run("send", &Request::new(), buffer, |engine, port, record| {
+            engine.start_send(port, record, to)
         })?
     }
 
@@ -125,23 +146,22 @@ impl<D: Device> Messages<'_, D> {
     /// the status describes: `Truncated` once as much as fits has been stored, or `Abandoned`.
     #[inline(always)]
     pub fn receive(self, pattern: Pattern, buffer: Buffer) -> Result<(Status, Result)> {
-        let caught = self.at_once(
+        let received = self.fast_path(
             Context::glance_seldom,
             #[inline(always)]
             |engine, port| {
                 port.check(port.endpoint()).ok()?;
-                engine.catch(port, &pattern, buffer)
+                engine.receive_from_ring(port, &pattern, buffer)
             },
         );
-        caught
-            .map_or_else(|| self.receive_patiently(pattern, buffer), |status| Ok((status, Ok(()))))
+        received.map_or_else(|| self.receive_slow(pattern, buffer), |status| Ok((status, Ok(()))))
     }
 
     #[inline(never)]
-    fn receive_patiently(self, pattern: Pattern, buffer: Buffer) -> Result<(Status, Result)> {
+    fn receive_slow(self, pattern: Pattern, buffer: Buffer) -> Result<(Status, Result)> {
         let request = Request::new();
-        let outcome = self.run("receive", &request, |engine, port, record| {
-            engine.post(port, record, pattern, buffer)
+        let outcome = self.run("receive", &request, buffer, |engine, port, record| {
+            engine.post(port, record, pattern)
         })?;
         Ok((request.status(), outcome))
     }
@@ -161,11 +181,11 @@ impl<D: Device> Messages<'_, D> {
         mode: Mode,
         buffer: Buffer,
     ) -> Result {
-        // SAFETY: the caller's word.
-        let record = unsafe { request.record() };
+        // SAFETY: the caller keeps the request in place until it has ended.
+        let record = unsafe { request.record(buffer) };
         self.retry("start_send", |engine, port| {
             port.check(peer(port, node))?;
-            engine.start_send(port, record, (node, envelope, mode), buffer);
+            engine.start_send(port, record, (node, envelope, mode));
             Ok(())
         })
     }
@@ -182,11 +202,11 @@ impl<D: Device> Messages<'_, D> {
         pattern: Pattern,
         buffer: Buffer,
     ) -> Result {
-        // SAFETY: the caller's word.
-        let record = unsafe { request.record() };
+        // SAFETY: the caller keeps the request in place until it has ended.
+        let record = unsafe { request.record(buffer) };
         self.retry("start_receive", |engine, port| {
             port.check(port.endpoint())?;
-            engine.post(port, record, pattern, buffer);
+            engine.post(port, record, pattern);
             Ok(())
         })
     }
@@ -195,16 +215,13 @@ impl<D: Device> Messages<'_, D> {
     /// context, so one [`wait_until`](crate::Progress::wait_until) can wait for any or all of many requests.
     #[inline]
     pub fn outcome(self, port: &mut Port<D>, request: &Request) -> Option<Result> {
-        self.0.tagged().0.with(port, |_, port| {
-            port.waits_for(|_| request.0.awaited());
-            request.0.outcome()
-        })
+        self.0.tagged().0.with(port, |_, port| poll(port, &request.0))
     }
 
     /// Advances once, and gives the request's result if it has ended.
     #[inline]
     pub fn test(self, request: &Request) -> Option<Result> {
-        self.advance(|_| request.0.outcome())
+        self.advance(|_, _| request.0.outcome())
     }
 
     /// Waits until the request has ended. The inner result is its own; after the outer error, such
@@ -220,18 +237,35 @@ impl<D: Device> Messages<'_, D> {
         self.lock(|engine, port| engine.cancel(port, &request.0))
     }
 
-    /// Asks for the message of a send back, also of a short one that has ended. The request then
-    /// ends with `Cancelled` if no receive has matched the message, and else as it would have. That
-    /// takes an advance of the receiver, but no receive. The port is that of the world's context.
+    /// Cancels a send whose message may have left, also a short one that has ended. The request then
+    /// ends with `Cancelled` if no receive has matched the message and no probe has found it, and
+    /// else as it would have. That takes an advance of the receiver. The port is that of the world's
+    /// context.
     ///
     /// # Safety
     ///
     /// `request` was last started by [`start_send`](Self::start_send), whose rules hold for it again.
     #[cold]
     pub unsafe fn recall(self, port: &mut Port<D>, request: &Request) {
-        // SAFETY: the caller's word.
-        let record = unsafe { request.record() };
-        self.0.tagged().0.with(port, |engine, port| engine.recall(port, record));
+        self.0.tagged().0.with(port, |engine, port| {
+            // SAFETY: the caller keeps the request in place until it has ended again.
+            engine.cancel_send(port, unsafe { request.record(request.0.buffer.get()) });
+        });
+    }
+
+    /// Frees the buffer of a send that [`recall`](Self::recall) could not cancel because a probe has
+    /// found it, and that now waits for its receive. For such a send it calls `copy`, and sends from
+    /// the result, which holds the same bytes. It says whether it has.
+    pub fn replace_probed_buffer(
+        self,
+        port: &mut Port<D>,
+        Request(record): &Request,
+        copy: impl FnOnce() -> Option<Buffer>,
+    ) -> bool {
+        self.0.tagged().0.with(port, |_, _| {
+            let waits = record.probed.get() && record.outcome().is_none();
+            waits.then(copy).flatten().map(|copy| record.buffer.set(copy)).is_some()
+        })
     }
 
     /// Ends a request with `Abandoned`, whatever it has done so far.
@@ -240,11 +274,13 @@ impl<D: Device> Messages<'_, D> {
         self.lock(|engine, port| engine.withdraw(port, &request.0, ErrorKind::Abandoned));
     }
 
-    /// Waits for a message that a receive with `pattern` would get, and leaves it there.
+    /// Waits for a message that a receive with `pattern` would get, and leaves it there. Its sender
+    /// can no longer cancel it.
     pub fn probe(self, pattern: Pattern) -> Result<Status> {
         self.retry("probe", |engine, port| {
             port.check(port.endpoint())?;
-            engine.probe(&pattern).ok_or_else(|| match pattern.awaited {
+            port.waits_for_call_by(|_| pattern.awaited);
+            engine.probe(port, &pattern).ok_or_else(|| match pattern.awaited {
                 Some(peer) if port.node().is_lost(peer) => ErrorKind::Unreachable.at(peer),
                 awaited => engine.not_yet(port, awaited),
             })
@@ -253,7 +289,7 @@ impl<D: Device> Messages<'_, D> {
 
     /// Advances once, and looks for such a message.
     pub fn try_probe(self, pattern: Pattern) -> Option<Status> {
-        self.advance(|engine| engine.probe(&pattern))
+        self.advance(|engine, port| engine.probe(port, &pattern))
     }
 
     /// The longest message whose standard send ends without a receive: at least 504 bytes.
@@ -265,7 +301,7 @@ impl<D: Device> Messages<'_, D> {
     pub fn extend_unexpected(self, arena: &mut Arena, cells: usize) -> Result {
         self.lock(|engine, port| {
             engine.stall = None;
-            rouse(port);
+            mark_ready(port);
             engine.unexpected.extend(arena, cells)
         })
     }
@@ -273,17 +309,17 @@ impl<D: Device> Messages<'_, D> {
     /// Adds to [`Capacity::messages`](crate::Capacity::messages).
     pub fn extend_requests(self, arena: &mut Arena, requests: usize) -> Result {
         self.lock(|engine, port| {
-            rouse(port);
+            mark_ready(port);
             engine.pool.extend(arena, requests)
         })
     }
 
-    /// Has `supply` asked for more memory whenever an unexpected message finds no room. That memory
-    /// is used again for later messages, and is never given back.
+    /// Has `supply`, in place of the node's allocator, asked for more memory whenever an unexpected
+    /// message finds no room. That memory is used again for later messages, and is never given back.
     pub fn supply_unexpected(self, supply: &'static Supply) {
         self.lock(|engine, port| {
             (engine.unexpected.supply, engine.stall) = (Some(supply), None);
-            rouse(port);
+            mark_ready(port);
         });
     }
 
@@ -293,11 +329,12 @@ impl<D: Device> Messages<'_, D> {
         self,
         call: &'static str,
         request: &Request,
+        buffer: Buffer,
         start: impl FnOnce(&mut Engine, &mut Port<D>, &'static Record),
     ) -> Result<Result> {
         let (withdrawal, mut start) = (Withdrawal(self, request), Some(start));
         // SAFETY: the withdrawal is forgotten only once the request has ended.
-        let record = unsafe { request.record() };
+        let record = unsafe { request.record(buffer) };
         let outcome = self.retry(call, |engine, port| {
             port.check(port.endpoint())?;
             if let Some(start) = start.take() {
@@ -305,21 +342,47 @@ impl<D: Device> Messages<'_, D> {
             }
             engine.outcome(port, record)
         });
-        if outcome.is_ok() {
-            core::mem::forget(withdrawal);
-            return outcome;
+        if outcome.is_err() {
+            // If this unwinds, the withdrawal tries again, and a second panic aborts.
+            self.abandon(request);
         }
-        drop(withdrawal);
+        core::mem::forget(withdrawal);
         // Another thread's advance may have ended it since the last look.
-        record
-            .outcome()
-            .filter(|&ended| start.is_none() && !is_abandoned(ended))
-            .map_or(outcome, Ok)
+        outcome.or_else(|error| {
+            record.outcome().filter(|&ended| start.is_none() && !is_abandoned(ended)).ok_or(error)
+        })
     }
 
-    /// Tries a blocking call's short way, and advances if that has done it.
+    /// As [`send`](Self::send), for a slice, or the bytes of `layout` in it.
     #[inline(always)]
-    fn at_once<R>(
+    pub(super) fn send_slice<T: Plain>(
+        self,
+        (node, envelope, mode): (Rank, Envelope, Mode),
+        data: &[T],
+        layout: Option<&Layout<'_>>,
+    ) -> Result {
+        // SAFETY: a send only reads its buffer, and has ended when the call returns or unwinds.
+        self.send(node, envelope, mode, unsafe { slice_buffer(data, layout) }?)
+    }
+
+    /// As [`receive`](Self::receive), into a slice, or the bytes of `layout` in it.
+    #[inline(always)]
+    pub(super) fn receive_slice<T: Plain>(
+        self,
+        pattern: Pattern,
+        out: &mut [T],
+        layout: Option<&Layout<'_>>,
+    ) -> Result<Status> {
+        // SAFETY: the slice is ours alone, any bytes are a `T`, and the receive has ended when the
+        // call returns or unwinds.
+        let (status, result) =
+            self.receive(pattern, unsafe { slice_buffer(&raw mut *out, layout) }?)?;
+        result.map(|()| status)
+    }
+
+    /// Tries a blocking call's fast path, and advances if that has done it.
+    #[inline(always)]
+    fn fast_path<R>(
         self,
         advance: impl FnOnce(&mut Context<D>),
         attempt: impl FnOnce(&mut Engine, &mut Port<D>) -> Option<R>,
@@ -348,11 +411,27 @@ impl<D: Device> Messages<'_, D> {
     }
 
     #[inline]
-    pub(super) fn advance<R>(self, look: impl FnOnce(&Engine) -> R) -> R {
+    pub(super) fn advance<R>(self, look: impl FnOnce(&mut Engine, &mut Port<D>) -> R) -> R {
         self.0.context().lock(|context| {
             context.advance(BUDGET);
-            self.0.tagged().0.with(context, |engine, _| look(engine))
+            self.0.tagged().0.with(context, look)
         })
+    }
+}
+
+/// # Safety
+///
+/// The slice is valid as [`Buffer::contiguous`] asks, and the layout stays in place for as long.
+#[inline(always)]
+unsafe fn slice_buffer<T>(slice: *const [T], layout: Option<&Layout<'_>>) -> Result<Buffer> {
+    let len = slice.len() * size_of::<T>();
+    layout.map_or(Ok(()), |layout| layout.check_within(0, len as u64))?;
+    // SAFETY: the buffer's bytes lie within the slice, which the caller keeps valid.
+    unsafe {
+        match layout {
+            None => Ok(Buffer::contiguous(slice.cast(), len)),
+            Some(layout) => Buffer::laid_out(slice.cast(), layout),
+        }
     }
 }
 

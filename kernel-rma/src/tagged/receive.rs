@@ -1,27 +1,28 @@
-//! The receiver's side: matching, and fetching the data of offers.
+//! The receiver's side: matching, and asking for the data of offers.
 
 use core::time::Duration;
 
-use super::engine::{Engine, peer};
-use super::envelope::{Notice, Offer, Pattern, Status, op};
+use super::buffer::Buffer;
+use super::engine::{Engine, as_supply, mark_ready, peer};
+use super::envelope::{Envelope, Header, Pattern, Status, op};
 use super::fetch::plan_get;
-use super::list::List;
-use super::record::{Buffer, Record, Stage};
-use super::unexpected::Held;
+use super::key::Key;
+use super::record::{Record, Stage};
+use super::unexpected::Block;
 use crate::context::Rest;
 use crate::context::service::ServiceId;
 use crate::context::wire::{Incoming, Token};
 use crate::hal::{Channel, Device, Instant};
 use crate::{Error, ErrorKind, Port, Rank, Result, Step};
 
-/// How long one message may hold up the ring before those who wait behind it are told. Another
+/// How long one message may hold up the ring before those who wait behind it get an error. Another
 /// thread that is receiving makes room far sooner.
-const PATIENCE: Duration = Duration::from_secs(1);
+const STALL_LIMIT: Duration = Duration::from_secs(1);
 
 /// The message at the head of the ring, which fits no receive and for which there is no room.
 #[derive(Clone, Copy)]
 pub(super) struct Stall {
-    notice: Notice,
+    header: Header,
     since: Instant,
 }
 
@@ -31,36 +32,56 @@ pub(super) fn pull<D: Device>(port: &mut Port<D>, node: Rank, serial: u32, bytes
     port.signal(peer(port, node), Channel::Request, head).is_ok()
 }
 
+impl Record {
+    #[inline]
+    fn match_with(&self, header: &Header) {
+        self.node.set(Rank(header.node));
+        self.serial.set(header.serial);
+        self.envelope.set(Envelope(header.key));
+        self.len.set(header.len);
+    }
+}
+
 impl Engine {
-    /// Gives a receive the oldest message that fits it, or else leaves it for the next.
+    /// Gives a receive the oldest message that fits it, or else leaves it for the next to come.
     #[inline]
     pub(super) fn post<D: Device>(
         &mut self,
         port: &mut Port<D>,
         record: &'static Record,
         pattern: Pattern,
-        buffer: Buffer,
     ) {
-        record.buffer.set(buffer);
-        if let Some(held) = self.unexpected.take(&pattern) {
-            return self.deliver(port, record, held);
+        if let Some(message) = self.find_unexpected(port, &pattern) {
+            return self.deliver(port, record, message);
         }
-        record.stage.set(Stage::Posted);
-        record.pattern.set(pattern);
-        self.posted.push(record);
-        self.stall.take_if(|stall| pattern.matches(&stall.notice.envelope));
+        record.node.set(pattern.awaited.unwrap_or(Rank::NULL));
+        self.enqueue(record, Stage::Posted, pattern.class);
+        self.stall.take_if(|stall| pattern.class.covers(stall.header.key));
+    }
+
+    #[inline]
+    fn find_unexpected<D: Device>(
+        &mut self,
+        port: &Port<D>,
+        pattern: &Pattern,
+    ) -> Option<&'static Block> {
+        if self.unexpected.is_empty() {
+            return None;
+        }
+        self.unexpected.find(pattern.class, as_supply(&port.node().allocator()))
     }
 
     /// Waits briefly for a short message, and takes it straight from the ring, if no receive is posted
     /// and no message is kept that could come first.
     #[inline(always)]
-    pub(super) fn catch<D: Device>(
+    pub(super) fn receive_from_ring<D: Device>(
         &self,
         port: &mut Port<D>,
         pattern: &Pattern,
         buffer: Buffer,
     ) -> Option<Status> {
-        if !self.posted.is_empty() || self.stall.is_some() || !self.unexpected.is_empty() {
+        let stalled = self.stall.is_some() || self.head_probed;
+        if !self.queue(Stage::Posted).is_empty() || stalled || !self.unexpected.is_empty() {
             return None;
         }
         let mut status = None;
@@ -70,12 +91,12 @@ impl Engine {
             |packet| {
                 if ServiceId::Tagged.has(packet.head)
                     && packet.head.small == op::EAGER
-                    && let Ok((notice, data)) = Notice::decode(packet)
-                    && pattern.matches(&notice.envelope)
+                    && let Ok((header, data)) = Header::decode(packet)
+                    && pattern.class.covers(header.key)
                     && data.len() <= buffer.len()
                 {
                     buffer.write(0, data);
-                    status = Some(notice.status());
+                    status = Some(header.status());
                 }
                 status.is_some()
             },
@@ -83,117 +104,98 @@ impl Engine {
         status
     }
 
+    /// Gives an unexpected message to a receive.
     fn deliver<D: Device>(
         &mut self,
         port: &mut Port<D>,
         record: &'static Record,
-        held: &'static Held,
+        message: &'static Block,
     ) {
-        let notice = held.notice.get();
-        record.node.set(notice.node);
-        record.status.set(notice.status());
+        let header = message.header();
+        self.unexpected.remove(message);
+        record.match_with(&header);
         self.stall = None;
-        match notice.offer {
-            None => {
-                held.unpack(record.buffer.get());
-                self.landed(port, record);
+        if header.is_offer() {
+            let (get, len) = (plan_get(port, record, &message.first_bytes()), record.wanted());
+            self.await_data(port, record, get);
+            if !get && !pull(port, Rank(header.node), header.serial, len as u64) {
+                let key = self.next_key(Key::transfer(header.node, 0));
+                message.update(|header| (header.key, header.len) = (key, len as u64));
+                self.unsent_pulls.push(message);
+                return mark_ready(port);
             }
-            Some(offer) => {
-                let (get, len) = (plan_get(port, record, offer), record.wanted() as u64);
-                self.await_data(port, record, offer, get);
-                if !get && !pull(port, notice.node, offer.serial, len) {
-                    held.notice.set(Notice { len, ..notice });
-                    self.unasked.push(held);
-                    return port.mark_ready(ServiceId::Tagged);
-                }
-            }
+        } else {
+            message.unpack(record.buffer.get());
+            self.end_receive(port, record);
         }
-        self.unexpected.release(held);
+        self.unexpected.release(message);
     }
 
-    /// Sends the pulls that found no room, and counts them.
-    pub(super) fn ask_again<D: Device>(&mut self, port: &mut Port<D>) -> usize {
-        let (waiting, mut work) = (List::new(), 0);
-        waiting.swap(&self.unasked);
-        while let Some(held) = waiting.pop() {
-            let Notice { node, len, offer, .. } = held.notice.get();
-            if offer.is_none_or(|offer| pull(port, node, offer.serial, len)) {
-                self.unexpected.release(held);
-                (self.stall, work) = (None, work + 1);
-            } else {
-                self.unasked.push(held);
+    /// Sends the pulls that had found no room, and counts them.
+    pub(super) fn send_pulls<D: Device>(&mut self, port: &mut Port<D>, budget: usize) -> usize {
+        self.unsent_pulls.send_by_node(budget, |message| {
+            let Header { node, serial, len, .. } = message.header();
+            let sent = pull(port, Rank(node), serial, len);
+            if sent {
+                self.unsent_pulls.remove(message);
+                self.unexpected.release(message);
+                self.stall = None;
             }
-        }
-        work
+            sent
+        })
     }
 
     /// Takes an `EAGER` or an `OFFER`.
     #[inline]
-    pub(super) fn take_notice<D: Device>(
+    pub(super) fn take_message<D: Device>(
         &mut self,
         port: &mut Port<D>,
         packet: &Incoming<'_>,
     ) -> Result<Step, ErrorKind> {
-        let (notice, data) = Notice::decode(packet)?;
-        let Some(record) = self.posted.iter().find(|r| r.pattern.get().matches(&notice.envelope))
-        else {
-            return Ok(self.keep(port, notice, data));
-        };
-        self.stall = None;
-        record.node.set(notice.node);
-        record.status.set(notice.status());
-        if let Some(offer) = notice.offer {
-            return Ok(self.take_offer(port, record, offer));
+        let (header, data) = Header::decode(packet)?;
+        match self.queue(Stage::Posted).find(header.key) {
+            Some(record) if header.is_offer() => {
+                let awaited = record.node.get();
+                record.match_with(&header);
+                let (get, len) = (plan_get(port, record, data), record.wanted() as u64);
+                if !get && !pull(port, Rank(header.node), header.serial, len) {
+                    record.node.set(awaited);
+                    self.stall = None;
+                    return Ok(Step::Again);
+                }
+                self.await_data(port, record, get);
+            }
+            Some(record) => {
+                record.match_with(&header);
+                record.buffer.get().write(0, data);
+                self.end_receive(port, record);
+            }
+            None if self.keep(port, header, data) => {}
+            None => return Ok(Step::Again),
         }
-        self.posted.remove(record);
-        record.buffer.get().write(0, data);
-        self.landed(port, record);
+        (self.stall, self.head_probed) = (None, false);
         Ok(Step::Done)
     }
 
-    /// Matches an offer with a posted receive, once there is room to ask for its data.
-    fn take_offer<D: Device>(
-        &self,
-        port: &mut Port<D>,
-        record: &'static Record,
-        offer: Offer,
-    ) -> Step {
-        let get = plan_get(port, record, offer);
-        if !get && !pull(port, record.node.get(), offer.serial, record.wanted() as u64) {
-            return Step::Again;
+    /// Keeps a message that fits no receive, and says whether there was room.
+    fn keep<D: Device>(&mut self, port: &Port<D>, header: Header, data: &[u8]) -> bool {
+        let (node, header) = (port.node(), Header { probed: self.head_probed.into(), ..header });
+        let kept = self.unexpected.keep(header, data, as_supply(&node.allocator())).is_some();
+        if !kept {
+            self.stall.get_or_insert_with(|| Stall { header, since: node.device().now() });
         }
-        self.posted.remove(record);
-        self.await_data(port, record, offer, get);
-        Step::Done
+        kept
     }
 
-    fn keep<D: Device>(&mut self, port: &mut Port<D>, notice: Notice, data: &[u8]) -> Step {
-        if self.unexpected.keep(notice, data) {
-            self.stall = None;
-            return Step::Done;
-        }
-        self.stall.get_or_insert_with(|| Stall { notice, since: port.node().device().now() });
-        Step::Again
-    }
-
-    fn await_data<D: Device>(
-        &self,
-        port: &mut Port<D>,
-        record: &'static Record,
-        offer: Offer,
-        get: bool,
-    ) {
-        record.serial.set(offer.serial);
+    fn await_data<D: Device>(&self, port: &mut Port<D>, record: &'static Record, get: bool) {
         record.done.set(0);
         if get {
-            record.stage.set(Stage::Fetching);
-            self.fetching.push(record);
-            port.mark_ready(ServiceId::Tagged);
+            self.enqueue(record, Stage::Fetching, record.transfer());
+            mark_ready(port);
         } else if record.wanted() > 0 {
-            record.stage.set(Stage::Landing);
-            self.landing.push(record);
+            self.enqueue(record, Stage::Streaming, record.transfer());
         } else {
-            self.landed(port, record);
+            self.end_receive(port, record);
         }
     }
 
@@ -203,9 +205,8 @@ impl Engine {
         port: &mut Port<D>,
         packet: &Incoming<'_>,
     ) -> Result<Step, ErrorKind> {
-        let Some(record) =
-            self.landing.take(|r| r.is_transfer(packet.from.rank, packet.head.token.0))
-        else {
+        let transfer = Key::transfer(packet.from.rank.0, packet.head.token.0);
+        let Some(record) = self.queue(Stage::Streaming).find(transfer) else {
             return Ok(Step::Done);
         };
         let (done, data) = (record.done.get(), packet.payload);
@@ -218,33 +219,36 @@ impl Engine {
             record.buffer.get().write(done, data);
             record.done.set(done + data.len());
             if record.done.get() == record.wanted() {
-                self.landed(port, record);
-            } else {
-                self.landing.push_front(record);
+                self.end_receive(port, record);
             }
         }
         Ok(Step::Done)
     }
 
+    /// Ends a receive that has all the data that it takes.
     #[inline]
-    pub(super) fn landed<D: Device>(&self, port: &mut Port<D>, record: &Record) {
-        let fits = record.status.get().bytes() <= record.buffer.get().len() as u64;
+    pub(super) fn end_receive<D: Device>(&self, port: &mut Port<D>, record: &Record) {
+        let fits = record.len.get() <= record.buffer.get().len() as u64;
         self.end(port, record, if fits { Ok(()) } else { Err(ErrorKind::Truncated) });
     }
 
-    /// The message that a receive with `pattern` would get now.
-    pub(super) fn probe(&self, pattern: &Pattern) -> Option<Status> {
-        let stalled = self.stall.map(|stall| stall.notice);
-        let stalled = stalled.filter(|notice| pattern.matches(&notice.envelope));
-        self.unexpected.find(pattern).or(stalled).map(|notice| notice.status())
+    /// The message that a receive with `pattern` would get now. Its sender can no longer cancel it.
+    pub(super) fn probe<D: Device>(&mut self, port: &Port<D>, pattern: &Pattern) -> Option<Status> {
+        if let Some(message) = self.find_unexpected(port, pattern) {
+            message.update(|header| header.probed = 1);
+            return Some(message.header().status());
+        }
+        let stall = self.stall.filter(|stall| pattern.class.covers(stall.header.key))?;
+        self.head_probed = true;
+        Some(stall.header.status())
     }
 
     /// The answer for one who waits for a message that has not come: `Again`, unless it cannot come.
     #[inline]
     pub(super) fn not_yet<D: Device>(&self, port: &mut Port<D>, awaited: Option<Rank>) -> Error {
         if let Some(stall) = &self.stall {
-            if port.node().device().now().since(stall.since) >= PATIENCE {
-                return ErrorKind::TooManyUnexpected.at(stall.notice.node);
+            if port.node().device().now().since(stall.since) >= STALL_LIMIT {
+                return ErrorKind::TooManyUnexpected.at(Rank(stall.header.node));
             }
             port.rest_at_most(Rest::Nap);
         }

@@ -1,14 +1,15 @@
 //! The sender's side: announcing messages in order, and serving pulls.
 
-use super::engine::{Engine, peer};
+use super::buffer::Buffer;
+use super::engine::{Engine, mark_ready, peer};
 use super::envelope::{EAGER_PREFIX, Envelope, op};
-use super::list::List;
-use super::record::{Buffer, Record, Stage};
+use super::key::Key;
+use super::record::{Record, Stage};
 use crate::context::again;
 use crate::context::service::ServiceId;
 use crate::context::wire::{Incoming, put_words};
 use crate::hal::{Channel, Device};
-use crate::{ErrorKind, Key, Port, Rank, Result, Step};
+use crate::{ErrorKind, Port, Rank, Result, Step};
 
 /// When a send ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,45 +59,44 @@ impl Engine {
         envelope: Envelope,
         buffer: Buffer,
     ) -> Result {
-        match self.first_queued(node) {
-            _ if port.node().is_lost(node) => Err(ErrorKind::Unreachable.at(node)),
-            None => emit_eager(port, node, envelope, 0, buffer),
-            Some(_) => Err(again(peer(port, node))),
+        if port.node().is_lost(node) {
+            Err(ErrorKind::Unreachable.at(node))
+        } else if self.has_queued(node) {
+            Err(again(peer(port, node)))
+        } else {
+            emit_eager(port, node, envelope, 0, buffer)
         }
     }
 
-    /// Starts a send to a checked node, or queues it behind the earlier ones.
+    /// Starts a send of the record's buffer to a checked node, or queues it behind the earlier ones.
     pub(super) fn start_send<D: Device>(
         &mut self,
         port: &mut Port<D>,
         record: &'static Record,
         (node, envelope, mode): (Rank, Envelope, Mode),
-        buffer: Buffer,
     ) {
-        record.stage.set(Stage::Queued);
-        record.buffer.set(buffer);
         record.node.set(node);
         record.envelope.set(envelope);
         record.synchronous.set(mode == Mode::Synchronous);
-        record.recall_due.set(false);
+        record.probed.set(false);
+        record.done.set(0);
         self.serial = self.serial.checked_add(1).unwrap_or(1);
         record.serial.set(self.serial);
         if port.node().is_lost(node) {
             self.end(port, record, Err(ErrorKind::Unreachable));
-        } else if let Some(first) = self.first_queued(node) {
-            first.followers.push(record);
-        } else if !self.announce(port, record) {
-            self.queued.push(record);
-            port.mark_ready(ServiceId::Tagged);
+        } else if self.has_queued(node) || !self.announce(port, record) {
+            self.enqueue(record, Stage::Queued, Key::transfer(node.0, 0));
+            mark_ready(port);
         }
     }
 
     #[inline]
-    fn first_queued(&self, node: Rank) -> Option<&'static Record> {
-        self.queued.iter().find(|first| first.node.get() == node)
+    fn has_queued(&self, node: Rank) -> bool {
+        let queue = self.queue(Stage::Queued);
+        !queue.is_empty() && queue.find(Key::transfer(node.0, 0)).is_some()
     }
 
-    /// Sends the first packet of a record that is on no list, and says whether there was room.
+    /// Sends the first packet of a record, and says whether there was room.
     fn announce<D: Device>(&self, port: &mut Port<D>, record: &'static Record) -> bool {
         let (node, envelope, buffer) =
             (record.node.get(), record.envelope.get(), record.buffer.get());
@@ -105,60 +105,32 @@ impl Engine {
             return sent.map(|()| self.end(port, record, Ok(()))).is_ok();
         }
         let (key, offset) =
-            record.slot.get().and_then(|slot| slot.place()).unwrap_or((Key::NONE, 0));
+            record.slot.get().and_then(|slot| slot.place()).unwrap_or((crate::Key::NONE, 0));
         let (head, first) = envelope.encode(op::OFFER, record.serial.get());
         let words = [first, buffer.len() as u64, key.to_bits(), offset as u64];
         let sent = port.emit(peer(port, node), Channel::User, size_of_val(&words), |payload| {
             put_words(payload, words);
             (head, size_of_val(&words))
         });
-        if sent.is_ok() {
-            record.stage.set(Stage::Offered);
-            record.done.set(0);
-            self.offered.push(record);
-        }
-        sent.is_ok()
+        sent.map(|()| self.enqueue(record, Stage::Offered, record.transfer())).is_ok()
     }
 
-    /// Announces up to `budget` queued sends. A node with no room holds up no other.
-    pub(super) fn run_queue<D: Device>(&mut self, port: &mut Port<D>, budget: usize) -> usize {
-        let (firsts, mut work) = (List::new(), 0);
-        firsts.swap(&self.queued);
-        while let Some(first) = firsts.pop() {
-            let line = List::new();
-            line.swap(&first.followers);
-            line.push_front(first);
-            while let Some(record) = line.pop() {
-                if work == budget || !self.announce(port, record) {
-                    record.followers.swap(&line);
-                    self.queued.push(record);
-                    break;
-                }
-                work += 1;
-            }
-        }
-        work
+    /// Announces up to `budget` queued sends, and counts them.
+    pub(super) fn send_queued<D: Device>(&self, port: &mut Port<D>, budget: usize) -> usize {
+        self.queue(Stage::Queued).send_by_node(budget, |record| self.announce(port, record))
     }
 
-    /// Takes a send out of the queue, and says whether it was there.
-    pub(super) fn unqueue(&self, record: &Record) -> bool {
-        if !self.queued.remove(record) {
-            let first = self.first_queued(record.node.get());
-            return first.is_some_and(|first| first.followers.remove(record));
-        }
-        if let Some(next) = record.followers.pop() {
-            next.followers.swap(&record.followers);
-            self.queued.push(next);
-        }
-        true
+    /// The send that a packet from its receiver names.
+    #[inline]
+    pub(super) fn find_send(&self, packet: &Incoming<'_>) -> Option<&'static Record> {
+        let key = Key::transfer(packet.from.rank.0, packet.head.token.0);
+        self.queue(Stage::Offered).find(key).or_else(|| self.queue(Stage::Cancelling).find(key))
     }
 
     /// Sends the next packet of a message, whose `PULL` stays at the head of its ring until the last.
     pub(super) fn serve_pull<D: Device>(&self, port: &mut Port<D>, packet: &Incoming<'_>) -> Step {
         let head = |op, word| ServiceId::Tagged.head(op, 0, packet.head.token, word);
-        let Some(record) =
-            self.offered.take(|r| r.is_transfer(packet.from.rank, packet.head.token.0))
-        else {
+        let Some(record) = self.find_send(packet) else {
             port.reply(packet.from, head(op::GONE, 0));
             return Step::Done;
         };
@@ -175,7 +147,6 @@ impl Engine {
             (head(op::DATA, done as u64), len)
         };
         if len > 0 && port.emit(packet.from, Channel::Reply, len, fill).is_err() {
-            self.offered.push_front(record);
             return Step::Again;
         }
         if len == left {
@@ -183,7 +154,6 @@ impl Engine {
             return Step::Done;
         }
         record.done.set(done + len);
-        self.offered.push_front(record);
         Step::More
     }
 }

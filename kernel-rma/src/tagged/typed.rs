@@ -1,13 +1,8 @@
 //! Tagged messages between the members of a group.
-//!
-//! Invariant: a borrowed slice becomes a buffer only for a blocking call, which is done with it
-//! however it returns.
-#![expect(unsafe_code, reason = "lends borrowed slices to blocking calls")]
 
 use super::Status;
 use super::engine::{Engine, peer};
-use super::pool::{Pool, Slot};
-use super::raw::{Buffer, Channel, Envelope, Mode, Pattern};
+use super::raw::{Channel, Envelope, Mode, Pattern, SlotHandle};
 use crate::group::Group;
 use crate::hal::Device;
 use crate::layout::Layout;
@@ -20,13 +15,13 @@ impl<D: Device> Group<D> {
     /// taken it.
     #[inline]
     pub fn send<T: Plain>(&self, to: Rank, tag: u32, data: &[T]) -> Result {
-        self.send_slice(to, tag, Mode::Standard, data)
+        self.runtime().messages().send_slice(self.route(to, tag, Mode::Standard)?, data, None)
     }
 
     /// Sends `data`, and waits until a receive has matched it.
     #[inline]
     pub fn send_synchronous<T: Plain>(&self, to: Rank, tag: u32, data: &[T]) -> Result {
-        self.send_slice(to, tag, Mode::Synchronous, data)
+        self.runtime().messages().send_slice(self.route(to, tag, Mode::Synchronous)?, data, None)
     }
 
     /// As [`send`](Self::send), for the bytes of `layout`.
@@ -37,10 +32,8 @@ impl<D: Device> Group<D> {
         data: &[T],
         layout: &Layout<'_>,
     ) -> Result {
-        layout.check_within(0, size_of_val(data) as u64)?;
-        // SAFETY: the module's invariant, and the layout lies within the slice.
-        let buffer = unsafe { Buffer::laid_out(data.as_ptr().cast(), layout) }?;
-        self.send_buffer(to, tag, Mode::Standard, buffer)
+        let route = self.route(to, tag, Mode::Standard)?;
+        self.runtime().messages().send_slice(route, data, Some(layout))
     }
 
     /// Waits for a message, which may be shorter than `out`.
@@ -56,9 +49,7 @@ impl<D: Device> Group<D> {
         tag: Option<u32>,
         out: &mut [T],
     ) -> Result<Status> {
-        // SAFETY: the module's invariant, and any bytes are a `T`.
-        let buffer = unsafe { Buffer::contiguous(out.as_mut_ptr().cast(), size_of_val(out)) };
-        self.receive_buffer(from, tag, buffer)
+        self.runtime().messages().receive_slice(self.pattern(from, tag)?, out, None)
     }
 
     /// As [`receive`](Self::receive), into the bytes of `layout`.
@@ -69,10 +60,7 @@ impl<D: Device> Group<D> {
         out: &mut [T],
         layout: &Layout<'_>,
     ) -> Result<Status> {
-        layout.check_within(0, size_of_val(out) as u64)?;
-        // SAFETY: as in `receive`, and the layout lies within the slice.
-        let buffer = unsafe { Buffer::laid_out(out.as_mut_ptr().cast(), layout) }?;
-        self.receive_buffer(from, tag, buffer)
+        self.runtime().messages().receive_slice(self.pattern(from, tag)?, out, Some(layout))
     }
 
     /// Starts a send. Both handles of `notify` count it until `data` is free again.
@@ -149,38 +137,14 @@ impl<D: Device> Group<D> {
     }
 
     #[inline]
-    fn envelope(&self, tag: u32) -> Envelope {
-        Envelope::new(Channel::of_group(self.id()), self.rank(), tag)
+    fn route(&self, to: Rank, tag: u32, mode: Mode) -> Result<(Rank, Envelope, Mode)> {
+        Ok((self.node(to)?, Envelope::new(Channel::of_group(self.id()), self.rank(), tag), mode))
     }
 
     #[inline]
     fn pattern(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Pattern> {
         let pattern = Pattern::new(Channel::of_group(self.id()), from, tag);
         from.map_or(Ok(pattern), |from| Ok(pattern.awaiting(self.node(from)?)))
-    }
-
-    #[inline]
-    fn send_slice<T: Plain>(&self, to: Rank, tag: u32, mode: Mode, data: &[T]) -> Result {
-        // SAFETY: the module's invariant.
-        let buffer = unsafe { Buffer::contiguous(data.as_ptr().cast(), size_of_val(data)) };
-        self.send_buffer(to, tag, mode, buffer)
-    }
-
-    #[inline]
-    fn send_buffer(&self, to: Rank, tag: u32, mode: Mode, buffer: Buffer) -> Result {
-        self.runtime().messages().send(self.node(to)?, self.envelope(tag), mode, buffer)
-    }
-
-    #[inline]
-    fn receive_buffer(
-        &self,
-        from: Option<Rank>,
-        tag: Option<u32>,
-        buffer: Buffer,
-    ) -> Result<Status> {
-        let (status, result) =
-            self.runtime().messages().receive(self.pattern(from, tag)?, buffer)?;
-        result.map(|()| status)
     }
 
     fn start_pooled_send(
@@ -191,28 +155,22 @@ impl<D: Device> Group<D> {
         data: (Span, &Layout<'static>),
         notify: Notify,
     ) -> Result {
-        let (node, envelope) = (self.node(to)?, self.envelope(tag));
-        self.world().messages().retry("start_send", |engine, port| {
+        let route @ (node, ..) = self.route(to, tag, mode)?;
+        self.runtime().messages().retry("start_send", |engine, port| {
             port.check(peer(port, node))?;
-            let (slot, buffer) = engine.pool.take(port, data, notify)?;
-            Pool::await_node(port, slot, node);
-            engine.start_send(port, &slot.record, (node, envelope, mode), buffer);
+            let slot = engine.pool.take(port, data, notify, Some(node))?;
+            engine.start_send(port, &slot.record, route);
             Ok(())
         })
     }
 }
 
-/// A receive that has been started. Dropping this lets it go on, known only to its handles. An error
-/// that neither it nor a handle has told is reported by the next flush.
+/// A receive that has been started. Dropping this lets it go on, known only to its handles. The next
+/// flush gives an error that neither it nor a handle has reported.
 pub struct Arrival<D: Device> {
     runtime: &'static Runtime<D>,
-    slot: &'static Slot,
+    slot: SlotHandle,
 }
-
-// SAFETY: the slot is read only with the context's port in hand.
-unsafe impl<D: Device> Send for Arrival<D> {}
-// SAFETY: as for `Send`.
-unsafe impl<D: Device> Sync for Arrival<D> {}
 
 impl<D: Device> Arrival<D> {
     fn start(
@@ -223,40 +181,39 @@ impl<D: Device> Arrival<D> {
     ) -> Result<Self> {
         let start = |engine: &mut Engine, port: &mut Port<D>| {
             port.check(port.endpoint())?;
-            let (slot, buffer) = engine.pool.take(port, out, notify)?;
+            let slot = engine.pool.take(port, out, notify, pattern.awaited)?;
             engine.pool.watch(slot);
-            pattern.awaited.inspect(|&node| Pool::await_node(port, slot, node));
-            engine.post(port, &slot.record, pattern, buffer);
-            Ok(slot)
+            engine.post(port, &slot.record, pattern);
+            Ok(SlotHandle(slot))
         };
         Ok(Self { runtime, slot: runtime.messages().retry("start_receive", start)? })
     }
 
     /// Waits for the message. After a time-out the receive goes on.
     pub fn wait(&self) -> Result<Status> {
-        let record = &self.slot.record;
+        let SlotHandle(slot) = self.slot;
         self.runtime
             .messages()
-            .retry("receive", |engine, port| self.slot.tell(engine.outcome(port, record)?))
+            .retry("receive", |engine, port| slot.report(engine.outcome(port, &slot.record)?))
     }
 
     /// Advances once, and gives the status if the message has arrived.
     pub fn test(&self) -> Result<Option<Status>> {
-        let record = &self.slot.record;
+        let SlotHandle(slot) = self.slot;
         self.runtime
             .messages()
-            .advance(|_| record.outcome().map(|outcome| self.slot.tell(outcome)).transpose())
+            .advance(|_, _| slot.record.outcome().map(|outcome| slot.report(outcome)).transpose())
     }
 
     /// Ends the receive, unless a message has matched it, and says whether it has. Its handles then
     /// count it no more, and [`wait`](Self::wait) answers `Cancelled`.
     pub fn cancel(&self) -> bool {
-        self.runtime.messages().lock(|engine, port| engine.cancel(port, &self.slot.record))
+        self.runtime.messages().lock(|engine, port| engine.cancel(port, &self.slot.0.record))
     }
 }
 
 impl<D: Device> Drop for Arrival<D> {
     fn drop(&mut self) {
-        self.runtime.messages().lock(|engine, port| engine.pool.unwatch(port, self.slot));
+        self.runtime.messages().lock(|engine, port| engine.pool.unwatch(port, self.slot.0));
     }
 }

@@ -9,10 +9,10 @@ use kernel_rma::hal::{ContextSet, Device};
 use kernel_rma::layout::Layout;
 use kernel_rma::tagged::raw::{Buffer, Channel, Envelope, Mode, Pattern, Request};
 use kernel_rma::{
-    Arena, Capacity, Environment, ErrorKind, Node, Notify, Options, Progress, Rank, Receive,
-    Result, Rights, Sizes, World,
+    Arena, Capacity, Companion, Context, Environment, ErrorKind, Node, Notify, Options, Progress,
+    Rank, Receive, Result, Rights, Sizes, World,
 };
-use qemu_tests::{Outcome, suite};
+use qemu_tests::{Outcome, Targets, suite};
 
 suite! {
     every_length_goes_round_a_ring.shapes(&["1", "2", "5"]);
@@ -30,6 +30,13 @@ suite! {
     a_wait_behind_a_full_table_is_told_so_and_more_room_ends_it;
     a_supply_holds_a_flood_of_raw_requests;
     a_recalled_message_is_either_received_or_cancelled.seeds(8);
+    a_probed_message_is_not_cancelled_even_in_a_full_table.shapes(&["1"]);
+    any_pattern_gets_the_oldest_of_many_messages.shapes(&["1"]).seeds(1);
+    a_context_that_is_swapped_under_a_receive_aborts
+        .shapes(&["1"])
+        .except(Targets::SIM, "an abort would end the simulator itself")
+        .exits_with(101)
+        .prints(&["a context was swapped"]);
     a_send_that_timed_out_is_reported_to_its_receiver;
     bad_arguments_are_refused.shapes(&["1"]);
     an_error_that_an_arrival_never_told_reaches_a_flush.shapes(&["1"]);
@@ -426,6 +433,74 @@ fn a_recalled_message_is_either_received_or_cancelled(env: &mut impl Environment
     world.group().barrier()?;
     assert_eq!(messages.try_probe(Pattern::new(channel, None, None)), None);
     Ok(world.close()?)
+}
+
+#[expect(unsafe_code, reason = "uses the raw form")]
+fn a_probed_message_is_not_cancelled_even_in_a_full_table(env: &mut impl Environment) -> Outcome {
+    let world = cramped(env, 0)?;
+    let (messages, channel) = (world.messages(), Channel::new(0));
+    let (request, word) = (&*env.arena().place(Request::new())?, &*env.arena().place(7u64)?);
+    let (envelope, pattern) = (Envelope::new(channel, FIRST, 0), Pattern::new(channel, None, None));
+    // SAFETY: the arena keeps the request and the word for good.
+    unsafe {
+        let buffer = Buffer::contiguous((&raw const *word).cast(), 8);
+        messages.start_send(request, FIRST, envelope, Mode::Standard, buffer)?;
+        messages.probe(pattern)?;
+        world.context().lock(|port| messages.recall(port, request));
+    }
+    messages.extend_unexpected(env.arena(), 1)?;
+    assert_eq!(messages.wait(request)?, Ok(()));
+    assert_eq!(messages.try_probe(pattern).map(|status| status.bytes()), Some(8));
+    Ok(world.close()?)
+}
+
+fn any_pattern_gets_the_oldest_of_many_messages(env: &mut impl Environment) -> Outcome {
+    const COUNT: usize = 300;
+    let group = cramped(env, COUNT)?.group();
+    let groups = [group, group.duplicate()?];
+    let envelope = |number: usize| (number / 100 % 2, (number * 7 % 60) as u32);
+    for number in 0..COUNT {
+        groups[envelope(number).0].send(FIRST, envelope(number).1, &[number as u32; 12])?;
+    }
+    let mut waiting = [true; COUNT];
+    for step in 0..COUNT {
+        let wanted = (0..COUNT).map(|i| (step * 131 + i) % COUNT).find(|&number| waiting[number]);
+        let (group, tag) = envelope(wanted.unwrap_or(0));
+        let (source, tag) = ((step % 2 == 0).then_some(FIRST), (step % 3 != 0).then_some(tag));
+        let fits =
+            |number| envelope(number).0 == group && tag.is_none_or(|t| envelope(number).1 == t);
+        let oldest = (0..COUNT).find(|&number| waiting[number] && fits(number)).unwrap_or(0);
+        let mut words = [0u32; 12];
+        groups[group].receive(source, tag, &mut words)?;
+        assert_eq!(words, [oldest as u32; 12]);
+        waiting[oldest] = false;
+    }
+    Ok(group.world().close()?)
+}
+
+/// The receive's request lies on its stack, and can be withdrawn only through its own context.
+fn a_context_that_is_swapped_under_a_receive_aborts<E: Environment>(env: &mut E) -> Outcome {
+    struct Swapper<D: Device>(&'static World<D>, spin::mutex::SpinMutex<(u32, Context<D>)>);
+
+    impl<D: Device> Companion for Swapper<D> {
+        fn advance(&self, _: bool) -> bool {
+            let (calls, other) = &mut *self.1.lock();
+            *calls += 1;
+            // The first call follows the receive's fast path, and the second its posting.
+            if *calls == 2 {
+                self.0.context().lock(|context| core::mem::swap(context, other));
+            }
+            false
+        }
+    }
+
+    let node = Node::open(env, Options::new().contexts(2))?;
+    let world =
+        World::new(node.context(0, Sizes::new(), env.arena())?, Capacity::new(), env.arena())?;
+    let other = (0, node.context(1, Sizes::new(), env.arena())?);
+    world.context().accompany(env.arena().place(Swapper(world, other.into()))?);
+    world.group().receive(None, None, &mut [0u8])?;
+    Ok(())
 }
 
 fn a_send_that_timed_out_is_reported_to_its_receiver(env: &mut impl Environment) -> Outcome {

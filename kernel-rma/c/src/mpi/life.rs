@@ -7,7 +7,7 @@ use kernel_rma::hal::atomic::AtomicU8;
 use spin::Once;
 
 use super::prelude::*;
-use super::{comm, datatype, environment, info, point, request};
+use super::{comm, datatype, environment, info, request};
 use crate::runtime::{self, Interface, World};
 
 const FRESH: u8 = 0;
@@ -62,7 +62,6 @@ pub(super) fn initialize(required: c_int) -> Result<c_int> {
     };
     let world = runtime::open(Interface::Mpi)?;
     datatype::initialize(world)?;
-    point::initialize(world);
     comm::initialize(world)?;
     let mut hints = info::ENVIRONMENT.lock();
     hints.set("maxprocs", world.nodes().to_string());

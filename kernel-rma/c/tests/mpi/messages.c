@@ -129,7 +129,7 @@ static void a_send_is_cancelled_unless_it_is_matched(Start *start_send, int coun
     MPI_Buffer_attach(room, sizeof room);
     start_send(out, count, MPI_INT, next, 7, WORLD, &first);
     start_send(out + 1, count, MPI_INT, next, 7, WORLD, &second);
-    MPI_Probe(previous, 7, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(NULL, 0, MPI_INT, next, 8, NULL, 0, MPI_INT, previous, 8, WORLD, MPI_STATUS_IGNORE);
     MPI_Barrier(WORLD);
     CHECK(is_cancelled(&first));
     MPI_Barrier(WORLD);
@@ -141,6 +141,53 @@ static void a_send_is_cancelled_unless_it_is_matched(Start *start_send, int coun
     CHECK(!flag);
     MPI_Buffer_detach(&address, &bytes);
     MPI_Barrier(WORLD);
+}
+
+/* The wait after the cancel ends with no receive, and the program then overwrites its buffer. */
+static void a_probed_send_is_delivered(Start *start_send, int count) {
+    static char room[LONG * sizeof(int) + MPI_BSEND_OVERHEAD];
+    static int sent[2 * LONG];
+    MPI_Datatype gaps = every_other_int();
+    MPI_Request request;
+    void *address;
+    int bytes;
+    MPI_Buffer_attach(room, sizeof room);
+    memcpy(sent, out, sizeof sent);
+    start_send(sent, count, gaps, next, 9, WORLD, &request);
+    MPI_Probe(previous, 9, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+    CHECK(!is_cancelled(&request));
+    memset(sent, 0, sizeof sent);
+    MPI_Type_free(&gaps);
+    MPI_Barrier(WORLD);
+    MPI_Recv(in, count, MPI_INT, previous, 9, WORLD, MPI_STATUS_IGNORE);
+    EACH(i, count) CHECK_EQ(in[i], 2 * i + previous);
+    MPI_Buffer_detach(&address, &bytes);
+    MPI_Barrier(WORLD);
+}
+
+/* A probe races with the cancel, and either may win. */
+static void a_send_is_either_cancelled_or_delivered(Start *start_send, int count) {
+    static char room[LONG * sizeof(int) + MPI_BSEND_OVERHEAD];
+    void *address;
+    int bytes;
+    EACH(round, 6) {
+        MPI_Request request;
+        MPI_Status status;
+        int found = 0, cancelled, theirs, left;
+        MPI_Buffer_attach(room, sizeof room);
+        start_send(out, count, MPI_INT, next, 10, WORLD, &request);
+        MPI_Cancel(&request);
+        EACH(i, round) if (!found) MPI_Iprobe(previous, 10, WORLD, &found, MPI_STATUS_IGNORE);
+        if (found) MPI_Recv(in, count, MPI_INT, previous, 10, WORLD, MPI_STATUS_IGNORE);
+        MPI_Wait(&request, &status);
+        MPI_Test_cancelled(&status, &cancelled);
+        MPI_Sendrecv(&cancelled, 1, MPI_INT, next, 11, &theirs, 1, MPI_INT, previous, 11, WORLD, &status);
+        MPI_Iprobe(previous, 10, WORLD, &left, MPI_STATUS_IGNORE);
+        CHECK(found == !theirs && !left);
+        MPI_Buffer_detach(&address, &bytes);
+        MPI_Barrier(WORLD);
+    }
 }
 
 static void a_shift_ends_at_the_null_process(void) {
@@ -163,7 +210,11 @@ int main(void) {
     persistent_requests_read_their_buffers_anew();
     buffered_and_freed_sends_go_on_alone();
     Start *const modes[] = {MPI_Isend, MPI_Issend, MPI_Ibsend};
-    EACH(i, 2 * LENGTH(modes)) a_send_is_cancelled_unless_it_is_matched(modes[i / 2], i % 2 ? LONG : 1);
+    EACH(i, 2 * LENGTH(modes)) {
+        a_send_is_cancelled_unless_it_is_matched(modes[i / 2], i % 2 ? LONG : 1);
+        a_probed_send_is_delivered(modes[i / 2], i % 2 ? LONG : 1);
+        a_send_is_either_cancelled_or_delivered(modes[i / 2], i % 2 ? LONG : 1);
+    }
     a_shift_ends_at_the_null_process();
     return MPI_Finalize();
 }

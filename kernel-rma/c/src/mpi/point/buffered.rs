@@ -11,7 +11,6 @@ use crate::mpi::error::natural;
 use crate::mpi::prelude::*;
 use crate::mpi::request::{Operation, Outcome, Started};
 use crate::mpi::status::Status;
-use crate::mpi::store::Scratch;
 use crate::mpi::{life, request};
 use crate::runtime::{Device, progress};
 
@@ -25,13 +24,12 @@ struct Budget {
 
 static BUDGET: Lock<Budget> = Lock::new(Budget { attached: None, used: 0 });
 
-/// A copy of so many bytes, which count against the budget until it is dropped.
-pub(super) struct Held {
+/// Bytes that count against the budget until this is dropped.
+pub(super) struct Reservation {
     len: u64,
-    _scratch: Scratch,
 }
 
-impl Drop for Held {
+impl Drop for Reservation {
     fn drop(&mut self) {
         BUDGET.lock().used -= self.len;
     }
@@ -46,25 +44,33 @@ fn charge(len: u64) -> bool {
 }
 
 /// The request of a buffered send, which waits for the send itself only once it is cancelled.
-struct Posted {
+struct BufferedSend {
     send: Started,
     /// Relaxed: the world's context is locked.
-    recalled: AtomicBool,
+    cancelling: AtomicBool,
 }
 
-impl Operation for Posted {
+impl Operation for BufferedSend {
     fn poll(&self, port: &mut Port<Device>) -> Option<Outcome> {
-        if self.recalled.load(Relaxed) { self.send.poll(port) } else { Some(Status::EMPTY.into()) }
+        if self.cancelling.load(Relaxed) {
+            self.send.poll(port)
+        } else {
+            Some(Status::EMPTY.into())
+        }
     }
 
-    fn recall(&self, port: &mut Port<Device>) {
-        self.recalled.store(true, Relaxed);
-        self.send.recall(port);
+    fn ask_to_cancel(&self, port: &mut Port<Device>) -> bool {
+        self.cancelling.store(true, Relaxed);
+        self.send.ask_to_cancel(port)
+    }
+
+    fn is_over(&self, port: &mut Port<Device>) -> bool {
+        !self.cancelling.load(Relaxed) || self.send.is_over(port)
     }
 }
 
 pub(super) fn start(message: Outgoing) -> Result<Started> {
-    Ok(Arc::new(Posted { send: send(message)?, recalled: AtomicBool::new(false) }))
+    Ok(Arc::new(BufferedSend { send: send(message)?, cancelling: AtomicBool::new(false) }))
 }
 
 /// Gives the send, which goes on whether or not anyone keeps it.
@@ -78,21 +84,20 @@ pub(super) fn send((data, route): Outgoing) -> Result<Started> {
         request::reap()?;
         require!(charge(len), MPI_ERR_BUFFER, "no attached buffer has room for {len} more bytes");
     }
-    let held = Held { len, _scratch: scratch };
-    let send = transfer::start_send((copy, route), Mode::Standard, Some(held))?;
+    let send = transfer::start_send(
+        (copy, route),
+        Mode::Standard,
+        Some((scratch, Some(Reservation { len }))),
+    )?;
     request::detach(send.clone()).map(|()| send)
 }
 
 fn detach() -> Result<(Address, u64)> {
     let mut context = life::world()?.context();
-    request::reap()?;
-    while BUDGET.lock().used != 0 {
-        let mut ended = Vec::new();
-        context.wait_until(|port| {
-            ended = request::take_ended(port);
-            !ended.is_empty() || BUDGET.lock().used == 0
-        })?;
+    for send in request::freed().iter().filter(|operation| operation.is_buffered()) {
+        context.wait_until(|port| send.is_over(port))?;
     }
+    request::reap()?;
     Ok(BUDGET.lock().attached.take().unwrap_or((Address::NULL, 0)))
 }
 

@@ -5,30 +5,24 @@
 #![expect(unsafe_code, reason = "lends requests and buffers to the core")]
 
 use kernel_rma::tagged::raw::{self, Envelope, Messages, Mode, Pattern};
-use kernel_rma::{Arena, ErrorKind, Port, Rank};
+use kernel_rma::{ErrorKind, Port, Rank};
 
-use super::buffered::Held;
+use super::buffered::Reservation;
 use crate::mpi::datatype::Data;
 use crate::mpi::life;
 use crate::mpi::prelude::*;
 use crate::mpi::request::{Operation, Outcome, Started};
 use crate::mpi::status::Status;
-use crate::runtime::{Device, World};
+use crate::mpi::store::Scratch;
+use crate::runtime::Device;
 
 /// With no route, it goes to `MPI_PROC_NULL`.
 pub(super) type Outgoing = (Data, Option<(Rank, Envelope)>);
 /// With no pattern, it comes from `MPI_PROC_NULL`.
 pub(super) type Incoming = (Data, Option<Pattern>);
 
-/// Lets any number of messages come before their receives.
-pub(in crate::mpi) fn initialize(world: &World) {
-    world.messages().supply_unexpected(&|len| {
-        let mut memory = Vec::new();
-        memory.try_reserve_exact(len).ok()?;
-        memory.resize(len, core::mem::MaybeUninit::uninit());
-        Some(Arena::new(memory.leak()))
-    });
-}
+/// The memory of a copy of a send's data, and its share of the attached buffer if it has one.
+type DataCopy = (Scratch, Option<Reservation>);
 
 #[inline(always)]
 pub(super) fn send(messages: Messages<'_, Device>, (data, route): &Outgoing, mode: Mode) -> Result {
@@ -49,7 +43,7 @@ pub(super) fn receive(
 }
 
 #[inline(never)]
-fn send_apart(messages: Messages<'_, Device>, message: &Outgoing) -> Result {
+fn send_standard(messages: Messages<'_, Device>, message: &Outgoing) -> Result {
     send(messages, message, Mode::Standard)
 }
 
@@ -60,12 +54,12 @@ pub(in crate::mpi) fn exchange(
     (data, pattern): Incoming,
 ) -> Result<Outcome> {
     let Some(pattern) = pattern else {
-        return send_apart(messages, &sent).map(|()| Status::FROM_NOBODY.into());
+        return send_standard(messages, &sent).map(|()| Status::FROM_NOBODY.into());
     };
     let request = raw::Request::new();
     // SAFETY: the receive ends or is abandoned below.
     unsafe { messages.start_receive(&request, pattern, data.buffer()?) }?;
-    let ended = send_apart(messages, &sent).and_then(|()| Ok(messages.wait(&request)?));
+    let ended = send_standard(messages, &sent).and_then(|()| Ok(messages.wait(&request)?));
     let result = ended.inspect_err(|_| messages.abandon(&request))?;
     Ok(received(request.status(), data.len(), result))
 }
@@ -90,19 +84,33 @@ struct Transfer {
     messages: Messages<'static, Device>,
     data: Data,
     is_receive: bool,
-    /// The memory of a buffered send's data, until the send has ended.
-    copy: Lock<Option<Held>>,
+    /// What is sent in place of the program's buffer, until the send has ended.
+    copy: Lock<Option<DataCopy>>,
 }
 
 // SAFETY: the core reaches the request only with the world's context locked, and so does `poll`.
 unsafe impl Send for Transfer {}
-// SAFETY: as above.
+// SAFETY: as for `Send`: that lock admits one thread at a time.
 unsafe impl Sync for Transfer {}
 
 impl Transfer {
-    fn new(data: Data, is_receive: bool, copy: Option<Held>) -> Result<Arc<Self>> {
+    fn new(data: Data, is_receive: bool, copy: Option<DataCopy>) -> Result<Arc<Self>> {
         let (request, messages) = (raw::Request::new(), life::world()?.messages());
         Ok(Arc::new(Self { request, messages, data, is_receive, copy: Lock::new(copy) }))
+    }
+
+    /// A send cannot be cancelled once a probe has found it, and yet the wait after `MPI_Cancel` may
+    /// not depend on a receive. Such a send goes on from a copy. This says whether it does.
+    fn goes_on_from_a_copy(&self, port: &mut Port<Device>) -> bool {
+        self.messages.replace_probed_buffer(port, &self.request, || {
+            let mut copy = self.copy.lock();
+            if copy.is_none() {
+                *copy = Some((self.data.packed().ok()?.1, None));
+            }
+            let start = copy.as_ref()?.0.address().pointer();
+            // SAFETY: the copy has that many bytes, and is dropped only once the send has ended.
+            Some(unsafe { raw::Buffer::contiguous(start, self.data.len()) })
+        })
     }
 }
 
@@ -110,11 +118,12 @@ impl Transfer {
 pub(super) fn start_send(
     (data, route): Outgoing,
     mode: Mode,
-    copy: Option<Held>,
+    copy: Option<DataCopy>,
 ) -> Result<Started> {
     let Some((node, envelope)) = route else { return Ok(Arc::new(Status::FROM_NOBODY)) };
     let send = Transfer::new(data, false, copy)?;
-    // SAFETY: the module's invariant.
+    // SAFETY: the request and the data lie in one `Arc`, which an MPI request or the list of detached
+    // operations keeps until the core has ended it. MPI has the program keep its buffer for as long.
     unsafe { send.messages.start_send(&send.request, node, envelope, mode, send.data.buffer()?) }?;
     Ok(send)
 }
@@ -122,7 +131,8 @@ pub(super) fn start_send(
 pub(super) fn start_receive((data, pattern): Incoming) -> Result<Started> {
     let Some(pattern) = pattern else { return Ok(Arc::new(Status::FROM_NOBODY)) };
     let receive = Transfer::new(data, true, None)?;
-    // SAFETY: the module's invariant.
+    // SAFETY: the request and the data lie in one `Arc`, which an MPI request or the list of detached
+    // operations keeps until the core has ended it. MPI has the program keep its buffer for as long.
     unsafe { receive.messages.start_receive(&receive.request, pattern, receive.data.buffer()?) }?;
     Ok(receive)
 }
@@ -130,7 +140,9 @@ pub(super) fn start_receive((data, pattern): Incoming) -> Result<Started> {
 /// It can be polled any number of times.
 impl Operation for Transfer {
     fn poll(&self, port: &mut Port<Device>) -> Option<Outcome> {
-        let ended = self.messages.outcome(port, &self.request)?;
+        let Some(ended) = self.messages.outcome(port, &self.request) else {
+            return self.goes_on_from_a_copy(port).then(|| Status::EMPTY.into());
+        };
         *self.copy.lock() = None;
         Some(match ended {
             Err(error) if error.kind() == ErrorKind::Cancelled => {
@@ -145,10 +157,19 @@ impl Operation for Transfer {
         self.messages.cancel(&self.request);
     }
 
-    fn recall(&self, port: &mut Port<Device>) {
+    fn ask_to_cancel(&self, port: &mut Port<Device>) -> bool {
         if !self.is_receive {
-            // SAFETY: it is a send, and its request keeps it until a later `poll` sees it end.
+            // SAFETY: it is a send, and `MPI_Cancel` keeps it until it is over.
             unsafe { self.messages.recall(port, &self.request) }
         }
+        !self.is_receive
+    }
+
+    fn is_over(&self, port: &mut Port<Device>) -> bool {
+        self.messages.outcome(port, &self.request).inspect(|_| *self.copy.lock() = None).is_some()
+    }
+
+    fn is_buffered(&self) -> bool {
+        matches!(*self.copy.lock(), Some((_, Some(_))))
     }
 }

@@ -1,0 +1,142 @@
+//! The memory that a send reads or a receive writes.
+//!
+//! Invariant: a [`Buffer`]'s bytes and layout are valid until the send or receive that it was given
+//! to has ended. The layer touches a buffer only until then.
+#![expect(unsafe_code, reason = "copies to and from the caller's memory")]
+
+use core::cell::Cell;
+use core::ptr::{self, NonNull};
+
+use crate::layout::Layout;
+use crate::layout::transfer::{Side, copy};
+use crate::region::Pinned;
+use crate::{ErrorKind, Result};
+
+/// The memory of a send or a receive.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffer {
+    origin: *mut u8,
+    /// `None` for bytes in a row from `origin`.
+    layout: Option<NonNull<Layout<'static>>>,
+    len: usize,
+}
+
+impl Buffer {
+    pub(super) const EMPTY: Self = Self { origin: ptr::dangling_mut(), layout: None, len: 0 };
+
+    /// `len` bytes in a row.
+    ///
+    /// # Safety
+    ///
+    /// They are valid from each use of the buffer until that send or receive has ended: readable
+    /// for a send, and for a receive writable and covered by no reference that is in use.
+    #[inline]
+    pub const unsafe fn contiguous(start: *const u8, len: usize) -> Self {
+        Self { origin: start.cast_mut(), layout: None, len }
+    }
+
+    /// The bytes of `layout`, with its origin at `origin`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`contiguous`](Self::contiguous), and `layout` stays in place for as long.
+    ///
+    /// # Errors
+    ///
+    /// `Overflow` if its size exceeds a `usize`.
+    #[inline]
+    pub unsafe fn laid_out(origin: *const u8, layout: &Layout<'_>) -> Result<Self> {
+        let len = layout.size().try_into().map_err(|_| ErrorKind::Overflow)?;
+        Ok(Self { origin: origin.cast_mut(), layout: Some(NonNull::from(layout).cast()), len })
+    }
+
+    #[inline]
+    pub(super) fn len(self) -> usize {
+        self.len
+    }
+
+    /// Fills `out` with the bytes from `position` on, which the buffer has.
+    #[inline]
+    pub(super) fn read(self, position: usize, out: &mut [u8]) {
+        assert!(position <= self.len && out.len() <= self.len - position);
+        let (to, len) = (out.as_mut_ptr(), out.len());
+        // SAFETY: the buffer's maker keeps it readable until its send has ended, and the assertion
+        // keeps the copy within it.
+        unsafe {
+            match self.layout {
+                None => copy_bytes(to, self.origin.wrapping_add(position), len),
+                Some(layout) => copy(
+                    Side::buffer(to),
+                    Side::new(self.origin, layout.as_ref(), position as u64),
+                    len,
+                ),
+            }
+        }
+    }
+
+    /// Stores as much of `data` as fits from `position` on.
+    #[inline]
+    pub(super) fn write(self, position: usize, data: &[u8]) {
+        let (from, len) = (data.as_ptr(), data.len().min(self.len.saturating_sub(position)));
+        // SAFETY: the buffer's maker keeps it writable until its receive has ended, and `len` is cut
+        // to what it has from `position` on.
+        unsafe {
+            match self.layout {
+                None => copy_bytes(self.origin.wrapping_add(position), from, len),
+                Some(layout) => copy(
+                    Side::new(self.origin, layout.as_ref(), position as u64),
+                    Side::buffer(from),
+                    len,
+                ),
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline]
+unsafe fn copy_bytes(to: *mut u8, from: *const u8, len: usize) {
+    // SAFETY: the caller passes `len` valid bytes on each side, which do not overlap.
+    unsafe {
+        // A constant length is one load and one store, where any other is a call.
+        match len {
+            8 => ptr::copy_nonoverlapping(from, to, 8),
+            _ => crate::copy::bytes(to, from, len),
+        }
+    }
+}
+
+/// Keeps the memory and the layout of a non-blocking call in place.
+pub(super) struct PinnedBuffer {
+    pin: Cell<Option<Pinned>>,
+    layout: Cell<Layout<'static>>,
+}
+
+impl PinnedBuffer {
+    pub(super) const fn new() -> Self {
+        Self { pin: Cell::new(None), layout: Cell::new(Layout::EMPTY) }
+    }
+
+    /// Makes `buffer` the bytes of `layout` in the pinned memory, until `release`.
+    pub(super) fn hold(
+        &'static self,
+        pin: Pinned,
+        layout: &Layout<'static>,
+        buffer: &Cell<Buffer>,
+    ) -> Result {
+        layout.check_within(0, pin.memory().len() as u64)?;
+        self.layout.set(*layout);
+        // SAFETY: the layout lies within the memory. The pin keeps that memory open and `self` keeps
+        // the layout, until `release` empties the buffer.
+        buffer.set(unsafe { Buffer::laid_out(pin.memory().as_ptr(), &*self.layout.as_ptr()) }?);
+        self.pin.set(Some(pin));
+        Ok(())
+    }
+
+    pub(super) fn release(&self, buffer: &Cell<Buffer>) {
+        buffer.set(Buffer::EMPTY);
+        self.pin.set(None);
+    }
+}
