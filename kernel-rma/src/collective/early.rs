@@ -1,57 +1,57 @@
-//! Hellos that have come before their step.
+//! Handshakes that have come before their step.
 //!
-//! This only saves time. When it is full one is dropped, and its [`Greeting`](super::greeting)
+//! This only saves time. When it is full one is dropped, and its [`Handshake`](super::handshake)
 //! asks for it again.
 
-use super::packet::{Form, LONGEST_HELLO, Label};
+use super::packet::{Header, LONGEST_HANDSHAKE, Opcode};
 use crate::context::wire::{Head, Incoming, Token};
 use crate::{Arena, Endpoint, ErrorKind, Rank, Result};
 
 #[repr(C, align(16))]
 struct Parked {
-    payload: [u8; LONGEST_HELLO],
+    payload: [u8; LONGEST_HANDSHAKE],
     len: usize,
     from: Endpoint,
     head: Head,
 }
 
-pub(super) struct Early {
+pub(super) struct EarlyArrivals {
     places: &'static mut [Parked],
     /// The first so many places are in use.
     len: usize,
     drops: u64,
 }
 
-impl Early {
+impl EarlyArrivals {
     pub(super) fn new(places: usize, arena: &mut Arena) -> Result<Self> {
         let (from, head) = (Endpoint::default(), Head::new(0, Token::NONE, 0));
         let places = arena.slice(places, |_| Parked { payload: [0; _], len: 0, from, head })?;
         Ok(Self { places, len: 0, drops: 0 })
     }
 
-    /// How many hellos have been dropped.
+    /// How many handshakes have been dropped.
     #[inline]
     pub(super) fn drops(&self) -> u64 {
         self.drops
     }
 
-    pub(super) fn park(&mut self, hello: &Incoming<'_>) -> Result<(), ErrorKind> {
-        let len = hello.payload.len();
-        if len > LONGEST_HELLO {
+    pub(super) fn park(&mut self, packet: &Incoming<'_>) -> Result<(), ErrorKind> {
+        let len = packet.payload.len();
+        if len > LONGEST_HANDSHAKE {
             return Err(ErrorKind::Malformed);
         }
         let index = if self.len < self.places.len() {
             self.len += 1;
             self.len - 1
         } else {
-            // Each place gives way in turn, so hellos that nobody will ask for cannot stay for good.
+            // Each place gives way in status, so handshakes that nobody will ask for cannot stay for good.
             self.drops += 1;
             let Some(index) = (self.drops as usize).checked_rem(self.len) else { return Ok(()) };
             index
         };
         let place = &mut self.places[index];
-        place.payload[..len].copy_from_slice(hello.payload);
-        (place.len, place.from, place.head) = (len, hello.from, hello.head);
+        place.payload[..len].copy_from_slice(packet.payload);
+        (place.len, place.from, place.head) = (len, packet.from, packet.head);
         Ok(())
     }
 
@@ -61,36 +61,36 @@ impl Early {
         self.len < self.places.len()
     }
 
-    /// Hands over such a hello from `peer`, if there is one.
+    /// Hands over such a handshake from `peer`, if there is one.
     #[inline]
     pub(super) fn take(
         &mut self,
         channel: u64,
-        form: Form,
+        opcode: Opcode,
         peer: Rank,
-        hear: impl FnOnce(Label, &Incoming<'_>),
+        hear: impl FnOnce(Header, &Incoming<'_>),
     ) {
-        self.offer(channel, form, peer, |label, hello| {
-            hear(label, hello);
+        self.offer(channel, opcode, peer, |header, packet| {
+            hear(header, packet);
             true
         });
     }
 
-    /// Shows such a hello if there is one, and gives the answer. After a no it stays.
+    /// Shows such a handshake if there is one, and gives the answer. After a no it stays.
     #[inline]
     pub(super) fn offer(
         &mut self,
         channel: u64,
-        form: Form,
+        opcode: Opcode,
         peer: Rank,
-        takes: impl FnOnce(Label, &Incoming<'_>) -> bool,
+        takes: impl FnOnce(Header, &Incoming<'_>) -> bool,
     ) -> Option<bool> {
-        let labels = self.places[..self.len].iter().map(|place| (place, Label::of(place.head)));
-        let (index, (place, label)) = labels.enumerate().find(|(_, (place, label))| {
-            (place.from.rank, label.channel, label.form) == (peer, channel, form)
+        let headers = self.places[..self.len].iter().map(|place| (place, Header::of(place.head)));
+        let (index, (place, header)) = headers.enumerate().find(|(_, (place, header))| {
+            (place.from.rank, header.channel, header.opcode) == (peer, channel, opcode)
         })?;
         let payload = &place.payload[..place.len];
-        let taken = takes(label, &Incoming { from: place.from, head: place.head, payload });
+        let taken = takes(header, &Incoming { from: place.from, head: place.head, payload });
         if taken {
             self.len -= 1;
             if index != self.len {

@@ -1,10 +1,10 @@
 //! The layer on its context: the table of collectives, their order, and where packets go.
 
 use super::barrier::Barriers;
-use super::early::Early;
-use super::express::Partway;
+use super::early::EarlyArrivals;
+use super::fast_path::Handover;
 use super::operation::{Operation, Owner, Phase};
-use super::packet::{Form, Label};
+use super::packet::{Header, Opcode};
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
 use crate::group::{Lease, Table};
@@ -27,7 +27,7 @@ pub(super) struct Engine {
     order: &'static mut [u16],
     used: usize,
     groups: Table,
-    early: Early,
+    early: EarlyArrivals,
 }
 
 impl<D: Device> Slot<D> for slot::Collectives {
@@ -48,7 +48,7 @@ impl<D: Device> Collectives<D> {
         groups.reserve(0)?;
         let operations = Operation::table(collectives, segment, arena)?;
         let order = arena.slice(collectives, |index| index as u16)?;
-        let early = Early::new(capacity.early_arrivals, arena)?;
+        let early = EarlyArrivals::new(capacity.early_arrivals, arena)?;
         let engine = PortCell::new(port, Engine { operations, order, used: 0, groups, early });
         let layer = &*arena.place(Self { engine, barriers: Barriers::new() })?;
         port.attach(ServiceId::Collective, layer);
@@ -89,9 +89,9 @@ impl Engine {
         index
     }
 
-    /// The parked hellos, if a collective of this group could begin at once with none in doubt.
+    /// The parked handshakes, if a collective of this group could begin at once with none in doubt.
     #[inline]
-    pub(super) fn if_idle(&mut self, group: Lease) -> Option<&mut Early> {
+    pub(super) fn if_idle(&mut self, group: Lease) -> Option<&mut EarlyArrivals> {
         let idle = self.used == 0 && self.groups.mark(group) == self.early.drops();
         idle.then_some(&mut self.early)
     }
@@ -101,10 +101,10 @@ impl Engine {
         &mut self,
         port: &mut Port<D>,
         index: usize,
-        partway: Partway<'_>,
+        handover: Handover<'_>,
     ) {
-        self.operations[index].resume(port, &mut self.early, partway);
-        self.nudge(port, index);
+        self.operations[index].resume(port, &mut self.early, handover);
+        self.drive_briefly(port, index);
     }
 
     /// Begins a new operation, unless its group is busy with an earlier one.
@@ -112,7 +112,7 @@ impl Engine {
     pub(super) fn launch<D: Device>(&mut self, port: &mut Port<D>, index: usize) {
         match self.running(self.operations[index].channel) {
             Some(first) if first != index => self.name_awaited(port, first),
-            _ => self.nudge(port, index),
+            _ => self.drive_briefly(port, index),
         }
     }
 
@@ -168,7 +168,7 @@ impl Engine {
 
     /// Drives an operation from outside `poll`.
     #[inline]
-    fn nudge<D: Device>(&mut self, port: &mut Port<D>, index: usize) {
+    fn drive_briefly<D: Device>(&mut self, port: &mut Port<D>, index: usize) {
         if self.drive(port, index, BURST).1 {
             port.mark_ready(ServiceId::Collective);
         }
@@ -243,10 +243,12 @@ impl Engine {
         port: &mut Port<D>,
         packet: &Incoming<'_>,
     ) -> Result<(), ErrorKind> {
-        let label = Label::of(packet.head);
-        match self.running(label.channel) {
-            Some(index) if self.operations[index].take(label, packet) => self.nudge(port, index),
-            _ if label.form == Form::Data || label.flags.answers => {
+        let header = Header::of(packet.head);
+        match self.running(header.channel) {
+            Some(index) if self.operations[index].take(header, packet) => {
+                self.drive_briefly(port, index)
+            }
+            _ if header.opcode == Opcode::Data || header.flags.answers => {
                 return Err(ErrorKind::Malformed);
             }
             _ => self.early.park(packet)?,
@@ -289,7 +291,7 @@ impl<D: Device> Service<D> for Collectives<D> {
             for &index in &engine.order[..engine.used] {
                 let operation = &mut engine.operations[usize::from(index)];
                 let doomed = operation.group.is_some_and(|g| g.1.check_alive(port.node()).is_err());
-                if doomed && matches!(operation.phase, Phase::Opening | Phase::Body) {
+                if doomed && matches!(operation.phase, Phase::Doubling | Phase::Data) {
                     // Its next turn ends it.
                     operation.stalled = true;
                     port.mark_ready(ServiceId::Collective);

@@ -1,6 +1,6 @@
 //! The memory that a collective works on: the caller's two buffers and two of its own.
 //!
-//! Invariant: the caller's buffers are reached only through their pins, and the ranges of a [`Cut`]
+//! Invariant: the caller's buffers are reached only through their pins, and the ranges of a [`Partition`]
 //! only while the pins are there; [`Memory::release`] ends both. The two fixed buffers start out
 //! uninitialised, and a schedule reads only what it has written since the last failure.
 #![expect(unsafe_code, reason = "reduces through raw pointers, and keeps borrowed ranges")]
@@ -83,14 +83,14 @@ impl Merge {
 
 /// The checked form of [`Blocks`](super::Blocks).
 #[derive(Clone, Copy)]
-pub(super) struct Cut<'a> {
+pub(super) struct Partition<'a> {
     pub(super) buffer: Buffer,
     pub(super) ranges: Option<&'a [Range<usize>]>,
     /// The bytes that the ranges count in, or with none the length of a block.
     pub(super) unit: usize,
 }
 
-impl Cut<'_> {
+impl Partition<'_> {
     pub(super) const NONE: Self = Self { buffer: Buffer::Work, ranges: None, unit: 0 };
 
     #[inline]
@@ -105,7 +105,7 @@ pub(super) struct Memory {
     input: Option<Pinned>,
     output: Option<Pinned>,
     /// The blocks that are received, and those that are sent.
-    cuts: [Cut<'static>; 2],
+    partitions: [Partition<'static>; 2],
     work: Exposed<'static>,
     stage: Exposed<'static>,
 }
@@ -114,7 +114,7 @@ impl Memory {
     pub(super) const NONE: Self = Self {
         input: None,
         output: None,
-        cuts: [Cut::NONE; 2],
+        partitions: [Partition::NONE; 2],
         work: Exposed::EMPTY,
         stage: Exposed::EMPTY,
     };
@@ -130,23 +130,25 @@ impl Memory {
 
     /// # Safety
     ///
-    /// The ranges of `cuts` stay valid and unchanged until [`release`](Self::release).
+    /// The ranges of `partitions` stay valid and unchanged until [`release`](Self::release).
     #[inline]
     pub(super) unsafe fn lend(
         &mut self,
         input: Option<Pinned>,
         output: Pinned,
-        cuts: [Cut<'_>; 2],
+        partitions: [Partition<'_>; 2],
     ) {
         (self.input, self.output) = (input, Some(output));
         // SAFETY: the caller's promise, and they are lent out only as long as `self` is borrowed.
-        self.cuts = unsafe { core::mem::transmute::<[Cut<'_>; 2], [Cut<'static>; 2]>(cuts) };
+        self.partitions = unsafe {
+            core::mem::transmute::<[Partition<'_>; 2], [Partition<'static>; 2]>(partitions)
+        };
     }
 
     /// Lets go of all that is the caller's. Its buffers and blocks are empty from now on.
     #[inline]
     pub(super) fn release(&mut self) {
-        (self.input, self.output, self.cuts) = (None, None, [Cut::NONE; 2]);
+        (self.input, self.output, self.partitions) = (None, None, [Partition::NONE; 2]);
     }
 
     #[inline]
@@ -154,12 +156,12 @@ impl Memory {
         self.output.is_none()
     }
 
-    pub(super) fn received(&self) -> &Cut<'_> {
-        &self.cuts[0]
+    pub(super) fn received(&self) -> &Partition<'_> {
+        &self.partitions[0]
     }
 
-    pub(super) fn sent(&self) -> &Cut<'_> {
-        &self.cuts[1]
+    pub(super) fn sent(&self) -> &Partition<'_> {
+        &self.partitions[1]
     }
 
     /// The length of each fixed buffer.

@@ -2,15 +2,15 @@
 //! ones, opens, and if its data is long has a body.
 
 use super::Call;
-use super::body::Body;
-use super::early::Early;
-use super::express::Partway;
-use super::lane::Damage;
+use super::data_phase::DataPhase;
+use super::doubling::Doubling;
+use super::early::EarlyArrivals;
+use super::fast_path::Handover;
 use super::memory::Memory;
-use super::opening::Opening;
-use super::packet::{Form, Label};
+use super::packet::{Header, Opcode};
 use super::plan::{Facts, Kind, Plan};
-use super::schedule::Place;
+use super::schedule::Position;
+use super::transfer::Failures;
 use crate::context::Counter;
 use crate::context::wire::Incoming;
 use crate::group::{Lease, Members};
@@ -19,7 +19,7 @@ use crate::{Arena, ErrorKind, Port, Rank, Result};
 
 /// Who takes part in a collective.
 #[derive(Clone, Copy)]
-pub(crate) struct Circle<'a> {
+pub(crate) struct Team<'a> {
     pub(crate) channel: u64,
     pub(crate) members: Members<'a>,
     pub(crate) rank: u32,
@@ -42,14 +42,14 @@ pub(super) enum Owner {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Queued,
-    Opening,
-    Body,
+    Doubling,
+    Data,
     Finished(Result),
 }
 
 /// How a turn ended, from least to most in need of another.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Turn {
+pub(super) enum Status {
     Over,
     /// For a packet.
     Waiting,
@@ -59,9 +59,9 @@ pub(super) enum Turn {
 }
 
 /// What the opening and the body work with during a turn.
-pub(super) struct Line<'a, D: Device> {
+pub(super) struct Scope<'a, D: Device> {
     pub(super) port: &'a mut Port<D>,
-    pub(super) early: &'a mut Early,
+    pub(super) early: &'a mut EarlyArrivals,
     pub(super) channel: u64,
     pub(super) plan: &'a Plan,
     pub(super) memory: &'a Memory,
@@ -69,10 +69,10 @@ pub(super) struct Line<'a, D: Device> {
     pub(super) work: usize,
 }
 
-impl<D: Device> Line<'_, D> {
-    /// Whether a hello for this collective may have been dropped.
+impl<D: Device> Scope<'_, D> {
+    /// Whether a handshake for this collective may have been dropped.
     #[inline]
-    pub(super) fn doubt(&self) -> bool {
+    pub(super) fn may_have_dropped(&self) -> bool {
         self.early.drops() != self.mark
     }
 }
@@ -84,13 +84,13 @@ pub(super) struct Operation {
     pub(super) owner: Owner,
     pub(super) phase: Phase,
     pub(super) stalled: bool,
-    /// How many hellos the node had dropped when the group's previous collective began. No member
+    /// How many handshakes the node had dropped when the group's previous collective began. No member
     /// can have sent one for this collective before then.
     mark: u64,
     pub(super) plan: Plan,
     pub(super) memory: Memory,
-    pub(super) opening: Opening,
-    body: Body,
+    pub(super) doubling: Doubling,
+    data_phase: DataPhase,
 }
 
 impl Operation {
@@ -111,8 +111,8 @@ impl Operation {
             mark: 0,
             plan,
             memory: Memory::NONE,
-            opening: Opening::new(),
-            body: Body::default(),
+            doubling: Doubling::new(),
+            data_phase: DataPhase::default(),
         })?;
         for operation in &mut *table {
             operation.memory = Memory::new(segment, arena)?;
@@ -126,17 +126,17 @@ impl Operation {
     }
 
     pub(super) fn awaited(&self) -> Option<Rank> {
-        if self.phase == Phase::Body { self.body.awaited() } else { self.opening.awaited() }
+        if self.phase == Phase::Data { self.data_phase.awaited() } else { self.doubling.awaited() }
     }
 
     /// Takes a packet if it is for the present step, and says so.
     #[inline]
-    pub(super) fn take(&mut self, label: Label, packet: &Incoming<'_>) -> bool {
-        match (self.phase, label.form) {
-            (Phase::Opening, Form::Open) => {
-                self.opening.hear(label, packet, &self.plan, &self.memory)
+    pub(super) fn take(&mut self, header: Header, packet: &Incoming<'_>) -> bool {
+        match (self.phase, header.opcode) {
+            (Phase::Doubling, Opcode::Open) => {
+                self.doubling.hear(header, packet, &self.plan, &self.memory)
             }
-            (Phase::Body, _) => self.body.take(label, packet, &self.plan, &self.memory),
+            (Phase::Data, _) => self.data_phase.take(header, packet, &self.plan, &self.memory),
             _ => false,
         }
     }
@@ -146,7 +146,7 @@ impl Operation {
     pub(super) fn advance<D: Device>(
         &mut self,
         port: &mut Port<D>,
-        early: &mut Early,
+        early: &mut EarlyArrivals,
         mark: impl FnOnce() -> u64,
         budget: usize,
     ) -> usize {
@@ -157,65 +157,66 @@ impl Operation {
         }
         let begins = self.phase == Phase::Queued;
         if begins {
-            (self.phase, self.mark) = (Phase::Opening, mark());
+            (self.phase, self.mark) = (Phase::Doubling, mark());
         }
         let Self { channel, mark, ref plan, ref memory, .. } = *self;
-        let mut line = Line { port, early, channel, plan, memory, mark, work: 0 };
+        let mut scope = Scope { port, early, channel, plan, memory, mark, work: 0 };
         if begins {
-            self.opening.begin(&mut line);
+            self.doubling.begin(&mut scope);
         }
-        let mut turn = Turn::Over;
-        if self.phase == Phase::Opening {
-            turn = self.opening.advance(&mut line);
-            if turn == Turn::Over {
-                self.phase = match self.opening.conclude(plan, memory) {
+        let mut status = Status::Over;
+        if self.phase == Phase::Doubling {
+            status = self.doubling.advance(&mut scope);
+            if status == Status::Over {
+                self.phase = match self.doubling.conclude(plan, memory) {
                     Ok(Some(longest)) => {
-                        self.body.begin(longest);
-                        Phase::Body
+                        self.data_phase.begin(longest);
+                        Phase::Data
                     }
                     outcome => Phase::Finished(outcome.map(drop)),
                 };
             }
         }
-        if self.phase == Phase::Body {
+        if self.phase == Phase::Data {
             let members = self.group.map_or(Members::EMPTY, |group| group.1);
-            let place = Place { members, rank: self.rank, topology: line.port.node().topology() };
-            turn = self.body.advance(&mut line, place, budget);
-            if turn == Turn::Over {
-                self.phase = Phase::Finished(self.body.damage.error.map_or(Ok(()), Err));
+            let place =
+                Position { members, rank: self.rank, topology: scope.port.node().topology() };
+            status = self.data_phase.advance(&mut scope, place, budget);
+            if status == Status::Over {
+                self.phase = Phase::Finished(self.data_phase.failures.error.map_or(Ok(()), Err));
             }
         }
-        self.stalled = turn == Turn::Stalled;
-        line.work
+        self.stalled = status == Status::Stalled;
+        scope.work
     }
 
-    /// Begins a queued collective whose opening is under way, with no hello in doubt.
+    /// Begins a queued collective whose opening is under way, with no handshake in doubt.
     pub(super) fn resume<D: Device>(
         &mut self,
         port: &mut Port<D>,
-        early: &mut Early,
-        partway: Partway<'_>,
+        early: &mut EarlyArrivals,
+        handover: Handover<'_>,
     ) {
-        (self.phase, self.mark) = (Phase::Opening, early.drops());
+        (self.phase, self.mark) = (Phase::Doubling, early.drops());
         let Self { channel, mark, ref plan, ref memory, .. } = *self;
-        self.opening
-            .resume(&mut Line { port, early, channel, plan, memory, mark, work: 0 }, partway);
+        self.doubling
+            .resume(&mut Scope { port, early, channel, plan, memory, mark, work: 0 }, handover);
     }
 
     /// Makes a finished operation ready for its next use.
     #[inline]
     pub(super) fn clear(&mut self) {
         self.memory.release();
-        self.body.damage = Damage::default();
+        self.data_phase.failures = Failures::default();
     }
 
     /// Lets go of the caller's memory early. What was to come from it fails at the other members.
     pub(super) fn give_up_memory(&mut self, node: Rank) {
         let error = ErrorKind::Abandoned.at(node);
         self.memory.release();
-        self.body.damage.spoil(error);
+        self.data_phase.failures.lose_data(error);
         if self.phase == Phase::Queued && self.plan.kind != Kind::Barrier {
-            self.opening.fail(error);
+            self.doubling.fail(error);
         }
     }
 

@@ -7,28 +7,28 @@ use crate::hal::{Channel, Device};
 use crate::region::Exposed;
 use crate::{Error, ErrorKind, Port, Rank, Result};
 
-/// The bytes of a hello's claim.
-const CLAIM: usize = 16;
-/// The longest payload of a hello.
-pub(super) const LONGEST_HELLO: usize = CLAIM + SHORT;
+/// The bytes of a handshake's signature.
+const SIGNATURE: usize = 16;
+/// The longest payload of a packet.
+pub(super) const LONGEST_HANDSHAKE: usize = SIGNATURE + SHORT;
 
-const FORM: u8 = 3;
+const OPCODE: u8 = 3;
 const ASKS: u8 = 4;
 const ANSWERS: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
-    /// The hello of a round of the opening.
+pub(super) enum Opcode {
+    /// The handshake of a round of the opening.
     Open,
-    /// The hello of a lane's sender.
+    /// The handshake of a transfer's sender.
     Offer,
-    /// The hello of a lane's receiver.
+    /// The handshake of a transfer's receiver.
     Ready,
-    /// A lane's next bytes, or the failure that ends it.
+    /// A transfer's next bytes, or the failure that ends it.
     Data,
 }
 
-/// A packet's part in a [`Greeting`](super::greeting::Greeting).
+/// A packet's part in a [`Handshake`](super::handshake::Handshake).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Flags {
     pub(super) asks: bool,
@@ -37,14 +37,14 @@ pub(super) struct Flags {
 
 /// What a packet's head says.
 #[derive(Clone, Copy)]
-pub(super) struct Label {
+pub(super) struct Header {
     pub(super) channel: u64,
-    pub(super) form: Form,
+    pub(super) opcode: Opcode,
     pub(super) flags: Flags,
     pub(super) failure: Option<Error>,
 }
 
-impl Label {
+impl Header {
     #[inline]
     pub(super) fn of(head: Head) -> Self {
         let failure = (head.id != 0).then(|| {
@@ -53,39 +53,41 @@ impl Label {
         });
         Self {
             channel: head.word,
-            form: [Form::Open, Form::Offer, Form::Ready, Form::Data]
-                [usize::from(head.small & FORM)],
+            opcode: [Opcode::Open, Opcode::Offer, Opcode::Ready, Opcode::Data]
+                [usize::from(head.small & OPCODE)],
             flags: Flags { asks: head.small & ASKS != 0, answers: head.small & ANSWERS != 0 },
             failure,
         }
     }
 
-    /// The channel of a packet that is a hello of some collective's opening, and no answer.
+    /// The channel of a packet that is a handshake of some collective's opening, and no answer.
     #[inline]
-    pub(super) fn opening(head: Head) -> Option<u64> {
+    pub(super) fn doubling(head: Head) -> Option<u64> {
         let ours = ServiceId::Collective.has(head);
-        (ours && head.small & (FORM | ANSWERS) == Form::Open as u8).then_some(head.word)
+        (ours && head.small & (OPCODE | ANSWERS) == Opcode::Open as u8).then_some(head.word)
     }
 
     #[inline]
     fn head(self) -> Head {
         let Flags { asks, answers } = self.flags;
-        let small = self.form as u8 | (u8::from(asks) * ASKS) | (u8::from(answers) * ANSWERS);
+        let small = self.opcode as u8 | (u8::from(asks) * ASKS) | (u8::from(answers) * ANSWERS);
         let code = self.failure.map_or(0, |error| error.kind() as u16);
         let culprit = self.failure.and_then(Error::peer).map_or(Token::NONE, |node| Token(node.0));
         ServiceId::Collective.head(small, code, culprit, self.channel)
     }
 
-    /// Sends a hello, and says whether there was room.
+    /// Sends a packet, and says whether there was room.
     #[inline(always)]
-    pub(super) fn greet<D: Device>(
+    pub(super) fn send_handshake<D: Device>(
         self,
         port: &mut Port<D>,
         peer: Rank,
-        claim: [u64; 2],
+        signature: [u64; 2],
         value: Exposed<'_>,
     ) -> bool {
-        self.send(port, peer, CLAIM + value.len(), |payload| value.read(put_words(payload, claim)))
+        self.send(port, peer, SIGNATURE + value.len(), |payload| {
+            value.read(put_words(payload, signature))
+        })
     }
 
     /// Sends a packet of `len` bytes, and says whether there was room.
@@ -106,8 +108,8 @@ impl Label {
     }
 }
 
-/// A hello's claim and value, or the failure that it reports.
+/// A handshake's signature and value, or the failure that it reports.
 #[inline]
-pub(super) fn content<'a>(label: Label, hello: &Incoming<'a>) -> Result<([u64; 2], &'a [u8])> {
-    label.failure.map_or_else(|| hello.words().map_err(|kind| kind.at(hello.from.rank)), Err)
+pub(super) fn content<'a>(header: Header, packet: &Incoming<'a>) -> Result<([u64; 2], &'a [u8])> {
+    header.failure.map_or_else(|| packet.words().map_err(|kind| kind.at(packet.from.rank)), Err)
 }

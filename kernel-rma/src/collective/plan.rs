@@ -1,6 +1,6 @@
 //! A call checked against its buffers: what the members must agree on, and how the data will travel.
 
-use super::memory::{Buffer, Cut, Piece, SHORT};
+use super::memory::{Buffer, Partition, Piece, SHORT};
 use super::{Blocks, Call};
 use crate::reduce::{Op, Reduction};
 use crate::{ErrorKind, Rank, Result};
@@ -24,7 +24,7 @@ pub(super) enum Kind {
 
 /// What the opening carries. The members' values are combined with the plan's reduction.
 #[derive(Clone, Copy)]
-pub(super) enum Cargo {
+pub(super) enum Payload {
     Nothing,
     /// The length of this member's longest block.
     Longest(usize),
@@ -57,16 +57,16 @@ pub(super) struct Plan {
     /// What it gets as one piece.
     pub(super) result: Piece,
     /// The call and its size, which all members must share.
-    pub(super) claim: [u64; 2],
-    pub(super) cargo: Cargo,
+    pub(super) signature: [u64; 2],
+    pub(super) payload: Payload,
 }
 
-/// Set in a claim whose blocks are ranges.
+/// Set in a signature whose blocks are ranges.
 const RANGED: u64 = 1 << 7;
 
 /// The two words that name a call of `len` bytes.
 #[inline]
-pub(super) fn claim(kind: Kind, root: u32, how: Option<&Reduction>, len: usize) -> [u64; 2] {
+pub(super) fn signature(kind: Kind, root: u32, how: Option<&Reduction>, len: usize) -> [u64; 2] {
     let signature = how.map_or(0, Reduction::signature);
     [kind as u64 | u64::from(root) << 8 | u64::from(signature) << 32, len as u64]
 }
@@ -94,11 +94,19 @@ impl Plan {
         if root.0 >= facts.size {
             return Err(ErrorKind::NoSuchNode.at(root));
         }
-        let claim = claim(kind, root.0, reduction.as_ref(), 0);
+        let signature = signature(kind, root.0, reduction.as_ref(), 0);
         let reduction = reduction.map_or_else(|| Reduction::of::<u8>(Op::BitOr), Ok)?;
         let result = Buffer::Output.piece(0, facts.output);
         let source = facts.input.map_or(result, |len| Buffer::Input.piece(0, len));
-        Ok(Self { kind, root: root.0, reduction, source, result, claim, cargo: Cargo::Nothing })
+        Ok(Self {
+            kind,
+            root: root.0,
+            reduction,
+            source,
+            result,
+            signature,
+            payload: Payload::Nothing,
+        })
     }
 
     /// Checks this member's sizes and completes the plan. Gives the blocks received and sent.
@@ -107,13 +115,13 @@ impl Plan {
         &mut self,
         call: &Call<'a>,
         facts: &Facts,
-    ) -> Result<[Cut<'a>; 2], ErrorKind> {
+    ) -> Result<[Partition<'a>; 2], ErrorKind> {
         let is_root = facts.rank == self.root;
         let only = |wanted: bool, piece: Piece| (if wanted { piece } else { Piece::NONE }, 0);
         match *call {
             Call::Barrier => self.carry(0, (Piece::NONE, 0), (Piece::NONE, 0)),
             Call::Broadcast(_) => {
-                self.claim[1] = self.result.len as u64;
+                self.signature[1] = self.result.len as u64;
                 self.carry(
                     self.result.len,
                     only(is_root, self.result),
@@ -128,7 +136,7 @@ impl Plan {
                 };
                 require(!has_result || self.source.len == self.result.len)?;
                 self.check_elements(self.source.len)?;
-                self.claim[1] = self.source.len as u64;
+                self.signature[1] = self.source.len as u64;
                 if matches!(self.kind, Kind::Reduce | Kind::Allreduce) {
                     self.carry(self.source.len, (self.source, 0), only(has_result, self.result));
                 }
@@ -139,14 +147,14 @@ impl Plan {
             Call::ReduceScatter(_, blocks) => return self.dealing(blocks, facts, true),
             Call::Alltoall { input, output } => return self.exchanging(input, output, facts),
         }
-        Ok([Cut::NONE; 2])
+        Ok([Partition::NONE; 2])
     }
 
     /// Puts the data in the opening, if it is short.
     #[inline]
     fn carry(&mut self, len: usize, give: (Piece, usize), take: (Piece, usize)) {
         if len <= SHORT {
-            self.cargo = Cargo::Data { len, give, take };
+            self.payload = Payload::Data { len, give, take };
         }
     }
 
@@ -161,17 +169,18 @@ impl Plan {
         blocks: Blocks<'a>,
         facts: &Facts,
         all: bool,
-    ) -> Result<[Cut<'a>; 2], ErrorKind> {
-        let cut = if all { cut(blocks, self.result, facts.size)? } else { Cut::NONE };
+    ) -> Result<[Partition<'a>; 2], ErrorKind> {
+        let partition =
+            if all { partition(blocks, self.result, facts.size)? } else { Partition::NONE };
         if all && facts.input.is_none() {
-            self.source = cut.block(facts.rank);
+            self.source = partition.block(facts.rank);
         }
         let own = self.source;
-        require(!all || own.len == cut.block(facts.rank).len)?;
-        if let Some((len, offset)) = self.claim_blocks(blocks, &cut, own.len, facts) {
+        require(!all || own.len == partition.block(facts.rank).len)?;
+        if let Some((len, offset)) = self.sign_blocks(blocks, &partition, own.len, facts) {
             self.carry(len, (own, offset), (if all { self.result } else { Piece::NONE }, 0));
         }
-        Ok([cut; 2])
+        Ok([partition; 2])
     }
 
     /// Blocks come from the input of the members that have `all` of them.
@@ -180,20 +189,21 @@ impl Plan {
         blocks: Blocks<'a>,
         facts: &Facts,
         all: bool,
-    ) -> Result<[Cut<'a>; 2], ErrorKind> {
-        let cut = if all { cut(blocks, self.source, facts.size)? } else { Cut::NONE };
+    ) -> Result<[Partition<'a>; 2], ErrorKind> {
+        let partition =
+            if all { partition(blocks, self.source, facts.size)? } else { Partition::NONE };
         if all && facts.input.is_none() {
-            let block = cut.block(facts.rank);
+            let block = partition.block(facts.rank);
             self.result =
                 if self.kind == Kind::Scatter { block } else { Piece { start: 0, ..block } };
         }
         let own = self.result;
-        require(!all || own.len == cut.block(facts.rank).len)?;
+        require(!all || own.len == partition.block(facts.rank).len)?;
         self.check_elements(own.len)?;
-        if let Some((len, offset)) = self.claim_blocks(blocks, &cut, own.len, facts) {
+        if let Some((len, offset)) = self.sign_blocks(blocks, &partition, own.len, facts) {
             self.carry(len, (if all { self.source } else { Piece::NONE }, 0), (own, offset));
         }
-        Ok([cut; 2])
+        Ok([partition; 2])
     }
 
     fn exchanging<'a>(
@@ -201,35 +211,38 @@ impl Plan {
         input: Blocks<'a>,
         output: Blocks<'a>,
         facts: &Facts,
-    ) -> Result<[Cut<'a>; 2], ErrorKind> {
-        let received = cut(output, self.result, facts.size)?;
-        let sent = facts.input.map_or(Ok(received), |_| cut(input, self.source, facts.size))?;
+    ) -> Result<[Partition<'a>; 2], ErrorKind> {
+        let received = partition(output, self.result, facts.size)?;
+        let sent =
+            facts.input.map_or(Ok(received), |_| partition(input, self.source, facts.size))?;
         let own = received.block(facts.rank).len;
         require(own == sent.block(facts.rank).len)?;
-        self.claim_blocks(output, &received, own, facts);
+        self.sign_blocks(output, &received, own, facts);
         if self.kind == Kind::AlltoallInPlace {
             let others = (0..facts.size).filter(|&rank| rank != facts.rank);
-            self.cargo = Cargo::Longest(others.map(|r| received.block(r).len).max().unwrap_or(0));
+            self.payload =
+                Payload::Longest(others.map(|r| received.block(r).len).max().unwrap_or(0));
         }
         Ok([received, sent])
     }
 
     /// Claims what all members know of the blocks. If they are even, gives their total length and
     /// the offset of this member's.
-    fn claim_blocks(
+    fn sign_blocks(
         &mut self,
         blocks: Blocks<'_>,
-        cut: &Cut<'_>,
+        partition: &Partition<'_>,
         own: usize,
         facts: &Facts,
     ) -> Option<(usize, usize)> {
         if blocks.ranges.is_none() {
-            self.claim[1] = own as u64;
+            self.signature[1] = own as u64;
             return Some((own.checked_mul(facts.size as usize)?, own * facts.rank as usize));
         }
-        self.claim[0] |= RANGED;
+        self.signature[0] |= RANGED;
         if matches!(self.kind, Kind::Allgather | Kind::ReduceScatter) {
-            self.claim[1] = digest((0..facts.size).map(|rank| cut.block(rank).len as u64));
+            self.signature[1] =
+                digest((0..facts.size).map(|rank| partition.block(rank).len as u64));
         }
         None
     }
@@ -240,11 +253,11 @@ fn require(sizes_match: bool) -> Result<(), ErrorKind> {
     if sizes_match { Ok(()) } else { Err(ErrorKind::SizeMismatch) }
 }
 
-fn cut(blocks: Blocks<'_>, whole: Piece, size: u32) -> Result<Cut<'_>, ErrorKind> {
+fn partition(blocks: Blocks<'_>, whole: Piece, size: u32) -> Result<Partition<'_>, ErrorKind> {
     let (buffer, size) = (whole.buffer, size as usize);
     let Some(ranges) = blocks.ranges else {
         require(whole.len.is_multiple_of(size))?;
-        return Ok(Cut { buffer, ranges: None, unit: whole.len / size });
+        return Ok(Partition { buffer, ranges: None, unit: whole.len / size });
     };
     require(ranges.len() == size)?;
     let elements = whole.len.checked_div(blocks.unit).unwrap_or(usize::MAX);
@@ -253,7 +266,7 @@ fn cut(blocks: Blocks<'_>, whole: Piece, size: u32) -> Result<Cut<'_>, ErrorKind
     }
     let total = ranges.iter().try_fold(0usize, |sum, r| sum.checked_add(r.len() * blocks.unit));
     total
-        .map(|_| Cut { buffer, ranges: Some(ranges), unit: blocks.unit })
+        .map(|_| Partition { buffer, ranges: Some(ranges), unit: blocks.unit })
         .ok_or(ErrorKind::Overflow)
 }
 

@@ -1,22 +1,22 @@
 //! The two ways into the engine, which all typed calls go through.
 //!
-//! Invariant: what a blocking call has borrowed is lent to an operation only under a [`Visit`], which
+//! Invariant: what a blocking call has borrowed is lent to an operation only under a [`BlockingCall`], which
 //! takes it back before the call returns or unwinds.
 #![expect(unsafe_code, reason = "lends borrowed slices to operations")]
 
 use super::engine::Engine;
-use super::express::{Express, Value};
-use super::memory::Cut;
+use super::fast_path::{FastPath, Value};
+use super::memory::Partition;
 use super::operation::Owner;
 use super::plan::{Facts, Plan};
-use super::{Call, Circle};
+use super::{Call, Team};
 use crate::context::Waits;
 use crate::hal::Device;
 use crate::reduce::Reduction;
 use crate::{ErrorKind, Group, Handle, Port, Rank, Result, Runtime, Span};
 
 struct Request<'a> {
-    circle: Circle<'a>,
+    team: Team<'a>,
     call: &'a Call<'a>,
     input: Option<Span>,
     output: Span,
@@ -31,19 +31,19 @@ impl Engine {
     unsafe fn submit<D: Device>(
         &mut self,
         port: &mut Port<D>,
-        &Request { ref circle, call, input, output }: &Request<'_>,
+        &Request { ref team, call, input, output }: &Request<'_>,
         owner: Owner,
     ) -> Result<usize> {
         port.check(port.endpoint())?;
-        circle.group.map_or(Ok(()), |(lease, _)| lease.check())?;
+        team.group.map_or(Ok(()), |(lease, _)| lease.check())?;
         let operation = self.vacant()?;
         let regions = &port.node().regions;
         let input = input.filter(|&input| input != output || input.is_empty());
         let (input, output) =
             (input.map(|span| span.pin(regions)).transpose()?, output.pin(regions)?);
         let facts = Facts {
-            size: circle.members.size(),
-            rank: circle.rank,
+            size: team.members.size(),
+            rank: team.rank,
             input: input.as_ref().map(|input| input.memory().len()),
             output: output.memory().len(),
         };
@@ -52,27 +52,27 @@ impl Engine {
             return Err(ErrorKind::TooLong.into());
         }
         let overlap = input.as_ref().is_some_and(|input| input.memory().overlaps(output.memory()));
-        let cuts = match circle.failure.or(overlap.then_some(ErrorKind::BadArgument)) {
+        let partitions = match team.failure.or(overlap.then_some(ErrorKind::BadArgument)) {
             None => operation.plan.measure(call, &facts),
             Some(failure) => Err(failure),
         };
-        let failure = cuts.err().map(|kind| kind.at(port.endpoint().rank));
-        operation.opening.prepare(circle.members, circle.rank, failure);
+        let failure = partitions.err().map(|kind| kind.at(port.endpoint().rank));
+        operation.doubling.prepare(team.members, team.rank, failure);
         // SAFETY: the caller's promise; an operation releases its memory in both cases.
-        unsafe { operation.memory.lend(input, output, cuts.unwrap_or([Cut::NONE; 2])) };
-        (operation.channel, operation.group) = (circle.channel, circle.group);
-        (operation.rank, operation.owner) = (circle.rank, owner);
+        unsafe { operation.memory.lend(input, output, partitions.unwrap_or([Partition::NONE; 2])) };
+        (operation.channel, operation.group) = (team.channel, team.group);
+        (operation.rank, operation.owner) = (team.rank, owner);
         Ok(self.enqueue())
     }
 }
 
 /// The operation of a blocking call, which is abandoned if the call ends first.
-struct Visit<'a, D: Device> {
+struct BlockingCall<'a, D: Device> {
     runtime: &'a Runtime<D>,
     index: Option<usize>,
 }
 
-impl<D: Device> Visit<'_, D> {
+impl<D: Device> BlockingCall<'_, D> {
     #[cold]
     fn leave(&mut self) -> Option<Rank> {
         let index = self.index.take()?;
@@ -80,7 +80,7 @@ impl<D: Device> Visit<'_, D> {
     }
 }
 
-impl<D: Device> Drop for Visit<'_, D> {
+impl<D: Device> Drop for BlockingCall<'_, D> {
     #[inline]
     fn drop(&mut self) {
         if self.index.is_some() {
@@ -100,7 +100,7 @@ unsafe fn spans(input: Option<&[u8]>, output: &mut [u8]) -> (Option<Span>, Span)
 impl<D: Device> Runtime<D> {
     /// Sees a collective through, which `visit` may have begun.
     #[inline(never)]
-    fn visit(&self, request: &Request<'_>, mut visit: Visit<'_, D>) -> Result {
+    fn visit(&self, request: &Request<'_>, mut visit: BlockingCall<'_, D>) -> Result {
         let outcome = self.context().retry_in(request.call.name(), |port| {
             self.collectives().engine.with(port, |engine, port| {
                 let index = match visit.index {
@@ -113,7 +113,7 @@ impl<D: Device> Runtime<D> {
                         index
                     }
                 };
-                if let Err(lost) = request.circle.members.check_alive(port.node()) {
+                if let Err(lost) = request.team.members.check_alive(port.node()) {
                     engine.fail(index, lost);
                 }
                 let Some(outcome) = engine.collect(port, index) else {
@@ -131,22 +131,25 @@ impl<D: Device> Runtime<D> {
     #[inline]
     pub(crate) fn collect(
         &self,
-        circle: Circle<'_>,
+        team: Team<'_>,
         call: &Call<'_>,
         input: Option<&[u8]>,
         output: &mut [u8],
     ) -> Result {
         // SAFETY: the visit takes them back.
         let (input, output) = unsafe { spans(input, output) };
-        self.visit(&Request { circle, call, input, output }, Visit { runtime: self, index: None })
+        self.visit(
+            &Request { team, call, input, output },
+            BlockingCall { runtime: self, index: None },
+        )
     }
 }
 
 impl<D: Device> Group<D> {
     #[inline]
-    pub(crate) fn circle(&self) -> Circle<'static> {
+    pub(crate) fn team(&self) -> Team<'static> {
         let (members, rank) = (self.members(), self.rank().0);
-        Circle {
+        Team {
             channel: self.id(),
             members,
             rank,
@@ -165,30 +168,35 @@ impl<D: Device> Group<D> {
         match call {
             Call::Barrier => self.barrier_in_engine(),
             Call::Allreduce(how) => self.allreduce_spans(how, input, output),
-            _ => self.visit(call, input, output, Visit { runtime: self.runtime(), index: None }),
+            _ => self.visit(
+                call,
+                input,
+                output,
+                BlockingCall { runtime: self.runtime(), index: None },
+            ),
         }
     }
 
     #[inline(never)]
     pub(super) fn barrier_in_engine(&self) -> Result {
-        self.hurry(Some(Express::BARRIER), || (Call::Barrier, None, Span::EMPTY))
+        self.run_fast(Some(FastPath::BARRIER), || (Call::Barrier, None, Span::EMPTY))
     }
 
     #[inline(never)]
     fn allreduce_spans(&self, how: &Reduction, input: Option<Span>, output: Span) -> Result {
-        let express = Express::allreduce(&self.runtime().node().regions, how, input, output);
-        self.hurry(express, || (Call::Allreduce(*how), input, output))
+        let fast_path = FastPath::allreduce(&self.runtime().node().regions, how, input, output);
+        self.run_fast(fast_path, || (Call::Allreduce(*how), input, output))
     }
 
     /// Does a collective on the stack as far as that goes. `call` gives it in its general form.
     #[inline(always)]
-    fn hurry(
+    fn run_fast(
         &self,
-        express: Option<Express<'_>>,
+        fast_path: Option<FastPath<'_>>,
         call: impl Fn() -> (Call<'static>, Option<Span>, Span),
     ) -> Result {
         let (runtime, mut values) = (self.runtime(), [Value::UNSET; 2]);
-        let mut visit = Visit { runtime, index: None };
+        let mut visit = BlockingCall { runtime, index: None };
         let done = runtime.context().briefly(
             #[inline(always)]
             |context| {
@@ -198,20 +206,21 @@ impl<D: Device> Group<D> {
                     context,
                     #[inline(always)]
                     |engine, port| {
-                        let (Some(express), Some(early)) = (&express, engine.if_idle(self.lease))
+                        let (Some(fast_path), Some(early)) =
+                            (&fast_path, engine.if_idle(self.lease))
                         else {
                             return Ok(false);
                         };
-                        let Err(partway) = express.run(self, port, early, &mut values) else {
+                        let Err(handover) = fast_path.run(self, port, early, &mut values) else {
                             return Ok(true);
                         };
                         core::hint::cold_path();
                         let (call, input, output) = call();
-                        let request = Request { circle: self.circle(), call: &call, input, output };
+                        let request = Request { team: self.team(), call: &call, input, output };
                         // SAFETY: the visit ends or abandons the operation, within the borrow.
                         let index = unsafe { engine.submit(port, &request, Owner::Caller) }?;
                         visit.index = Some(index);
-                        engine.take_over(port, index, partway);
+                        engine.take_over(port, index, handover);
                         Ok(false)
                     },
                 );
@@ -232,9 +241,9 @@ impl<D: Device> Group<D> {
         call: &Call<'_>,
         input: Option<Span>,
         output: Span,
-        visit: Visit<'_, D>,
+        visit: BlockingCall<'_, D>,
     ) -> Result {
-        self.runtime().visit(&Request { circle: self.circle(), call, input, output }, visit)
+        self.runtime().visit(&Request { team: self.team(), call, input, output }, visit)
     }
 
     /// As [`run`](Self::run), on borrowed bytes.
@@ -318,7 +327,7 @@ impl<D: Device> Group<D> {
         output: Span,
         handle: Handle,
     ) -> Result {
-        let request = Request { circle: self.circle(), call, input, output };
+        let request = Request { team: self.team(), call, input, output };
         let counter = port.counter(handle)?;
         self.runtime().collectives().engine.with(port, |engine, port| {
             // SAFETY: the caller's promise.

@@ -10,13 +10,13 @@
 use zerocopy::IntoBytes;
 
 use super::{Entry, Group, Lease, Members};
-use crate::collective::{Call, Circle, digest};
+use crate::collective::{Call, Team, digest};
 use crate::hal::Device;
 use crate::reduce::{Op, Reduction};
 use crate::{ErrorKind, Rank, Result, Runtime};
 
 /// Set in a channel that its members derive each by itself, and in no id that one of them issues.
-const MEETING: u64 = 1 << 63;
+const DERIVED: u64 = 1 << 63;
 
 /// A slot that is given back unless it becomes a group.
 pub(super) struct Reservation<D: Device> {
@@ -57,15 +57,15 @@ impl<D: Device> Drop for Reservation<D> {
 /// error, if one has.
 pub(super) fn agree<D: Device, T>(
     runtime: &Runtime<D>,
-    circle: Circle<'_>,
+    team: Team<'_>,
     prepared: Result<T>,
     term: u64,
 ) -> Result<(T, u64, u64)> {
-    let id = if circle.rank == 0 { runtime.groups(|table| table.issue(runtime.rank())) } else { 0 };
+    let id = if team.rank == 0 { runtime.groups(|table| table.issue(runtime.rank())) } else { 0 };
     let mut sums = [id, term];
     let failure = prepared.as_ref().err().map(|error| error.kind());
     let sum = Call::Allreduce(Reduction::of::<u64>(Op::Sum)?);
-    let agreed = runtime.collect(Circle { failure, ..circle }, &sum, None, sums.as_mut_bytes());
+    let agreed = runtime.collect(Team { failure, ..team }, &sum, None, sums.as_mut_bytes());
     let value = prepared?;
     agreed.map(|()| (value, sums[0], sums[1]))
 }
@@ -89,7 +89,7 @@ impl<D: Device> Runtime<D> {
         if let Some(node) = members.first_outside(self.group().members()) {
             return Err(ErrorKind::NoSuchNode.at(node));
         }
-        let id = MEETING | digest([name, fingerprint(members)]);
+        let id = DERIVED | digest([name, fingerprint(members)]);
         Reservation::new(self, members.entries())?.holding(id, members)
     }
 }
@@ -103,7 +103,7 @@ impl<D: Device> Group<D> {
         let Self { runtime, members, .. } = *self;
         let lease = runtime.groups(|table| table.share(self.lease));
         let reservation = lease.map(|lease| Reservation { runtime, lease, entries: &[] });
-        let (reservation, id, _) = agree(runtime, self.circle(), reservation, 0)?;
+        let (reservation, id, _) = agree(runtime, self.team(), reservation, 0)?;
         reservation.into_group(id, members)
     }
 
@@ -124,7 +124,7 @@ impl<D: Device> Group<D> {
             rank => rank.is_some().into(),
         };
         let term = fingerprint(members).wrapping_mul(weight);
-        match agree(self.runtime, self.circle(), reservation, term)? {
+        match agree(self.runtime, self.team(), reservation, term)? {
             (reservation, id, 0) => reservation.map(|slot| slot.holding(id, members)).transpose(),
             _ => Err(ErrorKind::CallsDiffer.into()),
         }
@@ -141,10 +141,10 @@ impl<D: Device> Group<D> {
         self.lease.check()?;
         self.check_within(members)?;
         let rank = members.rank_of(node).ok_or(ErrorKind::NotMember.at(node))?.0;
-        let channel = MEETING | digest([self.id, tag, fingerprint(members)]);
-        let circle = Circle { channel, members, rank, group: None, failure: None };
+        let channel = DERIVED | digest([self.id, tag, fingerprint(members)]);
+        let team = Team { channel, members, rank, group: None, failure: None };
         let reservation = Reservation::new(self.runtime, members.entries());
-        let (reservation, id, _) = agree(self.runtime, circle, reservation, 0)?;
+        let (reservation, id, _) = agree(self.runtime, team, reservation, 0)?;
         reservation.holding(id, members)
     }
 

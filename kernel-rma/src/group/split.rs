@@ -28,7 +28,7 @@ struct Choice {
 }
 
 /// What can be said of a colour's members in constant memory, as they pass by in their old order.
-struct Census {
+struct Summary {
     size: usize,
     nodes: Option<Stride>,
     last_key: Option<u32>,
@@ -36,7 +36,7 @@ struct Census {
     reverses_order: bool,
 }
 
-impl Census {
+impl Summary {
     fn new() -> Self {
         let nodes = Some(Stride::EMPTY);
         Self { size: 0, nodes, last_key: None, keeps_order: true, reverses_order: true }
@@ -66,14 +66,14 @@ impl<D: Device> Group<D> {
     pub fn split(&self, colour: Option<u32>, key: i32) -> Result<Option<Self>> {
         let key = key.cast_unsigned() ^ 1 << 31;
         let choice = colour.map_or(Choice::default(), |colour| Choice { joins: 1, colour, key });
-        let mut census = Census::new();
-        self.survey(choice, &mut |rank, key| census.count(self.members.at(rank), key))?;
+        let mut summary = Summary::new();
+        self.survey(choice, &mut |rank, key| summary.count(self.members.at(rank), key))?;
 
-        let stride = census.stride();
-        let entries = if stride.is_some() { 0 } else { census.size };
+        let stride = summary.stride();
+        let entries = if stride.is_some() { 0 } else { summary.size };
         let reservation = colour.map(|_| Reservation::new(self.runtime, entries)).transpose();
         let (reservation, id, listed) =
-            agree(self.runtime, self.circle(), reservation, entries as u64)?;
+            agree(self.runtime, self.team(), reservation, entries as u64)?;
 
         let entries = reservation.as_ref().map_or(&[][..], |reservation| reservation.entries);
         if listed > 0 {

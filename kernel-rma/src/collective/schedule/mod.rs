@@ -10,30 +10,30 @@ mod reductions;
 mod shape;
 mod tree;
 
-pub(super) use shape::{Cube, Place};
+pub(super) use shape::{Cube, Position};
 
-use super::body::Lanes;
-use super::lane::{Lane, Role, Stream};
+use super::data_phase::Transfers;
 use super::memory::{Memory, Merge, Piece};
 use super::plan::{Kind, Plan};
+use super::transfer::{Role, Stream, Transfer};
 use crate::hal::Topology;
 
-/// The most lanes of a step: one for each link of a node.
-pub(super) const LANES: usize = 2 * Topology::MAX_DIMENSIONS;
+/// The most transfers of a step: one for each link of a node.
+pub(super) const TRANSFERS: usize = 2 * Topology::MAX_DIMENSIONS;
 
-/// A step that is being opened. Its local work is done at once, before any lane moves.
+/// A step that is being opened. Its local work is done at once, before any transfer moves.
 pub(super) struct Step<'a> {
     pub(super) plan: &'a Plan,
     pub(super) memory: &'a Memory,
-    pub(super) place: Place<'a>,
+    pub(super) place: Position<'a>,
     pub(super) longest: usize,
     /// Whether all data so far has arrived.
     pub(super) sound: bool,
-    pub(super) lanes: &'a mut Lanes,
+    pub(super) transfers: &'a mut Transfers,
 }
 
 impl Step<'_> {
-    /// Opens step `index`, which may have no lanes, or gives `None` past the last.
+    /// Opens step `index`, which may have no transfers, or gives `None` past the last.
     pub(super) fn open(&mut self, index: usize) -> Option<()> {
         match self.plan.kind {
             Kind::Barrier => None,
@@ -50,23 +50,26 @@ impl Step<'_> {
         }
     }
 
-    fn lane(&mut self, rank: u32, role: Role, stream: Stream) {
-        let lane = Lane::new(self.place.members.at(rank), role, stream, self.memory);
-        assert!(self.lanes.push(lane).is_ok(), "no step has more lanes than a node has links");
+    fn transfer(&mut self, rank: u32, role: Role, stream: Stream) {
+        let transfer = Transfer::new(self.place.members.at(rank), role, stream, self.memory);
+        assert!(
+            self.transfers.push(transfer).is_ok(),
+            "no step has more transfers than a node has links"
+        );
     }
 
     fn send(&mut self, to: u32, stream: impl Into<Stream>) {
-        self.lane(to, Role::Send, stream.into());
+        self.transfer(to, Role::Send, stream.into());
     }
 
     fn receive(&mut self, from: u32, stream: impl Into<Stream>) {
-        self.lane(from, Role::Receive(Merge::Replace), stream.into());
+        self.transfer(from, Role::Receive(Merge::Replace), stream.into());
     }
 
     /// Combines a peer's data into `piece`, on the side where its rank lies. Once a step at most.
     fn combine(&mut self, from: u32, piece: Piece) {
         let merge = if from < self.place.rank { Merge::Before } else { Merge::After };
-        self.lane(from, Role::Receive(merge), piece.into());
+        self.transfer(from, Role::Receive(merge), piece.into());
     }
 
     fn copy(&self, from: Piece, to: Piece) {

@@ -4,9 +4,9 @@
 use core::ops::Range;
 
 use super::tree::Tree;
-use super::{LANES, Step};
-use crate::collective::lane::{Role, Stream};
+use super::{Step, TRANSFERS};
 use crate::collective::memory::Buffer;
+use crate::collective::transfer::{Role, Stream};
 
 /// The `index`th run of `width` numbers below `end`.
 fn window(index: usize, width: usize, end: u32) -> Option<Range<u32>> {
@@ -21,7 +21,7 @@ impl Step<'_> {
             let (tree, data) = (Tree::new(&self.place, self.plan.root), self.plan.result);
             tree.parent.into_iter().for_each(|parent| self.receive(parent, data));
             let role = if tree.parent.is_some() { Role::Relay } else { Role::Send };
-            tree.children.iter().rev().for_each(|&child| self.lane(child, role, data.into()));
+            tree.children.iter().rev().for_each(|&child| self.transfer(child, role, data.into()));
         })
     }
 
@@ -31,7 +31,7 @@ impl Step<'_> {
         if self.place.rank != root {
             return (index == 0).then(|| self.send(root, source));
         }
-        for rank in window(index, LANES, self.place.size())? {
+        for rank in window(index, TRANSFERS, self.place.size())? {
             match blocks.block(rank) {
                 block if rank == root => self.copy(source, block),
                 block => self.receive(rank, block),
@@ -46,7 +46,7 @@ impl Step<'_> {
         if self.place.rank != root {
             return (index == 0).then(|| self.receive(root, result));
         }
-        for rank in window(index, LANES, self.place.size())? {
+        for rank in window(index, TRANSFERS, self.place.size())? {
             match blocks.block(rank) {
                 block if rank == root => self.copy(block, result),
                 block => self.send(rank, block),
@@ -55,7 +55,7 @@ impl Step<'_> {
         Some(())
     }
 
-    /// On a grid, round the ring of each axis in turn, with all that the axes before have gathered.
+    /// On a grid, round the ring of each axis in status, with all that the axes before have gathered.
     /// Elsewhere each member doubles the run of blocks that it has, from its own upwards.
     pub(super) fn allgather(&mut self, index: usize) -> Option<()> {
         let (place, blocks) = (self.place, self.memory.received());
@@ -87,7 +87,7 @@ impl Step<'_> {
     /// Each member sends to the one `n` ranks up, for several `n` at a time.
     pub(super) fn alltoall(&mut self, index: usize) -> Option<()> {
         let (place, sent, received) = (self.place, self.memory.sent(), self.memory.received());
-        for distance in window(index, LANES / 2, place.size())? {
+        for distance in window(index, TRANSFERS / 2, place.size())? {
             let (to, from) = (place.above(distance), place.below(distance));
             if distance == 0 {
                 self.copy(sent.block(to), received.block(from));

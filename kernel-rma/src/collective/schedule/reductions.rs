@@ -33,7 +33,7 @@ impl Step<'_> {
         Some(())
     }
 
-    /// Round each ring in turn, leaving each member a smaller share to combine; then back round the
+    /// Round each ring in status, leaving each member a smaller share to combine; then back round the
     /// rings with the results. Each element is finished by one member, so all get the same bits.
     pub(super) fn allreduce(&mut self, index: usize) -> Option<()> {
         let Plan { source, result, ref reduction, .. } = *self.plan;
@@ -42,17 +42,19 @@ impl Step<'_> {
             return self.round_rings(index, source, grid.iter().map(|axis| axis.ring(rank)));
         }
         let cube = Cube::new(place.size(), rank);
-        let Some(twin) = cube.twin() else { return self.round_rings(index, source, cube.rings()) };
+        let Some(partner) = cube.partner() else {
+            return self.round_rings(index, source, cube.rings());
+        };
         let last = 2 * cube.rings().count() + 1;
-        match (index, twin < rank) {
-            (0, true) => self.send(twin, source),
+        match (index, partner < rank) {
+            (0, true) => self.send(partner, source),
             (0, false) => {
                 self.copy(source, result);
-                self.combine(twin, result);
+                self.combine(partner, result);
             }
             _ if index != last => return self.round_rings(index - 1, result, cube.rings()),
-            (_, true) => self.receive(twin, result),
-            (_, false) => self.send(twin, result),
+            (_, true) => self.receive(partner, result),
+            (_, false) => self.send(partner, result),
         }
         Some(())
     }

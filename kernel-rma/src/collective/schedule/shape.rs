@@ -5,7 +5,7 @@ use crate::hal::Topology;
 
 /// One member's place in a group.
 #[derive(Clone, Copy)]
-pub(in crate::collective) struct Place<'a> {
+pub(in crate::collective) struct Position<'a> {
     pub(in crate::collective) members: Members<'a>,
     pub(in crate::collective) rank: u32,
     pub(in crate::collective) topology: &'a Topology,
@@ -55,7 +55,7 @@ impl Ring {
     }
 }
 
-impl Place<'_> {
+impl Position<'_> {
     pub(super) fn size(&self) -> u32 {
         self.members.size()
     }
@@ -92,12 +92,12 @@ impl Place<'_> {
     }
 }
 
-/// The largest hypercube that a group fills. Its first corners are pairs of *twins*, of which the
+/// The largest hypercube that a group fills. Its first corners are pairs of *pairs*, of which the
 /// lower rank stands for both, so that corners keep the order of the ranks.
 #[derive(Clone, Copy)]
 pub(in crate::collective) struct Cube {
     dimensions: u32,
-    twins: u32,
+    pairs: u32,
     rank: u32,
 }
 
@@ -105,22 +105,22 @@ impl Cube {
     #[inline]
     pub(in crate::collective) fn new(size: u32, rank: u32) -> Self {
         let dimensions = size.ilog2();
-        Self { dimensions, twins: size - (1 << dimensions), rank }
+        Self { dimensions, pairs: size - (1 << dimensions), rank }
     }
 
     #[inline]
-    pub(in crate::collective) fn twin(self) -> Option<u32> {
-        (self.rank < 2 * self.twins).then_some(self.rank ^ 1)
+    pub(in crate::collective) fn partner(self) -> Option<u32> {
+        (self.rank < 2 * self.pairs).then_some(self.rank ^ 1)
     }
 
-    /// The ranks across each dimension, nearest first. The higher of two twins has none.
+    /// The ranks across each dimension, nearest first. The higher of two pairs has none.
     #[inline]
     pub(in crate::collective) fn neighbours(self) -> impl Iterator<Item = u32> + Clone {
-        let (corner, dimensions) = match self.twin() {
-            Some(twin) => (self.rank / 2, if twin > self.rank { self.dimensions } else { 0 }),
-            None => (self.rank - self.twins, self.dimensions),
+        let (corner, dimensions) = match self.partner() {
+            Some(partner) => (self.rank / 2, if partner > self.rank { self.dimensions } else { 0 }),
+            None => (self.rank - self.pairs, self.dimensions),
         };
-        (0..dimensions).map(move |bit| corner ^ 1 << bit).map(move |c| c + c.min(self.twins))
+        (0..dimensions).map(move |bit| corner ^ 1 << bit).map(move |c| c + c.min(self.pairs))
     }
 
     pub(super) fn rings(self) -> impl Iterator<Item = Ring> + Clone {

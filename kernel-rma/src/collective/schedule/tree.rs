@@ -1,19 +1,19 @@
 //! Spanning trees.
 
-use super::LANES;
-use super::shape::{Axis, Place};
+use super::TRANSFERS;
+use super::shape::{Axis, Position};
 
 /// One member's edges, in the group's ranks.
 #[derive(Default)]
 pub(super) struct Tree {
     pub(super) parent: Option<u32>,
     /// Those with the smallest subtrees come first.
-    pub(super) children: heapless::Vec<u32, LANES>,
+    pub(super) children: heapless::Vec<u32, TRANSFERS>,
 }
 
 impl Tree {
     /// A tree whose edges are links, if the group is a grid.
-    pub(super) fn new(place: &Place<'_>, root: u32) -> Self {
+    pub(super) fn new(place: &Position<'_>, root: u32) -> Self {
         match place.grid() {
             Some(grid) => Self::along(&grid, place.rank, root),
             None => Self::in_order(place, root),
@@ -43,7 +43,7 @@ impl Tree {
 
     /// A binary search tree: a member's subtree is a run of ranks, with one child's below its own
     /// and the other's above.
-    pub(super) fn in_order(place: &Place<'_>, root: u32) -> Self {
+    pub(super) fn in_order(place: &Position<'_>, root: u32) -> Self {
         let middle = |low: u32, high: u32| (low < high).then(|| low.midpoint(high));
         let (mut low, mut high, mut at, mut parent) = (0, place.size(), root, None);
         while at != place.rank {

@@ -6,13 +6,13 @@
 //! DATA ... DATA  ->                               each lands, or is combined, in its final place
 //! ```
 //!
-//! So data never comes early, and never waits in a ring. A sender whose data is lost ends the lane
+//! So data never comes early, and never waits in a ring. A sender whose data is lost ends the transfer
 //! with a DATA packet that carries the failure.
 
-use super::greeting::Greeting;
-use super::memory::{Buffer, Cut, Memory, Merge, Piece};
-use super::operation::{Line, Turn};
-use super::packet::{Flags, Form, Label, content};
+use super::handshake::Handshake;
+use super::memory::{Buffer, Memory, Merge, Partition, Piece};
+use super::operation::{Scope, Status};
+use super::packet::{Flags, Header, Opcode, content};
 use crate::context::wire::Incoming;
 use crate::hal::Device;
 use crate::reduce::Reduction;
@@ -22,12 +22,12 @@ use crate::{Error, ErrorKind, Rank};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Send,
-    /// Sends each byte as soon as the step's first lane has received it.
+    /// Sends each byte as soon as the step's first transfer has received it.
     Relay,
     Receive(Merge),
 }
 
-/// The bytes of a lane: a piece, and then the blocks of the following ranks until there are `len`.
+/// The bytes of a transfer: a piece, and then the blocks of the following ranks until there are `len`.
 #[derive(Clone, Copy)]
 pub(super) struct Stream {
     piece: Piece,
@@ -44,9 +44,9 @@ impl From<Piece> for Stream {
 
 impl Stream {
     /// `count` of the received blocks from `first` on, where rank 0 follows the last of `ranks`.
-    pub(super) fn blocks(cut: &Cut<'_>, first: u32, count: u32, ranks: u32) -> Self {
-        let len = (first..first + count).map(|rank| cut.block(rank % ranks).len).sum();
-        Self { piece: cut.block(first), next: (first + 1) % ranks, ranks, len }
+    pub(super) fn blocks(partition: &Partition<'_>, first: u32, count: u32, ranks: u32) -> Self {
+        let len = (first..first + count).map(|rank| partition.block(rank % ranks).len).sum();
+        Self { piece: partition.block(first), next: (first + 1) % ranks, ranks, len }
     }
 
     /// Shows `visit` the next `len` bytes, a piece at a time, each with its offset among them.
@@ -68,100 +68,101 @@ impl Stream {
 
 /// What has gone wrong in a collective's body.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Damage {
+pub(super) struct Failures {
     /// What the caller is told.
     pub(super) error: Option<Error>,
     /// Data has failed to arrive, so only the input is still worth sending.
-    pub(super) taint: Option<Error>,
+    pub(super) lost_data: Option<Error>,
 }
 
-impl Damage {
-    pub(super) fn spoil(&mut self, error: Error) {
+impl Failures {
+    pub(super) fn lose_data(&mut self, error: Error) {
         self.error.get_or_insert(error);
-        self.taint.get_or_insert(error);
+        self.lost_data.get_or_insert(error);
     }
 }
 
-pub(super) struct Lane {
+pub(super) struct Transfer {
     pub(super) peer: Rank,
     role: Role,
-    greeting: Greeting,
-    /// Whether the caller had taken its memory back when the lane opened, so that it has no length.
+    handshake: Handshake,
+    /// Whether the caller had taken its memory back when the transfer opened, so that it has no length.
     refuses: bool,
     stream: Stream,
     pub(super) moved: usize,
 }
 
-impl Lane {
+impl Transfer {
     pub(super) fn new(peer: Rank, role: Role, stream: Stream, memory: &Memory) -> Self {
-        let (greeting, refuses) = (Greeting::default(), memory.is_released());
-        Self { peer, role, greeting, refuses, stream, moved: 0 }
+        let (handshake, refuses) = (Handshake::default(), memory.is_released());
+        Self { peer, role, handshake, refuses, stream, moved: 0 }
     }
 
-    /// The hello that this end sends, and the one that it hears.
-    pub(super) fn hellos(&self) -> (Form, Form) {
+    /// The handshake that this end sends, and the one that it hears.
+    pub(super) fn opcodes(&self) -> (Opcode, Opcode) {
         match self.role {
-            Role::Receive(_) => (Form::Ready, Form::Offer),
-            _ => (Form::Offer, Form::Ready),
+            Role::Receive(_) => (Opcode::Ready, Opcode::Offer),
+            _ => (Opcode::Offer, Opcode::Ready),
         }
     }
 
     pub(super) fn is_over(&self) -> bool {
-        self.greeting.is_over() && self.moved == self.stream.len
+        self.handshake.is_over() && self.moved == self.stream.len
     }
 
-    /// Whether such a packet is for this lane.
+    /// Whether such a packet is for this transfer.
     #[inline]
-    pub(super) fn expects(&self, form: Form, peer: Rank) -> bool {
+    pub(super) fn expects(&self, opcode: Opcode, peer: Rank) -> bool {
         peer == self.peer
-            && match self.greeting.is_listening() {
-                true => form == self.hellos().1,
+            && match self.handshake.is_listening() {
+                true => opcode == self.opcodes().1,
                 false => {
-                    form == Form::Data
+                    opcode == Opcode::Data
                         && matches!(self.role, Role::Receive(_))
                         && self.moved < self.stream.len
                 }
             }
     }
 
-    pub(super) fn hear(&mut self, label: Label, hello: &Incoming<'_>, damage: &mut Damage) {
-        if self.greeting.hear(label.flags) {
-            match content(label, hello) {
+    pub(super) fn hear(&mut self, header: Header, packet: &Incoming<'_>, failures: &mut Failures) {
+        if self.handshake.hear(header.flags) {
+            match content(header, packet) {
                 Ok(([len, _], _)) if len == self.stream.len as u64 && !self.refuses => {}
-                Ok(_) => self.fail(ErrorKind::SizeMismatch.at(self.peer), damage),
-                Err(error) => self.fail(error, damage),
+                Ok(_) => self.fail(ErrorKind::SizeMismatch.at(self.peer), failures),
+                Err(error) => self.fail(error, failures),
             }
         }
     }
 
-    fn fail(&mut self, error: Error, damage: &mut Damage) {
+    fn fail(&mut self, error: Error, failures: &mut Failures) {
         self.moved = self.stream.len;
         match self.role {
-            Role::Receive(_) => damage.spoil(error),
-            _ => _ = damage.error.get_or_insert(error),
+            Role::Receive(_) => failures.lose_data(error),
+            _ => _ = failures.error.get_or_insert(error),
         }
     }
 
-    /// Takes a DATA packet that the lane [expects](Self::expects).
+    /// Takes a DATA packet that the transfer [expects](Self::expects).
     #[inline]
     pub(super) fn receive(
         &mut self,
-        label: Label,
+        header: Header,
         bytes: &[u8],
         (memory, reduction): (&Memory, &Reduction),
-        damage: &mut Damage,
+        failures: &mut Failures,
     ) {
         let Role::Receive(merge) = self.role else { return };
         let (len, size) = (bytes.len(), reduction.element_size());
-        if label.failure.is_some() || len > (self.stream.len - self.moved).min(memory.segment()) {
-            return self.fail(label.failure.unwrap_or(ErrorKind::Malformed.at(self.peer)), damage);
+        if header.failure.is_some() || len > (self.stream.len - self.moved).min(memory.segment()) {
+            return self
+                .fail(header.failure.unwrap_or(ErrorKind::Malformed.at(self.peer)), failures);
         }
         match merge {
             _ if memory.is_released() => {}
             Merge::Replace => self.stream.walk(len, memory, |piece, offset| {
                 memory.at(piece).write(&bytes[offset..]);
             }),
-            _ if damage.taint.is_some() => {}
+            _ if failures.lost_data.is_some() => {}
             _ => match self.moved % size {
                 0 if len.is_multiple_of(size) => {
                     memory.merge(bytes, self.stream.piece.part(self.moved, len), merge, reduction);
@@ -174,52 +175,52 @@ impl Lane {
                         memory.merge_stage(element, merge, reduction);
                     }
                 }
-                _ => return self.fail(ErrorKind::Malformed.at(self.peer), damage),
+                _ => return self.fail(ErrorKind::Malformed.at(self.peer), failures),
             },
         }
         self.moved += len;
     }
 
-    /// Sends one packet, if one is due. `relayed` is how far the step's first lane has come.
+    /// Sends one packet, if one is due. `relayed` is how far the step's first transfer has come.
     #[inline]
     pub(super) fn send<D: Device>(
         &mut self,
-        line: &mut Line<'_, D>,
+        scope: &mut Scope<'_, D>,
         relayed: usize,
-        damage: &Damage,
-    ) -> Turn {
-        let Line { channel, memory, plan, .. } = *line;
-        let data = Label { channel, form: Form::Data, flags: Flags::default(), failure: None };
-        let sent = if let Some(flags) = self.greeting.due(line.doubt()) {
-            let failure = damage.taint.filter(|_| self.refuses);
-            let hello = Label { form: self.hellos().0, flags, failure, ..data };
-            let claim = [self.stream.len as u64, 0];
-            hello
-                .greet(line.port, self.peer, claim, Exposed::EMPTY)
-                .then(|| self.greeting.said(flags))
+        failures: &Failures,
+    ) -> Status {
+        let Scope { channel, memory, plan, .. } = *scope;
+        let data = Header { channel, opcode: Opcode::Data, flags: Flags::default(), failure: None };
+        let sent = if let Some(flags) = self.handshake.due(scope.may_have_dropped()) {
+            let failure = failures.lost_data.filter(|_| self.refuses);
+            let handshake = Header { opcode: self.opcodes().0, flags, failure, ..data };
+            let signature = [self.stream.len as u64, 0];
+            handshake
+                .send_handshake(scope.port, self.peer, signature, Exposed::EMPTY)
+                .then(|| self.handshake.said(flags))
         } else if self.is_over() {
-            return Turn::Over;
-        } else if self.greeting.is_listening() || matches!(self.role, Role::Receive(_)) {
-            return Turn::Waiting;
-        } else if let Some(error) = damage.taint
+            return Status::Over;
+        } else if self.handshake.is_listening() || matches!(self.role, Role::Receive(_)) {
+            return Status::Waiting;
+        } else if let Some(error) = failures.lost_data
             && (self.stream.piece.buffer != Buffer::Input || memory.is_released())
         {
-            let end = Label { failure: Some(error), ..data };
-            end.send(line.port, self.peer, 0, |_| {}).then(|| self.moved = self.stream.len)
+            let end = Header { failure: Some(error), ..data };
+            end.send(scope.port, self.peer, 0, |_| {}).then(|| self.moved = self.stream.len)
         } else {
             let ready = if self.role == Role::Relay { relayed } else { self.stream.len };
             if ready <= self.moved {
-                return Turn::Waiting;
+                return Status::Waiting;
             }
-            let limit = line.port.packet_limit().min(memory.segment());
+            let limit = scope.port.packet_limit().min(memory.segment());
             let len = self.room(limit, &plan.reduction).min(ready - self.moved);
             let fill = |payload: &mut [u8]| {
                 self.stream
                     .walk(len, memory, |piece, at| memory.at(piece).read(&mut payload[at..]));
             };
-            data.send(line.port, self.peer, len, fill).then(|| self.moved += len)
+            data.send(scope.port, self.peer, len, fill).then(|| self.moved += len)
         };
-        sent.map_or(Turn::Stalled, |()| Turn::Sent)
+        sent.map_or(Status::Stalled, |()| Status::Sent)
     }
 
     /// A packet holds whole elements, or a part of one.

@@ -8,15 +8,15 @@
 //!               A  HELLO, answers  ->
 //! ```
 //!
-//! A side that has asked keeps the flag in its answer until it has heard, since its first hello may
-//! have been dropped too. Each side answers once at most, and no hello outlives its step. A member
-//! cannot send the hello of its next step with a peer before that peer has come to this one, and
-//! packets keep their order; so hellos need no numbers.
+//! A side that has asked keeps the flag in its answer until it has heard, since its first handshake may
+//! have been dropped too. Each side answers once at most, and no handshake outlives its step. A member
+//! cannot send the handshake of its next step with a peer before that peer has come to this one, and
+//! packets keep their order; so handshakes need no numbers.
 
 use super::packet::Flags;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Greeting {
+pub(super) struct Handshake {
     sent: bool,
     asked: bool,
     heard: bool,
@@ -31,12 +31,12 @@ enum Answer {
     Given,
 }
 
-impl Greeting {
-    /// The hello to send now, if any. `doubt` says whether the peer's may have been dropped.
+impl Handshake {
+    /// The handshake to send now, if any. `doubt` says whether the peer's may have been dropped.
     #[inline]
-    pub(super) fn due(self, doubt: bool) -> Option<Flags> {
+    pub(super) fn due(self, may_have_dropped: bool) -> Option<Flags> {
         let answers = self.answer == Answer::Owed;
-        let asks = !self.heard && if self.sent { self.asked } else { doubt };
+        let asks = !self.heard && if self.sent { self.asked } else { may_have_dropped };
         (answers || !self.sent).then_some(Flags { asks, answers })
     }
 
@@ -49,7 +49,7 @@ impl Greeting {
         }
     }
 
-    /// Takes a hello while [`is_listening`](Self::is_listening), and says whether to heed its content.
+    /// Takes a handshake while [`is_listening`](Self::is_listening), and says whether to heed its content.
     #[inline]
     pub(super) fn hear(&mut self, flags: Flags) -> bool {
         if flags.asks && self.answer == Answer::Unasked {
@@ -78,9 +78,9 @@ mod tests {
 
     #[derive(Clone, Default)]
     struct Side {
-        greeting: Option<Greeting>,
+        handshake: Option<Handshake>,
         parked: Option<Flags>,
-        doubt: bool,
+        may_have_dropped: bool,
         inbox: VecDeque<Flags>,
     }
 
@@ -93,41 +93,44 @@ mod tests {
                 change(&mut next);
                 ends += explore(next);
             };
-            let Side { greeting, parked, doubt, ref inbox } = sides[me];
-            if greeting.is_none() {
+            let Side { handshake, parked, may_have_dropped, ref inbox } = sides[me];
+            if handshake.is_none() {
                 branch(&|s| {
-                    let greeting = s[me].greeting.insert(Greeting::default());
-                    s[me].parked.take().map(|flags| greeting.hear(flags));
+                    let handshake = s[me].handshake.insert(Handshake::default());
+                    s[me].parked.take().map(|flags| handshake.hear(flags));
                 });
             }
             if parked.is_some() {
-                branch(&|s| (s[me].parked, s[me].doubt) = (None, true));
+                branch(&|s| (s[me].parked, s[me].may_have_dropped) = (None, true));
             }
-            if let Some(flags) = greeting.and_then(|greeting| greeting.due(doubt)) {
+            if let Some(flags) = handshake.and_then(|handshake| handshake.due(may_have_dropped)) {
                 branch(&|s| {
-                    s[me].greeting.as_mut().unwrap().said(flags);
+                    s[me].handshake.as_mut().unwrap().said(flags);
                     s[peer].inbox.push_back(flags);
                 });
             }
             if let Some(&flags) = inbox.front() {
-                assert!(greeting.is_none_or(Greeting::is_listening), "a hello outlived its step");
+                assert!(
+                    handshake.is_none_or(Handshake::is_listening),
+                    "a handshake outlived its step"
+                );
                 branch(&|s| {
                     s[me].inbox.pop_front();
-                    match &mut s[me].greeting {
-                        Some(greeting) => _ = greeting.hear(flags),
+                    match &mut s[me].handshake {
+                        Some(handshake) => _ = handshake.hear(flags),
                         None => assert_eq!(s[me].parked.replace(flags), None),
                     }
                 });
             }
         }
-        assert!(ends > 0 || sides.iter().all(|side| side.greeting.unwrap().is_over()), "a hang");
+        assert!(ends > 0 || sides.iter().all(|side| side.handshake.unwrap().is_over()), "a hang");
         ends.max(1)
     }
 
     #[test]
     fn every_interleaving_ends_with_both_heard_and_nothing_left_over() {
         for doubts in [[false, false], [false, true], [true, true]] {
-            assert!(explore(doubts.map(|doubt| Side { doubt, ..Side::default() })) > 1);
+            assert!(explore(doubts.map(|doubt| Side { may_have_dropped, ..Side::default() })) > 1);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The opening of a short, blocking collective, done on the caller's stack.
 //!
 //! It sends and takes the packets that the engine would, so each member chooses for itself. It keeps
-//! the context and does not advance, so none of its hellos can be dropped. At the first thing that it
+//! the context and does not advance, so none of its handshakes can be dropped. At the first thing that it
 //! does not expect, the engine goes on from where it has got to.
 //!
 //! Invariant: a [`Value`]'s first bytes are read only after they have been written.
@@ -9,11 +9,11 @@
 
 use core::mem::MaybeUninit;
 
-use super::early::Early;
+use super::doubling::rounds;
+use super::early::EarlyArrivals;
 use super::memory::{Merge, SHORT};
-use super::opening::rounds;
-use super::packet::{Flags, Form, Label, content};
-use super::plan::{Kind, claim};
+use super::packet::{Flags, Header, Opcode, content};
+use super::plan::{Kind, signature};
 
 use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device};
@@ -37,24 +37,24 @@ impl Value {
 
 /// How far an opening has come.
 #[derive(Clone, Copy)]
-pub(super) struct Partway<'a> {
+pub(super) struct Handover<'a> {
     pub(super) round: usize,
-    /// Whether this round's hello has gone.
+    /// Whether this round's handshake has gone.
     pub(super) sent: bool,
     pub(super) value: Exposed<'a>,
 }
 
 /// A barrier, or an allreduce whose data fits in the opening, with nothing wrong with it.
-pub(super) struct Express<'a> {
+pub(super) struct FastPath<'a> {
     /// The reduction, the input and the output.
     data: Option<(&'a Reduction, Pinned, Pinned)>,
 }
 
-impl<'a> Express<'a> {
+impl<'a> FastPath<'a> {
     pub(super) const BARRIER: Self = Self { data: None };
 
     /// Only memory in no region will do. A region might close before the engine pins it too, when a
-    /// hello has gone.
+    /// handshake has gone.
     #[inline(always)]
     pub(super) fn allreduce(
         regions: &Table,
@@ -73,10 +73,12 @@ impl<'a> Express<'a> {
     }
 
     #[inline(always)]
-    fn claim(&self) -> [u64; 2] {
+    fn signature(&self) -> [u64; 2] {
         match &self.data {
-            Some((how, _, output)) => claim(Kind::Allreduce, 0, Some(how), output.memory().len()),
-            None => claim(Kind::Barrier, 0, None, 0),
+            Some((how, _, output)) => {
+                signature(Kind::Allreduce, 0, Some(how), output.memory().len())
+            }
+            None => signature(Kind::Barrier, 0, None, 0),
         }
     }
 
@@ -86,29 +88,30 @@ impl<'a> Express<'a> {
         &self,
         group: &Group<D>,
         port: &mut Port<D>,
-        early: &mut Early,
+        early: &mut EarlyArrivals,
         [value, spare]: &'v mut [Value; 2],
-    ) -> Result<(), Partway<'v>> {
+    ) -> Result<(), Handover<'v>> {
         let (channel, members, rank) = (group.id(), group.members(), group.rank().0);
-        let len = self.claim()[1] as usize;
+        let len = self.signature()[1] as usize;
         let (value, spare) = (value.first(len), spare.first(len));
         if let Some((_, input, _)) = &self.data {
             value.copy_from(input.memory());
         }
-        let label = Label { channel, form: Form::Open, flags: Flags::default(), failure: None };
+        let header =
+            Header { channel, opcode: Opcode::Open, flags: Flags::default(), failure: None };
         for (round, (peer, merge)) in rounds(members.size(), rank).enumerate() {
             let peer = members.at(peer);
-            if !label.greet(port, peer, self.claim(), value) {
-                return Err(Partway { round, sent: false, value });
+            if !header.send_handshake(port, peer, self.signature(), value) {
+                return Err(Handover { round, sent: false, value });
             }
-            if !await_hello(
+            if !await_handshake(
                 port,
                 early,
                 (channel, peer),
                 #[inline(always)]
-                |hello| self.hear(hello, merge, [value, spare]),
+                |packet| self.hear(packet, merge, [value, spare]),
             ) {
-                return Err(Partway { round, sent: true, value });
+                return Err(Handover { round, sent: true, value });
             }
         }
         if let Some((_, _, output)) = &self.data {
@@ -117,17 +120,20 @@ impl<'a> Express<'a> {
         Ok(())
     }
 
-    /// Merges the value of a hello that agrees with this member's, and says whether it does.
+    /// Merges the value of a handshake that agrees with this member's, and says whether it does.
     #[inline(always)]
     fn hear(
         &self,
-        hello: &Incoming<'_>,
+        packet: &Incoming<'_>,
         merge: Option<Merge>,
         [value, spare]: [Exposed<'_>; 2],
     ) -> bool {
-        let label = Label::of(hello.head);
-        let Ok((claim, theirs)) = content(label, hello) else { return false };
-        if label.flags != Flags::default() || claim != self.claim() || theirs.len() != value.len() {
+        let header = Header::of(packet.head);
+        let Ok((signature, theirs)) = content(header, packet) else { return false };
+        if header.flags != Flags::default()
+            || signature != self.signature()
+            || theirs.len() != value.len()
+        {
             return false;
         }
         if let (Some((how, ..)), Some(merge)) = (&self.data, merge) {
@@ -138,15 +144,15 @@ impl<'a> Express<'a> {
     }
 }
 
-/// Waits briefly for the hello of a peer on a channel, and says whether `hear` has taken it.
+/// Waits briefly for the handshake of a peer on a channel, and says whether `hear` has taken it.
 #[inline(always)]
-fn await_hello<D: Device>(
+fn await_handshake<D: Device>(
     port: &mut Port<D>,
-    early: &mut Early,
+    early: &mut EarlyArrivals,
     (channel, peer): (u64, Rank),
     hear: impl Fn(&Incoming<'_>) -> bool,
 ) -> bool {
-    if let Some(heard) = early.offer(channel, Form::Open, peer, |_, hello| hear(hello)) {
+    if let Some(heard) = early.offer(channel, Opcode::Open, peer, |_, packet| hear(packet)) {
         return heard;
     }
     let mut heard = false;
@@ -155,7 +161,7 @@ fn await_hello<D: Device>(
         let taken = port.intercept(
             Channel::Request,
             #[inline(always)]
-            |packet| match Label::opening(packet.head) {
+            |packet| match Header::doubling(packet.head) {
                 Some(theirs) if (theirs, packet.from.rank) == (channel, peer) => {
                     heard = hear(packet);
                     heard
