@@ -30,9 +30,9 @@ impl Capacity {
             calls: 8,
             procedures: 32,
             groups: 64,
-            listed_members: 1024,
-            collectives: 16,
-            collective_buffer: 8192,
+            listed_members: 512,
+            collectives: 8,
+            collective_buffer: 2048,
             early_arrivals: 16,
             unexpected: 64,
             messages: 32,
@@ -63,7 +63,8 @@ impl Capacity {
         Self { procedures, ..self }
     }
 
-    /// How many groups a node can be in, with the world: from 1 to 65,535.
+    /// How many groups a node can be in, with the world: from 1 to 2<sup>24</sup>. Each has room for
+    /// one unfinished collective.
     pub const fn groups(self, groups: usize) -> Self {
         Self { groups, ..self }
     }
@@ -73,14 +74,15 @@ impl Capacity {
         Self { listed_members, ..self }
     }
 
-    /// How many collectives can be unfinished on a node, from 1 to 65,535. A further one waits in
-    /// its call.
+    /// How many collectives a group can have unfinished when all [`groups`](Self::groups) exist: from
+    /// 1 to 2<sup>24</sup>, shared between them. Each group that does not exist leaves room for one
+    /// more. A further one waits up to 5 s for its own group's, and is then `OutOfCollectives`.
     pub const fn collectives(self, collectives: usize) -> Self {
         Self { collectives, ..self }
     }
 
-    /// The bytes of each of a collective's two fixed buffers, at least 512. A reduction's element
-    /// must fit in one.
+    /// The longest scratch buffer of a collective, from 256 B to 64 MiB. A reduction's element must
+    /// fit in one. Running collectives share two such buffers, and 64 B for each group.
     pub const fn collective_buffer(self, collective_buffer: usize) -> Self {
         Self { collective_buffer, ..self }
     }

@@ -98,6 +98,8 @@ kinds! {
     70 StaleGroup "the group has been freed",
     71 CallsDiffer "the members differ in the collective that they call, its root, operation or set",
     72 OutOfMembers "the pool for the members of listed groups is full",
+    73 OutOfCollectives "the table of unfinished collectives is full",
+    74 OutOfScratch "the running collectives have used up their scratch memory",
 }
 
 /// A cause, and the peer that it concerns or the size that did not fit, if there is one. Errors are
@@ -174,6 +176,8 @@ impl ErrorKind {
             Self::OutOfRegions => "`Options::regions`",
             Self::OutOfGroups => "`Capacity::groups`",
             Self::OutOfMembers => "`Capacity::listed_members`",
+            Self::OutOfCollectives => "`Capacity::collectives`",
+            Self::OutOfScratch => "`Capacity::collective_buffer`",
             Self::OutOfWindows => "`Capacity::windows`",
             Self::TooManyTargets => "`Capacity::window_peers`",
             Self::OutOfRequests => "`Capacity::messages`",
@@ -268,7 +272,8 @@ impl fmt::Display for Error {
             write!(f, " (peer: node {peer})")?;
         }
         if let Some(asked) = self.asked() {
-            let unit = if self.kind == ErrorKind::OutOfMemory { "bytes" } else { "entries" };
+            let is_memory = matches!(self.kind, ErrorKind::OutOfMemory | ErrorKind::OutOfScratch);
+            let unit = if is_memory { "bytes" } else { "entries" };
             write!(f, ": asked for {asked} {unit}")?;
         }
         self.kind.setting().map_or(Ok(()), |setting| write!(f, "; raise {setting}"))

@@ -2,5 +2,6 @@
 //!
 //! They take memory and handles that the compiler cannot check. A Rust program needs none of them.
 
+pub use crate::collective::raw::{named_group, try_start_collective};
 pub use crate::growable::Growable;
 pub use crate::tagged::raw as tagged;

@@ -22,7 +22,7 @@ impl<D: Device> Group<D> {
 
     /// Combines all members' `data` into the root's. The others' does not change.
     pub fn reduce<T: Plain>(&self, root: Rank, data: &mut [T], op: impl Combine<T>) -> Result {
-        self.call(Call::Reduce(root, op.reduction()?), None, data)
+        self.call(Call::Reduce(root, op.lend()?.0), None, data)
     }
 
     /// Combines all members' `input` into the root's `output`. The others' is not used.
@@ -33,13 +33,13 @@ impl<D: Device> Group<D> {
         output: &mut [T],
         op: impl Combine<T>,
     ) -> Result {
-        self.call(Call::Reduce(root, op.reduction()?), Some(input), output)
+        self.call(Call::Reduce(root, op.lend()?.0), Some(input), output)
     }
 
     /// Replaces `data` with that of all members, combined. The bits are the same on every member,
     /// and in every run with the same members on the same shape.
     pub fn allreduce<T: Plain>(&self, data: &mut [T], op: impl Combine<T>) -> Result {
-        self.call(Call::Allreduce(op.reduction()?), None, data)
+        self.call(Call::Allreduce(op.lend()?.0), None, data)
     }
 
     /// As [`allreduce`](Self::allreduce), from one buffer to another.
@@ -49,17 +49,17 @@ impl<D: Device> Group<D> {
         output: &mut [T],
         op: impl Combine<T>,
     ) -> Result {
-        self.call(Call::Allreduce(op.reduction()?), Some(input), output)
+        self.call(Call::Allreduce(op.lend()?.0), Some(input), output)
     }
 
     /// Replaces `data` with that of the ranks up to this one, combined.
     pub fn scan<T: Plain>(&self, data: &mut [T], op: impl Combine<T>) -> Result {
-        self.call(Call::Scan(op.reduction()?), None, data)
+        self.call(Call::Scan(op.lend()?.0), None, data)
     }
 
     /// Replaces `data` with that of the ranks below this one, combined. Rank 0's does not change.
     pub fn exclusive_scan<T: Plain>(&self, data: &mut [T], op: impl Combine<T>) -> Result {
-        self.call(Call::ExclusiveScan(op.reduction()?), None, data)
+        self.call(Call::ExclusiveScan(op.lend()?.0), None, data)
     }
 
     /// Fills the root's `all` with every member's `own`, in the order of the ranks.
@@ -146,7 +146,7 @@ impl<D: Device> Group<D> {
         own: &mut [T],
         op: impl Combine<T>,
     ) -> Result {
-        self.call(Call::ReduceScatter(op.reduction()?, Blocks::EVEN), Some(all), own)
+        self.call(Call::ReduceScatter(op.lend()?.0, Blocks::EVEN), Some(all), own)
     }
 
     /// As [`reduce_scatter`](Self::reduce_scatter), with a range of `all` for each rank.
@@ -157,6 +157,6 @@ impl<D: Device> Group<D> {
         own: &mut [T],
         op: impl Combine<T>,
     ) -> Result {
-        self.call(Call::ReduceScatter(op.reduction()?, Blocks::of::<T>(blocks)), Some(all), own)
+        self.call(Call::ReduceScatter(op.lend()?.0, Blocks::of::<T>(blocks)), Some(all), own)
     }
 }

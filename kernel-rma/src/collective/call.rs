@@ -1,5 +1,6 @@
 //! What a collective is to do, apart from its buffers.
 
+use core::marker::PhantomData;
 use core::ops::Range;
 
 use crate::reduce::{Element, Op, Reduction};
@@ -41,7 +42,7 @@ pub enum Call<'a> {
         output: Blocks<'a>,
     },
     /// A member's output gets its own block of all inputs, combined. In place, the result is at the
-    /// buffer's start, and the rest is unspecified.
+    /// buffer's start, and the rest does not change.
     ReduceScatter(Reduction, Blocks<'a>),
 }
 
@@ -55,6 +56,9 @@ pub struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
+    /// An empty block for every rank.
+    pub(super) const EMPTY: Self = Self { ranges: None, unit: 0 };
+
     /// Equal blocks in the order of the ranks, which fill the buffer.
     pub const EVEN: Self = Self { ranges: None, unit: 1 };
 
@@ -64,26 +68,48 @@ impl<'a> Blocks<'a> {
     }
 }
 
-/// A way to combine values of type `T`: an [`Op`], or a [`Reduction`] of the caller's own.
+/// A way to combine values of type `T`: an [`Op`], a [`Reduction`], or a closure `|a, b| ...`.
+///
+/// A closure must be associative, and need not be commutative. In a blocking call it may borrow; in a
+/// started one it may capture nothing.
 pub trait Combine<T> {
     /// The reduction.
     ///
     /// # Errors
     /// `UndefinedOperation`.
-    fn reduction(self) -> Result<Reduction>;
+    fn reduction(self) -> Result<Reduction>
+    where
+        Self: Sized + 'static,
+    {
+        Ok(self.lend()?.0)
+    }
+
+    #[doc(hidden)]
+    fn lend(&self) -> Result<Lent<'_>>;
+}
+
+/// A reduction that may refer to a borrowed closure, and so is only for a blocking call.
+#[derive(Debug)]
+pub struct Lent<'a>(pub(super) Reduction, PhantomData<&'a ()>);
+
+impl Lent<'_> {
+    #[inline]
+    pub(super) fn new(reduction: Reduction) -> Self {
+        Self(reduction, PhantomData)
+    }
 }
 
 impl<T: Element> Combine<T> for Op {
     #[inline]
-    fn reduction(self) -> Result<Reduction> {
-        Reduction::of::<T>(self)
+    fn lend(&self) -> Result<Lent<'_>> {
+        Reduction::of::<T>(*self).map(Lent::new)
     }
 }
 
 impl<T: Plain> Combine<T> for Reduction {
     #[inline]
-    fn reduction(self) -> Result<Reduction> {
-        Ok(self)
+    fn lend(&self) -> Result<Lent<'_>> {
+        Ok(Lent::new(*self))
     }
 }
 

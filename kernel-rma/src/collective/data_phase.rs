@@ -1,64 +1,87 @@
-//! What follows the opening of a long collective: the steps of its schedule, one after another,
-//! each with several transfers at once.
+//! What follows the recursive doubling of a long collective: the steps of its schedule, one after
+//! another, each with several transfers at once.
+
+use zerocopy::little_endian::U64;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::memory::Memory;
 use super::operation::{Scope, Status};
 use super::packet::{Header, Opcode};
 use super::plan::Plan;
-use super::schedule::{Position, Step, TRANSFERS};
+use super::schedule::{Position, Step};
 use super::transfer::{Failures, Transfer};
 use crate::Rank;
 use crate::context::wire::Incoming;
 use crate::hal::Device;
 
-pub(super) type Transfers = heapless::Vec<Transfer, TRANSFERS, u8>;
+/// What the members agree on before any long data moves. With these, a member that is short of
+/// scratch memory makes the collective go in smaller segments, and nobody waits for memory.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Terms {
+    /// The longest block that any member moves in place.
+    longest: U64,
+    /// The shortest scratch buffer of any member whose data does not fit in its own.
+    segment: U64,
+}
 
+impl Terms {
+    pub(super) fn new(longest: usize, segment: Option<u32>) -> Self {
+        let segment = segment.map_or(u64::MAX, u64::from);
+        Self { longest: (longest as u64).into(), segment: segment.into() }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.longest = self.longest.get().max(other.longest.get()).into();
+        self.segment = self.segment.get().min(other.segment.get()).into();
+    }
+
+    /// The most bytes that go through a scratch buffer at a time: some whole elements.
+    #[inline]
+    fn segment(&self, plan: &Plan) -> usize {
+        let bytes = self.segment.get().try_into().unwrap_or(usize::MAX);
+        plan.reduction.elements_in(bytes).max(1) * plan.reduction.element_size()
+    }
+}
+
+/// Each call here is given the room for the transfers. If a step has more than fit, they run in
+/// batches.
 #[derive(Default)]
 pub(super) struct DataPhase {
-    transfers: Transfers,
-    /// The number of the next step.
-    step: usize,
-    /// The transfer that sends next, so that all get their share of a full ring.
-    next: usize,
-    /// The longest block of any member, where the opening has found it.
-    longest: usize,
+    pub(super) terms: Terms,
     pub(super) failures: Failures,
+    /// The step of the next batch, and how many of its transfers have been in earlier ones.
+    step: usize,
+    skip: u8,
+    /// How many transfers this batch has.
+    len: u8,
+    /// The transfer that sends next, so that all get their share of a full ring.
+    next: u8,
 }
 
 impl DataPhase {
-    pub(super) fn begin(&mut self, longest: usize) {
-        self.transfers.clear();
-        (self.step, self.next, self.longest) = (0, 0, longest);
+    pub(super) fn awaited(&self, room: &[Transfer]) -> Option<Rank> {
+        let batch = &room[..self.len.into()];
+        batch.iter().find(|transfer| !transfer.is_over()).map(|transfer| transfer.peer)
     }
 
-    pub(super) fn awaited(&self) -> Option<Rank> {
-        self.transfers.iter().find(|transfer| !transfer.is_over()).map(|transfer| transfer.peer)
-    }
-
-    /// Takes a packet if one of the step's transfers expects it, and says so.
+    /// Takes a packet if one of the batch's transfers expects it, and says so.
     #[inline]
     pub(super) fn take(
         &mut self,
-        header: Header,
-        packet: &Incoming<'_>,
+        room: &mut [Transfer],
+        (header, packet): (Header, &Incoming<'_>),
         plan: &Plan,
-        memory: &Memory,
+        memory: &Memory<'_>,
     ) -> bool {
-        let transfer = self
-            .transfers
-            .iter_mut()
-            .find(|transfer| transfer.expects(header.opcode, packet.from.rank));
-        let Some(transfer) = transfer else { return false };
-        match header.opcode {
-            Opcode::Data => {
-                transfer.receive(
-                    header,
-                    packet.payload,
-                    (memory, &plan.reduction),
-                    &mut self.failures,
-                );
+        let mut batch = room[..self.len.into()].iter_mut();
+        match batch.find(|transfer| transfer.expects(header.opcode, packet.from.rank)) {
+            Some(transfer) if header.opcode == Opcode::Data => {
+                let into = (memory, &plan.reduction, self.terms.segment(plan));
+                transfer.receive(header, packet.payload, into, &mut self.failures);
             }
-            _ => transfer.hear(header, packet, &mut self.failures),
+            Some(transfer) => transfer.hear(header, packet, &mut self.failures),
+            None => return false,
         }
         true
     }
@@ -66,54 +89,65 @@ impl DataPhase {
     /// Sends and takes steps until it has to wait, or has done `budget` pieces of work.
     pub(super) fn advance<D: Device>(
         &mut self,
+        room: &mut [Transfer],
         scope: &mut Scope<'_, D>,
-        place: Position<'_>,
         budget: usize,
     ) -> Status {
+        let Scope { team, plan, memory, .. } = *scope;
+        let (members, rank, segment) = (team.members, team.rank, self.terms.segment(plan));
         loop {
-            match self.pump(scope, budget) {
+            match self.send(&mut room[..self.len.into()], scope, segment, budget) {
                 Status::Over if scope.work >= budget => return Status::Stalled,
                 Status::Over => scope.work += 1,
                 status => return status,
             }
-            self.transfers.clear();
-            let Scope { plan, memory, .. } = *scope;
-            let sound = self.failures.lost_data.is_none();
             let mut step = Step {
                 plan,
-                memory,
-                place,
-                longest: self.longest,
-                sound,
-                transfers: &mut self.transfers,
+                memory: &memory,
+                place: Position { members, rank, topology: scope.port.node().topology() },
+                source: plan.source(memory.user, rank),
+                result: plan.result(memory.user, rank),
+                longest: self.terms.longest.get().try_into().unwrap_or(usize::MAX),
+                segment,
+                has_data: self.failures.lost_data.is_none(),
+                skip: self.skip.into(),
+                count: 0,
+                room,
             };
             if step.open(self.step).is_none() {
                 return Status::Over;
             }
-            (self.step, self.next) = (self.step + 1, 0);
-            for transfer in &mut self.transfers {
-                scope.early.take(
-                    scope.channel,
-                    transfer.opcodes().1,
-                    transfer.peer,
-                    |header, packet| {
-                        transfer.hear(header, packet, &mut self.failures);
-                    },
-                );
+            let left = step.count - step.skip;
+            (self.len, self.next) = (left.min(room.len()) as u8, 0);
+            (self.step, self.skip) = match left > room.len() {
+                true => (self.step, self.skip + self.len),
+                false => (self.step + 1, 0),
+            };
+            for transfer in &mut room[..self.len.into()] {
+                let (opcode, peer) = (transfer.opcodes().1, transfer.peer);
+                scope.early.take(team.channel, opcode, peer, |header, packet| {
+                    transfer.hear(header, packet, &mut self.failures);
+                });
             }
         }
     }
 
-    /// Lets the transfers send a packet each in status, until none can.
-    fn pump<D: Device>(&mut self, scope: &mut Scope<'_, D>, budget: usize) -> Status {
-        let relayed = self.transfers.first().map_or(0, |transfer| transfer.moved);
+    /// Lets the transfers send a packet each in turn, until none can.
+    fn send<D: Device>(
+        &mut self,
+        batch: &mut [Transfer],
+        scope: &mut Scope<'_, D>,
+        segment: usize,
+        budget: usize,
+    ) -> Status {
+        let relayed = batch.first().map_or(0, |transfer| transfer.moved);
         let (mut idle, mut worst, mut index) = (0, Status::Over, self.next);
-        while idle < self.transfers.len() {
+        while idle < self.len {
             if scope.work >= budget {
                 return Status::Stalled;
             }
-            let status = self.transfers[index].send(scope, relayed, &self.failures);
-            index = if index + 1 < self.transfers.len() { index + 1 } else { 0 };
+            let status = batch[usize::from(index)].send(scope, relayed, segment, &self.failures);
+            index = if index + 1 < self.len { index + 1 } else { 0 };
             if status == Status::Sent {
                 (idle, worst, self.next) = (0, Status::Over, index);
                 scope.work += 1;

@@ -1,7 +1,7 @@
 //! Handshakes that have come before their step.
 //!
-//! This only saves time. When it is full one is dropped, and its [`Handshake`](super::handshake)
-//! asks for it again.
+//! This only saves time. When the table is full one is dropped, and the step's
+//! [handshake](super::handshake) asks for it again.
 
 use super::packet::{Header, LONGEST_HANDSHAKE, Opcode};
 use crate::context::wire::{Head, Incoming, Token};
@@ -44,7 +44,7 @@ impl EarlyArrivals {
             self.len += 1;
             self.len - 1
         } else {
-            // Each place gives way in status, so handshakes that nobody will ask for cannot stay for good.
+            // Each place is overwritten in turn, so what nobody will ask for cannot stay for good.
             self.drops += 1;
             let Some(index) = (self.drops as usize).checked_rem(self.len) else { return Ok(()) };
             index

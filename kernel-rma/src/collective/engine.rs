@@ -1,20 +1,30 @@
-//! The layer on its context: the table of collectives, their order, and where packets go.
+//! The layer on its context: it admits collectives, runs each group's in order, and routes packets.
 
 use super::barrier::Barriers;
+use super::doubling::Doubling;
 use super::early::EarlyArrivals;
 use super::fast_path::Handover;
+use super::memory::{SHORT, UserBuffers};
 use super::operation::{Operation, Owner, Phase};
 use super::packet::{Header, Opcode};
+use super::plan::Plan;
+use super::run::Request;
+use super::schedule::TRANSFERS;
+use super::scratch::{Contents, LONGEST_BUFFER, Pool, Scratch};
+use super::table::Table;
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
-use crate::group::{Lease, Table};
+use crate::group::{self, Lease};
 use crate::hal::{Channel, Device};
 use crate::runtime::{Slot, slot};
 use crate::{Arena, Capacity, Error, ErrorKind, Port, Rank, Result, Runtime, Step};
 
 /// How much a collective may send on being started or given a packet, before `advance` takes over.
 const BURST: usize = 32;
-const SMALLEST_BUFFER: usize = 512;
+/// The most groups, and the most collectives, that a [`Capacity`] can ask for.
+const MOST: usize = 1 << 24;
+/// The scratch memory that each group after the first adds to the pool.
+const SCRATCH_PER_GROUP: usize = 64;
 
 pub(crate) struct Collectives<D: Device> {
     pub(super) engine: PortCell<Engine>,
@@ -22,12 +32,14 @@ pub(crate) struct Collectives<D: Device> {
 }
 
 pub(super) struct Engine {
-    operations: &'static mut [Operation],
-    /// Indices of operations: the first `used` in the order of their calls, and then the free ones.
-    order: &'static mut [u16],
-    used: usize,
-    groups: Table,
+    table: Table,
+    pub(super) groups: group::Table,
+    pool: Pool,
+    /// The longest scratch buffer.
+    buffer: usize,
     early: EarlyArrivals,
+    /// How many nodes had been lost at the last look.
+    lost: usize,
 }
 
 impl<D: Device> Slot<D> for slot::Collectives {
@@ -40,16 +52,22 @@ impl<D: Device> Collectives<D> {
         capacity: &Capacity,
         arena: &mut Arena,
     ) -> Result<&'static Self> {
-        let Capacity { collectives, collective_buffer: segment, .. } = *capacity;
-        if !(1..=usize::from(u16::MAX)).contains(&collectives) || segment < SMALLEST_BUFFER {
+        let Capacity { groups, collectives, collective_buffer: buffer, .. } = *capacity;
+        if ![groups, collectives].iter().all(|len| (1..=MOST).contains(len))
+            || !(SHORT..=LONGEST_BUFFER).contains(&buffer)
+        {
             return Err(ErrorKind::BadSize.into());
         }
-        let mut groups = Table::new(capacity, arena)?;
-        groups.reserve(0)?;
-        let operations = Operation::table(collectives, segment, arena)?;
-        let order = arena.slice(collectives, |index| index as u16)?;
-        let early = EarlyArrivals::new(capacity.early_arrivals, arena)?;
-        let engine = PortCell::new(port, Engine { operations, order, used: 0, groups, early });
+        let largest = Contents { transfers: TRANSFERS as u8, buffer: buffer as u32 };
+        let engine = Engine {
+            table: Table::new(collectives + groups - 1, arena)?,
+            groups: group::Table::new(capacity, arena)?,
+            pool: Pool::new(largest, (groups - 1) * SCRATCH_PER_GROUP, arena)?,
+            buffer,
+            early: EarlyArrivals::new(capacity.early_arrivals, arena)?,
+            lost: 0,
+        };
+        let engine = PortCell::new(port, engine);
         let layer = &*arena.place(Self { engine, barriers: Barriers::new() })?;
         port.attach(ServiceId::Collective, layer);
         Ok(layer)
@@ -57,166 +75,189 @@ impl<D: Device> Collectives<D> {
 }
 
 impl<D: Device> Runtime<D> {
-    pub(crate) fn groups<R>(&self, access: impl FnOnce(&mut Table) -> R) -> R {
-        self.engine(|engine, _| access(&mut engine.groups))
-    }
-
     pub(super) fn engine<R>(&self, access: impl FnOnce(&mut Engine, &mut Port<D>) -> R) -> R {
-        self.context().lock(|context| self.collectives().engine.with(context, access))
+        let engine = &self.collectives().engine;
+        self.context().lock(|context| engine.with(context, access))
     }
 }
 
 impl Engine {
-    /// The operation that the next [`enqueue`](Self::enqueue) takes, or whom the oldest waits for.
-    #[inline]
-    pub(super) fn vacant(&mut self) -> Result<&mut Operation> {
-        match self.order.get(self.used) {
-            Some(&index) => Ok(&mut self.operations[usize::from(index)]),
-            None => Err(ErrorKind::Again.concerning(self.awaited(self.order[0].into()))),
-        }
-    }
-
-    /// Puts the vacant operation, which has been filled in, behind all others.
-    #[inline]
-    pub(super) fn enqueue(&mut self) -> usize {
-        let index = usize::from(self.order[self.used]);
-        self.used += 1;
-        let operation = &mut self.operations[index];
-        operation.phase = Phase::Queued;
-        if let Some((lease, _)) = operation.group {
-            self.groups.hold(lease);
-        }
-        index
-    }
-
-    /// The parked handshakes, if a collective of this group could begin at once with none in doubt.
-    #[inline]
-    pub(super) fn if_idle(&mut self, group: Lease) -> Option<&mut EarlyArrivals> {
-        let idle = self.used == 0 && self.groups.mark(group) == self.early.drops();
-        idle.then_some(&mut self.early)
-    }
-
-    /// As [`launch`](Self::launch), for the only operation, whose opening is under way.
-    pub(super) fn take_over<D: Device>(
+    /// Checks a call and gives it a record, or does nothing. It is then to be
+    /// [launched](Self::launch) with what this gives: its index, and that of its channel's first.
+    ///
+    /// # Errors
+    /// `Again` if the table is full and one of the same group's collectives can make room.
+    pub(super) fn submit<D: Device>(
         &mut self,
         port: &mut Port<D>,
-        index: usize,
-        handover: Handover<'_>,
-    ) {
-        self.operations[index].resume(port, &mut self.early, handover);
-        self.drive_briefly(port, index);
+        request: &Request<'_>,
+        owner: Owner,
+    ) -> Result<(u32, u32)> {
+        let Request { team, lease, call, input, output, failure } = *request;
+        port.check(port.endpoint())?;
+        lease.map_or(Ok(()), Lease::check)?;
+        let regions = &port.node().regions;
+        let input = input.filter(|&input| input != output || input.is_empty());
+        let (input, output) =
+            (input.map(|span| span.pin(regions)).transpose()?, output.pin(regions)?);
+        let mut plan = Plan::new(call, team.members.size(), input.is_none())?;
+        if plan.reduction.element_size() > self.buffer {
+            return Err(ErrorKind::TooLong.into());
+        }
+        if self.table.free() <= self.groups.idle() {
+            self.make_room(port, team.channel)?;
+        }
+        let overlap = input.as_ref().is_some_and(|input| input.memory().overlaps(output.memory()));
+        let mut user = UserBuffers { input, output: Some(output), ..UserBuffers::NONE };
+        let failure = failure
+            .or(overlap.then_some(ErrorKind::BadArgument))
+            .or_else(|| plan.check(call, &mut user, &team).err());
+        Ok(self.table.insert(Operation {
+            team,
+            group: lease.map(|lease| self.groups.hold(lease)),
+            owner,
+            phase: Phase::Queued,
+            plan,
+            user,
+            scratch: Scratch::NONE,
+            doubling: Doubling::new(failure.map(|kind| kind.at(port.endpoint().rank))),
+            mark: 0,
+        }))
+    }
+
+    /// A table that cannot grow keeps one free record for each idle group, which only a group's
+    /// first collective may take. So no group has to wait for another's.
+    #[cold]
+    fn make_room<D: Device>(&mut self, port: &mut Port<D>, channel: u64) -> Result {
+        let allocator = port.node().allocator();
+        match self.table.running(channel) {
+            Some(running) if allocator.is_none() => {
+                Err(ErrorKind::Again.concerning(self.table[running].awaited()))
+            }
+            _ if self.table.free() > 0 => Ok(()),
+            _ => self.table.grow(allocator),
+        }
+    }
+
+    /// The error of a call that has waited for a record in vain.
+    pub(super) fn full(&self) -> Error {
+        Error::full(ErrorKind::OutOfCollectives, self.table.used() + 1)
+    }
+
+    /// The early handshakes, if nothing runs and none of this group's can have been dropped.
+    #[inline]
+    pub(super) fn if_idle(&mut self, group: Lease) -> Option<&mut EarlyArrivals> {
+        let idle = self.table.used() == 0 && self.groups.mark(group) == self.early.drops();
+        idle.then_some(&mut self.early)
     }
 
     /// Begins a new operation, unless its group is busy with an earlier one.
     #[inline]
-    pub(super) fn launch<D: Device>(&mut self, port: &mut Port<D>, index: usize) {
-        match self.running(self.operations[index].channel) {
-            Some(first) if first != index => self.name_awaited(port, first),
-            _ => self.drive_briefly(port, index),
+    pub(super) fn launch<D: Device>(
+        &mut self,
+        port: &mut Port<D>,
+        (index, running): (u32, u32),
+        handover: Option<&Handover<'_>>,
+    ) {
+        match index == running {
+            true => self.drive_briefly(port, index, handover),
+            false => self.name_awaited(port, running),
         }
     }
 
-    /// The outcome of a blocking call's operation once it has one, which frees its slot.
+    /// The outcome of a blocking call's operation once it has one, which frees its record.
     #[inline]
-    pub(super) fn collect<D: Device>(
-        &mut self,
-        port: &mut Port<D>,
-        index: usize,
-    ) -> Option<Result> {
-        let Phase::Finished(outcome) = self.operations[index].phase else { return None };
-        self.vacate(port, index);
-        Some(outcome)
+    pub(super) fn collect(&mut self, index: u32) -> Option<Result> {
+        self.table[index].outcome().inspect(|_| self.remove(index))
     }
 
     /// Gives up a blocking call's operation, and says whom it was waiting for.
     #[cold]
-    pub(super) fn abandon<D: Device>(&mut self, port: &mut Port<D>, index: usize) -> Option<Rank> {
+    pub(super) fn abandon<D: Device>(&mut self, port: &mut Port<D>, index: u32) -> Option<Rank> {
         let awaited = self.awaited(index);
-        if self.collect(port, index).is_none() {
-            self.operations[index].abandon(port.endpoint().rank);
-            port.mark_ready(ServiceId::Collective);
+        if self.collect(index).is_none() {
+            self.table[index].release_early(port.endpoint().rank);
+            self.table[index].owner = Owner::Nobody;
+            self.wake(port, index);
         }
         awaited
     }
 
-    /// Ends a blocking call's operation that has no group, and so does not know all its members.
-    #[cold]
-    pub(super) fn fail(&mut self, index: usize, error: Error) {
-        let operation = &mut self.operations[index];
-        if operation.group.is_none() && !operation.is_finished() {
-            (operation.phase, operation.stalled) = (Phase::Finished(Err(error)), false);
-            operation.clear();
-        }
+    pub(super) fn awaited(&mut self, index: u32) -> Option<Rank> {
+        let running = self.table.running(self.table[index].team.channel)?;
+        self.table[running].awaited()
     }
 
-    pub(super) fn awaited(&self, index: usize) -> Option<Rank> {
-        self.operations[self.running(self.operations[index].channel)?].awaited()
-    }
-
-    #[inline]
-    fn in_order(&self) -> impl Iterator<Item = (usize, &Operation)> {
-        let indices = self.order[..self.used].iter().map(|&index| usize::from(index));
-        indices.map(|index| (index, &self.operations[index]))
-    }
-
-    /// A channel's oldest unfinished operation: the only one that runs.
-    #[inline]
-    fn running(&self, channel: u64) -> Option<usize> {
-        let mut operations = self.in_order();
-        operations.find(|(_, op)| op.channel == channel && !op.is_finished()).map(|found| found.0)
-    }
-
-    /// Drives an operation from outside `poll`.
-    #[inline]
-    fn drive_briefly<D: Device>(&mut self, port: &mut Port<D>, index: usize) {
-        if self.drive(port, index, BURST).1 {
+    /// Has the next `poll` drive an operation, if it is running.
+    fn wake<D: Device>(&mut self, port: &mut Port<D>, index: u32) {
+        if matches!(self.table[index].phase, Phase::Doubling | Phase::Data) {
+            self.table.stall(index, port.endpoint().rank);
             port.mark_ready(ServiceId::Collective);
         }
     }
 
-    /// Advances an operation, and as each ends the next of its group. Gives the work done, and
-    /// whether the last has stalled.
+    /// Drives an operation from outside `poll`.
+    #[inline]
+    fn drive_briefly<D: Device>(
+        &mut self,
+        port: &mut Port<D>,
+        index: u32,
+        handover: Option<&Handover<'_>>,
+    ) {
+        if self.drive(port, index, handover, BURST).1.is_some() {
+            port.mark_ready(ServiceId::Collective);
+        }
+    }
+
+    /// Advances an operation that is not stalled, and as each ends the next of its group. Gives the
+    /// work done, and the node that the last has stalled on.
     fn drive<D: Device>(
         &mut self,
         port: &mut Port<D>,
-        mut index: usize,
+        mut index: u32,
+        mut handover: Option<&Handover<'_>>,
         budget: usize,
-    ) -> (usize, bool) {
+    ) -> (usize, Option<Rank>) {
         let mut work = 0;
         loop {
-            let operation = &mut self.operations[index];
-            let (channel, lease) = (operation.channel, operation.group.map(|group| group.0));
-            let drops = self.early.drops();
-            let mark = || lease.map_or(0, |lease| self.groups.replace_mark(lease, drops));
-            work += operation.advance(port, &mut self.early, mark, budget);
-            let Phase::Finished(outcome) = operation.phase else {
-                let stalled = operation.stalled;
+            let operation = &mut self.table[index];
+            if operation.phase == Phase::Queued {
+                let drops = self.early.drops();
+                operation.mark =
+                    operation.group.map_or(0, |slot| self.groups.swap_mark(slot, drops));
+                operation.prepare(&mut self.pool, self.buffer, port.node().allocator());
+            }
+            let (done, stalled) = operation.advance(port, &mut self.early, handover.take(), budget);
+            work += done;
+            let Some(outcome) = operation.outcome() else {
+                stalled.inspect(|&node| self.table.stall(index, node));
                 self.name_awaited(port, index);
                 return (work, stalled);
             };
-            operation.clear();
-            lease.into_iter().for_each(|lease| self.groups.let_go(lease));
-            match operation.owner {
+            self.pool.give_back(&mut operation.scratch);
+            operation.user = UserBuffers::NONE;
+            let (owner, next) = (operation.owner, self.table.dequeue(index));
+            match owner {
                 Owner::Caller => {}
-                Owner::Nobody => self.vacate(port, index),
+                Owner::Nobody => self.remove(index),
                 Owner::Handle(counter) => {
                     port.tell(counter, outcome);
-                    self.vacate(port, index);
+                    self.remove(index);
                 }
             }
             work += 1;
-            let Some(next) = self.running(channel) else { return (work, false) };
+            let Some(next) = next else { return (work, None) };
             index = next;
         }
     }
 
-    /// Tells the handles of a running operation, and of those behind it, whom it waits for.
+    /// Tells the handles of a running operation and of its group's newest whom it waits for. Those
+    /// between keep the node that they were told last.
     #[inline]
-    fn name_awaited<D: Device>(&self, port: &mut Port<D>, running: usize) {
-        let running = &self.operations[running];
-        for (_, operation) in self.in_order().filter(|(_, op)| op.channel == running.channel) {
-            if let Owner::Handle(counter) = operation.owner
-                && let Some(peer) = running.awaited()
+    fn name_awaited<D: Device>(&mut self, port: &mut Port<D>, running: u32) {
+        for index in [running, self.table.newest(running)] {
+            if let Owner::Handle(counter) = self.table[index].owner
+                && let Some(peer) = self.table[running].awaited()
             {
                 port.set_awaited(counter, peer);
             }
@@ -224,17 +265,9 @@ impl Engine {
     }
 
     #[inline]
-    fn vacate<D: Device>(&mut self, port: &mut Port<D>, index: usize) {
-        if self.used == self.order.len() {
-            // Another core may be asleep, waiting for the slot.
-            port.mark_ready(ServiceId::Collective);
-        }
-        self.used -= 1;
-        for place in 0..self.used {
-            if usize::from(self.order[place]) == index {
-                self.order.swap(place, place + 1);
-            }
-        }
+    fn remove(&mut self, index: u32) {
+        self.table[index].group.inspect(|&slot| self.groups.let_go(slot));
+        self.table.remove(index);
     }
 
     #[inline]
@@ -244,29 +277,37 @@ impl Engine {
         packet: &Incoming<'_>,
     ) -> Result<(), ErrorKind> {
         let header = Header::of(packet.head);
-        match self.running(header.channel) {
-            Some(index) if self.operations[index].take(header, packet) => {
-                self.drive_briefly(port, index)
+        match self.table.running(header.channel) {
+            Some(index) if self.table[index].take(header, packet) => {
+                // A stalled one keeps its place in the queue.
+                if !self.table.is_stalled(index) {
+                    self.drive_briefly(port, index, None);
+                }
+                Ok(())
             }
-            _ if header.opcode == Opcode::Data || header.flags.answers => {
-                return Err(ErrorKind::Malformed);
-            }
-            _ => self.early.park(packet)?,
+            _ if header.opcode == Opcode::Data || header.flags.answers => Err(ErrorKind::Malformed),
+            _ => self.early.park(packet),
         }
-        Ok(())
     }
 
+    /// Drives each stalled queue's operations in order, until one finds the same ring full again.
     fn resume<D: Device>(&mut self, port: &mut Port<D>, budget: usize) -> (usize, bool) {
-        let (mut work, mut left) = (0, false);
-        // From the back, since an operation that ends takes only itself and later ones off the list.
-        for place in (0..self.used).rev() {
-            let index = usize::from(self.order[place]);
-            if self.operations[index].stalled {
-                let (done, stalled) = self.drive(port, index, budget.saturating_sub(work).max(1));
-                (work, left) = (work + done, left || stalled);
+        let (mut work, mut queue) = (0, self.table.take_stalled());
+        while let Some(mut first) = queue {
+            queue = self.table.next_stalled_queue(first);
+            loop {
+                let (node, rest) = self.table.unstall(first);
+                let (done, stalled) =
+                    self.drive(port, first, None, budget.saturating_sub(work).max(1));
+                work += done;
+                match rest {
+                    Some(next) if stalled != Some(node) && work < budget => first = next,
+                    Some(next) => break self.table.restore_stalled(next),
+                    None => break,
+                }
             }
         }
-        (work, left)
+        (work, self.table.any_stalled())
     }
 }
 
@@ -287,14 +328,14 @@ impl<D: Device> Service<D> for Collectives<D> {
     }
 
     fn end_lost(&self, port: &mut Port<D>) -> usize {
+        let lost = port.node().lost_runs().map(|run| run.count()).sum();
         self.engine.with(port, |engine, port| {
-            for &index in &engine.order[..engine.used] {
-                let operation = &mut engine.operations[usize::from(index)];
-                let doomed = operation.group.is_some_and(|g| g.1.check_alive(port.node()).is_err());
-                if doomed && matches!(operation.phase, Phase::Doubling | Phase::Data) {
-                    // Its next turn ends it.
-                    operation.stalled = true;
-                    port.mark_ready(ServiceId::Collective);
+            if core::mem::replace(&mut engine.lost, lost) != lost {
+                // Each finds out for itself whether it has lost a member, when it is driven.
+                for index in engine.table.indices() {
+                    if engine.table.get(index).is_some() {
+                        engine.wake(port, index);
+                    }
                 }
             }
             0
@@ -303,8 +344,10 @@ impl<D: Device> Service<D> for Collectives<D> {
 
     fn shut_down(&self, port: &mut Port<D>) {
         self.engine.with(port, |engine, port| {
-            for &index in &engine.order[..engine.used] {
-                engine.operations[usize::from(index)].give_up_memory(port.endpoint().rank);
+            for index in engine.table.indices() {
+                if let Some(operation) = engine.table.get(index) {
+                    operation.release_early(port.endpoint().rank);
+                }
             }
         });
     }

@@ -1,50 +1,31 @@
-//! The opening of a short, blocking collective, done on the caller's stack.
+//! The recursive doubling of a short, blocking collective, done on the caller's stack.
 //!
-//! It sends and takes the packets that the engine would, so each member chooses for itself. It keeps
-//! the context and does not advance, so none of its handshakes can be dropped. At the first thing that it
-//! does not expect, the engine goes on from where it has got to.
-//!
-//! Invariant: a [`Value`]'s first bytes are read only after they have been written.
-#![expect(unsafe_code, reason = "combines values on the stack")]
-
-use core::mem::MaybeUninit;
+//! It sends and takes the same packets as the engine, so each member can choose either. It keeps the
+//! context and does not advance, so none of its handshakes can be dropped. At the first thing that
+//! it does not expect, it hands over to the engine.
 
 use super::doubling::rounds;
 use super::early::EarlyArrivals;
 use super::memory::{Merge, SHORT};
 use super::packet::{Flags, Header, Opcode, content};
 use super::plan::{Kind, signature};
-
+use super::scratch::StackBuffer;
 use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device};
 use crate::reduce::Reduction;
 use crate::region::{Exposed, Pinned, Table};
 use crate::{Group, Key, Port, Rank, Span};
 
-/// Room for a value.
-#[repr(C, align(16))]
-pub(super) struct Value(MaybeUninit<[u8; SHORT]>);
-
-impl Value {
-    pub(super) const UNSET: Self = Self(MaybeUninit::uninit());
-
-    #[inline]
-    fn first(&mut self, len: usize) -> Exposed<'_> {
-        // SAFETY: the bytes are borrowed alone, and the module's invariant.
-        unsafe { Exposed::new(self.0.as_mut_ptr().cast(), len.min(SHORT)) }
-    }
-}
-
-/// How far an opening has come.
+/// How far the fast path has come.
 #[derive(Clone, Copy)]
 pub(super) struct Handover<'a> {
-    pub(super) round: usize,
+    pub(super) round: u8,
     /// Whether this round's handshake has gone.
     pub(super) sent: bool,
     pub(super) value: Exposed<'a>,
 }
 
-/// A barrier, or an allreduce whose data fits in the opening, with nothing wrong with it.
+/// A barrier, or an allreduce whose data is short, with nothing wrong with it.
 pub(super) struct FastPath<'a> {
     /// The reduction, the input and the output.
     data: Option<(&'a Reduction, Pinned, Pinned)>,
@@ -53,8 +34,8 @@ pub(super) struct FastPath<'a> {
 impl<'a> FastPath<'a> {
     pub(super) const BARRIER: Self = Self { data: None };
 
-    /// Only memory in no region will do. A region might close before the engine pins it too, when a
-    /// handshake has gone.
+    /// Only memory in no region will do. A region could close between the first handshake and a
+    /// handover, and then the engine could not go on.
     #[inline(always)]
     pub(super) fn allreduce(
         regions: &Table,
@@ -65,11 +46,11 @@ impl<'a> FastPath<'a> {
         let (input, len) = (input.unwrap_or(output), output.len());
         let pin = |span: Span| (span.place().0 == Key::NONE).then(|| span.pin(regions).ok())?;
         let (from, to) = (pin(input)?, pin(output)?);
-        let sound = (1..=SHORT).contains(&len)
+        let is_valid = (1..=SHORT).contains(&len)
             && input.len() == len
             && how.is_whole(len)
             && (input == output || !from.memory().overlaps(to.memory()));
-        sound.then_some(Self { data: Some((how, from, to)) })
+        is_valid.then_some(Self { data: Some((how, from, to)) })
     }
 
     #[inline(always)]
@@ -89,7 +70,7 @@ impl<'a> FastPath<'a> {
         group: &Group<D>,
         port: &mut Port<D>,
         early: &mut EarlyArrivals,
-        [value, spare]: &'v mut [Value; 2],
+        [value, spare]: &'v mut [StackBuffer; 2],
     ) -> Result<(), Handover<'v>> {
         let (channel, members, rank) = (group.id(), group.members(), group.rank().0);
         let len = self.signature()[1] as usize;
@@ -99,9 +80,9 @@ impl<'a> FastPath<'a> {
         }
         let header =
             Header { channel, opcode: Opcode::Open, flags: Flags::default(), failure: None };
-        for (round, (peer, merge)) in rounds(members.size(), rank).enumerate() {
+        for (round, (peer, merge)) in (0..).zip(rounds(members.size(), rank)) {
             let peer = members.at(peer);
-            if !header.send_handshake(port, peer, self.signature(), value) {
+            if !header.send_handshake(port, peer, self.signature(), &[], value) {
                 return Err(Handover { round, sent: false, value });
             }
             if !await_handshake(

@@ -1,17 +1,18 @@
 //! How two members find that both have come to the same step, though either may drop early packets.
 //!
 //! ```text
-//! usually:      A  HELLO  ->  <-  HELLO  B          at once, and neither waits to send
+//! usually:       A  packet           ->  <-  packet         B    at once; neither waits to send
 //!
-//! A is early:   A  HELLO  ->  parked, or dropped
-//! after a drop:               <-  HELLO, asks  B    B now heeds only an answer
-//!               A  HELLO, answers  ->
+//! A is early:    A  packet           ->  kept, or dropped
+//! after a drop:                          <-  packet, asks   B    B now accepts only an answer
+//!                A  packet, answers  ->
 //! ```
 //!
-//! A side that has asked keeps the flag in its answer until it has heard, since its first handshake may
-//! have been dropped too. Each side answers once at most, and no handshake outlives its step. A member
-//! cannot send the handshake of its next step with a peer before that peer has come to this one, and
-//! packets keep their order; so handshakes need no numbers.
+//! A side that has asked also asks in its answer until it has heard, since its own first packet may
+//! have been dropped too. Each side answers at most once, and no packet outlives its step.
+//!
+//! The packets need no sequence numbers: they keep their order, and a member cannot send the one for
+//! its next step with a peer before that peer has come to this step.
 
 use super::packet::Flags;
 

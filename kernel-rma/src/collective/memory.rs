@@ -1,18 +1,11 @@
-//! The memory that a collective works on: the caller's two buffers and two of its own.
-//!
-//! Invariant: the caller's buffers are reached only through their pins, and the ranges of a [`Partition`]
-//! only while the pins are there; [`Memory::release`] ends both. The two fixed buffers start out
-//! uninitialised, and a schedule reads only what it has written since the last failure.
-#![expect(unsafe_code, reason = "reduces through raw pointers, and keeps borrowed ranges")]
+//! The memory that a collective works on: the caller's two buffers, and two scratch buffers.
 
-use core::alloc::Layout;
-use core::ops::Range;
-
+use super::Blocks;
+use super::scratch::{combine, combine_bytes};
 use crate::reduce::Reduction;
 use crate::region::{Exposed, Pinned};
-use crate::{Arena, ErrorKind, Result};
 
-/// The most bytes that travel in the opening.
+/// The most bytes of data that travel in the handshakes of recursive doubling.
 pub(super) const SHORT: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +44,7 @@ impl Piece {
     }
 }
 
-/// What bytes do to those that they land on.
+/// What arriving bytes do to those that they land on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Merge {
     Replace,
@@ -62,121 +55,96 @@ pub(super) enum Merge {
 }
 
 impl Merge {
-    /// Merges `stage` into `to`, which is apart from it. It is spoilt if it is the right operand.
+    /// Merges `stage` into `to`. If `stage` is the right operand, it is overwritten too.
     #[inline(always)]
     pub(super) fn apply(self, to: Exposed<'_>, stage: Exposed<'_>, reduction: &Reduction) {
-        let count = reduction.elements_in(to.len().min(stage.len()));
-        // SAFETY: both have `count` elements.
-        let apply = |target: Exposed<'_>, source: Exposed<'_>| unsafe {
-            reduction.apply_raw(target.as_ptr(), source.as_ptr(), count);
-        };
         match self {
             Self::Replace => to.copy_from(stage),
-            Self::Before => apply(to, stage),
+            Self::Before => combine(reduction, to, stage),
             Self::After => {
-                apply(stage, to);
+                combine(reduction, stage, to);
                 to.copy_from(stage);
             }
         }
     }
 }
 
-/// The checked form of [`Blocks`](super::Blocks).
+/// A buffer's block for each rank. With no ranges, the unit is the length of a block.
 #[derive(Clone, Copy)]
-pub(super) struct Partition<'a> {
-    pub(super) buffer: Buffer,
-    pub(super) ranges: Option<&'a [Range<usize>]>,
-    /// The bytes that the ranges count in, or with none the length of a block.
-    pub(super) unit: usize,
-}
+pub(super) struct Partition<'a>(Buffer, Blocks<'a>);
 
 impl Partition<'_> {
-    pub(super) const NONE: Self = Self { buffer: Buffer::Work, ranges: None, unit: 0 };
-
     #[inline]
     pub(super) fn block(&self, rank: u32) -> Piece {
-        let rank = rank as usize;
-        let range = self.ranges.map_or(rank..rank + 1, |ranges| ranges[rank].clone());
-        self.buffer.piece(range.start * self.unit, range.len() * self.unit)
+        let (Self(buffer, Blocks { ranges, unit }), rank) = (*self, rank as usize);
+        let range = ranges.map_or(rank..rank + 1, |ranges| ranges[rank].clone());
+        buffer.piece(range.start * unit, range.len() * unit)
     }
 }
 
-pub(super) struct Memory {
-    input: Option<Pinned>,
-    output: Option<Pinned>,
-    /// The blocks that are received, and those that are sent.
-    partitions: [Partition<'static>; 2],
-    work: Exposed<'static>,
-    stage: Exposed<'static>,
+/// The caller's buffers, until the collective ends or the caller takes them back.
+pub(super) struct UserBuffers {
+    /// `None` if the collective works in place.
+    pub(super) input: Option<Pinned>,
+    pub(super) output: Option<Pinned>,
+    /// The blocks that are received, and those that are sent. They have been checked.
+    pub(super) blocks: [Blocks<'static>; 2],
 }
 
-impl Memory {
-    pub(super) const NONE: Self = Self {
-        input: None,
-        output: None,
-        partitions: [Partition::NONE; 2],
-        work: Exposed::EMPTY,
-        stage: Exposed::EMPTY,
-    };
-
-    pub(super) fn new(segment: usize, arena: &mut Arena) -> Result<Self> {
-        let layout = Layout::from_size_align(segment, 64).map_err(|_| ErrorKind::BadSize)?;
-        let [work, stage] = [arena.bytes(layout)?, arena.bytes(layout)?].map(|bytes| {
-            // SAFETY: the arena gives the bytes for good, and nothing else reaches them.
-            unsafe { Exposed::new(bytes.as_mut_ptr().cast(), segment) }
-        });
-        Ok(Self { work, stage, ..Self::NONE })
-    }
-
-    /// # Safety
-    ///
-    /// The ranges of `partitions` stay valid and unchanged until [`release`](Self::release).
-    #[inline]
-    pub(super) unsafe fn lend(
-        &mut self,
-        input: Option<Pinned>,
-        output: Pinned,
-        partitions: [Partition<'_>; 2],
-    ) {
-        (self.input, self.output) = (input, Some(output));
-        // SAFETY: the caller's promise, and they are lent out only as long as `self` is borrowed.
-        self.partitions = unsafe {
-            core::mem::transmute::<[Partition<'_>; 2], [Partition<'static>; 2]>(partitions)
-        };
-    }
-
-    /// Lets go of all that is the caller's. Its buffers and blocks are empty from now on.
-    #[inline]
-    pub(super) fn release(&mut self) {
-        (self.input, self.output, self.partitions) = (None, None, [Partition::NONE; 2]);
-    }
+impl UserBuffers {
+    pub(super) const NONE: Self = Self { input: None, output: None, blocks: [Blocks::EMPTY; 2] };
 
     #[inline]
     pub(super) fn is_released(&self) -> bool {
         self.output.is_none()
     }
 
-    pub(super) fn received(&self) -> &Partition<'_> {
-        &self.partitions[0]
-    }
-
-    pub(super) fn sent(&self) -> &Partition<'_> {
-        &self.partitions[1]
-    }
-
-    /// The length of each fixed buffer.
     #[inline]
-    pub(super) fn segment(&self) -> usize {
-        self.work.len()
+    pub(super) fn is_in_place(&self) -> bool {
+        self.input.is_none()
     }
 
+    #[inline]
+    pub(super) fn whole_output(&self) -> Piece {
+        Buffer::Output.piece(0, self.output.as_ref().map_or(0, |output| output.memory().len()))
+    }
+
+    /// In place, this is the output.
+    #[inline]
+    pub(super) fn whole_input(&self) -> Piece {
+        match &self.input {
+            Some(input) => Buffer::Input.piece(0, input.memory().len()),
+            None => self.whole_output(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn received(&self) -> Partition<'_> {
+        Partition(Buffer::Output, self.blocks[0])
+    }
+
+    #[inline]
+    pub(super) fn sent(&self) -> Partition<'_> {
+        Partition(self.whole_input().buffer, self.blocks[1])
+    }
+}
+
+/// All four buffers of a running collective.
+#[derive(Clone, Copy)]
+pub(super) struct Memory<'a> {
+    pub(super) user: &'a UserBuffers,
+    /// The work buffer and the stage.
+    pub(super) scratch: [Exposed<'a>; 2],
+}
+
+impl Memory<'_> {
     #[inline]
     pub(super) fn at(&self, piece: Piece) -> Exposed<'_> {
         let buffer = match piece.buffer {
-            Buffer::Input => self.input.as_ref().map_or(Exposed::EMPTY, Pinned::memory),
-            Buffer::Output => self.output.as_ref().map_or(Exposed::EMPTY, Pinned::memory),
-            Buffer::Work => self.work,
-            Buffer::Stage => self.stage,
+            Buffer::Input => self.user.input.as_ref().map_or(Exposed::EMPTY, Pinned::memory),
+            Buffer::Output => self.user.output.as_ref().map_or(Exposed::EMPTY, Pinned::memory),
+            Buffer::Work => self.scratch[0],
+            Buffer::Stage => self.scratch[1],
         };
         buffer.part(piece.start, piece.len)
     }
@@ -188,27 +156,20 @@ impl Memory {
         }
     }
 
-    /// Merges the start of the stage into `to`. The stage is spoilt if it is the right operand.
+    /// Merges the start of the stage into `to`, as [`Merge::apply`] does.
     #[inline]
     pub(super) fn merge_stage(&self, to: Piece, merge: Merge, reduction: &Reduction) {
-        merge.apply(self.at(to), self.stage.part(0, to.len), reduction);
+        merge.apply(self.at(to), self.scratch[1].part(0, to.len), reduction);
     }
 
-    /// Merges `bytes` into `to`. Unless they replace it, they are whole elements that fit the stage.
+    /// Merges `bytes` into `to`. They are whole elements, and fit the stage unless they commute.
     #[inline]
     pub(super) fn merge(&self, bytes: &[u8], to: Piece, merge: Merge, reduction: &Reduction) {
-        let target = self.at(to);
-        match merge {
-            Merge::Replace => target.write(bytes),
-            Merge::After if !reduction.is_commutative() => {
-                self.stage.write(bytes);
-                self.merge_stage(to.part(0, bytes.len()), merge, reduction);
-            }
-            _ => {
-                let count = reduction.elements_in(target.len().min(bytes.len()));
-                // SAFETY: both have `count` elements, and a kernel only reads its source.
-                unsafe { reduction.apply_raw(target.as_ptr(), bytes.as_ptr(), count) };
-            }
+        if merge == Merge::After && !reduction.is_commutative() {
+            self.scratch[1].write(bytes);
+            self.merge_stage(to.part(0, bytes.len()), merge, reduction);
+        } else {
+            combine_bytes(reduction, self.at(to), bytes);
         }
     }
 }

@@ -1,38 +1,40 @@
-//! One collective on one member, from its call to its end: it is queued behind its group's earlier
-//! ones, opens, and if its data is long has a body.
+//! The record of one collective on one member, from its call to its end.
+//!
+//! It waits behind its group's earlier ones, begins with recursive doubling, and if its data is long
+//! goes on to a data phase. It has scratch memory only while it runs.
 
-use super::Call;
-use super::data_phase::DataPhase;
+use super::data_phase::Terms;
 use super::doubling::Doubling;
 use super::early::EarlyArrivals;
 use super::fast_path::Handover;
-use super::memory::Memory;
+use super::memory::{Buffer, Memory, SHORT, UserBuffers};
 use super::packet::{Header, Opcode};
-use super::plan::{Facts, Kind, Plan};
-use super::schedule::Position;
-use super::transfer::Failures;
+use super::plan::{Kind, Plan};
+use super::schedule::TRANSFERS;
+use super::scratch::{Contents, Pool, Scratch};
 use crate::context::Counter;
 use crate::context::wire::Incoming;
-use crate::group::{Lease, Members};
+use crate::group::Members;
+use crate::growable::Allocator;
 use crate::hal::Device;
-use crate::{Arena, ErrorKind, Port, Rank, Result};
+use crate::{ErrorKind, Port, Rank, Result};
+
+/// The bytes of each scratch buffer when memory is short, unless an element is longer.
+const LEAST_BUFFER: usize = 128;
 
 /// Who takes part in a collective.
 #[derive(Clone, Copy)]
-pub(crate) struct Team<'a> {
-    pub(crate) channel: u64,
-    pub(crate) members: Members<'a>,
-    pub(crate) rank: u32,
-    /// The group, and its own copy of the members. Without one, only short data can travel.
-    pub(crate) group: Option<(Lease, Members<'static>)>,
-    /// Why this member cannot do its part. It ends the collective on all.
-    pub(crate) failure: Option<ErrorKind>,
+pub(super) struct Team<'a> {
+    /// Names the collective in packets. Those of one channel run one after another.
+    pub(super) channel: u64,
+    pub(super) members: Members<'a>,
+    pub(super) rank: u32,
 }
 
 /// Who hears of the end.
 #[derive(Clone, Copy)]
 pub(super) enum Owner {
-    /// A blocking call, which frees the slot.
+    /// A blocking call, which frees the record.
     Caller,
     Handle(Counter),
     /// The blocking call has returned.
@@ -44,10 +46,10 @@ pub(super) enum Phase {
     Queued,
     Doubling,
     Data,
-    Finished(Result),
+    Finished,
 }
 
-/// How a turn ended, from least to most in need of another.
+/// How an attempt to send ended, from least to most in need of another.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Status {
     Over,
@@ -58,15 +60,17 @@ pub(super) enum Status {
     Sent,
 }
 
-/// What the opening and the body work with during a turn.
+/// What both phases work with while a collective advances.
 pub(super) struct Scope<'a, D: Device> {
     pub(super) port: &'a mut Port<D>,
     pub(super) early: &'a mut EarlyArrivals,
-    pub(super) channel: u64,
+    pub(super) team: &'a Team<'static>,
     pub(super) plan: &'a Plan,
-    pub(super) memory: &'a Memory,
+    pub(super) memory: Memory<'a>,
     mark: u64,
     pub(super) work: usize,
+    /// A node whose ring was full.
+    full: Option<Rank>,
 }
 
 impl<D: Device> Scope<'_, D> {
@@ -75,154 +79,172 @@ impl<D: Device> Scope<'_, D> {
     pub(super) fn may_have_dropped(&self) -> bool {
         self.early.drops() != self.mark
     }
+
+    /// Notes that there was no room for a packet to `peer`.
+    pub(super) fn stall(&mut self, peer: Rank) -> Status {
+        self.full = Some(peer);
+        Status::Stalled
+    }
 }
 
 pub(super) struct Operation {
-    pub(super) channel: u64,
-    pub(super) group: Option<(Lease, Members<'static>)>,
-    pub(super) rank: u32,
+    pub(super) team: Team<'static>,
+    /// The slot in the group table that keeps the members' list. With none, the caller keeps it.
+    pub(super) group: Option<u32>,
     pub(super) owner: Owner,
     pub(super) phase: Phase,
-    pub(super) stalled: bool,
-    /// How many handshakes the node had dropped when the group's previous collective began. No member
-    /// can have sent one for this collective before then.
-    mark: u64,
     pub(super) plan: Plan,
-    pub(super) memory: Memory,
+    pub(super) user: UserBuffers,
+    pub(super) scratch: Scratch,
+    /// Once the collective has finished, its failure is the outcome.
     pub(super) doubling: Doubling,
-    data_phase: DataPhase,
+    /// How many handshakes the node had dropped when the group's previous collective began. No
+    /// member can have sent one for this collective before then.
+    pub(super) mark: u64,
 }
 
 impl Operation {
-    /// `len` free operations, each with two buffers of `segment` bytes.
-    pub(super) fn table(
-        len: usize,
-        segment: usize,
-        arena: &mut Arena,
-    ) -> Result<&'static mut [Self]> {
-        let plan = Plan::new(&Call::Barrier, &Facts { size: 1, rank: 0, input: None, output: 0 })?;
-        let table = arena.slice(len, |_| Self {
-            channel: 0,
-            group: None,
-            rank: 0,
-            owner: Owner::Nobody,
-            phase: Phase::Finished(Ok(())),
-            stalled: false,
-            mark: 0,
-            plan,
-            memory: Memory::NONE,
-            doubling: Doubling::new(),
-            data_phase: DataPhase::default(),
-        })?;
-        for operation in &mut *table {
-            operation.memory = Memory::new(segment, arena)?;
+    pub(super) fn outcome(&self) -> Option<Result> {
+        (self.phase == Phase::Finished).then(|| self.doubling.failure.map_or(Ok(()), Err))
+    }
+
+    pub(super) fn awaited(&mut self) -> Option<Rank> {
+        match (self.phase, self.scratch.parts().0) {
+            (Phase::Data, Some((data, room))) => data.awaited(room),
+            _ => self.doubling.awaited(),
         }
-        Ok(table)
+    }
+
+    /// Takes scratch memory for buffers of at most `limit` bytes, and puts this member's value or
+    /// terms there. If there is too little, the collective fails on all members.
+    #[inline]
+    pub(super) fn prepare(&mut self, pool: &mut Pool, limit: usize, allocator: Option<Allocator>) {
+        if self.doubling.failure.is_none() {
+            self.doubling.failure = match self.plan.short_len(self.team.members.size()) {
+                Some(0) => None,
+                Some(len) => self.prepare_short(len, pool, allocator).err(),
+                None => self.prepare_long(limit, pool, allocator).err(),
+            };
+        }
     }
 
     #[inline]
-    pub(super) fn is_finished(&self) -> bool {
-        matches!(self.phase, Phase::Finished(_))
+    fn prepare_short(&mut self, len: usize, pool: &mut Pool, from: Option<Allocator>) -> Result {
+        self.scratch = pool.take([Contents { transfers: 0, buffer: len as u32 }; 2], from)?;
+        let memory = Memory { user: &self.user, scratch: self.scratch.parts().1 };
+        let (piece, offset) = self.plan.short_input(&self.user, self.team.rank);
+        if piece.len < len {
+            memory.scratch[0].write(&[0; SHORT]);
+        }
+        memory.copy(piece, Buffer::Work.piece(offset, piece.len));
+        Ok(())
     }
 
-    pub(super) fn awaited(&self) -> Option<Rank> {
-        if self.phase == Phase::Data { self.data_phase.awaited() } else { self.doubling.awaited() }
+    fn prepare_long(&mut self, limit: usize, pool: &mut Pool, from: Option<Allocator>) -> Result {
+        let (wanted, longest) = self.plan.buffered(&self.user, &self.team);
+        let transfers = match self.plan.kind {
+            Kind::Broadcast | Kind::Gather | Kind::Scatter | Kind::Alltoall => {
+                (2 * (self.team.members.size() as usize - 1)).clamp(2, TRANSFERS)
+            }
+            _ => 2,
+        };
+        let least = LEAST_BUFFER.max(self.plan.reduction.element_size());
+        let choices = [(transfers, limit), (2, least)].map(|(transfers, limit)| Contents {
+            transfers: transfers as u8,
+            buffer: wanted.min(limit) as u32,
+        });
+        self.scratch = pool.take(choices, from)?;
+        if let (Some((data, _)), [work, _]) = self.scratch.parts() {
+            data.terms = Terms::new(longest, (work.len() < wanted).then_some(work.len() as u32));
+        }
+        Ok(())
     }
 
     /// Takes a packet if it is for the present step, and says so.
     #[inline]
     pub(super) fn take(&mut self, header: Header, packet: &Incoming<'_>) -> bool {
-        match (self.phase, header.opcode) {
-            (Phase::Doubling, Opcode::Open) => {
-                self.doubling.hear(header, packet, &self.plan, &self.memory)
+        let (state, scratch) = self.scratch.parts();
+        let memory = Memory { user: &self.user, scratch };
+        match (self.phase, state) {
+            (Phase::Doubling, state) if header.opcode == Opcode::Open => {
+                let terms = state.map(|(data, _)| &mut data.terms);
+                self.doubling.hear(header, packet, &self.plan, &memory, terms)
             }
-            (Phase::Data, _) => self.data_phase.take(header, packet, &self.plan, &self.memory),
+            (Phase::Data, Some((data, room))) => {
+                data.take(room, (header, packet), &self.plan, &memory)
+            }
             _ => false,
         }
     }
 
-    /// Does what it can now, and says how much. `mark` lets a queued collective begin.
+    /// Does what it can now. A queued collective has been [prepared](Self::prepare), and begins: at
+    /// its first round, or where the fast path has stopped.
+    ///
+    /// Gives the work done. If it has stalled, also gives the node whose ring is full, or this node
+    /// if only the budget has run out.
     #[inline]
     pub(super) fn advance<D: Device>(
         &mut self,
         port: &mut Port<D>,
         early: &mut EarlyArrivals,
-        mark: impl FnOnce() -> u64,
+        handover: Option<&Handover<'_>>,
         budget: usize,
-    ) -> usize {
-        if let Some(Err(lost)) = self.group.map(|group| group.1.check_alive(port.node())) {
+    ) -> (usize, Option<Rank>) {
+        if let Err(lost) = self.team.members.check_alive(port.node()) {
             // Each member finds this for itself, and sends nothing on the group's channel again.
-            (self.phase, self.stalled) = (Phase::Finished(Err(lost)), false);
-            return 0;
+            (self.phase, self.doubling.failure) = (Phase::Finished, Some(lost));
+            return (0, None);
         }
-        let begins = self.phase == Phase::Queued;
-        if begins {
-            (self.phase, self.mark) = (Phase::Doubling, mark());
-        }
-        let Self { channel, mark, ref plan, ref memory, .. } = *self;
-        let mut scope = Scope { port, early, channel, plan, memory, mark, work: 0 };
-        if begins {
-            self.doubling.begin(&mut scope);
+        let Self { ref team, ref plan, ref user, mark, .. } = *self;
+        let (mut state, scratch) = self.scratch.parts();
+        let memory = Memory { user, scratch };
+        let mut scope = Scope { port, early, team, plan, memory, mark, work: 0, full: None };
+        let mut terms = state.as_mut().map(|(data, _)| &mut data.terms);
+        if self.phase == Phase::Queued {
+            self.phase = Phase::Doubling;
+            let start = handover.map_or((0, false), |handover| {
+                scratch[0].copy_from(handover.value);
+                (handover.round, handover.sent)
+            });
+            self.doubling.enter(start, &mut scope, terms.as_deref_mut());
         }
         let mut status = Status::Over;
         if self.phase == Phase::Doubling {
-            status = self.doubling.advance(&mut scope);
-            if status == Status::Over {
-                self.phase = match self.doubling.conclude(plan, memory) {
-                    Ok(Some(longest)) => {
-                        self.data_phase.begin(longest);
-                        Phase::Data
-                    }
-                    outcome => Phase::Finished(outcome.map(drop)),
-                };
+            status = self.doubling.advance(&mut scope, terms);
+        }
+        if status == Status::Over && self.doubling.failure.is_none() {
+            if let Some((data, room)) = state {
+                self.phase = Phase::Data;
+                status = data.advance(room, &mut scope, budget);
+                self.doubling.failure = data.failures.error.filter(|_| status == Status::Over);
+            } else {
+                let (piece, offset) = plan.short_output(user, team.rank);
+                memory.copy(Buffer::Work.piece(offset, piece.len), piece);
             }
         }
-        if self.phase == Phase::Data {
-            let members = self.group.map_or(Members::EMPTY, |group| group.1);
-            let place =
-                Position { members, rank: self.rank, topology: scope.port.node().topology() };
-            status = self.data_phase.advance(&mut scope, place, budget);
-            if status == Status::Over {
-                self.phase = Phase::Finished(self.data_phase.failures.error.map_or(Ok(()), Err));
-            }
+        if status == Status::Over {
+            self.phase = Phase::Finished;
         }
-        self.stalled = status == Status::Stalled;
-        scope.work
+        let node = scope.full.unwrap_or(scope.port.endpoint().rank);
+        (scope.work, (status == Status::Stalled).then_some(node))
     }
 
-    /// Begins a queued collective whose opening is under way, with no handshake in doubt.
-    pub(super) fn resume<D: Device>(
-        &mut self,
-        port: &mut Port<D>,
-        early: &mut EarlyArrivals,
-        handover: Handover<'_>,
-    ) {
-        (self.phase, self.mark) = (Phase::Doubling, early.drops());
-        let Self { channel, mark, ref plan, ref memory, .. } = *self;
-        self.doubling
-            .resume(&mut Scope { port, early, channel, plan, memory, mark, work: 0 }, handover);
-    }
-
-    /// Makes a finished operation ready for its next use.
-    #[inline]
-    pub(super) fn clear(&mut self) {
-        self.memory.release();
-        self.data_phase.failures = Failures::default();
-    }
-
-    /// Lets go of the caller's memory early. What was to come from it fails at the other members.
-    pub(super) fn give_up_memory(&mut self, node: Rank) {
+    /// Lets go of all that is the caller's, which includes its own reduction function. The
+    /// collective goes on, so that the members stay in step, and fails where it needed any of that.
+    pub(super) fn release_early(&mut self, node: Rank) {
         let error = ErrorKind::Abandoned.at(node);
-        self.memory.release();
-        self.data_phase.failures.lose_data(error);
-        if self.phase == Phase::Queued && self.plan.kind != Kind::Barrier {
-            self.doubling.fail(error);
+        self.user = UserBuffers::NONE;
+        if let Some((data, _)) = self.scratch.parts().0 {
+            data.failures.lose_data(error);
+        } else if self.plan.kind != Kind::Barrier
+            && (self.phase == Phase::Queued || !self.plan.reduction.is_named())
+        {
+            self.doubling.failure.get_or_insert(error);
         }
-    }
-
-    /// Goes on without the caller, so that the members stay in step.
-    pub(super) fn abandon(&mut self, node: Rank) {
-        self.give_up_memory(node);
-        (self.owner, self.stalled) = (Owner::Nobody, self.phase != Phase::Queued);
+        if self.group.is_none() && self.team.members.entries() > 0 {
+            // Without the caller's list it cannot find its peers. With none, it ends at once.
+            (self.team.members, self.team.rank) = (Members::only(node), 0);
+            self.doubling = Doubling::new(Some(error));
+        }
     }
 }

@@ -9,7 +9,7 @@ use crate::{Error, ErrorKind, Port, Rank, Result};
 
 /// The bytes of a handshake's signature.
 const SIGNATURE: usize = 16;
-/// The longest payload of a packet.
+/// The longest payload of a handshake.
 pub(super) const LONGEST_HANDSHAKE: usize = SIGNATURE + SHORT;
 
 const OPCODE: u8 = 3;
@@ -18,7 +18,7 @@ const ANSWERS: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Opcode {
-    /// The handshake of a round of the opening.
+    /// The handshake of a round of recursive doubling.
     Open,
     /// The handshake of a transfer's sender.
     Offer,
@@ -60,7 +60,7 @@ impl Header {
         }
     }
 
-    /// The channel of a packet that is a handshake of some collective's opening, and no answer.
+    /// The channel of a packet that is some collective's OPEN, unless it is an answer.
     #[inline]
     pub(super) fn doubling(head: Head) -> Option<u64> {
         let ours = ServiceId::Collective.has(head);
@@ -76,17 +76,20 @@ impl Header {
         ServiceId::Collective.head(small, code, culprit, self.channel)
     }
 
-    /// Sends a packet, and says whether there was room.
+    /// Sends a handshake with `terms` or a `value`, and says whether there was room.
     #[inline(always)]
     pub(super) fn send_handshake<D: Device>(
         self,
         port: &mut Port<D>,
         peer: Rank,
         signature: [u64; 2],
+        terms: &[u8],
         value: Exposed<'_>,
     ) -> bool {
-        self.send(port, peer, SIGNATURE + value.len(), |payload| {
-            value.read(put_words(payload, signature))
+        self.send(port, peer, SIGNATURE + terms.len() + value.len(), |payload| {
+            let (first, rest) = put_words(payload, signature).split_at_mut(terms.len());
+            first.copy_from_slice(terms);
+            value.read(rest);
         })
     }
 
@@ -111,5 +114,8 @@ impl Header {
 /// A handshake's signature and value, or the failure that it reports.
 #[inline]
 pub(super) fn content<'a>(header: Header, packet: &Incoming<'a>) -> Result<([u64; 2], &'a [u8])> {
-    header.failure.map_or_else(|| packet.words().map_err(|kind| kind.at(packet.from.rank)), Err)
+    match header.failure {
+        None => packet.words().map_err(|kind| kind.at(packet.from.rank)),
+        Some(error) => Err(error.kind().at(error.peer().unwrap_or(packet.from.rank))),
+    }
 }

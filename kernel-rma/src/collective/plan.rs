@@ -1,7 +1,7 @@
-//! A call checked against its buffers: what the members must agree on, and how the data will travel.
+//! A call checked against its buffers: what the members must agree on, and which bytes it moves.
 
-use super::memory::{Buffer, Partition, Piece, SHORT};
-use super::{Blocks, Call};
+use super::memory::{Buffer, Partition, Piece, SHORT, UserBuffers};
+use super::{Blocks, Call, Team};
 use crate::reduce::{Op, Reduction};
 use crate::{ErrorKind, Rank, Result};
 
@@ -22,59 +22,30 @@ pub(super) enum Kind {
     ReduceScatter,
 }
 
-/// What the opening carries. The members' values are combined with the plan's reduction.
-#[derive(Clone, Copy)]
-pub(super) enum Payload {
-    Nothing,
-    /// The length of this member's longest block.
-    Longest(usize),
-    /// All the data, in a value of `len` bytes. This member's is zeros, with `give` at its offset.
-    Data {
-        len: usize,
-        give: (Piece, usize),
-        take: (Piece, usize),
-    },
-}
-
-/// The facts of a call on one member.
-#[derive(Clone, Copy)]
-pub(super) struct Facts {
-    pub(super) size: u32,
-    pub(super) rank: u32,
-    /// The buffers' lengths. In place there is no input.
-    pub(super) input: Option<usize>,
-    pub(super) output: usize,
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Plan {
     pub(super) kind: Kind,
     pub(super) root: u32,
-    /// Where data is only moved: a bitwise or.
+    /// Where data is only moved, a bitwise or: each member gives zeros around its own part.
     pub(super) reduction: Reduction,
-    /// What this member contributes as one piece: its whole input, or its block.
-    pub(super) source: Piece,
-    /// What it gets as one piece.
-    pub(super) result: Piece,
     /// The call and its size, which all members must share.
     pub(super) signature: [u64; 2],
-    pub(super) payload: Payload,
 }
 
-/// Set in a signature whose blocks are ranges.
+/// Set in the signature of a call whose blocks are ranges.
 const RANGED: u64 = 1 << 7;
 
 /// The two words that name a call of `len` bytes.
 #[inline]
 pub(super) fn signature(kind: Kind, root: u32, how: Option<&Reduction>, len: usize) -> [u64; 2] {
-    let signature = how.map_or(0, Reduction::signature);
-    [kind as u64 | u64::from(root) << 8 | u64::from(signature) << 32, len as u64]
+    let reduction = how.map_or(0, Reduction::signature);
+    [kind as u64 | u64::from(root) << 8 | u64::from(reduction) << 32, len as u64]
 }
 
 impl Plan {
     /// Finds the faults that every member finds alike.
     #[inline]
-    pub(super) fn new(call: &Call<'_>, facts: &Facts) -> Result<Self> {
+    pub(super) fn new(call: &Call<'_>, size: u32, in_place: bool) -> Result<Self> {
         let (kind, root, reduction) = match *call {
             Call::Barrier => (Kind::Barrier, Rank(0), None),
             Call::Broadcast(root) => (Kind::Broadcast, root, None),
@@ -85,166 +56,160 @@ impl Plan {
             Call::Gather(root, _) => (Kind::Gather, root, None),
             Call::Scatter(root, _) => (Kind::Scatter, root, None),
             Call::Allgather(_) => (Kind::Allgather, Rank(0), None),
-            Call::Alltoall { .. } if facts.input.is_some() => (Kind::Alltoall, Rank(0), None),
-            Call::Alltoall { .. } => {
-                (Kind::AlltoallInPlace, Rank(0), Some(Reduction::of::<u64>(Op::Max)?))
-            }
+            Call::Alltoall { .. } if in_place => (Kind::AlltoallInPlace, Rank(0), None),
+            Call::Alltoall { .. } => (Kind::Alltoall, Rank(0), None),
             Call::ReduceScatter(reduction, _) => (Kind::ReduceScatter, Rank(0), Some(reduction)),
         };
-        if root.0 >= facts.size {
+        if root.0 >= size {
             return Err(ErrorKind::NoSuchNode.at(root));
         }
         let signature = signature(kind, root.0, reduction.as_ref(), 0);
         let reduction = reduction.map_or_else(|| Reduction::of::<u8>(Op::BitOr), Ok)?;
-        let result = Buffer::Output.piece(0, facts.output);
-        let source = facts.input.map_or(result, |len| Buffer::Input.piece(0, len));
-        Ok(Self {
-            kind,
-            root: root.0,
-            reduction,
-            source,
-            result,
-            signature,
-            payload: Payload::Nothing,
-        })
+        Ok(Self { kind, root: root.0, reduction, signature })
     }
 
-    /// Checks this member's sizes and completes the plan. Gives the blocks received and sent.
+    /// Checks this member's sizes, completes the signature, and gives `user` its blocks.
     #[inline]
-    pub(super) fn measure<'a>(
+    pub(super) fn check(
         &mut self,
-        call: &Call<'a>,
-        facts: &Facts,
-    ) -> Result<[Partition<'a>; 2], ErrorKind> {
-        let is_root = facts.rank == self.root;
-        let only = |wanted: bool, piece: Piece| (if wanted { piece } else { Piece::NONE }, 0);
-        match *call {
-            Call::Barrier => self.carry(0, (Piece::NONE, 0), (Piece::NONE, 0)),
-            Call::Broadcast(_) => {
-                self.signature[1] = self.result.len as u64;
-                self.carry(
-                    self.result.len,
-                    only(is_root, self.result),
-                    only(!is_root, self.result),
-                );
-            }
+        call: &Call<'static>,
+        user: &mut UserBuffers,
+        team: &Team<'_>,
+    ) -> Result<(), ErrorKind> {
+        let (size, rank) = (team.members.size(), team.rank);
+        let (input, output) = (user.whole_input(), user.whole_output());
+        let has_all =
+            rank == self.root || matches!(self.kind, Kind::Allgather | Kind::ReduceScatter);
+        let (blocks, own) = match *call {
+            Call::Barrier => return Ok(()),
+            Call::Broadcast(_) => (Blocks::EVEN, output),
             Call::Reduce(..) | Call::Allreduce(_) | Call::Scan(_) | Call::ExclusiveScan(_) => {
-                let has_result = match self.kind {
-                    Kind::Reduce => is_root,
-                    Kind::ExclusiveScan => facts.rank > 0,
-                    _ => true,
-                };
-                require(!has_result || self.source.len == self.result.len)?;
-                self.check_elements(self.source.len)?;
-                self.signature[1] = self.source.len as u64;
-                if matches!(self.kind, Kind::Reduce | Kind::Allreduce) {
-                    self.carry(self.source.len, (self.source, 0), only(has_result, self.result));
-                }
+                require(!self.has_result(rank) || input.len == output.len)?;
+                (Blocks::EVEN, input)
             }
-            Call::Gather(_, blocks) => return self.collecting(blocks, facts, is_root),
-            Call::Allgather(blocks) => return self.collecting(blocks, facts, true),
-            Call::Scatter(_, blocks) => return self.dealing(blocks, facts, is_root),
-            Call::ReduceScatter(_, blocks) => return self.dealing(blocks, facts, true),
-            Call::Alltoall { input, output } => return self.exchanging(input, output, facts),
+            Call::Gather(_, blocks) | Call::Allgather(blocks) if has_all => {
+                user.blocks[0] = checked(blocks, output.len, size)?;
+                require(self.source(user, rank).len == user.received().block(rank).len)?;
+                (blocks, self.source(user, rank))
+            }
+            Call::Scatter(_, blocks) | Call::ReduceScatter(_, blocks) if has_all => {
+                user.blocks[1] = checked(blocks, input.len, size)?;
+                require(self.result(user, rank).len == user.sent().block(rank).len)?;
+                (blocks, self.result(user, rank))
+            }
+            Call::Gather(_, blocks) | Call::Allgather(blocks) => (blocks, input),
+            Call::Scatter(_, blocks) | Call::ReduceScatter(_, blocks) => (blocks, output),
+            Call::Alltoall { input: sent, output: received } => {
+                let sent = if user.is_in_place() { received } else { sent };
+                user.blocks =
+                    [checked(received, output.len, size)?, checked(sent, input.len, size)?];
+                require(user.received().block(rank).len == user.sent().block(rank).len)?;
+                (received, user.received().block(rank))
+            }
+        };
+        if !self.reduction.is_whole(own.len) {
+            return Err(ErrorKind::Misaligned);
         }
-        Ok([Partition::NONE; 2])
+        let lengths = |all: Partition<'_>| digest((0..size).map(|r| all.block(r).len as u64));
+        self.signature[0] |= if blocks.ranges.is_some() { RANGED } else { 0 };
+        self.signature[1] = match (blocks.ranges, self.kind) {
+            (None, _) => own.len as u64,
+            (_, Kind::Allgather) => lengths(user.received()),
+            (_, Kind::ReduceScatter) => lengths(user.sent()),
+            _ => 0,
+        };
+        Ok(())
     }
 
-    /// Puts the data in the opening, if it is short.
+    /// The bytes of each member's data or block, unless the blocks are ranges.
     #[inline]
-    fn carry(&mut self, len: usize, give: (Piece, usize), take: (Piece, usize)) {
-        if len <= SHORT {
-            self.payload = Payload::Data { len, give, take };
-        }
+    pub(super) fn len(&self) -> usize {
+        self.signature[1] as usize
     }
 
     #[inline]
-    fn check_elements(&self, len: usize) -> Result<(), ErrorKind> {
-        if self.reduction.is_whole(len) { Ok(()) } else { Err(ErrorKind::Misaligned) }
+    fn has_result(&self, rank: u32) -> bool {
+        match self.kind {
+            Kind::Broadcast => rank != self.root,
+            Kind::Reduce | Kind::Gather => rank == self.root,
+            Kind::ExclusiveScan => rank > 0,
+            _ => true,
+        }
     }
 
-    /// Blocks go to the output of the members that have `all` of them.
-    fn collecting<'a>(
-        &mut self,
-        blocks: Blocks<'a>,
-        facts: &Facts,
-        all: bool,
-    ) -> Result<[Partition<'a>; 2], ErrorKind> {
-        let partition =
-            if all { partition(blocks, self.result, facts.size)? } else { Partition::NONE };
-        if all && facts.input.is_none() {
-            self.source = partition.block(facts.rank);
+    /// What this member contributes as one piece: its whole input, or in place its block.
+    #[inline]
+    pub(super) fn source(&self, user: &UserBuffers, rank: u32) -> Piece {
+        match self.kind {
+            Kind::Gather | Kind::Allgather if user.is_in_place() && self.has_result(rank) => {
+                user.received().block(rank)
+            }
+            _ => user.whole_input(),
         }
-        let own = self.source;
-        require(!all || own.len == partition.block(facts.rank).len)?;
-        if let Some((len, offset)) = self.sign_blocks(blocks, &partition, own.len, facts) {
-            self.carry(len, (own, offset), (if all { self.result } else { Piece::NONE }, 0));
-        }
-        Ok([partition; 2])
     }
 
-    /// Blocks come from the input of the members that have `all` of them.
-    fn dealing<'a>(
-        &mut self,
-        blocks: Blocks<'a>,
-        facts: &Facts,
-        all: bool,
-    ) -> Result<[Partition<'a>; 2], ErrorKind> {
-        let partition =
-            if all { partition(blocks, self.source, facts.size)? } else { Partition::NONE };
-        if all && facts.input.is_none() {
-            let block = partition.block(facts.rank);
-            self.result =
-                if self.kind == Kind::Scatter { block } else { Piece { start: 0, ..block } };
+    /// What it gets as one piece: its whole output, or in place its block's worth.
+    #[inline]
+    pub(super) fn result(&self, user: &UserBuffers, rank: u32) -> Piece {
+        match self.kind {
+            Kind::Scatter if user.is_in_place() && rank == self.root => user.sent().block(rank),
+            Kind::ReduceScatter if user.is_in_place() => {
+                Buffer::Output.piece(0, user.sent().block(rank).len)
+            }
+            _ => user.whole_output(),
         }
-        let own = self.result;
-        require(!all || own.len == partition.block(facts.rank).len)?;
-        self.check_elements(own.len)?;
-        if let Some((len, offset)) = self.sign_blocks(blocks, &partition, own.len, facts) {
-            self.carry(len, (if all { self.source } else { Piece::NONE }, 0), (own, offset));
-        }
-        Ok([partition; 2])
     }
 
-    fn exchanging<'a>(
-        &mut self,
-        input: Blocks<'a>,
-        output: Blocks<'a>,
-        facts: &Facts,
-    ) -> Result<[Partition<'a>; 2], ErrorKind> {
-        let received = partition(output, self.result, facts.size)?;
-        let sent =
-            facts.input.map_or(Ok(received), |_| partition(input, self.source, facts.size))?;
-        let own = received.block(facts.rank).len;
-        require(own == sent.block(facts.rank).len)?;
-        self.sign_blocks(output, &received, own, facts);
-        if self.kind == Kind::AlltoallInPlace {
-            let others = (0..facts.size).filter(|&rank| rank != facts.rank);
-            self.payload =
-                Payload::Longest(others.map(|r| received.block(r).len).max().unwrap_or(0));
-        }
-        Ok([received, sent])
+    /// The bytes of all the data, if that is short enough to travel as one value in the handshakes.
+    #[inline]
+    pub(super) fn short_len(&self, size: u32) -> Option<usize> {
+        let blocks = match self.kind {
+            _ if self.signature[0] & RANGED != 0 => return None,
+            Kind::Barrier | Kind::Broadcast | Kind::Reduce | Kind::Allreduce => 1,
+            Kind::Gather | Kind::Allgather | Kind::Scatter | Kind::ReduceScatter => size as usize,
+            _ => return None,
+        };
+        self.len().checked_mul(blocks).filter(|&len| len <= SHORT)
     }
 
-    /// Claims what all members know of the blocks. If they are even, gives their total length and
-    /// the offset of this member's.
-    fn sign_blocks(
-        &mut self,
-        blocks: Blocks<'_>,
-        partition: &Partition<'_>,
-        own: usize,
-        facts: &Facts,
-    ) -> Option<(usize, usize)> {
-        if blocks.ranges.is_none() {
-            self.signature[1] = own as u64;
-            return Some((own.checked_mul(facts.size as usize)?, own * facts.rank as usize));
+    /// What this member puts into a short value, and at which offset.
+    #[inline]
+    pub(super) fn short_input(&self, user: &UserBuffers, rank: u32) -> (Piece, usize) {
+        match self.kind {
+            Kind::Broadcast | Kind::Scatter if rank != self.root => (Piece::NONE, 0),
+            Kind::Broadcast => (user.whole_output(), 0),
+            Kind::Gather | Kind::Allgather => (self.source(user, rank), self.len() * rank as usize),
+            _ => (user.whole_input(), 0),
         }
-        self.signature[0] |= RANGED;
-        if matches!(self.kind, Kind::Allgather | Kind::ReduceScatter) {
-            self.signature[1] =
-                digest((0..facts.size).map(|rank| partition.block(rank).len as u64));
+    }
+
+    /// What this member takes out of a short value, and from which offset.
+    #[inline]
+    pub(super) fn short_output(&self, user: &UserBuffers, rank: u32) -> (Piece, usize) {
+        match self.kind {
+            _ if !self.has_result(rank) => (Piece::NONE, 0),
+            Kind::Scatter | Kind::ReduceScatter => {
+                (self.result(user, rank), self.len() * rank as usize)
+            }
+            _ => (user.whole_output(), 0),
         }
-        None
+    }
+
+    /// For long data: the bytes of scratch buffer that would let this member's part go in one piece,
+    /// and the longest block that it knows to go through such a buffer.
+    pub(super) fn buffered(&self, user: &UserBuffers, team: &Team<'_>) -> (usize, usize) {
+        // A right operand is copied before it is combined, and a long element may arrive in parts.
+        let stages = !self.reduction.is_commutative() || self.reduction.element_size() > SHORT;
+        let block = |rank| user.sent().block(rank).len;
+        let longest = || (0..team.members.size()).map(block).max().unwrap_or(0);
+        match self.kind {
+            Kind::Reduce | Kind::Scan | Kind::ExclusiveScan => (self.len(), 0),
+            Kind::Allreduce if stages => (self.len(), 0),
+            Kind::AlltoallInPlace => [longest(); 2].into(),
+            Kind::ReduceScatter if user.is_in_place() => (block(team.rank), longest()),
+            Kind::ReduceScatter if stages => (block(team.rank), 0),
+            _ => (0, 0),
+        }
     }
 }
 
@@ -253,26 +218,25 @@ fn require(sizes_match: bool) -> Result<(), ErrorKind> {
     if sizes_match { Ok(()) } else { Err(ErrorKind::SizeMismatch) }
 }
 
-fn partition(blocks: Blocks<'_>, whole: Piece, size: u32) -> Result<Partition<'_>, ErrorKind> {
-    let (buffer, size) = (whole.buffer, size as usize);
+/// Checks the blocks of a buffer of `len` bytes. Even ones come back with their length as the unit.
+fn checked(blocks: Blocks<'_>, len: usize, size: u32) -> Result<Blocks<'_>, ErrorKind> {
+    let size = size as usize;
     let Some(ranges) = blocks.ranges else {
-        require(whole.len.is_multiple_of(size))?;
-        return Ok(Partition { buffer, ranges: None, unit: whole.len / size });
+        require(len.is_multiple_of(size))?;
+        return Ok(Blocks { ranges: None, unit: len / size });
     };
     require(ranges.len() == size)?;
-    let elements = whole.len.checked_div(blocks.unit).unwrap_or(usize::MAX);
+    let elements = len.checked_div(blocks.unit).unwrap_or(usize::MAX);
     if ranges.iter().any(|range| range.start > range.end || range.end > elements) {
         return Err(ErrorKind::OutOfRange);
     }
     let total = ranges.iter().try_fold(0usize, |sum, r| sum.checked_add(r.len() * blocks.unit));
-    total
-        .map(|_| Partition { buffer, ranges: Some(ranges), unit: blocks.unit })
-        .ok_or(ErrorKind::Overflow)
+    total.map(|_| blocks).ok_or(ErrorKind::Overflow)
 }
 
 /// A hash that is the same on every machine, since members compare it. Each word goes through the
 /// mixing function of SplitMix64.
-pub(crate) fn digest(words: impl IntoIterator<Item = impl Into<u64>>) -> u64 {
+pub(super) fn digest(words: impl IntoIterator<Item = impl Into<u64>>) -> u64 {
     words.into_iter().fold(0, |hash: u64, word| {
         let mut hash = (hash ^ word.into()).wrapping_add(0x9e37_79b9_7f4a_7c15);
         hash = (hash ^ hash >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);

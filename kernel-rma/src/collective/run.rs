@@ -1,82 +1,80 @@
-//! The two ways into the engine, which all typed calls go through.
+//! The two ways into the engine, blocking and started, and all that they lend to it.
 //!
-//! Invariant: what a blocking call has borrowed is lent to an operation only under a [`BlockingCall`], which
-//! takes it back before the call returns or unwinds.
-#![expect(unsafe_code, reason = "lends borrowed slices to operations")]
+//! A record outlives the call that made it, so it holds buffers, ranges, members and a closure as if
+//! they were `'static`. A blocking call lends them only under a [`BlockingCall`], which takes them
+//! back before the call returns or unwinds. A started call's are `'static`, or vouched for.
+#![expect(unsafe_code, reason = "lends borrowed memory and closures to the engine")]
 
+use core::mem::transmute;
+use core::time::Duration;
+
+use super::call::{Combine, Lent};
 use super::engine::Engine;
-use super::fast_path::{FastPath, Value};
-use super::memory::Partition;
+use super::fast_path::FastPath;
 use super::operation::Owner;
-use super::plan::{Facts, Plan};
+use super::scratch::StackBuffer;
 use super::{Call, Team};
-use crate::context::Waits;
-use crate::hal::Device;
+use crate::context::{Rest, Waits};
+use crate::group::Lease;
+use crate::hal::{Device, Instant};
 use crate::reduce::Reduction;
-use crate::{ErrorKind, Group, Handle, Port, Rank, Result, Runtime, Span};
+use crate::{ErrorKind, Group, Handle, Plain, Port, Rank, Result, Runtime, Span};
 
-struct Request<'a> {
-    team: Team<'a>,
-    call: &'a Call<'a>,
-    input: Option<Span>,
-    output: Span,
-}
+/// How long a call waits for one of its own group's collectives to free a record.
+const PATIENCE: Duration = Duration::from_secs(5);
 
-impl Engine {
-    /// Checks a call and queues it, or does nothing.
-    ///
-    /// # Safety
-    ///
-    /// The call's ranges stay valid and unchanged until the operation ends or is abandoned.
-    unsafe fn submit<D: Device>(
-        &mut self,
-        port: &mut Port<D>,
-        &Request { ref team, call, input, output }: &Request<'_>,
-        owner: Owner,
-    ) -> Result<usize> {
-        port.check(port.endpoint())?;
-        team.group.map_or(Ok(()), |(lease, _)| lease.check())?;
-        let operation = self.vacant()?;
-        let regions = &port.node().regions;
-        let input = input.filter(|&input| input != output || input.is_empty());
-        let (input, output) =
-            (input.map(|span| span.pin(regions)).transpose()?, output.pin(regions)?);
-        let facts = Facts {
-            size: team.members.size(),
-            rank: team.rank,
-            input: input.as_ref().map(|input| input.memory().len()),
-            output: output.memory().len(),
-        };
-        operation.plan = Plan::new(call, &facts)?;
-        if operation.plan.reduction.element_size() > operation.memory.segment() {
-            return Err(ErrorKind::TooLong.into());
-        }
-        let overlap = input.as_ref().is_some_and(|input| input.memory().overlaps(output.memory()));
-        let partitions = match team.failure.or(overlap.then_some(ErrorKind::BadArgument)) {
-            None => operation.plan.measure(call, &facts),
-            Some(failure) => Err(failure),
-        };
-        let failure = partitions.err().map(|kind| kind.at(port.endpoint().rank));
-        operation.doubling.prepare(team.members, team.rank, failure);
-        // SAFETY: the caller's promise; an operation releases its memory in both cases.
-        unsafe { operation.memory.lend(input, output, partitions.unwrap_or([Partition::NONE; 2])) };
-        (operation.channel, operation.group) = (team.channel, team.group);
-        (operation.rank, operation.owner) = (team.rank, owner);
-        Ok(self.enqueue())
-    }
+/// A call as the engine takes it.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub(super) team: Team<'static>,
+    /// The slot that has the team's list. With none, the list is the caller's.
+    pub(super) lease: Option<Lease>,
+    pub(super) call: &'a Call<'static>,
+    pub(super) input: Option<Span>,
+    pub(super) output: Span,
+    /// Why this member cannot do its part. It ends the collective on all.
+    pub(super) failure: Option<ErrorKind>,
 }
 
 /// The operation of a blocking call, which is abandoned if the call ends first.
 struct BlockingCall<'a, D: Device> {
     runtime: &'a Runtime<D>,
-    index: Option<usize>,
+    index: Option<u32>,
 }
 
 impl<D: Device> BlockingCall<'_, D> {
+    /// Takes back all that was lent, and says whom the operation was waiting for.
     #[cold]
-    fn leave(&mut self) -> Option<Rank> {
-        let index = self.index.take()?;
-        self.runtime.engine(|engine, port| engine.abandon(port, index))
+    fn abandon(&mut self) -> Option<Rank> {
+        self.index?;
+        // The index is taken only under the lock, so that an unwind on the way tries again.
+        self.runtime.engine(|engine, port| engine.abandon(port, self.index.take()?))
+    }
+
+    /// Submits the request unless the fast path has, and waits for the end.
+    #[inline(never)]
+    fn finish(mut self, request: &Request<'_>) -> Result {
+        let (engine, mut deadline) = (&self.runtime.collectives().engine, None);
+        let outcome = self.runtime.context().retry_in(request.call.name(), |port| {
+            engine.with(port, |engine, port| {
+                let index = match self.index {
+                    Some(index) => index,
+                    None => {
+                        let place = admit(engine, port, request, Owner::Caller, &mut deadline)?;
+                        self.index = Some(place.0);
+                        engine.launch(port, place, None);
+                        place.0
+                    }
+                };
+                let Some(outcome) = engine.collect(index) else {
+                    port.waits_for_call_by(|_| engine.awaited(index));
+                    return Err(ErrorKind::Again.into());
+                };
+                self.index = None;
+                outcome
+            })
+        });
+        outcome.map_err(|error| self.abandon().map_or(error, |peer| error.kind().at(peer)))
     }
 }
 
@@ -84,78 +82,67 @@ impl<D: Device> Drop for BlockingCall<'_, D> {
     #[inline]
     fn drop(&mut self) {
         if self.index.is_some() {
-            self.leave();
+            self.abandon();
         }
     }
 }
 
-/// # Safety
-/// Both are used within their borrows, and the first is only read.
+/// As [`Engine::submit`], but a wait for a record ends after [`PATIENCE`]: the other members may
+/// be waiting for something that this one does only after its call.
 #[inline]
-unsafe fn spans(input: Option<&[u8]>, output: &mut [u8]) -> (Option<Span>, Span) {
-    // SAFETY: the caller's word.
-    unsafe { (input.map(|input| Span::from_raw(input.into())), Span::from_raw(output.into())) }
+fn admit<D: Device>(
+    engine: &mut Engine,
+    port: &mut Port<D>,
+    request: &Request<'_>,
+    owner: Owner,
+    deadline: &mut Option<Instant>,
+) -> Result<(u32, u32)> {
+    engine.submit(port, request, owner).map_err(|error| {
+        if !error.is_again() {
+            return error;
+        }
+        port.rest_at_most(Rest::Nap);
+        let now = port.node().device().now();
+        if now < *deadline.get_or_insert(now.after(PATIENCE)) { error } else { engine.full() }
+    })
 }
 
 impl<D: Device> Runtime<D> {
-    /// Sees a collective through, which `visit` may have begun.
-    #[inline(never)]
-    fn visit(&self, request: &Request<'_>, mut visit: BlockingCall<'_, D>) -> Result {
-        let outcome = self.context().retry_in(request.call.name(), |port| {
-            self.collectives().engine.with(port, |engine, port| {
-                let index = match visit.index {
-                    Some(index) => index,
-                    None => {
-                        // SAFETY: the visit ends or abandons the operation, within the borrow.
-                        let index = unsafe { engine.submit(port, request, Owner::Caller) }?;
-                        visit.index = Some(index);
-                        engine.launch(port, index);
-                        index
-                    }
-                };
-                if let Err(lost) = request.team.members.check_alive(port.node()) {
-                    engine.fail(index, lost);
-                }
-                let Some(outcome) = engine.collect(port, index) else {
-                    port.waits_for(|_| engine.awaited(index));
-                    return Err(ErrorKind::Again.into());
-                };
-                visit.index = None;
-                outcome
-            })
-        });
-        outcome.map_err(|error| error.kind().concerning(visit.leave().or(error.peer())))
-    }
-
-    /// Runs a collective on borrowed bytes.
-    #[inline]
-    pub(crate) fn collect(
+    /// Runs a collective in place on `words`, for a team that need not be a group yet.
+    pub(super) fn run_on_team(
         &self,
-        team: Team<'_>,
-        call: &Call<'_>,
-        input: Option<&[u8]>,
-        output: &mut [u8],
+        (team, lease): (Team<'_>, Option<Lease>),
+        call: &Call<'static>,
+        words: &mut [u64],
+        failure: Option<ErrorKind>,
     ) -> Result {
-        // SAFETY: the visit takes them back.
-        let (input, output) = unsafe { spans(input, output) };
-        self.visit(
-            &Request { team, call, input, output },
-            BlockingCall { runtime: self, index: None },
-        )
+        // SAFETY: the `BlockingCall` takes the words back, and the list too unless a slot keeps it.
+        let (team, output) = unsafe {
+            (transmute::<Team<'_>, Team<'static>>(team), Span::from_raw(words.into()).as_bytes())
+        };
+        let request = Request { team, lease, call, input: None, output, failure };
+        BlockingCall { runtime: self, index: None }.finish(&request)
     }
 }
 
 impl<D: Device> Group<D> {
     #[inline]
-    pub(crate) fn team(&self) -> Team<'static> {
-        let (members, rank) = (self.members(), self.rank().0);
-        Team {
-            channel: self.id(),
-            members,
-            rank,
-            group: Some((self.lease, members)),
-            failure: None,
-        }
+    pub(super) fn team(&self) -> Team<'static> {
+        Team { channel: self.id(), members: self.members(), rank: self.rank().0 }
+    }
+
+    /// # Safety
+    /// The call's ranges stay valid and unchanged until the operation ends or is abandoned.
+    #[inline]
+    unsafe fn request<'a>(
+        &self,
+        call: &'a Call<'_>,
+        input: Option<Span>,
+        output: Span,
+    ) -> Request<'a> {
+        // SAFETY: only the ranges' lifetime changes, and the engine drops them at that point.
+        let call = unsafe { transmute::<&Call<'_>, &Call<'static>>(call) };
+        Request { team: self.team(), lease: Some(self.lease), call, input, output, failure: None }
     }
 
     /// Does any collective, and waits for it. With no `input`, or one that is `output`, it works in
@@ -168,13 +155,28 @@ impl<D: Device> Group<D> {
         match call {
             Call::Barrier => self.barrier_in_engine(),
             Call::Allreduce(how) => self.allreduce_spans(how, input, output),
-            _ => self.visit(
+            _ => self.finish(
                 call,
                 input,
                 output,
                 BlockingCall { runtime: self.runtime(), index: None },
             ),
         }
+    }
+
+    /// As [`run`](Self::run), on borrowed bytes.
+    #[inline]
+    pub(super) fn run_on(
+        &self,
+        call: &Call<'_>,
+        input: Option<&[u8]>,
+        output: &mut [u8],
+    ) -> Result {
+        // SAFETY: `run` lets go of both before it returns or unwinds, and only reads an input.
+        let (input, output) = unsafe {
+            (input.map(|input| Span::from_raw(input.into())), Span::from_raw(output.into()))
+        };
+        self.run(call, input, output)
     }
 
     #[inline(never)]
@@ -195,14 +197,15 @@ impl<D: Device> Group<D> {
         fast_path: Option<FastPath<'_>>,
         call: impl Fn() -> (Call<'static>, Option<Span>, Span),
     ) -> Result {
-        let (runtime, mut values) = (self.runtime(), [Value::UNSET; 2]);
-        let mut visit = BlockingCall { runtime, index: None };
+        let (runtime, mut values) = (self.runtime(), [StackBuffer::UNSET; 2]);
+        let (engine, mut blocking) =
+            (&runtime.collectives().engine, BlockingCall { runtime, index: None });
         let done = runtime.context().briefly(
             #[inline(always)]
             |context| {
                 context.check(context.endpoint()).and(self.lease.check())?;
                 self.members().check_alive(context.node())?;
-                let done: Result<bool> = runtime.collectives().engine.with(
+                let done: Result<bool> = engine.with(
                     context,
                     #[inline(always)]
                     |engine, port| {
@@ -216,11 +219,12 @@ impl<D: Device> Group<D> {
                         };
                         core::hint::cold_path();
                         let (call, input, output) = call();
-                        let request = Request { team: self.team(), call: &call, input, output };
-                        // SAFETY: the visit ends or abandons the operation, within the borrow.
-                        let index = unsafe { engine.submit(port, &request, Owner::Caller) }?;
-                        visit.index = Some(index);
-                        engine.take_over(port, index, handover);
+                        // SAFETY: the call's ranges are `'static`.
+                        let request = unsafe { self.request(&call, input, output) };
+                        // Nothing else runs, so there is a record, and scratch memory for the value.
+                        let place = engine.submit(port, &request, Owner::Caller)?;
+                        blocking.index = Some(place.0);
+                        engine.launch(port, place, Some(&handover));
                         Ok(false)
                     },
                 );
@@ -232,31 +236,19 @@ impl<D: Device> Group<D> {
             return Ok(());
         }
         let (call, input, output) = call();
-        self.visit(&call, input, output, visit)
+        self.finish(&call, input, output, blocking)
     }
 
     #[inline(never)]
-    fn visit(
+    fn finish(
         &self,
         call: &Call<'_>,
         input: Option<Span>,
         output: Span,
-        visit: BlockingCall<'_, D>,
+        blocking: BlockingCall<'_, D>,
     ) -> Result {
-        self.runtime().visit(&Request { team: self.team(), call, input, output }, visit)
-    }
-
-    /// As [`run`](Self::run), on borrowed bytes.
-    #[inline]
-    pub(super) fn run_on(
-        &self,
-        call: &Call<'_>,
-        input: Option<&[u8]>,
-        output: &mut [u8],
-    ) -> Result {
-        // SAFETY: the call returns only once it has let go of them.
-        let (input, output) = unsafe { spans(input, output) };
-        self.run(call, input, output)
+        // SAFETY: `blocking` ends or abandons the operation while `call` is still borrowed.
+        blocking.finish(&unsafe { self.request(call, input, output) })
     }
 
     /// Starts what [`run`](Self::run) does. `handle` counts it until this member's part is over and
@@ -273,7 +265,7 @@ impl<D: Device> Group<D> {
         output: Span,
         handle: Handle,
     ) -> Result {
-        // SAFETY: the ranges are borrowed for good.
+        // SAFETY: the call's ranges are `'static`.
         unsafe { self.start_raw(call, input, output, handle) }
     }
 
@@ -292,49 +284,84 @@ impl<D: Device> Group<D> {
         output: Span,
         handle: Handle,
     ) -> Result {
-        // SAFETY: the caller's promise.
-        let attempt = |port: &mut _| unsafe { self.submit(port, call, input, output, handle) };
+        // SAFETY: the caller keeps the ranges until the collective is complete.
+        let (request, mut deadline) = (unsafe { self.request(call, input, output) }, None);
+        let attempt = |port: &mut _| self.start_on(port, &request, handle, &mut deadline);
         self.runtime().context().retry_in(call.name(), attempt)
     }
 
-    /// As [`start_raw`](Self::start_raw), but it neither waits nor advances.
-    ///
-    /// # Errors
-    /// Also `Again`, while the [table](crate::Capacity::collectives) is full.
-    ///
-    /// # Safety
-    /// As for [`start_raw`](Self::start_raw).
-    pub unsafe fn try_start_raw(
-        &self,
-        call: &Call<'_>,
-        input: Option<Span>,
-        output: Span,
-        handle: Handle,
-    ) -> Result {
-        // SAFETY: the caller's promise.
-        self.runtime()
-            .context()
-            .lock(|port| unsafe { self.submit(port, call, input, output, handle) })
-    }
-
-    /// # Safety
-    /// As for [`start_raw`](Self::start_raw).
-    unsafe fn submit(
+    fn start_on(
         &self,
         port: &mut Port<D>,
-        call: &Call<'_>,
-        input: Option<Span>,
-        output: Span,
+        request: &Request<'_>,
         handle: Handle,
+        deadline: &mut Option<Instant>,
     ) -> Result {
-        let request = Request { team: self.team(), call, input, output };
         let counter = port.counter(handle)?;
         self.runtime().collectives().engine.with(port, |engine, port| {
-            // SAFETY: the caller's promise.
-            let index = unsafe { engine.submit(port, &request, Owner::Handle(counter)) }?;
+            let place = admit(engine, port, request, Owner::Handle(counter), deadline)?;
             port.count(counter);
-            engine.launch(port, index);
+            engine.launch(port, place, None);
             Ok(())
         })
+    }
+}
+
+/// As [`Group::start_raw`], but it never advances, so it runs no handler or callback.
+///
+/// # Errors
+/// Also `Again`, where `start_raw` would wait for a record. A node with an allocator never does.
+///
+/// # Safety
+/// As for [`Group::start_raw`].
+pub unsafe fn try_start_collective<D: Device>(
+    group: &Group<D>,
+    call: &Call<'_>,
+    input: Option<Span>,
+    output: Span,
+    handle: Handle,
+) -> Result {
+    // SAFETY: the caller keeps the ranges until the collective is complete.
+    let request = unsafe { group.request(call, input, output) };
+    group.runtime().context().lock(|port| group.start_on(port, &request, handle, &mut None))
+}
+
+/// `combine(a, b)`, where `a` comes from lower ranks than `b`. It may run on any core of the node,
+/// and must not call the runtime.
+impl<T: Plain, F: Fn(T, T) -> T + Sync> Combine<T> for F {
+    fn reduction(self) -> Result<Reduction>
+    where
+        Self: 'static,
+    {
+        const { assert!(size_of::<F>() == 0, "a started collective's closure cannot capture") };
+        // It has no bytes and is never dropped, so its address stays good.
+        Ok(Combine::<T>::lend(&*core::mem::ManuallyDrop::new(self))?.0)
+    }
+
+    #[inline]
+    fn lend(&self) -> Result<Lent<'_>> {
+        unsafe fn each<T: Plain, F: Fn(T, T) -> T>(
+            closure: usize,
+            target: *mut u8,
+            source: *const u8,
+            count: usize,
+        ) {
+            // SAFETY: `closure` is the address of a live `F`, which is `Sync`. The pointers lead to
+            // `count` elements, and any bytes are a `T`.
+            unsafe {
+                let combine = &*core::ptr::with_exposed_provenance::<F>(closure);
+                for index in 0..count {
+                    let (to, from) = (target.cast::<T>().add(index), source.cast::<T>().add(index));
+                    to.write_unaligned(combine(from.read_unaligned(), to.read_unaligned()));
+                }
+            }
+        }
+
+        let closure = core::ptr::from_ref(self).expose_provenance();
+        // SAFETY: `each` suits any bytes. A `Lent` goes only to a blocking call made while the closure
+        // is borrowed, and an abandoned operation never calls its caller's function.
+        let reduction =
+            unsafe { Reduction::from_function(each::<T, F>, closure, size_of::<T>(), 1, false) };
+        reduction.map(Lent::new)
     }
 }

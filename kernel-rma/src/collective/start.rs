@@ -6,8 +6,8 @@ use super::{Blocks, Call, Combine};
 use crate::hal::Device;
 use crate::{Group, Handle, Plain, Rank, Result, Span};
 
-/// Each of these is short for a [`start`](Self::start), and waits only if the
-/// [table](crate::Capacity::collectives) is full. Naming one span for both buffers works in place.
+/// Each of these is short for a [`start`](Self::start), which waits for no other member.
+/// Naming one span for both buffers works in place.
 impl<D: Device> Group<D> {
     #[inline]
     fn begin<T: Plain>(
@@ -30,7 +30,7 @@ impl<D: Device> Group<D> {
         &self,
         root: Rank,
         data: Span<T>,
-        op: impl Combine<T>,
+        op: impl Combine<T> + 'static,
         handle: Handle,
     ) -> Result {
         self.begin(Call::Reduce(root, op.reduction()?), None, data, handle)
@@ -40,7 +40,7 @@ impl<D: Device> Group<D> {
     pub fn start_allreduce<T: Plain>(
         &self,
         data: Span<T>,
-        op: impl Combine<T>,
+        op: impl Combine<T> + 'static,
         handle: Handle,
     ) -> Result {
         self.begin(Call::Allreduce(op.reduction()?), None, data, handle)
@@ -50,7 +50,7 @@ impl<D: Device> Group<D> {
     pub fn start_scan<T: Plain>(
         &self,
         data: Span<T>,
-        op: impl Combine<T>,
+        op: impl Combine<T> + 'static,
         handle: Handle,
     ) -> Result {
         self.begin(Call::Scan(op.reduction()?), None, data, handle)
@@ -60,7 +60,7 @@ impl<D: Device> Group<D> {
     pub fn start_exclusive_scan<T: Plain>(
         &self,
         data: Span<T>,
-        op: impl Combine<T>,
+        op: impl Combine<T> + 'static,
         handle: Handle,
     ) -> Result {
         self.begin(Call::ExclusiveScan(op.reduction()?), None, data, handle)
@@ -165,7 +165,7 @@ impl<D: Device> Group<D> {
         &self,
         all: Span<T>,
         own: Span<T>,
-        op: impl Combine<T>,
+        op: impl Combine<T> + 'static,
         handle: Handle,
     ) -> Result {
         self.begin(Call::ReduceScatter(op.reduction()?, Blocks::EVEN), Some(all), own, handle)
@@ -177,7 +177,7 @@ impl<D: Device> Group<D> {
         all: Span<T>,
         blocks: &'static [Range<usize>],
         own: Span<T>,
-        op: impl Combine<T>,
+        op: impl Combine<T> + 'static,
         handle: Handle,
     ) -> Result {
         self.begin(

@@ -6,8 +6,8 @@
 //! DATA ... DATA  ->                               each lands, or is combined, in its final place
 //! ```
 //!
-//! So data never comes early, and never waits in a ring. A sender whose data is lost ends the transfer
-//! with a DATA packet that carries the failure.
+//! So data never comes early, and never waits in a ring. A sender whose data is lost ends the
+//! transfer with a DATA packet that carries the failure.
 
 use super::handshake::Handshake;
 use super::memory::{Buffer, Memory, Merge, Partition, Piece};
@@ -27,7 +27,7 @@ pub(super) enum Role {
     Receive(Merge),
 }
 
-/// The bytes of a transfer: a piece, and then the blocks of the following ranks until there are `len`.
+/// The bytes of a transfer: a piece, then the following ranks' blocks until there are `len`.
 #[derive(Clone, Copy)]
 pub(super) struct Stream {
     piece: Piece,
@@ -51,11 +51,11 @@ impl Stream {
 
     /// Shows `visit` the next `len` bytes, a piece at a time, each with its offset among them.
     #[inline]
-    fn walk(&mut self, len: usize, memory: &Memory, mut visit: impl FnMut(Piece, usize)) {
+    fn walk(&mut self, len: usize, memory: &Memory<'_>, mut visit: impl FnMut(Piece, usize)) {
         let mut done = 0;
         while done < len {
             while self.piece.len == 0 {
-                self.piece = memory.received().block(self.next);
+                self.piece = memory.user.received().block(self.next);
                 self.next = (self.next + 1) % self.ranks;
             }
             let piece = self.piece.part(0, len - done);
@@ -66,7 +66,7 @@ impl Stream {
     }
 }
 
-/// What has gone wrong in a collective's body.
+/// What has gone wrong in a collective's data phase.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Failures {
     /// What the caller is told.
@@ -86,16 +86,19 @@ pub(super) struct Transfer {
     pub(super) peer: Rank,
     role: Role,
     handshake: Handshake,
-    /// Whether the caller had taken its memory back when the transfer opened, so that it has no length.
+    /// Whether the caller had already taken its memory back, so that the length is unknown.
     refuses: bool,
     stream: Stream,
     pub(super) moved: usize,
 }
 
 impl Transfer {
-    pub(super) fn new(peer: Rank, role: Role, stream: Stream, memory: &Memory) -> Self {
-        let (handshake, refuses) = (Handshake::default(), memory.is_released());
-        Self { peer, role, handshake, refuses, stream, moved: 0 }
+    pub(super) fn none() -> Self {
+        Self::new(Rank(0), Role::Send, Piece::NONE.into(), true)
+    }
+
+    pub(super) fn new(peer: Rank, role: Role, stream: Stream, refuses: bool) -> Self {
+        Self { peer, role, handshake: Handshake::default(), refuses, stream, moved: 0 }
     }
 
     /// The handshake that this end sends, and the one that it hears.
@@ -148,17 +151,17 @@ impl Transfer {
         &mut self,
         header: Header,
         bytes: &[u8],
-        (memory, reduction): (&Memory, &Reduction),
+        (memory, reduction, segment): (&Memory<'_>, &Reduction, usize),
         failures: &mut Failures,
     ) {
         let Role::Receive(merge) = self.role else { return };
         let (len, size) = (bytes.len(), reduction.element_size());
-        if header.failure.is_some() || len > (self.stream.len - self.moved).min(memory.segment()) {
+        if header.failure.is_some() || len > (self.stream.len - self.moved).min(segment) {
             return self
                 .fail(header.failure.unwrap_or(ErrorKind::Malformed.at(self.peer)), failures);
         }
         match merge {
-            _ if memory.is_released() => {}
+            _ if memory.user.is_released() => {}
             Merge::Replace => self.stream.walk(len, memory, |piece, offset| {
                 memory.at(piece).write(&bytes[offset..]);
             }),
@@ -181,29 +184,31 @@ impl Transfer {
         self.moved += len;
     }
 
-    /// Sends one packet, if one is due. `relayed` is how far the step's first transfer has come.
+    /// Sends one packet of at most `segment` bytes, if one is due. `relayed` is how far the step's
+    /// first transfer has come.
     #[inline]
     pub(super) fn send<D: Device>(
         &mut self,
         scope: &mut Scope<'_, D>,
         relayed: usize,
+        segment: usize,
         failures: &Failures,
     ) -> Status {
-        let Scope { channel, memory, plan, .. } = *scope;
+        let (channel, memory, plan) = (scope.team.channel, scope.memory, scope.plan);
         let data = Header { channel, opcode: Opcode::Data, flags: Flags::default(), failure: None };
         let sent = if let Some(flags) = self.handshake.due(scope.may_have_dropped()) {
             let failure = failures.lost_data.filter(|_| self.refuses);
             let handshake = Header { opcode: self.opcodes().0, flags, failure, ..data };
             let signature = [self.stream.len as u64, 0];
             handshake
-                .send_handshake(scope.port, self.peer, signature, Exposed::EMPTY)
+                .send_handshake(scope.port, self.peer, signature, &[], Exposed::EMPTY)
                 .then(|| self.handshake.said(flags))
         } else if self.is_over() {
             return Status::Over;
         } else if self.handshake.is_listening() || matches!(self.role, Role::Receive(_)) {
             return Status::Waiting;
         } else if let Some(error) = failures.lost_data
-            && (self.stream.piece.buffer != Buffer::Input || memory.is_released())
+            && (self.stream.piece.buffer != Buffer::Input || memory.user.is_released())
         {
             let end = Header { failure: Some(error), ..data };
             end.send(scope.port, self.peer, 0, |_| {}).then(|| self.moved = self.stream.len)
@@ -212,15 +217,15 @@ impl Transfer {
             if ready <= self.moved {
                 return Status::Waiting;
             }
-            let limit = scope.port.packet_limit().min(memory.segment());
+            let limit = scope.port.packet_limit().min(segment);
             let len = self.room(limit, &plan.reduction).min(ready - self.moved);
             let fill = |payload: &mut [u8]| {
                 self.stream
-                    .walk(len, memory, |piece, at| memory.at(piece).read(&mut payload[at..]));
+                    .walk(len, &memory, |piece, at| memory.at(piece).read(&mut payload[at..]));
             };
             data.send(scope.port, self.peer, len, fill).then(|| self.moved += len)
         };
-        sent.map_or(Status::Stalled, |()| Status::Sent)
+        sent.map_or_else(|| scope.stall(self.peer), |()| Status::Sent)
     }
 
     /// A packet holds whole elements, or a part of one.

@@ -25,7 +25,7 @@ impl Entry {
     }
 
     #[inline]
-    pub(super) fn node(&self) -> Rank {
+    pub(crate) fn node(&self) -> Rank {
         Rank(self.node.load(Relaxed))
     }
 
@@ -34,7 +34,7 @@ impl Entry {
         self.other.load(Relaxed)
     }
 
-    pub(super) fn set(&self, node: u32, other: u32) {
+    pub(crate) fn set(&self, node: u32, other: u32) {
         self.node.store(node, Relaxed);
         self.other.store(other, Relaxed);
     }
@@ -55,7 +55,7 @@ pub(super) fn find(list: &[Entry], node: Rank) -> Option<Rank> {
 }
 
 /// Sorts whole entries by their other word, and then by their node.
-pub(super) fn sort_by_other(list: &[Entry]) {
+pub(crate) fn sort_by_other(list: &[Entry]) {
     let key = |i: usize| (list[i].other(), list[i].node());
     sort(list.len(), &|a, b| key(a) < key(b), &|a, b| {
         swap(&list[a].node, &list[b].node);

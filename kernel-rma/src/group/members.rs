@@ -50,7 +50,7 @@ impl Stride {
     }
 
     /// With `node` at the end, if it continues the stride.
-    pub(super) fn then(self, node: Rank) -> Option<Self> {
+    pub(crate) fn then(self, node: Rank) -> Option<Self> {
         let step = node.0.wrapping_sub(self.first).cast_signed();
         match self.size {
             0 => Some(Self { first: node.0, step: 1, size: 1 }),
@@ -59,7 +59,7 @@ impl Stride {
         }
     }
 
-    pub(super) fn reversed(self) -> Self {
+    pub(crate) fn reversed(self) -> Self {
         match self.size {
             0 | 1 => self,
             size => Self { first: self.node(size - 1).0, step: -self.step, size },
@@ -93,6 +93,10 @@ impl<'a> Members<'a> {
         }
     }
 
+    pub(crate) fn only(node: Rank) -> Self {
+        Stride { first: node.0, step: 1, size: 1 }.into()
+    }
+
     /// These nodes in this order. `storage` has an entry for each.
     ///
     /// # Errors
@@ -107,7 +111,7 @@ impl<'a> Members<'a> {
     }
 
     /// The set of the nodes that `entries` hold.
-    pub(super) fn index(entries: &'a [Entry]) -> Result<Self> {
+    pub(crate) fn index(entries: &'a [Entry]) -> Result<Self> {
         match entries.iter().try_fold(Stride::EMPTY, |stride, entry| stride.then(entry.node())) {
             Some(stride) => Ok(stride.into()),
             None => list::index(entries).map(|()| Self(Form::Listed(entries))),
@@ -115,7 +119,7 @@ impl<'a> Members<'a> {
     }
 
     /// The same set in `entries`, of which there are [`Self::entries`].
-    pub(super) fn copy_into<'b>(self, entries: &'b [Entry]) -> Members<'b> {
+    pub(crate) fn copy_into<'b>(self, entries: &'b [Entry]) -> Members<'b> {
         match self.0 {
             Form::Strided(stride) => stride.into(),
             Form::Listed(list) => {
@@ -208,7 +212,7 @@ impl<'a> Members<'a> {
     }
 
     /// The first member that `other` lacks.
-    pub(super) fn first_outside(self, other: Members<'_>) -> Option<Rank> {
+    pub(crate) fn first_outside(self, other: Members<'_>) -> Option<Rank> {
         let outside = |node: &Rank| other.rank_of(*node).is_none();
         match (self.0, other.0) {
             // Both ends and one step decide, so that large groups cost no more than small ones.

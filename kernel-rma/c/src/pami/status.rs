@@ -50,7 +50,7 @@ impl Fault {
             Self::Exhausted(_) => Status::NO_MEMORY,
             Self::Core(error) => match error.kind() {
                 Again | Busy | OutOfRegions => Status::AGAIN,
-                OutOfMemory | OutOfHandles | OutOfGroups | OutOfMembers => Status::NO_MEMORY,
+                _ if error.kind().setting().is_some() => Status::NO_MEMORY,
                 ShutDown | Unreachable => Status::SHUT_DOWN,
                 TimedOut | Malformed | Abandoned | DeviceFault | Unavailable => Status::ERROR,
                 _ => Status::INVALID,

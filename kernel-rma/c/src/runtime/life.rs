@@ -38,8 +38,8 @@ const CAPACITY: Capacity = Capacity::new()
     .calls(64)
     .messages(0)
     .windows(0)
-    .groups(platform::by_platform(4096, 1024))
-    .listed_members(platform::by_platform(1 << 18, 1 << 14));
+    .groups(8)
+    .listed_members(0);
 
 /// How long an exit waits for the world's lock, which the exiting thread may hold itself.
 const PATIENCE: Duration = Duration::from_secs(1);

@@ -1,7 +1,7 @@
 //! Who sends what to whom in each step of a long collective.
 //!
 //! A schedule is a function of the step's number, and keeps no state. Its peers and its number of
-//! steps depend only on what the opening has agreed, never on a member's blocks, so that a member
+//! steps depend only on what all members have agreed, never on one's blocks, so that a member
 //! whose memory is gone still meets every peer. Each buffer has one writer in a step, so the order in
 //! which packets arrive cannot change a result.
 
@@ -12,7 +12,6 @@ mod tree;
 
 pub(super) use shape::{Cube, Position};
 
-use super::data_phase::Transfers;
 use super::memory::{Memory, Merge, Piece};
 use super::plan::{Kind, Plan};
 use super::transfer::{Role, Stream, Transfer};
@@ -24,12 +23,23 @@ pub(super) const TRANSFERS: usize = 2 * Topology::MAX_DIMENSIONS;
 /// A step that is being opened. Its local work is done at once, before any transfer moves.
 pub(super) struct Step<'a> {
     pub(super) plan: &'a Plan,
-    pub(super) memory: &'a Memory,
+    pub(super) memory: &'a Memory<'a>,
     pub(super) place: Position<'a>,
+    /// What this member contributes, and what it gets, each as one piece.
+    pub(super) source: Piece,
+    pub(super) result: Piece,
+    /// The longest block that any member moves in place.
     pub(super) longest: usize,
+    /// The most bytes that every member's scratch buffer takes: some whole elements.
+    pub(super) segment: usize,
     /// Whether all data so far has arrived.
-    pub(super) sound: bool,
-    pub(super) transfers: &'a mut Transfers,
+    pub(super) has_data: bool,
+    /// How many of the step's transfers have run in earlier batches.
+    pub(super) skip: usize,
+    /// How many transfers the step has so far.
+    pub(super) count: usize,
+    /// Room for this batch, whose length is even so that a send stays with its receive.
+    pub(super) room: &'a mut [Transfer],
 }
 
 impl Step<'_> {
@@ -51,11 +61,13 @@ impl Step<'_> {
     }
 
     fn transfer(&mut self, rank: u32, role: Role, stream: Stream) {
-        let transfer = Transfer::new(self.place.members.at(rank), role, stream, self.memory);
-        assert!(
-            self.transfers.push(transfer).is_ok(),
-            "no step has more transfers than a node has links"
-        );
+        // What an earlier batch has received is all there, and needs no relay.
+        let role = if role == Role::Relay && self.skip > 0 { Role::Send } else { role };
+        if let Some(place) = self.count.checked_sub(self.skip).and_then(|i| self.room.get_mut(i)) {
+            let (peer, refuses) = (self.place.members.at(rank), self.memory.user.is_released());
+            *place = Transfer::new(peer, role, stream, refuses);
+        }
+        self.count += 1;
     }
 
     fn send(&mut self, to: u32, stream: impl Into<Stream>) {
@@ -73,23 +85,20 @@ impl Step<'_> {
     }
 
     fn copy(&self, from: Piece, to: Piece) {
-        if self.sound {
+        if self.has_data && self.skip == 0 {
             self.memory.copy(from, to);
         }
     }
 
     fn merge_stage(&self, to: Piece, merge: Merge) {
-        if self.sound {
+        if self.has_data && self.skip == 0 {
             self.memory.merge_stage(to, merge, &self.plan.reduction);
         }
     }
 
-    /// The offset and length of segment `index` of `len` bytes: as many whole elements as fit a
-    /// fixed buffer.
+    /// The offset and length of segment `index` of `len` bytes.
     fn segment(&self, index: usize, len: usize) -> Option<(usize, usize)> {
-        let reduction = &self.plan.reduction;
-        let full = reduction.elements_in(self.memory.segment()) * reduction.element_size();
-        let offset = index.checked_mul(full).filter(|&offset| offset < len)?;
-        Some((offset, full.min(len - offset)))
+        let offset = index.checked_mul(self.segment).filter(|&offset| offset < len)?;
+        Some((offset, self.segment.min(len - offset)))
     }
 }

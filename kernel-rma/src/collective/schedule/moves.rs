@@ -18,7 +18,7 @@ impl Step<'_> {
     /// One step, down a tree. Each packet is passed on as it arrives.
     pub(super) fn broadcast(&mut self, index: usize) -> Option<()> {
         (index == 0).then(|| {
-            let (tree, data) = (Tree::new(&self.place, self.plan.root), self.plan.result);
+            let (tree, data) = (Tree::new(&self.place, self.plan.root), self.result);
             tree.parent.into_iter().for_each(|parent| self.receive(parent, data));
             let role = if tree.parent.is_some() { Role::Relay } else { Role::Send };
             tree.children.iter().rev().for_each(|&child| self.transfer(child, role, data.into()));
@@ -27,7 +27,7 @@ impl Step<'_> {
 
     /// The root hears from several members at a time.
     pub(super) fn gather(&mut self, index: usize) -> Option<()> {
-        let (root, source, blocks) = (self.plan.root, self.plan.source, self.memory.received());
+        let (root, source, blocks) = (self.plan.root, self.source, self.memory.user.received());
         if self.place.rank != root {
             return (index == 0).then(|| self.send(root, source));
         }
@@ -42,7 +42,7 @@ impl Step<'_> {
 
     /// The root sends to several members at a time.
     pub(super) fn scatter(&mut self, index: usize) -> Option<()> {
-        let (root, result, blocks) = (self.plan.root, self.plan.result, self.memory.sent());
+        let (root, result, blocks) = (self.plan.root, self.result, self.memory.user.sent());
         if self.place.rank != root {
             return (index == 0).then(|| self.receive(root, result));
         }
@@ -58,10 +58,10 @@ impl Step<'_> {
     /// On a grid, round the ring of each axis in status, with all that the axes before have gathered.
     /// Elsewhere each member doubles the run of blocks that it has, from its own upwards.
     pub(super) fn allgather(&mut self, index: usize) -> Option<()> {
-        let (place, blocks) = (self.place, self.memory.received());
-        let run = |first, count| Stream::blocks(blocks, first, count, place.size());
+        let (place, blocks) = (self.place, self.memory.user.received());
+        let run = |first, count| Stream::blocks(&blocks, first, count, place.size());
         if index == 0 {
-            self.copy(self.plan.source, blocks.block(place.rank));
+            self.copy(self.source, blocks.block(place.rank));
         }
         let mut step = u32::try_from(index).ok()?;
         let Some(grid) = place.grid() else {
@@ -86,7 +86,8 @@ impl Step<'_> {
 
     /// Each member sends to the one `n` ranks up, for several `n` at a time.
     pub(super) fn alltoall(&mut self, index: usize) -> Option<()> {
-        let (place, sent, received) = (self.place, self.memory.sent(), self.memory.received());
+        let (place, sent, received) =
+            (self.place, self.memory.user.sent(), self.memory.user.received());
         for distance in window(index, TRANSFERS / 2, place.size())? {
             let (to, from) = (place.above(distance), place.below(distance));
             if distance == 0 {
@@ -101,13 +102,13 @@ impl Step<'_> {
 
     /// In round `n`, the members whose ranks add up to `n` swap their blocks, a segment at a time.
     pub(super) fn alltoall_in_place(&mut self, index: usize) -> Option<()> {
-        let (place, full) = (self.place, self.memory.segment());
+        let (place, full) = (self.place, self.segment);
         let segments = self.longest.div_ceil(full);
         let round =
             u32::try_from(index.checked_div(segments)?).ok().filter(|&n| n < place.size())?;
         let peer = (round + place.size() - place.rank) % place.size();
         if peer != place.rank {
-            let piece = self.memory.received().block(peer).part(index % segments * full, full);
+            let piece = self.memory.user.received().block(peer).part(index % segments * full, full);
             let saved = Buffer::Work.piece(0, piece.len);
             self.copy(piece, saved);
             self.send(peer, saved);

@@ -10,13 +10,13 @@ impl Step<'_> {
     /// Up a tree, a segment at a time: a step for each child, and one for the parent. The levels of
     /// the tree work on different segments at once.
     pub(super) fn reduce(&mut self, index: usize) -> Option<()> {
-        let Plan { root, source, result, ref reduction, .. } = *self.plan;
+        let Self { plan: &Plan { root, ref reduction, .. }, source, result, .. } = *self;
         let tree = match reduction.is_commutative() {
             true => Tree::new(&self.place, root),
             false => Tree::in_order(&self.place, root),
         };
         let steps = tree.children.len() + 1;
-        let (offset, len) = self.segment(index / steps, source.len)?;
+        let (offset, len) = self.segment(index / steps, self.plan.len())?;
         let own = source.part(offset, len);
         let partial = match tree.parent {
             None => result.part(offset, len),
@@ -36,7 +36,7 @@ impl Step<'_> {
     /// Round each ring in status, leaving each member a smaller share to combine; then back round the
     /// rings with the results. Each element is finished by one member, so all get the same bits.
     pub(super) fn allreduce(&mut self, index: usize) -> Option<()> {
-        let Plan { source, result, ref reduction, .. } = *self.plan;
+        let Self { plan: Plan { reduction, .. }, source, result, .. } = *self;
         let (place, rank) = (self.place, self.place.rank);
         if let Some(grid) = place.grid().filter(|_| reduction.is_commutative()) {
             return self.round_rings(index, source, grid.iter().map(|axis| axis.ring(rank)));
@@ -66,7 +66,7 @@ impl Step<'_> {
         mut source: Piece,
         rings: impl Iterator<Item = Ring> + Clone,
     ) -> Option<()> {
-        let (reduction, mut share) = (&self.plan.reduction, self.plan.result);
+        let (reduction, mut share) = (&self.plan.reduction, self.result);
         let chunk = |whole: Piece, ring: Ring, behind: u32| {
             let (elements, len) = (reduction.elements_in(whole.len), ring.len as usize);
             let start = |at: usize| at * (elements / len) + at.min(elements % len);
@@ -103,10 +103,10 @@ impl Step<'_> {
     /// For each segment: in round `n`, each member passes what it has to the one 2<sup>n</sup> ranks
     /// up. What has come is combined as the next step opens, when the sending is over.
     pub(super) fn scan(&mut self, index: usize) -> Option<()> {
-        let Plan { kind, source, result, .. } = *self.plan;
+        let Self { plan: &Plan { kind, .. }, source, result, .. } = *self;
         let (rank, size) = (self.place.rank, self.place.size());
         let steps = size.next_power_of_two().ilog2() as usize + 1;
-        let (offset, len) = self.segment(index / steps, source.len)?;
+        let (offset, len) = self.segment(index / steps, self.plan.len())?;
         let (round, result) = (index % steps, result.part(offset, len));
         let inclusive = if kind == Kind::Scan { result } else { Buffer::Work.piece(0, len) };
         let distance = 1 << round;
@@ -129,26 +129,34 @@ impl Step<'_> {
 
     /// Each member sends every other its block, and combines its own as they come: from the lower
     /// ranks downwards, then from the higher ones upwards. If the order is free, both at once.
+    ///
+    /// If any member works in place, all go a segment at a time. That member combines in the work
+    /// buffer, and by the time it writes a segment of its result, it has sent all that lay there.
     pub(super) fn reduce_scatter(&mut self, index: usize) -> Option<()> {
-        let Plan { source, result, ref reduction, .. } = *self.plan;
-        let (place, blocks, commutes) =
-            (self.place, self.memory.sent(), reduction.is_commutative());
-        let (own, others) = (blocks.block(place.rank), place.size() - 1);
-        let partial = if source.buffer == Buffer::Input { result } else { own };
-        let (step, steps) =
-            (u32::try_from(index).ok()?, if commutes { others } else { 2 * others });
+        let (place, blocks) = (self.place, self.memory.user.sent());
+        let (commutes, others) = (self.plan.reduction.is_commutative(), place.size() - 1);
+        let steps = 1 + if commutes { others } else { 2 * others };
+        let (number, step) = (index / steps as usize, (index % steps as usize) as u32);
+        let (offset, len) = match self.longest {
+            0 => (number == 0).then_some((0, usize::MAX))?,
+            longest => self.segment(number, longest)?,
+        };
+        let block = |rank| blocks.block(rank).part(offset, len);
+        let (own, result) = (block(place.rank), self.result.part(offset, len));
+        let partial =
+            if self.memory.user.is_in_place() { Buffer::Work.piece(0, own.len) } else { result };
         if step == 0 {
             self.copy(own, partial);
         }
-        if step == steps {
+        if step == steps - 1 {
             self.copy(partial, result);
-            return None;
+            return Some(());
         }
         let (distance, upwards) = (step % others + 1, step < others);
         let higher = Some(place.above(distance)).filter(|&peer| commutes || peer > place.rank);
         let lower = Some(place.below(distance)).filter(|&peer| commutes || peer < place.rank);
         let (to, from) = if upwards { (higher, lower) } else { (lower, higher) };
-        to.into_iter().for_each(|to| self.send(to, blocks.block(to)));
+        to.into_iter().for_each(|to| self.send(to, block(to)));
         from.into_iter().for_each(|from| self.combine(from, partial));
         Some(())
     }

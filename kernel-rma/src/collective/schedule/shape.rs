@@ -92,8 +92,8 @@ impl Position<'_> {
     }
 }
 
-/// The largest hypercube that a group fills. Its first corners are pairs of *pairs*, of which the
-/// lower rank stands for both, so that corners keep the order of the ranks.
+/// The largest hypercube that a group fills. Its first corners are pairs of *partners*, of
+/// which the lower rank stands for both, so that corners keep the order of the ranks.
 #[derive(Clone, Copy)]
 pub(in crate::collective) struct Cube {
     dimensions: u32,
@@ -113,7 +113,7 @@ impl Cube {
         (self.rank < 2 * self.pairs).then_some(self.rank ^ 1)
     }
 
-    /// The ranks across each dimension, nearest first. The higher of two pairs has none.
+    /// The ranks across each dimension, nearest first. The higher of two partners has none.
     #[inline]
     pub(in crate::collective) fn neighbours(self) -> impl Iterator<Item = u32> + Clone {
         let (corner, dimensions) = match self.partner() {

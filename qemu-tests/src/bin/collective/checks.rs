@@ -92,14 +92,14 @@ impl Checker {
         group.reduce_scatter(fill(all, own), fill(b, |_| UNTOUCHED), op)?;
         assert_each(b, |i| total(me as usize * len + i));
         in_place(group, Call::ReduceScatter(op, Blocks::EVEN), all)?;
-        assert_each(&all[..len], |i| total(me as usize * len + i));
+        assert_each(all, |i| if i < len { total(me as usize * len + i) } else { own(i) });
 
         let (blocks, end) = scattered(size, |rank| len * ((rank as usize + 1) % 3) / 2);
         let (mine, all) = (&blocks[me as usize], fill(&mut self.a[..end], own));
         group.reduce_scatterv(all, &blocks, &mut b[..mine.len()], op)?;
         assert_each(&b[..mine.len()], |i| total(mine.start + i));
         in_place(group, Call::ReduceScatter(op, Blocks::of::<u64>(&blocks)), all)?;
-        assert_each(&all[..mine.len()], |i| total(mine.start + i));
+        assert_each(all, |i| if i < mine.len() { total(mine.start + i) } else { own(i) });
         Ok(())
     }
 

@@ -61,11 +61,11 @@ pub(crate) fn a_named_group_needs_no_agreement_and_its_name_comes_back(
     let all = open_with(env, Options::new(), Capacity::new().early_arrivals(0))?;
     let (world, me) = (all.world(), all.rank().0);
     let half = |first| Members::strided(Rank(first), 2, 2);
-    assert_kind(world.named_group(half(1 - me % 2)?, 7), ErrorKind::NotMember);
-    assert_kind(world.named_group(half(3)?, 7), ErrorKind::NoSuchNode);
+    assert_kind(raw::named_group(world, half(1 - me % 2)?, 7), ErrorKind::NotMember);
+    assert_kind(raw::named_group(world, half(3)?, 7), ErrorKind::NoSuchNode);
     for round in 0..20 {
         // Both halves use the name, and at first one member of each is late.
-        let group = world.named_group(half(me % 2)?, 7)?;
+        let group = raw::named_group(world, half(me % 2)?, 7)?;
         if round == 0 && me < 2 {
             pause(all, core::time::Duration::from_millis(5));
         }

@@ -7,13 +7,15 @@ mod groups;
 mod overlap;
 mod results;
 mod rig;
+mod room;
 mod timeouts;
 
 use bad_input::*;
 use groups::*;
 use overlap::*;
-use qemu_tests::suite;
+use qemu_tests::{Targets, suite};
 use results::*;
+use room::*;
 use timeouts::*;
 
 suite! {
@@ -33,6 +35,16 @@ suite! {
     overlapping_groups_work_at_once_in_any_order.shapes(&["3x2"]);
     two_cores_make_groups_and_reduce_at_once.shapes(&["3"]);
     a_freed_group_finishes_what_it_has_started.shapes(&["4"]);
+    a_closure_reduces_in_rank_order_and_may_borrow.shapes(&["5"]).seeds(1);
+
+    every_group_can_run_a_collective_at_once_in_any_order.shapes(&["3"]).seeds(1);
+    a_full_queue_on_one_group_holds_up_no_other.shapes(&["2"]).seeds(1);
+    a_member_that_is_short_of_scratch_memory_gets_the_same_results.shapes(&["5"]).seeds(1);
+    a_collective_with_no_scratch_memory_fails_on_all_members.shapes(&["3"]).seeds(1);
+    a_start_that_waits_in_vain_for_a_record_names_the_setting
+        .only(Targets::SIM, "it waits for five seconds")
+        .seeds(1);
+    a_world_without_collectives_still_meets_and_agrees.shapes(&["5"]);
 
     a_split_ranks_by_key_and_then_as_before.shapes(&["7", "1"]);
     strided_splits_need_no_list.shapes(&["6"]).sim_shapes(&["10x10x3"]);
@@ -44,6 +56,7 @@ suite! {
 
     a_time_out_names_the_peer_and_the_barrier_still_counts;
     a_time_out_gives_borrowed_memory_back.shapes(&["2", "5"]);
+    a_time_out_gives_a_closure_back;
     a_time_out_in_mid_stream_writes_nothing_afterwards.memory_mib(64);
 
     different_sizes_fail_on_every_member_and_change_nothing.shapes(&["5", "2"]);

@@ -15,7 +15,7 @@ pub(crate) fn started_collectives_run_in_the_order_of_their_calls(
     env: &mut impl Environment,
 ) -> Outcome {
     const LEN: usize = 100;
-    let all = open_with(env, Options::new(), Capacity::new().collectives(4))?;
+    let all = open_with(env, Options::new(), Capacity::new().groups(1).collectives(4))?;
     let (me, size, handle) = (all.rank().0, all.size(), all.world().handle()?);
     let (last, total) = (Rank(size - 1), LEN * size as usize);
     let blocks = &*env.arena().slice(size as usize, |r| total - (r + 1) * LEN..total - r * LEN)?;
@@ -113,7 +113,7 @@ pub(crate) fn a_freed_group_finishes_what_it_has_started(env: &mut impl Environm
     finish(all)
 }
 
-/// A blocking call runs its opening itself until something else arrives, and a started one never does.
+/// A blocking call runs its first rounds itself until something else arrives, and a started one never does.
 pub(crate) fn blocking_and_started_calls_meet_amid_other_traffic(
     env: &mut impl Environment,
 ) -> Outcome {

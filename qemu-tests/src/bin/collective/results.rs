@@ -69,7 +69,7 @@ pub(crate) fn collectives_work_on_reversed_strided_and_listed_groups(
 pub(crate) fn two_slots_and_no_room_for_early_packets_lose_nothing(
     env: &mut impl Environment,
 ) -> Outcome {
-    let capacity = Capacity::new().early_arrivals(0).collectives(1).collective_buffer(512);
+    let capacity = Capacity::new().early_arrivals(0).groups(1).collectives(1).collective_buffer(256);
     let all = open_with(env, Options::new().ring_slots(2), capacity)?;
     Checker::new(env.arena(), all.size(), 300)?.all(all, &[1, 300])?;
     finish(all)
@@ -145,6 +145,26 @@ pub(crate) fn no_member_leaves_a_barrier_before_the_last_has_entered(
             all.start_barrier(handle)?;
         }
         world.wait(handle)?;
+    }
+    finish(all)
+}
+
+pub(crate) fn a_closure_reduces_in_rank_order_and_may_borrow(
+    env: &mut impl Environment,
+) -> Outcome {
+    let all = open(env)?;
+    let (me, size, handle) = (all.rank().0, all.size(), all.world().handle()?);
+    let modulus = core::hint::black_box(1009);
+    for len in [1, 300] {
+        let data = env.arena().slice(len, |i| value(me, i))?;
+        all.allreduce(data, compose)?;
+        assert_each(data, |i| folded(size, i, compose));
+        all.scan(fill(data, |i| value(me, i) % modulus), |a, b| (a + b) % modulus)?;
+        assert_each(data, |i| (0..=me).map(|r| value(r, i) % modulus).sum::<u64>() % modulus);
+        let started = region(all, env.arena(), len, |i| value(me, i))?;
+        all.start_allreduce(started.span(), |_, last| last, handle)?;
+        all.world().wait(handle)?;
+        assert_region(&started, |i| value(size - 1, i));
     }
     finish(all)
 }

@@ -1,5 +1,7 @@
 //! Members that come too late.
 
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 
 use kernel_rma::hal::Device;
@@ -20,7 +22,7 @@ fn impatiently<D: Device, R>(group: Group<D>, call: impl FnOnce() -> R) -> R {
 pub(crate) fn a_time_out_names_the_peer_and_the_barrier_still_counts(
     env: &mut impl Environment,
 ) -> Outcome {
-    let all = open_with(env, Options::new(), Capacity::new().collectives(3))?;
+    let all = open_with(env, Options::new(), Capacity::new().groups(1).collectives(3))?;
     let (world, handle) = (all.world(), all.world().handle()?);
     if all.rank() == Rank(0) {
         let late = Err(ErrorKind::TimedOut.at(Rank(1)));
@@ -103,6 +105,28 @@ pub(crate) fn a_time_out_in_mid_stream_writes_nothing_afterwards(
         assert_eq!(world.wait(handle), Err(ErrorKind::Abandoned.at(Rank(0))));
         assert!((0..LEN).all(|i| [Ok(0), Ok(value(0, i))].contains(&data.load(i))));
         all.barrier()?;
+    }
+    finish(all)
+}
+
+/// Rank 1's value arrives when rank 0's call has returned, and its closure may be gone.
+pub(crate) fn a_time_out_gives_a_closure_back(env: &mut impl Environment) -> Outcome {
+    let all = open(env)?;
+    let returned = AtomicBool::new(false);
+    let add = |a: u64, b: u64| {
+        assert!(!returned.load(Relaxed), "the closure ran after its call");
+        a + b
+    };
+    if all.rank() == Rank(0) {
+        assert_kind(impatiently(all, || all.allreduce(&mut [1], add)), ErrorKind::TimedOut);
+        returned.store(true, Relaxed);
+    }
+    all.world().context().barrier()?;
+    if all.rank() == Rank(1) {
+        // Rank 0 has sent its value already.
+        let mut sum = [2];
+        all.allreduce(&mut sum, add)?;
+        assert_eq!(sum, [3]);
     }
     finish(all)
 }

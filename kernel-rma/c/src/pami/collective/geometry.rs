@@ -4,6 +4,7 @@
 //! have been started hold their own reference.
 #![expect(unsafe_code, reason = "exports a name, and removes handles")]
 
+use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
@@ -30,7 +31,8 @@ pub(super) struct Geometry {
 }
 
 static GEOMETRIES: Handles<Arc<Geometry>, { kind::GEOMETRY }> = Handles::new();
-static TABLE: Lock<()> = Lock::new(());
+/// The handle of each client's geometry with each id.
+static TABLE: Lock<BTreeMap<(u8, u32), usize>> = Lock::new(BTreeMap::new());
 
 #[unsafe(no_mangle)]
 static PAMI_GEOMETRY_NULL: usize = 0;
@@ -43,13 +45,9 @@ pub(super) fn find(handle: usize) -> Result<Arc<Geometry>> {
         .ok_or(Fault::Invalid("the geometry is null, destroyed or no geometry"))
 }
 
-fn of_client(slot: u8) -> impl Iterator<Item = (usize, Arc<Geometry>)> {
-    let all = GEOMETRIES.live().filter_map(|handle| Some((handle, find(handle).ok()?)));
-    all.filter(move |(_, geometry)| geometry.slot == slot)
-}
-
 pub(super) fn with_id(slot: u8, id: u32) -> Option<(usize, Arc<Geometry>)> {
-    of_client(slot).find(|(_, geometry)| geometry.id == id)
+    let handle = *TABLE.lock().get(&(slot, id))?;
+    Some((handle, find(handle).ok()?))
 }
 
 /// Makes a geometry that this node is in, and gives its handle.
@@ -61,11 +59,13 @@ pub(super) fn create(
     endpoints: Vec<Endpoint>,
 ) -> Result<usize> {
     require(with_id(slot, id).is_none(), "another geometry of this task has the id")?;
-    let group = world.named_group(nodes, u64::from(slot) << 32 | u64::from(id))?;
+    let group = kernel_rma::raw::named_group(world, nodes, u64::from(slot) << 32 | u64::from(id))?;
     let local = endpoints.iter().filter(|endpoint| endpoint.task() == world.rank()).count().max(1);
     let geometry =
         Geometry { slot, id, group, endpoints, local, algorithms: Algorithms::default() };
-    GEOMETRIES.insert(Arc::new(geometry)).or(Err(NO_MEMORY))
+    let handle = GEOMETRIES.insert(Arc::new(geometry)).or(Err(NO_MEMORY))?;
+    TABLE.lock().insert((slot, id), handle);
+    Ok(handle)
 }
 
 pub(in crate::pami) fn create_world(world: &'static World, slot: u8) -> Result<(usize, Group)> {
@@ -75,15 +75,17 @@ pub(in crate::pami) fn create_world(world: &'static World, slot: u8) -> Result<(
 
 /// Makes the handle stale. The group is freed after its last collective.
 pub(super) fn remove(handle: usize) {
-    let table = TABLE.lock();
-    // SAFETY: the module's invariant.
+    let mut table = TABLE.lock();
+    // SAFETY: `find` borrows from the table only under the lock that is held here.
     let geometry = unsafe { GEOMETRIES.remove(handle) };
+    geometry.as_ref().inspect(|geometry| _ = table.remove(&(geometry.slot, geometry.id)));
     drop(table);
     geometry.inspect(|geometry| geometry.algorithms.withdraw());
 }
 
 pub(in crate::pami) fn destroy_all(slot: u8) {
-    of_client(slot).for_each(|(handle, _)| remove(handle));
+    let handles = Vec::from_iter(TABLE.lock().range((slot, 0)..=(slot, u32::MAX)).map(|(_, &h)| h));
+    handles.into_iter().for_each(remove);
 }
 
 impl Geometry {

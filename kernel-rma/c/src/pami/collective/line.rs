@@ -1,21 +1,23 @@
-//! The collectives that are under way: a line for each geometry, which any context's advance moves on.
+//! The collectives that are under way: a queue for each geometry, of which only the first runs.
 //!
-//! Invariant: a round stays in its line, untouched, from its start until its handle is complete.
+//! The core's callback notes each end, and any context's next advance delivers the result and starts
+//! the geometry's next collective. So an advance costs nothing for those that still run.
 #![expect(unsafe_code, reason = "lends a round's buffers to the core")]
 
-use alloc::collections::VecDeque;
+use alloc::collections::{BTreeMap, VecDeque};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
-use kernel_rma::hal::atomic::AtomicBool;
 
-use kernel_rma::{ErrorKind, Handle};
+use kernel_rma::hal::atomic::AtomicBool;
+use kernel_rma::raw::try_start_collective;
+use kernel_rma::{Completion, ErrorKind, Port, Step};
 
 use super::exchange::Exchange;
 use super::geometry::Geometry;
 use super::part::{Kind, Part};
 use crate::pami::status::{Fault, Result};
-use crate::runtime::Lock;
+use crate::runtime::{Device, Lock};
 
 /// This node's share of one collective.
 struct Round {
@@ -23,99 +25,101 @@ struct Round {
     /// How many parts it is to have.
     wanted: usize,
     exchange: Option<Exchange>,
-    handle: Option<Handle>,
 }
 
 struct Line {
     geometry: Arc<Geometry>,
-    /// Only the first one runs.
     rounds: VecDeque<Round>,
+    /// Whether the core has the first round.
+    running: bool,
+    /// How many rounds have left the queue.
+    finished: usize,
+    /// For each member on this node, counting from the first round ever: the one after its latest.
+    next: BTreeMap<usize, usize>,
 }
 
-static LINES: Lock<Vec<Line>> = Lock::new(Vec::new());
-/// Whether there is a line. It only spares idle advances the lock, so it is relaxed.
-static BUSY: AtomicBool = AtomicBool::new(false);
+/// By the address of their geometry.
+static LINES: Lock<BTreeMap<usize, Line>> = Lock::new(BTreeMap::new());
+/// The queues whose first round has ended, and how. The core's callback cannot wait for [`LINES`].
+static ENDED: Lock<Vec<(usize, Result)>> = Lock::new(Vec::new());
+/// Whether [`ENDED`] has an entry. It is written under that lock, and only spares idle advances the
+/// lock, so it is relaxed.
+static ANY_ENDED: AtomicBool = AtomicBool::new(false);
 
 /// Puts `part` behind its member's earlier ones.
 pub(super) fn add(geometry: Arc<Geometry>, part: Part) {
-    let mut lines = LINES.lock();
+    let (mut lines, key) = (LINES.lock(), Arc::as_ptr(&geometry).addr());
     let wanted = if part.rank.is_some() { geometry.local } else { 1 };
-    let index = lines.iter().position(|line| Arc::ptr_eq(&line.geometry, &geometry));
-    let index = index.unwrap_or_else(|| {
-        lines.push(Line { geometry, rounds: VecDeque::new() });
-        lines.len() - 1
+    let Line { rounds, finished, next, .. } = lines.entry(key).or_insert_with(|| Line {
+        geometry,
+        rounds: VecDeque::new(),
+        running: false,
+        finished: 0,
+        next: BTreeMap::new(),
     });
-    let rounds = &mut lines[index].rounds;
-    let lacks = |round: &&mut Round| {
-        wanted > 1
-            && round.parts.len() < round.wanted
-            && round.parts.iter().all(|other| other.rank != part.rank)
-    };
-    match rounds.iter_mut().find(lacks) {
-        Some(round) => round.parts.push(part),
-        None => rounds.push_back(Round {
-            parts: Vec::from([part]),
-            wanted,
-            exchange: None,
-            handle: None,
-        }),
+    let mut index = rounds.len();
+    if let (Some(rank), 2..) = (part.rank, wanted) {
+        let next = next.entry(rank).or_default();
+        let mut later = next.saturating_sub(*finished)..rounds.len();
+        index = later.find(|&index| rounds[index].wanted > 1).unwrap_or(index);
+        *next = *finished + index + 1;
     }
-    advance(&mut lines);
+    match rounds.get_mut(index) {
+        Some(round) => round.parts.push(part),
+        None => rounds.push_back(Round { parts: Vec::from([part]), wanted, exchange: None }),
+    }
+    advance(&mut lines, key, None);
 }
 
 #[inline]
 pub(in crate::pami) fn drive() {
-    if BUSY.load(Relaxed)
+    if ANY_ENDED.load(Relaxed)
         && let Some(mut lines) = LINES.try_lock()
     {
-        advance(&mut lines);
+        let mut noted = ENDED.lock();
+        ANY_ENDED.store(false, Relaxed);
+        let ended = core::mem::take(&mut *noted);
+        drop(noted);
+        ended.into_iter().for_each(|(key, outcome)| advance(&mut lines, key, Some(outcome)));
     }
 }
 
-fn advance(lines: &mut Vec<Line>) {
-    lines.retain_mut(|Line { geometry, rounds }| {
-        while let Some(outcome) = rounds.front_mut().and_then(|round| round.advance(geometry)) {
-            let Some(Round { mut parts, exchange, .. }) = rounds.pop_front() else { break };
+fn note_end(_: &mut Port<Device>, completion: Completion) -> Step {
+    let mut ended = ENDED.lock();
+    ended.push((completion.cookie as usize, completion.result.map_err(Fault::from)));
+    ANY_ENDED.store(true, Relaxed);
+    Step::Done
+}
+
+/// Finishes a queue's first round if it has an `outcome`, and starts the next that has all its parts.
+fn advance(lines: &mut BTreeMap<usize, Line>, key: usize, mut outcome: Option<Result>) {
+    let Some(line) = lines.get_mut(&key) else { return };
+    loop {
+        if let Some(outcome) = outcome
+            && let Some(Round { mut parts, exchange, .. }) = line.rounds.pop_front()
+        {
+            (line.running, line.finished) = (false, line.finished + 1);
             let outcome = outcome
                 .and_then(|()| exchange.map_or(Ok(()), |exchange| exchange.deliver(&mut parts)));
             parts.into_iter().for_each(|part| part.finish(outcome));
         }
-        !rounds.is_empty()
-    });
-    BUSY.store(!lines.is_empty(), Relaxed);
+        outcome = match line.rounds.front_mut() {
+            None => return drop(lines.remove(&key)),
+            Some(round) if line.running || round.parts.len() < round.wanted => break,
+            Some(round) if round.parts[0].kind == Kind::Leave => Some(Ok(())),
+            Some(round) => round.start(&line.geometry, key).err().map(Err),
+        };
+        line.running = outcome.is_none();
+    }
 }
 
 impl Round {
-    /// Its outcome, once it has one.
-    fn advance(&mut self, geometry: &Geometry) -> Option<Result> {
-        if self.parts.len() < self.wanted {
-            return None;
-        }
-        if self.parts[0].kind == Kind::Leave {
-            return Some(Ok(()));
-        }
-        let handle = match self.handle.map_or_else(|| self.start(geometry), Ok) {
-            Ok(handle) => *self.handle.insert(handle),
-            Err(Fault::Core(error))
-                if matches!(error.kind(), ErrorKind::Again | ErrorKind::OutOfHandles) =>
-            {
-                return None;
-            }
-            Err(fault) => return Some(Err(fault)),
-        };
-        geometry.group.world().context().lock(|port| match port.is_complete(handle) {
-            Ok(false) => None,
-            outcome => Some(outcome.and(port.release(handle)).map_err(Fault::from)),
-        })
-    }
-
-    fn start(&mut self, geometry: &Geometry) -> Result<Handle> {
+    fn start(&mut self, geometry: &Geometry, key: usize) -> Result {
         let kind = self.parts[0].kind;
         if self.parts.iter().any(|part| part.kind != kind) {
             return Err(ErrorKind::CallsDiffer.into());
         }
-        if let Some(flow) = kind.flow().filter(|_| geometry.is_crowded() && self.exchange.is_none())
-        {
+        if let Some(flow) = kind.flow().filter(|_| geometry.is_crowded()) {
             self.parts.sort_unstable_by_key(|part| part.rank);
             self.exchange = Some(Exchange::new(geometry, flow, &self.parts)?);
         }
@@ -123,15 +127,13 @@ impl Round {
             self.exchange.as_ref().map_or_else(|| self.parts[0].call(), Exchange::call);
         let world = geometry.group.world();
         let handle = world.handle()?;
-        // SAFETY: the module's invariant. The program keeps its own buffers until the callback.
+        // SAFETY: the ranges and copies are on the heap, and the round keeps them untouched until
+        // `note_end` has run. The program keeps its own buffers until its callback.
         let started = unsafe {
-            geometry.group.try_start_raw(
-                &call,
-                input.map(|input| input.span()),
-                output.span(),
-                handle,
-            )
+            let input = input.map(|input| input.span());
+            try_start_collective(&geometry.group, &call, input, output.span(), handle)
         };
-        Ok(started.map(|()| handle).or_else(|error| world.release(handle).and(Err(error)))?)
+        started.inspect_err(|_| _ = world.release(handle))?;
+        Ok(world.context().lock(|port| port.then(handle, &note_end, key as u64))?)
     }
 }

@@ -1,18 +1,18 @@
 //! Splitting a group by colour and key.
 //!
 //! ```text
-//! all:  every member's choice passes by, a page at a time; each sizes up its own colour
+//! all:  every member's choice passes by, a page at a time; each counts its own colour
 //! all:  agree on an id, and on whether anyone needs a list
 //! all:  if so, the choices pass by again, and are listed and sorted
 //! ```
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::create::{Reservation, agree};
-use super::{Group, Members, Stride, list};
+use super::create::Reservation;
+use crate::group::{Members, Stride, list};
 use crate::hal::Device;
 use crate::reduce::{Op, Reduction};
-use crate::{Rank, Result};
+use crate::{Group, Rank, Result};
 
 /// How many members' choices are on the stack at once.
 const PAGE: usize = 256;
@@ -67,13 +67,13 @@ impl<D: Device> Group<D> {
         let key = key.cast_unsigned() ^ 1 << 31;
         let choice = colour.map_or(Choice::default(), |colour| Choice { joins: 1, colour, key });
         let mut summary = Summary::new();
-        self.survey(choice, &mut |rank, key| summary.count(self.members.at(rank), key))?;
+        self.survey(choice, &mut |rank, key| summary.count(self.members().at(rank), key))?;
 
         let stride = summary.stride();
         let entries = if stride.is_some() { 0 } else { summary.size };
-        let reservation = colour.map(|_| Reservation::new(self.runtime, entries)).transpose();
-        let (reservation, id, listed) =
-            agree(self.runtime, self.team(), reservation, entries as u64)?;
+        let reservation =
+            colour.map(|_| Reservation::new(self.runtime(), entries, None)).transpose();
+        let (reservation, id, listed) = self.agree_on_id(reservation, entries as u64)?;
 
         let entries = reservation.as_ref().map_or(&[][..], |reservation| reservation.entries);
         if listed > 0 {
@@ -88,7 +88,7 @@ impl<D: Device> Group<D> {
             None => {
                 list::sort_by_other(entries);
                 for entry in entries {
-                    entry.set(self.members.node(entry.node())?.0, 0);
+                    entry.set(self.members().node(entry.node())?.0, 0);
                 }
                 Members::index(entries)?
             }
@@ -102,7 +102,7 @@ impl<D: Device> Group<D> {
         for first in (0..self.size()).step_by(PAGE) {
             let mut page = [Choice::default(); PAGE];
             let page = &mut page[..PAGE.min((self.size() - first) as usize)];
-            if let Some(place) = page.get_mut(self.rank.0.wrapping_sub(first) as usize) {
+            if let Some(place) = page.get_mut(self.rank().0.wrapping_sub(first) as usize) {
                 *place = mine;
             }
             // Up a tree and down again: far fewer packets than an allreduce round the rings.
