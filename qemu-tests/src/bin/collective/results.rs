@@ -69,7 +69,8 @@ pub(crate) fn collectives_work_on_reversed_strided_and_listed_groups(
 pub(crate) fn two_slots_and_no_room_for_early_packets_lose_nothing(
     env: &mut impl Environment,
 ) -> Outcome {
-    let capacity = Capacity::new().early_arrivals(0).groups(1).collectives(1).collective_buffer(256);
+    let capacity =
+        Capacity::new().early_arrivals(0).groups(1).collectives(1).collective_buffer(256);
     let all = open_with(env, Options::new().ring_slots(2), capacity)?;
     Checker::new(env.arena(), all.size(), 300)?.all(all, &[1, 300])?;
     finish(all)

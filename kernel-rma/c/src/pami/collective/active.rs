@@ -1,5 +1,5 @@
-//! The collectives that one member starts: the program's buffers and handlers, for the core's
-//! [`summons`].
+//! The collectives that one member starts: the program's buffers and handlers, for the
+//! messages of [`summons`].
 //!
 //! Invariant: a handler is a function of the kind that its algorithm names, and the root's buffers are
 //! valid until its callback has run.
@@ -10,12 +10,12 @@ use alloc::vec::Vec;
 use core::ffi::c_uint;
 use core::ptr;
 
-use kernel_rma::protocol::summons::{self, Envelope, Kind};
 use kernel_rma::{Action, Message};
 
 use super::algorithm;
 use super::errand::{Errand, count_down};
 use super::geometry::{self, Geometry};
+use super::summons::{self, Envelope, Kind};
 use super::xfer::Counted;
 use crate::pami::buffer::Buffer;
 use crate::pami::context::{self, Context, State};

@@ -6,9 +6,8 @@
 use alloc::sync::Arc;
 use core::ffi::{CStr, c_char, c_uint};
 
-use kernel_rma::protocol::summons;
-
 use super::geometry::{self, Geometry};
+use super::summons;
 use crate::pami::kind;
 use crate::pami::status::{Fault, NO_MEMORY, Result, Status, answer, given};
 use crate::runtime::{Handles, Lock};

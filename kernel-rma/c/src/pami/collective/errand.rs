@@ -1,7 +1,6 @@
 //! What the root of an [active](super::active) collective keeps until it is over.
 
-use kernel_rma::protocol::summons;
-
+use super::summons;
 use crate::pami::buffer::Buffer;
 use crate::pami::context;
 use crate::pami::datatype::{Function, Operator, Typed};

@@ -1,13 +1,13 @@
-//! The buffers of a collective whose geometry has several members on a node. The core's
-//! [`crowd`](kernel_rma::protocol::crowd) says what travels.
+//! The buffers of a collective whose geometry has several members on a node.
+//! [`crowd`](super::crowd) says what travels.
 
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 use core::ops::Range;
 
 use kernel_rma::collective::{Blocks, Call};
-use kernel_rma::protocol::crowd::{Block, Flow};
 
+use super::crowd::{Block, Flow};
 use super::geometry::Geometry;
 use super::part::{Kind, Part};
 use crate::pami::buffer::Buffer;

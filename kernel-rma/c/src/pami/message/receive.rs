@@ -9,11 +9,10 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ptr;
 
-use kernel_rma::protocol::long_header;
 use kernel_rma::{Action, Handle, Message, Receive};
 
 use super::dispatch::{Dispatch, Hint, Hints};
-use super::{AHEAD, CONTRIBUTION, IMMEDIATE, SEQUEL, SUMMONS};
+use super::{AHEAD, CONTRIBUTION, IMMEDIATE, SEQUEL, SUMMONS, long_header};
 use crate::pami::buffer::Buffer;
 use crate::pami::collective;
 use crate::pami::context::{Context, Due, Port};

@@ -6,11 +6,10 @@
 
 use core::ffi::c_uint;
 
-use kernel_rma::protocol::long_header;
 use kernel_rma::{ErrorKind, Notify};
 
 use super::dispatch::{Hint, Hints};
-use super::{AHEAD, IMMEDIATE, SEQUEL, id};
+use super::{AHEAD, IMMEDIATE, SEQUEL, id, long_header};
 use crate::pami::attribute::is_local;
 use crate::pami::buffer::Buffer;
 use crate::pami::context::{self, Context, Port, Request, State, Work};

@@ -5,18 +5,10 @@
 //! ```
 //!
 //! A member that has a result combines it from its blocks itself.
-//!
-//! ```
-//! use kernel_rma::protocol::crowd::Flow;
-//!
-//! let scan = Flow::Upwards { own: false }.blocks(&[0, 2], &[1, 3]);
-//! assert!(scan.map(|block| (block.from, block.to)).eq([(0, 1), (0, 3), (2, 3)]));
-//! ```
 
 /// Which members need a block of which. Members are numbered across the whole group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Flow {
+pub(super) enum Flow {
     /// A broadcast or a scatter.
     FromRoot {
         /// The one member that gives.
@@ -37,16 +29,15 @@ pub enum Flow {
 
 /// One member's data for one other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Block {
+pub(super) struct Block {
     /// The member that gives it.
-    pub from: usize,
+    pub(super) from: usize,
     /// The member that needs it.
-    pub to: usize,
+    pub(super) to: usize,
     /// The place of `from` among its node's members.
-    pub origin: usize,
+    pub(super) origin: usize,
     /// The place of `to` among its node's members.
-    pub target: usize,
+    pub(super) target: usize,
 }
 
 impl Flow {
@@ -61,7 +52,7 @@ impl Flow {
 
     /// What the node with the members `origins` sends to the one with `targets`, in the order in
     /// which it travels, with no gap and no padding. Both nodes list members in rising order.
-    pub fn blocks<'a>(
+    pub(super) fn blocks<'a>(
         self,
         origins: &'a [usize],
         targets: &'a [usize],
@@ -70,5 +61,16 @@ impl Flow {
             targets.iter().enumerate().map(move |(target, &to)| Block { from, to, origin, target })
         });
         pairs.filter(move |block| self.carries(block.from, block.to))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exclusive_scan_sends_only_to_higher_members() {
+        let scan = Flow::Upwards { own: false }.blocks(&[0, 2], &[1, 3]);
+        assert!(scan.map(|block| (block.from, block.to)).eq([(0, 1), (0, 3), (2, 3)]));
     }
 }

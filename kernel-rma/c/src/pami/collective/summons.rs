@@ -13,14 +13,15 @@ use core::ops::Range;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
-use super::VERSION;
-use crate::reduce::Reduction;
-use crate::{ErrorKind, Result};
+use kernel_rma::reduce::Reduction;
+use kernel_rma::{ErrorKind, Result};
+
+/// The first byte of the format.
+const VERSION: u8 = 1;
 
 /// Which collective it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Kind {
+pub(super) enum Kind {
     /// Each other member gets the same header and data.
     Broadcast,
     /// Each member gets a header and a block of its own.
@@ -33,25 +34,24 @@ pub enum Kind {
 
 impl Kind {
     /// Whether the data goes out with the summons. If not, it comes back.
-    pub fn is_outward(self) -> bool {
+    pub(super) fn is_outward(self) -> bool {
         matches!(self, Self::Broadcast | Self::Scatter)
     }
 }
 
 /// What a message says ahead of the caller's header, which it leaves aligned to 16 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Envelope {
+pub(super) struct Envelope {
     /// The collective.
-    pub kind: Kind,
+    pub(super) kind: Kind,
     /// The caller's number for the handler.
-    pub dispatch: u16,
+    pub(super) dispatch: u16,
     /// The caller's number for the group.
-    pub group: u32,
+    pub(super) group: u32,
     /// The root's number for this call.
-    pub token: u32,
+    pub(super) token: u32,
     /// The bytes of each member's data.
-    pub len: usize,
+    pub(super) len: usize,
     member: usize,
     refused: bool,
 }
@@ -71,17 +71,17 @@ struct Wire {
 
 impl Envelope {
     /// That of a call, for [`Errand::new`].
-    pub fn new(kind: Kind, dispatch: u16, group: u32, token: u32, len: usize) -> Self {
+    pub(super) fn new(kind: Kind, dispatch: u16, group: u32, token: u32, len: usize) -> Self {
         Self { kind, dispatch, group, token, len, member: 0, refused: false }
     }
 
     /// The answer of a member that cannot give its data. One that can sends the envelope as it came.
-    pub fn refusal(self) -> Self {
+    pub(super) fn refusal(self) -> Self {
         Self { refused: true, ..self }
     }
 
     /// The start of a message's header.
-    pub fn to_bytes(self) -> [u8; 32] {
+    pub(super) fn to_bytes(self) -> [u8; 32] {
         transmute!(Wire {
             version: VERSION,
             kind: self.kind as u8,
@@ -95,7 +95,7 @@ impl Envelope {
     }
 
     /// Splits a message's header into its envelope and the caller's header, if it has an envelope.
-    pub fn split(header: &[u8]) -> Option<(Self, &[u8])> {
+    pub(super) fn split(header: &[u8]) -> Option<(Self, &[u8])> {
         let (wire, rest) = Wire::read_from_prefix(header).ok()?;
         let kinds = [Kind::Broadcast, Kind::Scatter, Kind::Gather, Kind::Reduce];
         let envelope = Self {
@@ -113,21 +113,20 @@ impl Envelope {
 
 /// One message for the root to send.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Summons {
+pub(super) struct Summons {
     /// Whom it is for.
-    pub member: usize,
+    pub(super) member: usize,
     /// The start of its header.
-    pub envelope: Envelope,
+    pub(super) envelope: Envelope,
     /// Which of the root's headers follows that.
-    pub header: usize,
+    pub(super) header: usize,
     /// Which of the root's bytes are its payload.
-    pub data: Range<usize>,
+    pub(super) data: Range<usize>,
 }
 
 /// A collective at its root.
 #[derive(Clone, Debug)]
-pub struct Errand {
+pub(super) struct Errand {
     call: Envelope,
     root: usize,
     members: usize,
@@ -138,7 +137,7 @@ impl Errand {
     /// # Errors
     ///
     /// `Overflow` if all members' data together exceeds a `usize`.
-    pub fn new(call: Envelope, root: usize, members: usize) -> Result<Self> {
+    pub(super) fn new(call: Envelope, root: usize, members: usize) -> Result<Self> {
         if call.kind != Kind::Broadcast {
             call.len.checked_mul(members).ok_or(ErrorKind::Overflow)?;
         }
@@ -146,12 +145,12 @@ impl Errand {
     }
 
     /// How many headers the root has, and how many blocks its own buffer.
-    pub fn blocks(&self) -> usize {
+    pub(super) fn blocks(&self) -> usize {
         if matches!(self.call.kind, Kind::Scatter | Kind::Gather) { self.members } else { 1 }
     }
 
     /// The bytes in which the operands of a reduce wait for [`fold`](Self::fold).
-    pub fn staging(&self) -> usize {
+    pub(super) fn staging(&self) -> usize {
         if self.call.kind == Kind::Reduce { self.members * self.call.len } else { 0 }
     }
 
@@ -160,7 +159,7 @@ impl Errand {
     }
 
     /// All that the root sends.
-    pub fn summonses(&self) -> impl Iterator<Item = Summons> {
+    pub(super) fn summonses(&self) -> impl Iterator<Item = Summons> {
         let kind = self.call.kind;
         let called = move |member: &usize| kind != Kind::Broadcast || *member != self.root;
         (0..self.members).filter(called).map(move |member| {
@@ -175,7 +174,7 @@ impl Errand {
     /// # Errors
     ///
     /// `Rejected` for a refusal, and `Malformed` for what answers no summons of this errand.
-    pub fn place(&self, answer: Envelope, len: usize) -> Result<Range<usize>> {
+    pub(super) fn place(&self, answer: Envelope, len: usize) -> Result<Range<usize>> {
         let is_ours = Envelope { member: 0, refused: false, ..answer } == self.call
             && answer.member < self.members
             && !answer.kind.is_outward();
@@ -188,7 +187,7 @@ impl Errand {
 
     /// Counts one step, well or badly ended, and says whether it was the last. The steps are each
     /// receive at the root, each outward send's local completion, and a broadcast's start.
-    pub fn step(&mut self) -> bool {
+    pub(super) fn step(&mut self) -> bool {
         self.steps = self.steps.saturating_sub(1);
         self.steps == 0
     }
@@ -198,7 +197,7 @@ impl Errand {
     /// # Errors
     ///
     /// `Misaligned` if an operand is not whole elements.
-    pub fn fold<'a>(&self, reduction: Reduction, staged: &'a mut [u8]) -> Result<&'a [u8]> {
+    pub(super) fn fold<'a>(&self, reduction: Reduction, staged: &'a mut [u8]) -> Result<&'a [u8]> {
         // A reduction's source is its left operand, so the highest member comes first.
         let mut operands = staged.rchunks_exact_mut(self.call.len.max(1));
         let result = operands.next().unwrap_or_default();
@@ -209,7 +208,7 @@ impl Errand {
 
 #[cfg(test)]
 mod tests {
-    use std::vec::Vec;
+    use alloc::vec::Vec;
 
     use super::*;
 
@@ -232,7 +231,7 @@ mod tests {
         let errand = errand(Kind::Gather);
         let bytes = errand.summonses().last().unwrap().envelope.to_bytes();
         let (answer, _) = Envelope::split(&bytes).unwrap();
-        let place = |answer, len| errand.place(answer, len).map_err(crate::Error::kind);
+        let place = |answer, len| errand.place(answer, len).map_err(kernel_rma::Error::kind);
         assert_eq!(place(answer, 10), Ok(20..30));
         assert_eq!(place(answer.refusal(), 0), Err(ErrorKind::Rejected));
         assert_eq!(place(answer, 11), Err(ErrorKind::Malformed));
