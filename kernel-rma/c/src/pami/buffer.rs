@@ -1,4 +1,4 @@
-//! Bytes in a row, the program's or our own, and the program's arrays.
+//! Contiguous bytes, the program's or our own, and the program's arrays.
 //!
 //! Invariant: a buffer's bytes are valid for as long as it is used: it owns them, or has the word of
 //! [`Buffer::lent`]'s caller.

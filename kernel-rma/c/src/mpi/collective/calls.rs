@@ -1,7 +1,7 @@
 //! The collectives' signatures. Each line gives a blocking and a non-blocking call, in both widths.
 
 use super::combine::Combiner;
-use super::stage::Cut::{self, Consecutive, Even, One, Own, Typed, Varied};
+use super::stage::Partition::{self, Consecutive, Even, One, Own, Typed, Varied};
 use super::stage::{Setting, Side, Stage};
 use super::{Collective, Kind};
 use crate::mpi::prelude::*;
@@ -24,11 +24,11 @@ macro_rules! collectives {
     )*};
 }
 
-type Arguments = (Address, Cut, MPI_Datatype);
+type Arguments = (Address, Partition, MPI_Datatype);
 
 #[inline(always)]
 fn moving(kind: Kind, send: Arguments, receive: Arguments) -> Collective {
-    let side = |(address, cut, datatype)| Side { address, cut, datatype };
+    let side = |(address, partition, datatype)| Side { address, partition, datatype };
     Collective { kind, send: side(send), receive: side(receive), op: None }
 }
 
@@ -36,13 +36,13 @@ fn moving(kind: Kind, send: Arguments, receive: Arguments) -> Collective {
 fn reducing(
     kind: Kind,
     buffers: [Address; 2],
-    cuts: [Cut; 2],
+    partitions: [Partition; 2],
     datatype: MPI_Datatype,
     op: MPI_Op,
 ) -> Collective {
     Collective {
         op: Some(op),
-        ..moving(kind, (buffers[0], cuts[0], datatype), (buffers[1], cuts[1], datatype))
+        ..moving(kind, (buffers[0], partitions[0], datatype), (buffers[1], partitions[1], datatype))
     }
 }
 
@@ -147,22 +147,22 @@ collectives! {
     MPI_Reduce_scatter | MPI_Reduce_scatter_c, MPI_Ireduce_scatter | MPI_Ireduce_scatter_c (
         sendbuf: Source, recvbuf: Target, recvcounts: In<Count>, datatype: MPI_Datatype, op: MPI_Op,
     ) {
-        let cuts = [Consecutive(recvcounts.into()), Own(recvcounts.into())];
-        reducing(Kind::ReduceScatter, [sendbuf, recvbuf], cuts, datatype, op)
+        let partitions = [Consecutive(recvcounts.into()), Own(recvcounts.into())];
+        reducing(Kind::ReduceScatter, [sendbuf, recvbuf], partitions, datatype, op)
     }
     MPI_Reduce_scatter_block | MPI_Reduce_scatter_block_c,
     MPI_Ireduce_scatter_block | MPI_Ireduce_scatter_block_c (
         sendbuf: Source, recvbuf: Target, recvcount: Count, datatype: MPI_Datatype, op: MPI_Op,
     ) {
-        let cuts = [Even(recvcount.wide()), One(recvcount.wide())];
-        reducing(Kind::ReduceScatter, [sendbuf, recvbuf], cuts, datatype, op)
+        let partitions = [Even(recvcount.wide()), One(recvcount.wide())];
+        reducing(Kind::ReduceScatter, [sendbuf, recvbuf], partitions, datatype, op)
     }
 }
 
 fn reduce_local(buffers: [Address; 2], count: i64, datatype: MPI_Datatype, op: MPI_Op) -> Result {
     let how = Combiner::new(op, datatype)?;
     let setting = Setting { ranks: 1, rank: 0, padded: how.padded, apart: false };
-    let stage = |address| Stage::new(&Side { address, cut: One(count), datatype }, setting);
+    let stage = |address| Stage::new(&Side { address, partition: One(count), datatype }, setting);
     let (source, target) = (stage(buffers[0])?.loaded(), stage(buffers[1])?.loaded());
     require!(!source.overlaps(&target), MPI_ERR_BUFFER, "the two buffers overlap");
     how.apply(&target.bytes, &source.bytes)?;

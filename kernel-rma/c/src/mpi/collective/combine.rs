@@ -72,13 +72,13 @@ impl Combiner {
 }
 
 /// Room for a batch of copies of a datatype, laid out as it says.
-struct Bench {
+struct Unpacked {
     origin: Address,
     data: Data,
     _scratch: Scratch,
 }
 
-impl Bench {
+impl Unpacked {
     fn new(datatype: &Arc<Datatype>, count: u64) -> Result<Self> {
         let layout = datatype.layout().repeat(count)?;
         let len = usize::try_from(layout.true_extent()).unwrap_or(usize::MAX);
@@ -97,7 +97,7 @@ struct Caller {
     datatype: Arc<Datatype>,
     handle: MPI_Datatype,
     batch: usize,
-    benches: [Bench; 2],
+    unpacked: [Unpacked; 2],
 }
 
 impl Caller {
@@ -109,18 +109,18 @@ impl Caller {
         } else {
             batch
         };
-        let benches = [Bench::new(datatype, batch)?, Bench::new(datatype, batch)?];
+        let unpacked = [Unpacked::new(datatype, batch)?, Unpacked::new(datatype, batch)?];
         Ok(Self {
             op,
             datatype: datatype.clone(),
             handle: datatype.publish()?,
             batch: batch as usize,
-            benches,
+            unpacked,
         })
     }
 
     fn combine(&self, target: Address, source: Address, count: usize) {
-        let (size, [left, right]) = (self.datatype.size() as usize, &self.benches);
+        let (size, [left, right]) = (self.datatype.size() as usize, &self.unpacked);
         let align = 1 << (size | ALIGNMENT).trailing_zeros();
         let as_is = self.datatype.is_dense()
             && self.datatype.layout().true_lower_bound() == 0

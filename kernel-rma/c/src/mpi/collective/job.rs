@@ -1,6 +1,6 @@
 //! A checked collective with its staged buffers, from the core's call to the program's result.
 //!
-//! Two cases have no namesake in the core: calls on an intercommunicator, and reductions whose
+//! Two cases have no counterpart in the core: calls on an intercommunicator, and reductions whose
 //! elements are longer than its buffer. Both become an all-to-all in which most blocks are empty. A
 //! reduction's receivers then hold every contribution, and combine them in the order of the ranks.
 //!

@@ -1,4 +1,4 @@
-//! A collective's buffer as bytes in a row, with a range for each rank's block.
+//! A collective's buffer as contiguous bytes, with a range for each rank's block.
 
 use alloc::vec;
 use core::ops::Range;
@@ -42,7 +42,7 @@ numbers!(Int(c_int), Aint(MPI_Aint), Count(MPI_Count));
 
 /// How many copies of the datatype a buffer has, and whose they are.
 #[derive(Clone, Copy)]
-pub(super) enum Cut {
+pub(super) enum Partition {
     One(i64),
     /// One block, of this rank's count.
     Own(Numbers),
@@ -59,14 +59,17 @@ pub(super) enum Cut {
 #[derive(Clone, Copy)]
 pub(super) struct Side {
     pub(super) address: Address,
-    pub(super) cut: Cut,
+    pub(super) partition: Partition,
     pub(super) datatype: MPI_Datatype,
 }
 
 impl Side {
     /// Whether the blocks may differ, which all ranks know from the call's name.
     pub(super) fn is_ranged(&self) -> bool {
-        matches!(self.cut, Cut::Consecutive(_) | Cut::Varied(..) | Cut::Typed(..))
+        matches!(
+            self.partition,
+            Partition::Consecutive(_) | Partition::Varied(..) | Partition::Typed(..)
+        )
     }
 }
 
@@ -77,7 +80,7 @@ pub(super) struct Setting<'a> {
     pub(super) rank: c_int,
     /// The pair type whose padding the bytes must have, for a reduction's sake.
     pub(super) padded: Option<&'a Arc<Datatype>>,
-    /// Whether to copy even what is in a row already.
+    /// Whether to copy even what is contiguous already.
     pub(super) apart: bool,
 }
 
@@ -114,20 +117,20 @@ impl Stage {
     }
 
     pub(super) fn new(
-        &Side { address, cut, datatype }: &Side,
+        &Side { address, partition, datatype }: &Side,
         setting: Setting<'_>,
     ) -> Result<Self> {
         let ranks = setting.ranks;
         let whole = |count: i64| Self::whole(Data::new(address, count, datatype)?, setting);
         let too_many = || fail!(MPI_ERR_COUNT, "the counts of all ranks together overflow");
-        match cut {
-            Cut::One(count) => whole(count),
-            Cut::Own(counts) => whole(counts.read(ranks, "counts")?[setting.rank as usize]),
-            Cut::Even(count) => {
+        match partition {
+            Partition::One(count) => whole(count),
+            Partition::Own(counts) => whole(counts.read(ranks, "counts")?[setting.rank as usize]),
+            Partition::Even(count) => {
                 let all = natural(count, "count")?.cast_signed().checked_mul(ranks.wide());
                 Ok(Self { even: ranks as usize, ..whole(all.ok_or_else(too_many)?)? })
             }
-            Cut::Consecutive(counts) => {
+            Partition::Consecutive(counts) => {
                 let (size, mut all) = (Datatype::get(datatype)?.size() as usize, 0i64);
                 let offset = |count: i64| setting.staged((count as usize).saturating_mul(size));
                 let ranges = collect(counts.read(ranks, "counts")?.into_iter().map(|count| {
@@ -139,11 +142,11 @@ impl Stage {
                 }))?;
                 Ok(Self { ranges, ..whole(all)? })
             }
-            Cut::Varied(counts, displacements) => {
+            Partition::Varied(counts, displacements) => {
                 let extent = Datatype::get(datatype)?.extent();
                 Self::listed(address, [counts, displacements], Some(extent), |_| datatype, setting)
             }
-            Cut::Typed(counts, displacements, datatypes) => {
+            Partition::Typed(counts, displacements, datatypes) => {
                 let datatypes = datatypes.slice(ranks, "datatypes")?;
                 Self::listed(
                     address,

@@ -96,7 +96,7 @@ impl Comm {
     }
 
     /// Everyone's `choice`: those of the local group, and those of the remote one.
-    fn poll<const N: usize>(&self, choice: [i64; N]) -> Result<[Vec<[i64; N]>; 2]> {
+    fn gather_both<const N: usize>(&self, choice: [i64; N]) -> Result<[Vec<[i64; N]>; 2]> {
         let mut all = vec![[0; N]; self.team.size() as usize];
         self.team.allgather(&[choice], &mut all)?;
         let remote =
@@ -105,14 +105,14 @@ impl Comm {
     }
 
     pub(super) fn split_both(&self, colour: Option<u32>, key: c_int) -> Result<Option<Self>> {
-        let [near, far] = self.poll([colour.map_or(-1, i64::from), key.into()])?;
+        let [ours, theirs] = self.gather_both([colour.map_or(-1, i64::from), key.into()])?;
         let part = |group: &Group, choices: Vec<[i64; 2]>| {
             let mut chosen: Vec<_> = choices.into_iter().zip(group.members().nodes()).collect();
             chosen.retain(|&([other, _], _)| Some(other) == colour.map(i64::from));
             chosen.sort_by_key(|&([_, key], _)| key);
             Group::new(chosen.into_iter().map(|(_, node)| node))
         };
-        let (local, remote) = (part(&self.local, near)?, part(&self.peers, far)?);
+        let (local, remote) = (part(&self.local, ours)?, part(&self.peers, theirs)?);
         if remote.size() == 0 {
             self.team.subset(Members::EMPTY)?;
             return Ok(None);
@@ -123,8 +123,9 @@ impl Comm {
     }
 
     fn merge(&self, high: bool) -> Result<Option<Self>> {
-        let [near, far] = self.poll([high.into()])?;
-        let goes_last = if near[0] == far[0] { self.first_peer == 0 } else { near[0] > far[0] };
+        let [ours, theirs] = self.gather_both([high.into()])?;
+        let goes_last =
+            if ours[0] == theirs[0] { self.first_peer == 0 } else { ours[0] > theirs[0] };
         let (first, last) =
             if goes_last { (&self.peers, &self.local) } else { (&self.local, &self.peers) };
         let both = Group::new(first.members().nodes().chain(last.members().nodes()))?;

@@ -1,5 +1,5 @@
 //! The collectives that one member starts: the program's buffers and handlers, for the
-//! messages of [`summons`].
+//! messages of [`active_protocol`].
 //!
 //! Invariant: a handler is a function of the kind that its algorithm names, and the root's buffers are
 //! valid until its callback has run.
@@ -12,16 +12,16 @@ use core::ptr;
 
 use kernel_rma::{Action, Message};
 
+use super::active_protocol::{self, Envelope, Kind};
 use super::algorithm;
-use super::errand::{Errand, count_down};
 use super::geometry::{self, Geometry};
-use super::summons::{self, Envelope, Kind};
+use super::root_state::{RootState, count_down};
 use super::xfer::Counted;
 use crate::pami::buffer::Buffer;
 use crate::pami::context::{self, Context, State};
 use crate::pami::datatype::{self, Function, Operator, Typed};
 use crate::pami::endpoint::Endpoint;
-use crate::pami::message::{self, CONTRIBUTION, Descriptor, Outgoing, SUMMONS};
+use crate::pami::message::{self, CONTRIBUTION, Descriptor, Outgoing, REQUEST};
 use crate::pami::status::{Event, Fault, Result, Status, answer, require};
 use crate::runtime;
 
@@ -73,19 +73,19 @@ union Handler {
 #[derive(Default)]
 pub(in crate::pami) struct Active {
     handlers: BTreeMap<(Kind, u16), (Handler, usize)>,
-    pub(super) errands: BTreeMap<u32, Errand>,
+    pub(super) roots: BTreeMap<u32, RootState>,
     tokens: u32,
 }
 
 impl Active {
-    /// Drops every handler and callback. An errand stays, since data may still land in it.
+    /// Drops every handler and callback. A root's state stays, since data may still land in it.
     pub(in crate::pami) fn silence(&mut self) {
         self.handlers.clear();
-        self.errands.values_mut().for_each(|errand| errand.event = Event::NONE);
+        self.roots.values_mut().for_each(|root_state| root_state.event = Event::NONE);
     }
 }
 
-/// The callback of a step of the errand with this token.
+/// The callback of a step of the root's state with this token.
 fn step(token: u32) -> Event {
     Event(Some(count_down), token as usize)
 }
@@ -110,24 +110,24 @@ pub(super) fn start(
     });
     require(is_set, "the dispatch id is not set for this collective on this context")?;
     let call = Envelope::new(kind, dispatch, geometry.id, token, command.buffer.len()?);
-    let (course, header_len) =
-        (summons::Errand::new(call, root, geometry.size())?, command.header_len);
+    let (protocol, header_len) =
+        (active_protocol::RootProtocol::new(call, root, geometry.size())?, command.header_len);
     // SAFETY: the module's invariant.
     let headers =
-        unsafe { Buffer::lent(command.headers, header_len.saturating_mul(course.blocks())) }?;
-    let data = command.buffer.data(course.blocks())?;
+        unsafe { Buffer::lent(command.headers, header_len.saturating_mul(protocol.blocks())) }?;
+    let data = command.buffer.data(protocol.blocks())?;
 
     // All that can fail comes before the first message.
-    let messages = course.summonses().map(|summons| {
-        let header = &headers.bytes()[summons.header * header_len..][..header_len];
-        let payload = data.part(summons.data.start, summons.data.len()).produce(&Function::Copy)?;
-        let to = geometry.member(summons.member, context.offset)?;
-        Ok((to, outgoing(SUMMONS, summons.envelope, header, payload)?))
+    let messages = protocol.requests().map(|request| {
+        let header = &headers.bytes()[request.header * header_len..][..header_len];
+        let payload = data.part(request.data.start, request.data.len()).produce(&Function::Copy)?;
+        let to = geometry.member(request.member, context.offset)?;
+        Ok((to, outgoing(REQUEST, request.envelope, header, payload)?))
     });
     let messages = messages.collect::<Result<Vec<_>>>()?;
-    let errand = Errand {
-        staged: Buffer::zeroed(course.staging())?,
-        course,
+    let root_state = RootState {
+        staged: Buffer::zeroed(protocol.staging())?,
+        protocol,
         status: Status::SUCCESS,
         event: if kind == Kind::Broadcast { done } else { Event::NONE },
         data,
@@ -135,7 +135,7 @@ pub(super) fn start(
         cookie: if kind == Kind::Reduce { command.cookie } else { 0 },
     };
     context.enter(|_, state| {
-        state.active.errands.insert(token, errand);
+        state.active.roots.insert(token, root_state);
         if kind == Kind::Broadcast {
             state.outbox.report(step(token), Ok(()));
         }
@@ -147,7 +147,11 @@ pub(super) fn start(
 }
 
 /// Runs a member's handler.
-pub(in crate::pami) fn summoned(context: &Context, header: &[u8], message: &Message<'_>) -> Action {
+pub(in crate::pami) fn take_request(
+    context: &Context,
+    header: &[u8],
+    message: &Message<'_>,
+) -> Action {
     let Some((envelope, header)) = Envelope::split(header) else { return Action::Reject };
     let Envelope { kind, token, len, .. } = envelope;
     let handler =
@@ -161,9 +165,9 @@ pub(in crate::pami) fn summoned(context: &Context, header: &[u8], message: &Mess
         (context.handle(), context.origin(message), header.as_ptr(), header.len());
     let (mut descriptor, mut operation) = (Descriptor::PLAIN, datatype::COPY);
     // At the root, the handler's callback is that of the whole collective.
-    let at_root = |change: &mut dyn FnMut(&mut Errand)| {
+    let at_root = |change: &mut dyn FnMut(&mut RootState)| {
         root == context.endpoint()
-            && context.enter(|_, state| state.active.errands.get_mut(&token).map(change).is_some())
+            && context.enter(|_, state| state.active.roots.get_mut(&token).map(change).is_some())
     };
     if kind.is_outward() {
         let len = message.payload_len();
@@ -182,7 +186,7 @@ pub(in crate::pami) fn summoned(context: &Context, header: &[u8], message: &Mess
                     &raw mut descriptor,
                 )
             };
-            let is_root = at_root(&mut |errand| errand.event = descriptor.event());
+            let is_root = at_root(&mut |root_state| root_state.event = descriptor.event());
             (if is_root { step(token) } else { descriptor.event() }, descriptor.resolve(len))
         });
     }
@@ -207,14 +211,14 @@ pub(in crate::pami) fn summoned(context: &Context, header: &[u8], message: &Mess
     }
     let mut payload =
         descriptor.resolve(len).and_then(|(data, function)| Ok((data.produce(&function)?, data)));
-    let is_root = at_root(&mut |errand| {
-        errand.event = descriptor.event();
+    let is_root = at_root(&mut |root_state| {
+        root_state.event = descriptor.event();
         if let (Kind::Reduce, Ok((_, data))) = (kind, &payload) {
             match data
-                .function(operation, errand.cookie)
+                .function(operation, root_state.cookie)
                 .and_then(|function| Operator::new(function, false))
             {
-                Ok(operator) => errand.operator = Some(operator),
+                Ok(operator) => root_state.operator = Some(operator),
                 Err(fault) => payload = Err(fault),
             }
         }
@@ -240,18 +244,18 @@ pub(in crate::pami) fn contributed(
     message: &Message<'_>,
 ) -> Action {
     let Some((answer, _)) = Envelope::split(header) else { return Action::Reject };
-    let place = |errand: &Errand| {
-        let range = errand.course.place(answer, message.payload_len());
+    let place = |root_state: &RootState| {
+        let range = root_state.protocol.place(answer, message.payload_len());
         let range = range.or(Err(Fault::Invalid("a member's handler has named bad data")))?;
-        let (staged, bytes) = (&errand.staged, datatype::find(datatype::BYTE)?);
+        let (staged, bytes) = (&root_state.staged, datatype::find(datatype::BYTE)?);
         let all = match answer.kind {
-            // SAFETY: the errand keeps the buffer until all its receives have ended.
+            // SAFETY: the root's state keeps the buffer until all its receives have ended.
             Kind::Reduce => unsafe { Typed::new(staged.address(), bytes, 0, staged.len()) }?,
-            _ => errand.data.clone(),
+            _ => root_state.data.clone(),
         };
         Ok((all.part(range.start, range.len()), Function::Copy))
     };
-    match context.enter(|_, state| state.active.errands.get(&answer.token).map(place)) {
+    match context.enter(|_, state| state.active.roots.get(&answer.token).map(place)) {
         Some(place) => {
             message::accept(context, message.payload_len(), || (step(answer.token), place))
         }
@@ -272,7 +276,7 @@ unsafe extern "C" fn PAMI_AMCollective_dispatch_set(
         let (context, (_, xfer)) = (context::find(context)?, algorithm::find(algorithm)?);
         let dispatch = message::id(dispatch)?;
         let kind = xfer
-            .summons()
+            .active_kind()
             .ok_or(Fault::Invalid("the algorithm is not that of an active-message collective"))?;
         // SAFETY: every field is a pointer.
         require(unsafe { handler.address } != 0, "the handler is null")?;

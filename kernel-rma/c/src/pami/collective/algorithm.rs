@@ -6,8 +6,8 @@
 use alloc::sync::Arc;
 use core::ffi::{CStr, c_char, c_uint};
 
+use super::active_protocol;
 use super::geometry::{self, Geometry};
-use super::summons;
 use crate::pami::kind;
 use crate::pami::status::{Fault, NO_MEMORY, Result, Status, answer, given};
 use crate::runtime::{Handles, Lock};
@@ -34,12 +34,12 @@ impl Xfer {
     }
 
     /// What it is, if one member starts it.
-    pub(super) fn summons(self) -> Option<summons::Kind> {
+    pub(super) fn active_kind(self) -> Option<active_protocol::Kind> {
         Some(match self {
-            Self::AmBroadcast => summons::Kind::Broadcast,
-            Self::AmScatter => summons::Kind::Scatter,
-            Self::AmGather => summons::Kind::Gather,
-            Self::AmReduce => summons::Kind::Reduce,
+            Self::AmBroadcast => active_protocol::Kind::Broadcast,
+            Self::AmScatter => active_protocol::Kind::Scatter,
+            Self::AmGather => active_protocol::Kind::Gather,
+            Self::AmReduce => active_protocol::Kind::Reduce,
             _ => return None,
         })
     }

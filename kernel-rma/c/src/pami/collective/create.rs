@@ -11,7 +11,7 @@ use kernel_rma::group::Entry;
 use kernel_rma::{Members, Rank};
 
 use super::part::{Kind, Part};
-use super::{geometry, line};
+use super::{geometry, queue};
 use crate::pami::attribute::{self, Configuration};
 use crate::pami::buffer::items;
 use crate::pami::client::{self, Client};
@@ -82,7 +82,7 @@ impl Creation<'_> {
         }
         match parent.or(made) {
             Some(geometry) => {
-                line::add(geometry, Part::for_node(Kind::Barrier, context, self.event))
+                queue::add(geometry, Part::for_node(Kind::Barrier, context, self.event))
             }
             None => context.enter(|_, state| state.outbox.report(self.event, Ok(()))),
         }
@@ -204,7 +204,7 @@ extern "C" fn PAMI_Geometry_destroy(
         require(geometry.slot == client.slot, "the geometry is another client's")?;
         require(geometry.id != 0, "the world geometry ends with its client")?;
         geometry::remove(core::mem::take(handle));
-        line::add(geometry, Part::for_node(Kind::Leave, context, Event(callback, cookie)));
+        queue::add(geometry, Part::for_node(Kind::Leave, context, Event(callback, cookie)));
         Ok(())
     })
 }
@@ -237,7 +237,7 @@ unsafe extern "C" fn PAMI_Geometry_update(
         // SAFETY: the module's invariant.
         let known = unsafe { items(list, count) }?.iter().all(|entry| entry.name == OPTIMIZE);
         require(known, "a geometry has no such attribute")?;
-        line::add(geometry, Part::for_node(Kind::Barrier, context, Event(callback, cookie)));
+        queue::add(geometry, Part::for_node(Kind::Barrier, context, Event(callback, cookie)));
         Ok(())
     })
 }

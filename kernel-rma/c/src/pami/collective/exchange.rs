@@ -1,5 +1,5 @@
 //! The buffers of a collective whose geometry has several members on a node.
-//! [`crowd`](super::crowd) says what travels.
+//! [`multi_endpoint`](super::multi_endpoint) says what travels.
 
 use alloc::vec::Vec;
 use core::cmp::Reverse;
@@ -7,8 +7,8 @@ use core::ops::Range;
 
 use kernel_rma::collective::{Blocks, Call};
 
-use super::crowd::{Block, Flow};
 use super::geometry::Geometry;
+use super::multi_endpoint::{Block, Flow};
 use super::part::{Kind, Part};
 use crate::pami::buffer::Buffer;
 use crate::pami::status::Result;

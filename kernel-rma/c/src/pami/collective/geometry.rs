@@ -94,13 +94,13 @@ impl Geometry {
     }
 
     /// Whether some node has several members.
-    pub(super) fn is_crowded(&self) -> bool {
+    pub(super) fn is_multi_endpoint(&self) -> bool {
         self.size() > self.group.size() as usize
     }
 
     /// Where a node has one member, any of its contexts stands for it.
     pub(super) fn rank_of(&self, endpoint: Endpoint) -> Option<usize> {
-        if self.is_crowded() {
+        if self.is_multi_endpoint() {
             return self.endpoints.iter().position(|&member| member == endpoint);
         }
         self.group.rank_of(endpoint.task()).map(|rank| rank.0 as usize)
@@ -114,7 +114,7 @@ impl Geometry {
         }
     }
 
-    /// The members' ranks on each node of a crowded geometry, in the group's order.
+    /// The members' ranks on each node of a multi-endpoint geometry, in the group's order.
     pub(super) fn by_node(&self) -> Vec<Vec<usize>> {
         let mut nodes = alloc::vec![Vec::new(); self.group.size() as usize];
         for (rank, endpoint) in self.endpoints.iter().enumerate() {

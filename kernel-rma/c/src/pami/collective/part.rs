@@ -1,4 +1,4 @@
-//! One member's share of one collective, with its data in rows, as the core takes it.
+//! One member's share of one collective, with its data made contiguous, as the core takes it.
 
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -31,7 +31,7 @@ pub(super) enum Kind {
 
 /// How data is shared out among the members.
 #[derive(Clone)]
-pub(super) enum Cut {
+pub(super) enum Partition {
     /// It is not.
     Whole,
     /// Into blocks of this length.
@@ -43,29 +43,32 @@ pub(super) enum Cut {
 pub(super) struct Side {
     /// `None` for one that this member does not use.
     pub(super) data: Option<Typed>,
-    pub(super) cut: Cut,
+    pub(super) partition: Partition,
 }
 
-/// A side in a row: where it is, or else in a copy.
-pub(super) struct Row {
+/// A side as contiguous bytes: where it is, or else in a copy.
+pub(super) struct Contiguous {
     pub(super) buffer: Buffer,
-    cut: Cut,
+    partition: Partition,
     /// For a copy: each piece of the program's data, which follow one another in it.
     pieces: Vec<Typed>,
 }
 
-impl Row {
-    const EMPTY: Self = Self { buffer: Buffer::EMPTY, cut: Cut::Whole, pieces: Vec::new() };
+impl Contiguous {
+    const EMPTY: Self =
+        Self { buffer: Buffer::EMPTY, partition: Partition::Whole, pieces: Vec::new() };
 
-    fn new(Side { data, cut }: Side, apart_from: &Buffer) -> Result<Self> {
-        let Some(data) = data else { return Ok(Self { cut, ..Self::EMPTY }) };
-        if let Some(buffer) = data.row().filter(|row| !row.overlaps(apart_from)) {
-            return Ok(Self { buffer, cut, pieces: Vec::new() });
+    fn new(Side { data, partition }: Side, apart_from: &Buffer) -> Result<Self> {
+        let Some(data) = data else { return Ok(Self { partition, ..Self::EMPTY }) };
+        if let Some(buffer) =
+            data.contiguous().filter(|contiguous| !contiguous.overlaps(apart_from))
+        {
+            return Ok(Self { buffer, partition, pieces: Vec::new() });
         }
-        let Cut::Ranges(mut ranges) = cut else {
+        let Partition::Ranges(mut ranges) = partition else {
             return Ok(Self {
                 buffer: Buffer::zeroed(data.len())?,
-                cut,
+                partition,
                 pieces: Vec::from([data]),
             });
         };
@@ -75,7 +78,7 @@ impl Row {
             *range = end..end.checked_add(range.len()).ok_or(OVERFLOW)?;
             end = range.end;
         }
-        Ok(Self { buffer: Buffer::zeroed(end)?, cut: Cut::Ranges(ranges), pieces })
+        Ok(Self { buffer: Buffer::zeroed(end)?, partition: Partition::Ranges(ranges), pieces })
     }
 
     fn each_piece(&mut self, mut each: impl FnMut(&Typed, &mut [u8])) {
@@ -88,15 +91,19 @@ impl Row {
 
     /// The bytes that concern the member with this rank.
     pub(super) fn block(&self, rank: usize) -> Range<usize> {
-        match &self.cut {
-            Cut::Whole => 0..self.buffer.len(),
-            Cut::Even(len) => rank * len..(rank + 1) * len,
-            Cut::Ranges(ranges) => ranges[rank].clone(),
+        match &self.partition {
+            Partition::Whole => 0..self.buffer.len(),
+            Partition::Even(len) => rank * len..(rank + 1) * len,
+            Partition::Ranges(ranges) => ranges[rank].clone(),
         }
     }
 
     fn blocks(&self) -> Blocks<'_> {
-        if let Cut::Ranges(ranges) = &self.cut { Blocks::of::<u8>(ranges) } else { Blocks::EVEN }
+        if let Partition::Ranges(ranges) = &self.partition {
+            Blocks::of::<u8>(ranges)
+        } else {
+            Blocks::EVEN
+        }
     }
 }
 
@@ -104,8 +111,8 @@ pub(super) struct Part {
     pub(super) kind: Kind,
     /// `None` if the call is made once for the whole node.
     pub(super) rank: Option<usize>,
-    pub(super) input: Row,
-    pub(super) output: Row,
+    pub(super) input: Contiguous,
+    pub(super) output: Contiguous,
     pub(super) operator: Option<Operator>,
     context: &'static Context,
     /// What the context was called when the call was made.
@@ -115,7 +122,7 @@ pub(super) struct Part {
 
 impl Part {
     pub(super) fn for_node(kind: Kind, context: &'static Context, event: Event) -> Self {
-        let (input, output, handle) = (Row::EMPTY, Row::EMPTY, context.handle());
+        let (input, output, handle) = (Contiguous::EMPTY, Contiguous::EMPTY, context.handle());
         Self { kind, rank: None, input, output, operator: None, context, handle, event }
     }
 
@@ -127,9 +134,9 @@ impl Part {
         output: Side,
         operator: Option<Operator>,
     ) -> Result<Self> {
-        let output = Row::new(output, &Buffer::EMPTY)?;
-        let mut input = Row::new(input, &output.buffer)?;
-        input.each_piece(|piece, row| piece.pack(row, &Function::Copy));
+        let output = Contiguous::new(output, &Buffer::EMPTY)?;
+        let mut input = Contiguous::new(input, &output.buffer)?;
+        input.each_piece(|piece, contiguous| piece.pack(contiguous, &Function::Copy));
         Ok(Self { rank: Some(rank), input, output, operator, ..self })
     }
 
@@ -162,7 +169,8 @@ impl Part {
             return;
         }
         if outcome.is_ok() {
-            self.output.each_piece(|piece, row| piece.consume(0, row, &Function::Copy));
+            self.output
+                .each_piece(|piece, contiguous| piece.consume(0, contiguous, &Function::Copy));
         }
         self.context.enter(|_, state| state.outbox.report(self.event, outcome));
     }

@@ -10,8 +10,8 @@ use core::ops::Range;
 
 use super::algorithm::{self, Xfer};
 use super::geometry::Geometry;
-use super::part::{Cut, Kind, Part, Side};
-use super::{active, line};
+use super::part::{Kind, Part, Partition, Side};
+use super::{active, queue};
 use crate::pami::buffer::items;
 use crate::pami::context;
 use crate::pami::datatype::{self, Operator, Typed};
@@ -90,7 +90,7 @@ impl<N: Copy + TryInto<usize>> Counted<N> {
 
     /// All of it if it is `used`, and else nothing of it is looked at.
     fn whole(&self, used: bool) -> Result<Side> {
-        Ok(Side { data: used.then(|| self.data(1)).transpose()?, cut: Cut::Whole })
+        Ok(Side { data: used.then(|| self.data(1)).transpose()?, partition: Partition::Whole })
     }
 }
 
@@ -102,16 +102,16 @@ trait Shared {
 impl Shared for Counted {
     fn side(&self, used: bool, members: usize) -> Result<Side> {
         if !used {
-            return Ok(Side { data: None, cut: Cut::Even(0) });
+            return Ok(Side { data: None, partition: Partition::Even(0) });
         }
-        Ok(Side { data: Some(self.data(members)?), cut: Cut::Even(self.len()?) })
+        Ok(Side { data: Some(self.data(members)?), partition: Partition::Even(self.len()?) })
     }
 }
 
 impl<N: Copy + TryInto<usize>> Shared for Listed<N> {
     fn side(&self, used: bool, members: usize) -> Result<Side> {
         if !used {
-            return Ok(Side { data: None, cut: Cut::Ranges(Vec::new()) });
+            return Ok(Side { data: None, partition: Partition::Ranges(Vec::new()) });
         }
         let size = datatype::find(self.ty)?.size();
         // SAFETY: the module's invariant.
@@ -125,7 +125,7 @@ impl<N: Copy + TryInto<usize>> Shared for Listed<N> {
         let ranges = lists.map(range).collect::<Result<Vec<Range<usize>>>>()?;
         let end = ranges.iter().map(|range| range.end).max().unwrap_or(0);
         let data = Counted { address: self.address, ty: self.ty, count: () }.first(end)?;
-        Ok(Side { data: Some(data), cut: Cut::Ranges(ranges) })
+        Ok(Side { data: Some(data), partition: Partition::Ranges(ranges) })
     }
 }
 
@@ -205,10 +205,11 @@ impl Member<'_> {
             )?;
             call.receive.first(input.len())
         };
-        let output = Side { data: has_result.then(result).transpose()?, cut: Cut::Whole };
+        let output =
+            Side { data: has_result.then(result).transpose()?, partition: Partition::Whole };
         let commutative = call.flag != 0 && kind != Kind::ExclusiveScan;
         let operator = call.operator(&input, commutative)?;
-        Ok((kind, Side { data: Some(input), cut: Cut::Whole }, output, Some(operator)))
+        Ok((kind, Side { data: Some(input), partition: Partition::Whole }, output, Some(operator)))
     }
 
     fn reduce_scatter(&self, call: &Reducing<*const usize>) -> Result<Meaning> {
@@ -223,11 +224,11 @@ impl Member<'_> {
         require(end <= call.send.len()?, "the counts add up to more than the send buffer")?;
         let (input, output) = (call.send.first(end)?, call.receive.first(ranges[self.rank].len())?);
         let operator = call.operator(&input, call.flag != 0)?;
-        let input = Side { data: Some(input), cut: Cut::Ranges(ranges) };
+        let input = Side { data: Some(input), partition: Partition::Ranges(ranges) };
         Ok((
             Kind::ReduceScatter,
             input,
-            Side { data: Some(output), cut: Cut::Whole },
+            Side { data: Some(output), partition: Partition::Whole },
             Some(operator),
         ))
     }
@@ -237,7 +238,7 @@ impl Member<'_> {
         type Even = Counted;
         type Wide = Listed<usize>;
         type Narrow = Listed<c_int>;
-        let nothing = || Side { data: None, cut: Cut::Whole };
+        let nothing = || Side { data: None, partition: Partition::Whole };
         // SAFETY: the module's invariant.
         unsafe {
             match xfer {
@@ -272,7 +273,7 @@ impl Member<'_> {
                 Xfer::Alltoallv => self.alltoall::<Wide>(command.view()),
                 Xfer::AlltoallvInt => self.alltoall::<Narrow>(command.view()),
                 Xfer::AmBroadcast | Xfer::AmScatter | Xfer::AmGather | Xfer::AmReduce => {
-                    unreachable!("it is a summons")
+                    unreachable!("it is an active-message collective")
                 }
             }
         }
@@ -310,13 +311,13 @@ unsafe extern "C" fn PAMI_Collective(context: usize, xfer: *const Header) -> Sta
             (algorithm::find(header.algorithm)?, Event(header.done, header.cookie));
         let rank = geometry.rank_of(context.endpoint()).filter(|_| geometry.slot == context.slot);
         let rank = rank.ok_or(Fault::Invalid("the context is not in the geometry"))?;
-        if let Some(kind) = xfer.summons() {
+        if let Some(kind) = xfer.active_kind() {
             // SAFETY: the module's invariant. All four start alike.
             return active::start(context, &geometry, rank, kind, unsafe { command.view() }, event);
         }
         let (kind, input, output, operator) =
             Member { geometry: &geometry, rank }.read(xfer, command)?;
-        line::add(
+        queue::add(
             geometry,
             Part::for_node(kind, context, event).of_member(rank, input, output, operator)?,
         );

@@ -19,15 +19,15 @@ const ROUNDS_PER_NAP: usize = 4096;
 impl Context {
     /// Polls once, runs the callbacks that are due, and says whether anything happened.
     fn step(&self) -> bool {
-        let Some(mut turn) = self.gate.turn() else { return false };
+        let Some(mut advancing) = self.gate.try_lock_advance() else { return false };
         collective::drive();
         let budget = |state: &mut State| if state.outbox.goes_first() { 0 } else { BUDGET };
-        let worked = turn.advance(budget, |port, state, due, work| {
+        let worked = advancing.advance(budget, |port, state, due, work| {
             state.inbox.collect(port, due);
             state.outbox.advance(port, self.world, work > 0, due) | (work > 0)
         });
-        let (handle, called) = (self.handle(), !turn.own.is_empty());
-        for (event, outcome) in turn.own.drain(..) {
+        let (handle, called) = (self.handle(), !advancing.own.is_empty());
+        for (event, outcome) in advancing.own.drain(..) {
             event.fire(handle, outcome);
         }
         self.posts.run(handle) | worked | called
@@ -48,8 +48,8 @@ impl kernel_rma::Companion for Companion {
             false if context.handle() == 0 => context.step(),
             false => context.step_if_unlocked(),
         };
-        let attended = all().filter(|context| context.attended.load(Relaxed));
-        attended.fold(false, |worked, context| advance(context) | worked)
+        let auto_advanced = all().filter(|context| context.auto_advanced.load(Relaxed));
+        auto_advanced.fold(false, |worked, context| advance(context) | worked)
     }
 }
 

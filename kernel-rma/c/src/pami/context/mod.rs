@@ -72,7 +72,7 @@ pub(super) struct Context {
     /// Zero while the program does not have it.
     handle: AtomicUsize,
     /// Whether the other interfaces advance it. This and the next carry no data, so are relaxed.
-    attended: AtomicBool,
+    auto_advanced: AtomicBool,
     /// Whether its client is gone, so that what arrives is dropped.
     closed: AtomicBool,
 }
@@ -132,7 +132,7 @@ impl Context {
             lock: ProgramLock::default(),
             posts: Posts::default(),
             handle: AtomicUsize::new(0),
-            attended: AtomicBool::new(false),
+            auto_advanced: AtomicBool::new(false),
             closed: AtomicBool::new(false),
         })
     }
@@ -184,8 +184,8 @@ impl Context {
     pub(super) fn retire(&self) -> Result {
         let deadline = runtime::now().after(PATIENCE);
         let _turn = loop {
-            if let Some(turn) = self.gate.turn() {
-                break turn;
+            if let Some(advancing) = self.gate.try_lock_advance() {
+                break advancing;
             }
             require(runtime::now() < deadline, "a context is in one of its callbacks")?;
             self.world.node().device().relax();
@@ -198,7 +198,7 @@ impl Context {
             state.active.silence();
             state.in_fence_region = false;
         });
-        // SAFETY: the module's invariant, and `find` gives copies. Relaxed: the turn orders it.
+        // SAFETY: the module's invariant, and `find` gives copies. Relaxed: the advance lock orders it.
         unsafe { HANDLES.remove(self.handle.swap(0, Relaxed)) };
         Ok(())
     }
@@ -206,7 +206,7 @@ impl Context {
     /// Has a retired context drop what arrives, and complete what it has sent.
     pub(super) fn close(&self) {
         self.closed.store(true, Relaxed);
-        self.attended.store(true, Relaxed);
+        self.auto_advanced.store(true, Relaxed);
         self.enter(|_, state| state.outbox.fence(None, Event::NONE));
     }
 
@@ -217,7 +217,7 @@ impl Context {
     /// Undoes [`close`](Self::close), once no node sends for the last client.
     pub(super) fn reopen(&self) {
         self.closed.store(false, Relaxed);
-        self.attended.store(false, Relaxed);
+        self.auto_advanced.store(false, Relaxed);
         self.enter(|_, state| {
             state.inbox.forget_headers();
             state.outbox.forget_failure();
@@ -247,7 +247,7 @@ unsafe extern "C" fn PAMI_Context_createv(
             context.lock.release();
             // Release: pairs with `Context::handle`.
             context.handle.store(*out, Release);
-            context.attended.store(true, Relaxed);
+            context.auto_advanced.store(true, Relaxed);
         }
         Ok(())
     })

@@ -1,7 +1,7 @@
 //! A context's operations, from their calls to their callbacks.
 //!
 //! What finds no room waits in a queue for its endpoint, so a stalled peer holds up no other. What
-//! has started is a flight, if anyone is to hear of it, until its handle is complete.
+//! has started is in flight, if anyone is to hear of it, until its handle is complete.
 
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
@@ -15,7 +15,7 @@ use crate::runtime::World;
 /// The place of an operation or a fence in the order of the calls.
 type Serial = u64;
 
-struct Flight {
+struct InFlight {
     handle: Handle,
     event: Event,
     purpose: Purpose,
@@ -26,11 +26,11 @@ enum Purpose {
     Fence,
 }
 
-/// A flight whose handle is the world's. The core's fence on this context knows nothing of it.
+/// An operation whose handle is the world's. The core's fence on this context knows nothing of it.
 struct Foreign {
     serial: Serial,
     to: Endpoint,
-    flight: Flight,
+    entry: InFlight,
 }
 
 struct Fence {
@@ -52,7 +52,7 @@ pub(in crate::pami) struct Outbox {
     serial: Serial,
     /// No queue is empty.
     queues: BTreeMap<(u32, u8), VecDeque<(Serial, Request)>>,
-    flights: Vec<Flight>,
+    in_flight: Vec<InFlight>,
     foreign: Vec<Foreign>,
     fences: Vec<Fence>,
     reports: Reports,
@@ -77,29 +77,29 @@ impl Reports {
         }
     }
 
-    /// Reports a flight if it has ended, and says whether it goes on.
+    /// Reports an operation if it has ended, and says whether it goes on.
     #[inline]
-    fn follow(&mut self, port: &mut Port, flight: &Flight) -> bool {
-        let outcome = match port.is_complete(flight.handle) {
+    fn follow(&mut self, port: &mut Port, entry: &InFlight) -> bool {
+        let outcome = match port.is_complete(entry.handle) {
             Ok(false) => return true,
             outcome => outcome.map(drop),
         };
-        let outcome = match &flight.purpose {
+        let outcome = match &entry.purpose {
             Purpose::Operation(Some(work)) => {
-                outcome.and_then(|()| work.finish(port, flight.handle)).map_err(Fault::from)
+                outcome.and_then(|()| work.finish(port, entry.handle)).map_err(Fault::from)
             }
             Purpose::Operation(None) => outcome.map_err(Fault::from),
             Purpose::Fence => self.unheard.take().map_or(outcome.map_err(Fault::from), Err),
         };
-        release(port, [Some(flight.handle), None]);
-        self.add(flight.event, outcome);
+        release(port, [Some(entry.handle), None]);
+        self.add(entry.event, outcome);
         false
     }
 }
 
 fn release(port: &mut Port, handles: [Option<Handle>; 2]) {
     for handle in handles.into_iter().flatten() {
-        port.release(handle).expect("a flight's handle is released once");
+        port.release(handle).expect("an operation's handle is released once");
     }
 }
 
@@ -185,11 +185,11 @@ impl Outbox {
         let (is_foreign, mut work) = (matches!(work, Work::Scattered(_)), Some(work));
         for (handle, event) in handles.into_iter().zip([local, remote]) {
             let Some(handle) = handle else { continue };
-            let flight = Flight { handle, event, purpose: Purpose::Operation(work.take()) };
+            let entry = InFlight { handle, event, purpose: Purpose::Operation(work.take()) };
             if is_foreign {
-                self.foreign.push(Foreign { serial, to, flight });
-            } else if self.reports.follow(port, &flight) {
-                self.flights.push(flight);
+                self.foreign.push(Foreign { serial, to, entry });
+            } else if self.reports.follow(port, &entry) {
+                self.in_flight.push(entry);
             }
         }
     }
@@ -214,7 +214,7 @@ impl Outbox {
         self.went_first
     }
 
-    /// Moves everything on, and adds to `due`. Says whether it has started anything. A flight can
+    /// Moves everything on, and adds to `due`. Says whether it has started anything. An operation can
     /// only have ended if the core has `worked`.
     #[inline]
     pub(super) fn advance(
@@ -225,11 +225,11 @@ impl Outbox {
         due: &mut Due,
     ) -> bool {
         if worked {
-            self.flights.retain(|flight| self.reports.follow(port, flight));
+            self.in_flight.retain(|entry| self.reports.follow(port, entry));
         }
         if !self.foreign.is_empty() {
             world.context().lock(|port| {
-                self.foreign.retain(|foreign| self.reports.follow(port, &foreign.flight))
+                self.foreign.retain(|foreign| self.reports.follow(port, &foreign.entry))
             });
         }
         let started = !self.queues.is_empty() && self.start_queued(port, world);
@@ -285,9 +285,9 @@ impl Outbox {
                 Some(to) => port.start_fence(to, handle),
                 None => port.start_fence_all(handle),
             };
-            let flight = Flight { handle, event: fence.event, purpose: Purpose::Fence };
+            let entry = InFlight { handle, event: fence.event, purpose: Purpose::Fence };
             match started {
-                Ok(()) if self.reports.follow(port, &flight) => self.flights.push(flight),
+                Ok(()) if self.reports.follow(port, &entry) => self.in_flight.push(entry),
                 Ok(()) => {}
                 Err(error) => {
                     release(port, [Some(handle), None]);
@@ -303,7 +303,7 @@ impl Outbox {
 
     pub(super) fn is_empty(&self) -> bool {
         self.queues.is_empty()
-            && self.flights.is_empty()
+            && self.in_flight.is_empty()
             && self.foreign.is_empty()
             && self.fences.is_empty()
     }
@@ -313,8 +313,8 @@ impl Outbox {
         for (_, request) in self.queues.values_mut().flatten() {
             (request.local, request.remote) = (Event::NONE, Event::NONE);
         }
-        let foreign = self.foreign.iter_mut().map(|foreign| &mut foreign.flight);
-        self.flights.iter_mut().chain(foreign).for_each(|flight| flight.event = Event::NONE);
+        let foreign = self.foreign.iter_mut().map(|foreign| &mut foreign.entry);
+        self.in_flight.iter_mut().chain(foreign).for_each(|entry| entry.event = Event::NONE);
         self.fences.clear();
         self.reports.due.clear();
     }

@@ -58,8 +58,8 @@ impl Work {
         };
         match self {
             Self::Send(message) => message.start(port, to, notify),
-            Self::Put(near, far) => port.put(*near, *far, notify),
-            Self::Get(near, far) => port.get(*near, *far, notify),
+            Self::Put(origin, target) => port.put(*origin, *target, notify),
+            Self::Get(origin, target) => port.get(*origin, *target, notify),
             Self::Update(update) => {
                 update.start(port, handles[0].or(handles[1]).expect("it is watched"))
             }

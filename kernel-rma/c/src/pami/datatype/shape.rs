@@ -136,7 +136,7 @@ impl Type {
         self.layout.extent() as isize
     }
 
-    /// Whether its repetition is one row from the origin.
+    /// Whether its repetition is contiguous from the origin.
     #[inline]
     pub(in crate::pami) fn is_dense(&self) -> bool {
         let layout = &self.layout;

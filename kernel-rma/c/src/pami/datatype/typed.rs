@@ -1,6 +1,6 @@
 //! Data in the program's memory: some bytes of the endless repetition of a type.
 //!
-//! Invariant: those bytes are valid for as long as a [`Typed`], or a row that it has given, is used.
+//! Invariant: those bytes are valid for as long as a [`Typed`], or a buffer that it has given, is used.
 #![expect(unsafe_code, reason = "walks the program's memory")]
 
 use alloc::sync::Arc;
@@ -51,12 +51,13 @@ impl Typed {
         Self { start: self.start + offset, len: len.min(self.len - offset), ..self.clone() }
     }
 
-    /// Its bytes where they are, if they are one row.
+    /// Its bytes where they are, if they are contiguous.
     #[inline]
-    pub(in crate::pami) fn row(&self) -> Option<Buffer> {
+    pub(in crate::pami) fn contiguous(&self) -> Option<Buffer> {
         // SAFETY: the module's invariant.
-        let row = || unsafe { Buffer::lent(self.origin.wrapping_add(self.start), self.len) }.ok();
-        (self.len == 0 || self.ty.is_dense()).then(row)?
+        let contiguous =
+            || unsafe { Buffer::lent(self.origin.wrapping_add(self.start), self.len) }.ok();
+        (self.len == 0 || self.ty.is_dense()).then(contiguous)?
     }
 
     /// The data function with this value, checked for these bytes.
@@ -115,10 +116,10 @@ impl Typed {
         });
     }
 
-    /// What `function` makes of its bytes, in a row. That is a copy only if it has to be.
+    /// What `function` makes of its bytes, made contiguous. That is a copy only if it has to be.
     pub(in crate::pami) fn produce(&self, function: &Function) -> Result<Buffer> {
-        if let Some(row) = self.row().filter(|_| function.is_copy()) {
-            return Ok(row);
+        if let Some(contiguous) = self.contiguous().filter(|_| function.is_copy()) {
+            return Ok(contiguous);
         }
         self.check_atoms(function)?;
         let mut packed = Buffer::zeroed(self.len)?;

@@ -1,7 +1,7 @@
 //! The target's side of active messages.
 //!
 //! Invariant: what a descriptor names is valid until its callback has run, and a handler is a function
-//! that the program has given for that purpose. A landing outlives the core's use of its sink.
+//! that the program has given for that purpose. An `Incoming` outlives the core's use of its sink.
 #![expect(unsafe_code, reason = "calls the program, and lends its buffers to the core")]
 
 use alloc::collections::BTreeMap;
@@ -12,7 +12,7 @@ use core::ptr;
 use kernel_rma::{Action, Handle, Message, Receive};
 
 use super::dispatch::{Dispatch, Hint, Hints};
-use super::{AHEAD, CONTRIBUTION, IMMEDIATE, SEQUEL, SUMMONS, long_header};
+use super::{AHEAD, CONTRIBUTION, IMMEDIATE, REQUEST, SEQUEL, long_header};
 use crate::pami::buffer::Buffer;
 use crate::pami::collective;
 use crate::pami::context::{Context, Due, Port};
@@ -65,13 +65,13 @@ impl Descriptor {
 struct Sink(Typed, Function);
 
 fn consume(cookie: usize, offset: usize, piece: &[u8]) {
-    // SAFETY: the cookie is the address of a sink, which its landing keeps.
+    // SAFETY: the cookie is the address of a sink, which its `Incoming` keeps.
     let Sink(data, function) = unsafe { &*ptr::with_exposed_provenance(cookie) };
     data.consume(offset, piece, function);
 }
 
 /// A payload on its way in.
-struct Landing {
+struct Incoming {
     handle: Handle,
     event: Event,
     _sink: Option<Arc<Sink>>,
@@ -81,7 +81,7 @@ struct Landing {
 #[derive(Default)]
 pub(in crate::pami) struct Inbox {
     dispatches: Vec<Option<Dispatch>>,
-    landings: Vec<Landing>,
+    incoming: Vec<Incoming>,
     /// The long header of each origin's next message.
     headers: BTreeMap<Endpoint, Buffer>,
 }
@@ -101,11 +101,11 @@ impl Inbox {
     /// Adds the callbacks of the payloads that have landed to `due`.
     #[inline]
     pub(in crate::pami) fn collect(&mut self, port: &mut Port, due: &mut Due) {
-        self.landings.retain(|landing| {
-            let outcome = port.is_complete(landing.handle);
+        self.incoming.retain(|incoming| {
+            let outcome = port.is_complete(incoming.handle);
             if outcome != Ok(false) {
-                let outcome = outcome.and(port.release(landing.handle));
-                due.push((landing.event, outcome.map_err(Into::into)));
+                let outcome = outcome.and(port.release(incoming.handle));
+                due.push((incoming.event, outcome.map_err(Into::into)));
             }
             outcome == Ok(false)
         });
@@ -114,7 +114,7 @@ impl Inbox {
     /// Drops every handler and callback.
     pub(in crate::pami) fn silence(&mut self) {
         self.dispatches.clear();
-        self.landings.iter_mut().for_each(|landing| landing.event = Event::NONE);
+        self.incoming.iter_mut().for_each(|incoming| incoming.event = Event::NONE);
     }
 
     /// No header is still on its way in.
@@ -154,7 +154,7 @@ fn deliver(
     message: &Message<'_>,
 ) -> Action {
     match id {
-        SUMMONS => collective::summoned(context, header, message),
+        REQUEST => collective::take_request(context, header, message),
         CONTRIBUTION => collective::contributed(context, header, message),
         _ => dispatch.map_or(Action::Again, |dispatch| dispatch.run(context, header, message)),
     }
@@ -236,21 +236,21 @@ fn land(
 ) -> Action {
     let Ok(handle) = context.enter(|port, _| port.handle()) else { return Action::Again };
     let (event, place) = ask();
-    let mut landing = Landing { handle, event, _sink: None, _registration: None };
+    let mut incoming = Incoming { handle, event, _sink: None, _registration: None };
     let receive = place.and_then(|(data, function)| {
-        if let Some(row) = data.row().filter(|_| function.is_copy()) {
+        if let Some(contiguous) = data.contiguous().filter(|_| function.is_copy()) {
             // With no room for a region, the data comes in packets.
             if hints.enable(Hint::UseRdma) && len > IMMEDIATE
                 // SAFETY: the module's invariant.
-                && let Ok(registration) = unsafe { Registration::new(context.world, &row) }
+                && let Ok(registration) = unsafe { Registration::new(context.world, &contiguous) }
             {
-                return Ok(Receive::copy(landing._registration.insert(registration).span()));
+                return Ok(Receive::copy(incoming._registration.insert(registration).span()));
             }
             // SAFETY: the module's invariant.
-            return Ok(Receive::copy(unsafe { row.span() }));
+            return Ok(Receive::copy(unsafe { contiguous.span() }));
         }
         data.check_atoms(&function)?;
-        let (atom, sink) = (function.atom(), landing._sink.insert(Arc::new(Sink(data, function))));
+        let (atom, sink) = (function.atom(), incoming._sink.insert(Arc::new(Sink(data, function))));
         Ok(Receive::consume(&consume, Arc::as_ptr(sink).expose_provenance(), atom))
     });
     if let (Err(fault), false) = (receive, event.is_wanted()) {
@@ -258,7 +258,7 @@ fn land(
     }
     context.enter(|port, state| match receive {
         Ok(receive) => {
-            state.inbox.landings.push(landing);
+            state.inbox.incoming.push(incoming);
             receive.notify(handle).into()
         }
         Err(fault) => {

@@ -94,12 +94,12 @@ impl Memregion {
     }
 
     /// All of a region of this task's.
-    pub(super) fn near(&self, world: &World) -> Result<Span> {
+    pub(super) fn origin(&self, world: &World) -> Result<Span> {
         self.entry(world).map(|entry| entry.0)
     }
 
     /// The start of a region at `to`, and its length.
-    pub(super) fn far(&self, to: Endpoint) -> Result<(Remote, usize)> {
+    pub(super) fn target(&self, to: Endpoint) -> Result<(Remote, usize)> {
         self.check(to.rank.0, "the remote memory region is not the destination's")?;
         let key = Key::from_bits(u64::from(self.key[0]) | u64::from(self.key[1]) << 32);
         Ok((Remote::new(to, key), self.len))

@@ -8,7 +8,7 @@ use core::ffi::c_uint;
 use kernel_rma::{Remote, Span};
 
 use super::region::Memregion;
-use super::scattered::{Near, Scattered, Way};
+use super::scattered::{Direction, Origin, Scattered};
 use crate::pami::buffer::Buffer;
 use crate::pami::context::{self, Request, Work};
 use crate::pami::datatype;
@@ -50,9 +50,9 @@ type Types = [usize; 2];
 
 /// Where the two sides start.
 struct Ends {
-    near: Near,
-    far: Remote,
-    /// The offset of `far` in its region and the region's length, if those are known.
+    origin: Origin,
+    target: Remote,
+    /// The offset of `target` in its region and the region's length, if those are known.
     within: Option<(usize, usize)>,
 }
 
@@ -64,8 +64,8 @@ impl Places for Addresses {
     fn ends(&self, _: &World, to: kernel_rma::Endpoint) -> Result<Ends> {
         require(self.local != 0 && self.remote != 0, "the local or the remote address is null")?;
         Ok(Ends {
-            near: Near::Address(self.local),
-            far: space::remote(to, self.remote)?,
+            origin: Origin::Address(self.local),
+            target: space::remote(to, self.remote)?,
             within: None,
         })
     }
@@ -73,11 +73,12 @@ impl Places for Addresses {
 
 impl Places for Regions<'_> {
     fn ends(&self, world: &World, to: kernel_rma::Endpoint) -> Result<Ends> {
-        let (span, (far, len)) = (given(self.local)?.near(world)?, given(self.remote)?.far(to)?);
-        let near = Near::Region(span, self.local_offset);
+        let (span, (target, len)) =
+            (given(self.local)?.origin(world)?, given(self.remote)?.target(to)?);
+        let origin = Origin::Region(span, self.local_offset);
         Ok(Ends {
-            near,
-            far: far.at(self.remote_offset as u64),
+            origin,
+            target: target.at(self.remote_offset as u64),
             within: Some((self.remote_offset, len)),
         })
     }
@@ -88,37 +89,51 @@ const OUTSIDE: [Fault; 2] = [
     Fault::Invalid("the transfer reaches outside the remote memory region"),
 ];
 
-fn row(way: Way, Ends { near, far, within }: Ends, bytes: usize) -> Result<Work> {
+fn contiguous(
+    direction: Direction,
+    Ends { origin, target, within }: Ends,
+    bytes: usize,
+) -> Result<Work> {
     if within.is_some_and(|(offset, len)| offset.saturating_add(bytes) > len) {
         return Err(OUTSIDE[1]);
     }
-    let near = match near {
+    let origin = match origin {
         // SAFETY: the module's invariant.
-        Near::Address(address) => unsafe { Buffer::lent(address, bytes)?.span() },
-        Near::Region(span, offset) => {
+        Origin::Address(address) => unsafe { Buffer::lent(address, bytes)?.span() },
+        Origin::Region(span, offset) => {
             span.slice(offset..offset.saturating_add(bytes)).or(Err(OUTSIDE[0]))?
         }
     };
-    Ok(if way == Way::Put { Work::Put(near, far) } else { Work::Get(near, far) })
+    Ok(if direction == Direction::Put {
+        Work::Put(origin, target)
+    } else {
+        Work::Get(origin, target)
+    })
 }
 
 fn scattered(
-    way: Way,
-    Ends { near, far, within }: Ends,
+    direction: Direction,
+    Ends { origin, target, within }: Ends,
     types: [alloc::sync::Arc<datatype::Type>; 2],
 ) -> Result<Work> {
     let local =
-        if let Near::Region(span, offset) = near { Some((offset, span.len())) } else { None };
+        if let Origin::Region(span, offset) = origin { Some((offset, span.len())) } else { None };
     for ((within, ty), outside) in [local, within].into_iter().zip(&types).zip(OUTSIDE) {
         if let Some((offset, len)) = within {
             ty.layout().check_within(offset as u64, len as u64).or(Err(outside))?;
         }
     }
-    Ok(Work::Scattered(Scattered { way, near, far, types }))
+    Ok(Work::Scattered(Scattered { direction, origin, target, types }))
 }
 
 impl<P: Places, T, R> Parameters<P, T, R> {
-    fn transfer(&self, context: usize, way: Way, types: Option<Types>, remote: Callback) -> Result {
+    fn transfer(
+        &self,
+        context: usize,
+        direction: Direction,
+        types: Option<Types>,
+        remote: Callback,
+    ) -> Result {
         let context = context::find(context)?;
         let (to, world, bytes) = (context.peer(self.dest)?, context.world, self.bytes);
         let types = match types {
@@ -127,10 +142,10 @@ impl<P: Places, T, R> Parameters<P, T, R> {
         };
         let work = match types.filter(|types| !types.iter().all(|ty| ty.is_dense())) {
             _ if bytes == 0 => Work::Put(Span::EMPTY, Remote::new(to, kernel_rma::Key::NONE)),
-            None => row(way, self.places.ends(world, to)?, bytes)?,
+            None => contiguous(direction, self.places.ends(world, to)?, bytes)?,
             Some([local, remote]) => {
                 let types = [local.prefix(bytes)?, remote.prefix(bytes)?];
-                scattered(way, self.places.ends(world, to.rank.into())?, types)?
+                scattered(direction, self.places.ends(world, to.rank.into())?, types)?
             }
         };
         let (local, remote) = (Event(self.done, self.cookie), Event(remote, self.cookie));
@@ -139,12 +154,12 @@ impl<P: Places, T, R> Parameters<P, T, R> {
 }
 
 macro_rules! calls {
-    ($($name:ident: $way:ident, $parameters:ty, |$p:ident| $types:expr, $remote:expr;)*) => {$(
+    ($($name:ident: $direction:ident, $parameters:ty, |$p:ident| $types:expr, $remote:expr;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(context: usize, parameters: Option<&$parameters>) -> Status {
             answer(stringify!($name), || {
                 let $p = given(parameters)?;
-                $p.transfer(context, Way::$way, $types, $remote)
+                $p.transfer(context, Direction::$direction, $types, $remote)
             })
         }
     )*};

@@ -1,14 +1,14 @@
 //! What the root of an [active](super::active) collective keeps until it is over.
 
-use super::summons;
+use super::active_protocol;
 use crate::pami::buffer::Buffer;
 use crate::pami::context;
 use crate::pami::datatype::{Function, Operator, Typed};
 use crate::pami::status::{Event, Result, Status};
 
 /// A collective at its root.
-pub(super) struct Errand {
-    pub(super) course: summons::Errand,
+pub(super) struct RootState {
+    pub(super) protocol: active_protocol::RootProtocol,
     pub(super) status: Status,
     pub(super) event: Event,
     /// The root's buffer.
@@ -19,32 +19,32 @@ pub(super) struct Errand {
     pub(super) cookie: usize,
 }
 
-impl Errand {
+impl RootState {
     fn combine(&mut self) -> Result {
         if let Some(operator) = self.operator.as_ref().filter(|_| self.staged.len() > 0) {
-            let result = self.course.fold(operator.reduction, self.staged.bytes_mut())?;
+            let result = self.protocol.fold(operator.reduction, self.staged.bytes_mut())?;
             self.data.consume(0, result, &Function::Copy);
         }
         Ok(())
     }
 }
 
-/// The callback of each of an errand's sends or receives.
+/// The callback of each of a root's sends or receives.
 pub(super) extern "C" fn count_down(handle: usize, token: usize, status: Status) {
     let Ok(context) = context::find(handle) else { return };
     let token = token as u32;
     let ended = context.enter(|_, state| {
-        let errand = state.active.errands.get_mut(&token)?;
-        if errand.status == Status::SUCCESS {
-            errand.status = status;
+        let root_state = state.active.roots.get_mut(&token)?;
+        if root_state.status == Status::SUCCESS {
+            root_state.status = status;
         }
-        errand.course.step().then(|| state.active.errands.remove(&token))?
+        root_state.protocol.step().then(|| state.active.roots.remove(&token))?
     });
     match ended {
-        Some(mut errand) if errand.status == Status::SUCCESS => {
-            errand.event.fire(handle, errand.combine())
+        Some(mut root_state) if root_state.status == Status::SUCCESS => {
+            root_state.event.fire(handle, root_state.combine())
         }
-        Some(errand) => errand.event.tell(handle, errand.status),
+        Some(root_state) => root_state.event.tell(handle, root_state.status),
         None => {}
     }
 }

@@ -27,7 +27,7 @@ struct Round {
     exchange: Option<Exchange>,
 }
 
-struct Line {
+struct Queue {
     geometry: Arc<Geometry>,
     rounds: VecDeque<Round>,
     /// Whether the core has the first round.
@@ -39,8 +39,8 @@ struct Line {
 }
 
 /// By the address of their geometry.
-static LINES: Lock<BTreeMap<usize, Line>> = Lock::new(BTreeMap::new());
-/// The queues whose first round has ended, and how. The core's callback cannot wait for [`LINES`].
+static QUEUES: Lock<BTreeMap<usize, Queue>> = Lock::new(BTreeMap::new());
+/// The queues whose first round has ended, and how. The core's callback cannot wait for [`QUEUES`].
 static ENDED: Lock<Vec<(usize, Result)>> = Lock::new(Vec::new());
 /// Whether [`ENDED`] has an entry. It is written under that lock, and only spares idle advances the
 /// lock, so it is relaxed.
@@ -48,9 +48,9 @@ static ANY_ENDED: AtomicBool = AtomicBool::new(false);
 
 /// Puts `part` behind its member's earlier ones.
 pub(super) fn add(geometry: Arc<Geometry>, part: Part) {
-    let (mut lines, key) = (LINES.lock(), Arc::as_ptr(&geometry).addr());
+    let (mut queues, key) = (QUEUES.lock(), Arc::as_ptr(&geometry).addr());
     let wanted = if part.rank.is_some() { geometry.local } else { 1 };
-    let Line { rounds, finished, next, .. } = lines.entry(key).or_insert_with(|| Line {
+    let Queue { rounds, finished, next, .. } = queues.entry(key).or_insert_with(|| Queue {
         geometry,
         rounds: VecDeque::new(),
         running: false,
@@ -68,19 +68,19 @@ pub(super) fn add(geometry: Arc<Geometry>, part: Part) {
         Some(round) => round.parts.push(part),
         None => rounds.push_back(Round { parts: Vec::from([part]), wanted, exchange: None }),
     }
-    advance(&mut lines, key, None);
+    advance(&mut queues, key, None);
 }
 
 #[inline]
 pub(in crate::pami) fn drive() {
     if ANY_ENDED.load(Relaxed)
-        && let Some(mut lines) = LINES.try_lock()
+        && let Some(mut queues) = QUEUES.try_lock()
     {
         let mut noted = ENDED.lock();
         ANY_ENDED.store(false, Relaxed);
         let ended = core::mem::take(&mut *noted);
         drop(noted);
-        ended.into_iter().for_each(|(key, outcome)| advance(&mut lines, key, Some(outcome)));
+        ended.into_iter().for_each(|(key, outcome)| advance(&mut queues, key, Some(outcome)));
     }
 }
 
@@ -92,24 +92,24 @@ fn note_end(_: &mut Port<Device>, completion: Completion) -> Step {
 }
 
 /// Finishes a queue's first round if it has an `outcome`, and starts the next that has all its parts.
-fn advance(lines: &mut BTreeMap<usize, Line>, key: usize, mut outcome: Option<Result>) {
-    let Some(line) = lines.get_mut(&key) else { return };
+fn advance(queues: &mut BTreeMap<usize, Queue>, key: usize, mut outcome: Option<Result>) {
+    let Some(queue) = queues.get_mut(&key) else { return };
     loop {
         if let Some(outcome) = outcome
-            && let Some(Round { mut parts, exchange, .. }) = line.rounds.pop_front()
+            && let Some(Round { mut parts, exchange, .. }) = queue.rounds.pop_front()
         {
-            (line.running, line.finished) = (false, line.finished + 1);
+            (queue.running, queue.finished) = (false, queue.finished + 1);
             let outcome = outcome
                 .and_then(|()| exchange.map_or(Ok(()), |exchange| exchange.deliver(&mut parts)));
             parts.into_iter().for_each(|part| part.finish(outcome));
         }
-        outcome = match line.rounds.front_mut() {
-            None => return drop(lines.remove(&key)),
-            Some(round) if line.running || round.parts.len() < round.wanted => break,
+        outcome = match queue.rounds.front_mut() {
+            None => return drop(queues.remove(&key)),
+            Some(round) if queue.running || round.parts.len() < round.wanted => break,
             Some(round) if round.parts[0].kind == Kind::Leave => Some(Ok(())),
-            Some(round) => round.start(&line.geometry, key).err().map(Err),
+            Some(round) => round.start(&queue.geometry, key).err().map(Err),
         };
-        line.running = outcome.is_none();
+        queue.running = outcome.is_none();
     }
 }
 
@@ -119,7 +119,7 @@ impl Round {
         if self.parts.iter().any(|part| part.kind != kind) {
             return Err(ErrorKind::CallsDiffer.into());
         }
-        if let Some(flow) = kind.flow().filter(|_| geometry.is_crowded()) {
+        if let Some(flow) = kind.flow().filter(|_| geometry.is_multi_endpoint()) {
             self.parts.sort_unstable_by_key(|part| part.rank);
             self.exchange = Some(Exchange::new(geometry, flow, &self.parts)?);
         }

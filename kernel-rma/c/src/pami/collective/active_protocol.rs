@@ -1,11 +1,11 @@
 //! Collectives that one member starts, as active messages between that root and each member.
 //!
 //! ```text
-//! SUMMONS(envelope, header; data)   ->   the member's handler says where its data goes, or is
+//! REQUEST(envelope, header; data)   ->   the member's handler says where its data goes, or is
 //!                                   <-   CONTRIBUTION(envelope; data), in a gather or a reduce
 //! ```
 //!
-//! The root is summoned too, but for a broadcast. A member that has no data to give still answers,
+//! The root gets a request too, but for a broadcast. A member that has no data to give still answers,
 //! with a [refusal](Envelope::refusal), so the root never waits in vain.
 
 use core::ops::Range;
@@ -33,7 +33,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    /// Whether the data goes out with the summons. If not, it comes back.
+    /// Whether the data goes out with the request. If not, it comes back.
     pub(super) fn is_outward(self) -> bool {
         matches!(self, Self::Broadcast | Self::Scatter)
     }
@@ -70,7 +70,7 @@ struct Wire {
 }
 
 impl Envelope {
-    /// That of a call, for [`Errand::new`].
+    /// That of a call, for [`RootProtocol::new`].
     pub(super) fn new(kind: Kind, dispatch: u16, group: u32, token: u32, len: usize) -> Self {
         Self { kind, dispatch, group, token, len, member: 0, refused: false }
     }
@@ -113,7 +113,7 @@ impl Envelope {
 
 /// One message for the root to send.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Summons {
+pub(super) struct Request {
     /// Whom it is for.
     pub(super) member: usize,
     /// The start of its header.
@@ -126,14 +126,14 @@ pub(super) struct Summons {
 
 /// A collective at its root.
 #[derive(Clone, Debug)]
-pub(super) struct Errand {
+pub(super) struct RootProtocol {
     call: Envelope,
     root: usize,
     members: usize,
     steps: usize,
 }
 
-impl Errand {
+impl RootProtocol {
     /// # Errors
     ///
     /// `Overflow` if all members' data together exceeds a `usize`.
@@ -159,13 +159,13 @@ impl Errand {
     }
 
     /// All that the root sends.
-    pub(super) fn summonses(&self) -> impl Iterator<Item = Summons> {
+    pub(super) fn requests(&self) -> impl Iterator<Item = Request> {
         let kind = self.call.kind;
         let called = move |member: &usize| kind != Kind::Broadcast || *member != self.root;
         (0..self.members).filter(called).map(move |member| {
             let header = member % self.blocks();
             let data = if kind.is_outward() { self.block(header) } else { 0..0 };
-            Summons { member, envelope: Envelope { member, ..self.call }, header, data }
+            Request { member, envelope: Envelope { member, ..self.call }, header, data }
         })
     }
 
@@ -173,7 +173,7 @@ impl Errand {
     ///
     /// # Errors
     ///
-    /// `Rejected` for a refusal, and `Malformed` for what answers no summons of this errand.
+    /// `Rejected` for a refusal, and `Malformed` for what answers no request of this collective.
     pub(super) fn place(&self, answer: Envelope, len: usize) -> Result<Range<usize>> {
         let is_ours = Envelope { member: 0, refused: false, ..answer } == self.call
             && answer.member < self.members
@@ -212,14 +212,14 @@ mod tests {
 
     use super::*;
 
-    fn errand(kind: Kind) -> Errand {
-        Errand::new(Envelope::new(kind, 5, 6, 7, 10), 1, 3).unwrap()
+    fn root(kind: Kind) -> RootProtocol {
+        RootProtocol::new(Envelope::new(kind, 5, 6, 7, 10), 1, 3).unwrap()
     }
 
     #[test]
-    fn each_kind_summons_its_members_with_their_headers_and_data() {
+    fn each_kind_sends_its_members_their_headers_and_data() {
         let sent =
-            |kind| Vec::from_iter(errand(kind).summonses().map(|s| (s.member, s.header, s.data)));
+            |kind| Vec::from_iter(root(kind).requests().map(|s| (s.member, s.header, s.data)));
         assert_eq!(sent(Kind::Broadcast), [(0, 0, 0..10), (2, 0, 0..10)]);
         assert_eq!(sent(Kind::Scatter), [(0, 0, 0..10), (1, 1, 10..20), (2, 2, 20..30)]);
         assert_eq!(sent(Kind::Gather), [(0, 0, 0..0), (1, 1, 0..0), (2, 2, 0..0)]);
@@ -228,10 +228,10 @@ mod tests {
 
     #[test]
     fn only_a_true_answer_is_given_a_place() {
-        let errand = errand(Kind::Gather);
-        let bytes = errand.summonses().last().unwrap().envelope.to_bytes();
+        let root = root(Kind::Gather);
+        let bytes = root.requests().last().unwrap().envelope.to_bytes();
         let (answer, _) = Envelope::split(&bytes).unwrap();
-        let place = |answer, len| errand.place(answer, len).map_err(kernel_rma::Error::kind);
+        let place = |answer, len| root.place(answer, len).map_err(kernel_rma::Error::kind);
         assert_eq!(place(answer, 10), Ok(20..30));
         assert_eq!(place(answer.refusal(), 0), Err(ErrorKind::Rejected));
         assert_eq!(place(answer, 11), Err(ErrorKind::Malformed));
