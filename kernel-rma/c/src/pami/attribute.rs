@@ -42,13 +42,13 @@ pub(super) struct Configuration {
 ///
 /// # Safety
 ///
-/// The module's invariant.
+/// Unless `list` is null, it leads to `count` writable configurations.
 pub(super) unsafe fn fill<V: Into<Value>>(
     list: *mut Configuration,
     count: usize,
     value: impl Fn(c_uint) -> Option<V>,
 ) -> Result {
-    // SAFETY: the caller's word.
+    // SAFETY: `fill` requires `count` writable configurations at `list`.
     let list = unsafe { items_mut(list, count) }?;
     let values = list.iter().map(|entry| value(entry.name)).collect::<Option<Vec<_>>>();
     let values = values.ok_or(Fault::Invalid("the object has no such attribute"))?;
@@ -111,7 +111,7 @@ unsafe extern "C" fn PAMI_Client_query(
 ) -> Status {
     answer("PAMI_Client_query", || {
         let world = client::find(client)?.world;
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program pass `count` configurations at `list`.
         unsafe { fill(list, count, |name| of_client(world, name)) }
     })
 }
@@ -131,7 +131,7 @@ unsafe extern "C" fn PAMI_Context_query(
     answer("PAMI_Context_query", || {
         context::find(context)?;
         let value = |name| (name == DISPATCH_ID_MAX).then_some(usize::from(message::IDS) - 1);
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program pass `count` configurations at `list`.
         unsafe { fill(list, count, value) }
     })
 }
@@ -158,7 +158,7 @@ unsafe extern "C" fn PAMI_Dispatch_query(
             302 => Some(message::LARGEST_ATOM),
             _ => None,
         };
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program pass `count` configurations at `list`.
         unsafe { fill(list, count, value) }
     })
 }

@@ -96,12 +96,12 @@ impl Buffer {
 
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
-        // SAFETY: the module's invariant.
+        // SAFETY: the buffer owns its bytes, or `lent`'s caller keeps them valid while it is used.
         unsafe { self.memory().as_ref() }
     }
 
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the module's invariant.
+        // SAFETY: as in `bytes`, and the buffer is borrowed exclusively.
         unsafe { self.memory().as_mut() }
     }
 
@@ -110,7 +110,8 @@ impl Buffer {
     /// The bytes stay valid, and are left alone, until each operation on the span is locally complete.
     #[inline]
     pub(super) unsafe fn span(&self) -> Span {
-        // SAFETY: the caller's word.
+        // SAFETY: this function's caller keeps the bytes valid and untouched until local
+        // completion.
         unsafe { Span::from_raw(self.memory()) }
     }
 }
@@ -120,7 +121,7 @@ impl Buffer {
 /// Unless `start` is null, it leads to `len` items that last for `'a`.
 pub(super) unsafe fn items<'a, T>(start: *const T, len: usize) -> Result<&'a [T]> {
     check(start, len)?;
-    // SAFETY: the caller's word.
+    // SAFETY: `start` is not null, so by this function's contract it leads to `len` items.
     Ok(if len == 0 { &[] } else { unsafe { slice::from_raw_parts(start, len) } })
 }
 
@@ -129,6 +130,7 @@ pub(super) unsafe fn items<'a, T>(start: *const T, len: usize) -> Result<&'a [T]
 /// As for [`items`], and nothing else uses them.
 pub(super) unsafe fn items_mut<'a, T>(start: *mut T, len: usize) -> Result<&'a mut [T]> {
     check(start, len)?;
-    // SAFETY: the caller's word.
+    // SAFETY: `start` is not null, so by this function's contract it leads to `len` items that
+    // nothing else uses.
     Ok(if len == 0 { &mut [] } else { unsafe { slice::from_raw_parts_mut(start, len) } })
 }

@@ -115,7 +115,7 @@ extern "C" fn PAMI_Client_destroy(handle: Option<&mut usize>) -> Status {
         let client = find(*handle)?;
         client.contexts().try_for_each(Context::retire)?;
         client.destroy()?;
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI forbids using a client while it is destroyed, so nothing borrows its entry.
         unsafe { CLIENTS.remove(core::mem::take(handle)) };
         vacate(client.slot);
         Ok(runtime::close(Interface::Pami)?)

@@ -154,7 +154,7 @@ impl Event {
     #[inline]
     pub(super) fn tell(self, context: usize, status: Status) {
         if let Self(Some(function), cookie) = self {
-            // SAFETY: the module's invariant.
+            // SAFETY: the program gave this as an event function, with this cookie.
             unsafe { function(context, cookie, status) };
         }
     }

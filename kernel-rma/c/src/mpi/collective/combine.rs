@@ -49,7 +49,8 @@ impl Combiner {
         let caller = Arc::new(Caller::new(op, datatype)?);
         let (context, size) =
             (Address::of(Arc::as_ptr(&caller)).0, datatype.size().max(1) as usize);
-        // SAFETY: the module's invariant; and the kernel takes any bytes, at any alignment.
+        // SAFETY: the combiner keeps the `Caller` at `context` as long as the reduction, which one
+        // collective uses at a time. The kernel takes any bytes, at any alignment.
         let reduction =
             unsafe { Reduction::from_function(kernel, context, size, 1, op.commutative) }?;
         Ok(Self { reduction, padded: None, _caller: Some(caller) })
@@ -148,7 +149,7 @@ impl Drop for Caller {
 }
 
 unsafe fn kernel(caller: usize, target: *mut u8, source: *const u8, count: usize) {
-    // SAFETY: the module's invariant.
+    // SAFETY: the word is the address of the `Caller` that this reduction's `Combiner` keeps alive.
     let caller = unsafe { &*ptr::with_exposed_provenance::<Caller>(caller) };
     caller.combine(Address::of(target), Address::of(source), count);
 }

@@ -222,7 +222,8 @@ impl Job {
 
     pub(super) fn start(&self, handle: Handle) -> Result {
         let (call, input, output) = self.call();
-        // SAFETY: the module's invariant.
+        // SAFETY: the ranges are the job's, and its request keeps it unchanged until the collective
+        // ends.
         Ok(unsafe { self.team.start_raw(&call, input, output, handle) }?)
     }
 

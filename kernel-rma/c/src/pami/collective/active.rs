@@ -112,7 +112,7 @@ pub(super) fn start(
     let call = Envelope::new(kind, dispatch, geometry.id, token, command.buffer.len()?);
     let (protocol, header_len) =
         (active_protocol::RootProtocol::new(call, root, geometry.size())?, command.header_len);
-    // SAFETY: the module's invariant.
+    // SAFETY: PAMI has the root pass a header for each block. They are copied before this returns.
     let headers =
         unsafe { Buffer::lent(command.headers, header_len.saturating_mul(protocol.blocks())) }?;
     let data = command.buffer.data(protocol.blocks())?;
@@ -172,7 +172,7 @@ pub(in crate::pami) fn take_request(
     if kind.is_outward() {
         let len = message.payload_len();
         return message::accept(context, len, || {
-            // SAFETY: the module's invariant.
+            // SAFETY: the handler was set for a broadcast or scatter, so it has this signature.
             unsafe {
                 (handler.receive)(
                     own,
@@ -190,7 +190,7 @@ pub(in crate::pami) fn take_request(
             (if is_root { step(token) } else { descriptor.event() }, descriptor.resolve(len))
         });
     }
-    // SAFETY: the module's invariant.
+    // SAFETY: the handler was set for this kind of collective, so it has that kind's signature.
     unsafe {
         match kind {
             Kind::Gather => {

@@ -106,7 +106,8 @@ impl Algorithms {
 
     pub(super) fn withdraw(&self) {
         for &handle in self.0.lock().iter() {
-            // SAFETY: the module's invariant.
+            // SAFETY: PAMI forbids naming an algorithm while its geometry is destroyed, so nothing
+            // borrows its entry.
             unsafe { ALGORITHMS.remove(handle) };
         }
     }

@@ -139,7 +139,7 @@ unsafe extern "C" fn PAMI_Geometry_create_taskrange(
 ) -> Status {
     let creation = Creation { client, out, parent, id, context, event: Event(callback, cookie) };
     let tasks = |client: Client| {
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program pass `count` ranges, which last through this call.
         let ranges = unsafe { items(ranges, count) }?;
         for &[low, high] in ranges {
             require(low <= high, "a range ends before it starts")?;
@@ -166,7 +166,7 @@ unsafe extern "C" fn PAMI_Geometry_create_tasklist(
     cookie: usize,
 ) -> Status {
     let creation = Creation { client, out, parent, id, context, event: Event(callback, cookie) };
-    // SAFETY: the module's invariant.
+    // SAFETY: PAMI has the program pass `count` tasks, which last through this call.
     let tasks = |_| unsafe { items(tasks, count) }.map(Vec::from);
     answer("PAMI_Geometry_create_tasklist", || creation.of_tasks(offset, tasks))
 }
@@ -185,7 +185,7 @@ unsafe extern "C" fn PAMI_Geometry_create_endpointlist(
     cookie: usize,
 ) -> Status {
     let creation = Creation { client, out, parent: 0, id, context, event: Event(callback, cookie) };
-    // SAFETY: the module's invariant.
+    // SAFETY: PAMI has the program pass `count` endpoints, which last through this call.
     let endpoints = |_| unsafe { items(endpoints, count) }.map(Vec::from);
     answer("PAMI_Geometry_create_endpointlist", || creation.of(endpoints))
 }
@@ -217,7 +217,7 @@ unsafe extern "C" fn PAMI_Geometry_query(
 ) -> Status {
     answer("PAMI_Geometry_query", || {
         geometry::find(handle)?;
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program pass `count` configurations at `list`.
         unsafe { attribute::fill(list, count, |name| (name == OPTIMIZE).then_some(0)) }
     })
 }
@@ -234,7 +234,7 @@ unsafe extern "C" fn PAMI_Geometry_update(
     answer("PAMI_Geometry_update", || {
         let geometry = geometry::find(handle)?;
         let context = context_of(geometry.slot, context)?;
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program pass `count` configurations at `list`.
         let known = unsafe { items(list, count) }?.iter().all(|entry| entry.name == OPTIMIZE);
         require(known, "a geometry has no such attribute")?;
         queue::add(geometry, Part::for_node(Kind::Barrier, context, Event(callback, cookie)));

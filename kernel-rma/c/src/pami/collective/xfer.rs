@@ -73,7 +73,8 @@ fn bytes(count: impl TryInto<usize>, size: usize) -> Result<usize> {
 impl<N: Copy> Counted<N> {
     /// The first `len` bytes of data.
     fn first(&self, len: usize) -> Result<Typed> {
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program keep a collective's buffers valid until its callback has
+        // run.
         unsafe { Typed::new(self.address, datatype::find(self.ty)?, 0, len) }
     }
 }
@@ -114,7 +115,7 @@ impl<N: Copy + TryInto<usize>> Shared for Listed<N> {
             return Ok(Side { data: None, partition: Partition::Ranges(Vec::new()) });
         }
         let size = datatype::find(self.ty)?.size();
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program pass a count and a displacement for each member.
         let lists =
             unsafe { items(self.counts, members)?.iter().zip(items(self.displacements, members)?) };
         let range = |(&count, &displacement): (&N, &N)| match bytes(count, size)? {
@@ -215,7 +216,7 @@ impl Member<'_> {
     fn reduce_scatter(&self, call: &Reducing<*const usize>) -> Result<Meaning> {
         let (size, mut ranges, mut end) =
             (datatype::find(call.receive.ty)?.size(), Vec::new(), 0usize);
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program pass a receive count for each member.
         for &count in unsafe { items(call.receive.count, self.geometry.size()) }? {
             let start = end;
             end = start.checked_add(bytes(count, size)?).ok_or(OVERFLOW)?;
@@ -239,7 +240,8 @@ impl Member<'_> {
         type Wide = Listed<usize>;
         type Narrow = Listed<c_int>;
         let nothing = || Side { data: None, partition: Partition::Whole };
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the command be the structure that its algorithm names, which each arm
+        // views it as.
         unsafe {
             match xfer {
                 Xfer::Barrier => Ok((Kind::Barrier, nothing(), nothing(), None)),
@@ -295,7 +297,7 @@ impl Command {
     ///
     /// `T` is the structure that the algorithm names, and the result does not outlast the call.
     unsafe fn view<'a, T>(self) -> &'a T {
-        // SAFETY: the caller's word.
+        // SAFETY: by this function's contract the command is a `T`, and lasts for `'a`.
         unsafe { &*self.0.cast() }
     }
 }
@@ -303,7 +305,7 @@ impl Command {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PAMI_Collective(context: usize, xfer: *const Header) -> Status {
     answer("PAMI_Collective", || {
-        // SAFETY: the module's invariant.
+        // SAFETY: unless it is null, the program's `pami_xfer_t` is valid through this call.
         let (context, header) = (context::find(context)?, given(unsafe { xfer.as_ref() })?);
         // SAFETY: it is not null. The reference would not reach past the header.
         let command = Command(unsafe { &raw const (*xfer).command });
@@ -312,7 +314,8 @@ unsafe extern "C" fn PAMI_Collective(context: usize, xfer: *const Header) -> Sta
         let rank = geometry.rank_of(context.endpoint()).filter(|_| geometry.slot == context.slot);
         let rank = rank.ok_or(Fault::Invalid("the context is not in the geometry"))?;
         if let Some(kind) = xfer.active_kind() {
-            // SAFETY: the module's invariant. All four start alike.
+            // SAFETY: the algorithm is an active-message collective, and all four such commands
+            // start alike.
             return active::start(context, &geometry, rank, kind, unsafe { command.view() }, event);
         }
         let (kind, input, output, operator) =

@@ -49,7 +49,8 @@ impl<S, T> Gate<S, T> {
     #[inline]
     pub(super) fn enter<R>(&self, access: impl FnOnce(&mut Port, &mut S) -> R) -> R {
         let _guard = self.mutex.lock();
-        // SAFETY: the module's invariant. A handler locks the mutex again before its port expires.
+        // SAFETY: the mutex is held, which gives this thread the port and the state. A handler
+        // locks it again before its port expires.
         unsafe {
             let port = match *self.lent.get() {
                 Some(mut port) => port.as_mut(),

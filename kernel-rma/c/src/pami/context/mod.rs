@@ -183,7 +183,7 @@ impl Context {
     /// has started goes on, and what arrives waits.
     pub(super) fn retire(&self) -> Result {
         let deadline = runtime::now().after(PATIENCE);
-        let _turn = loop {
+        let _advancing = loop {
             if let Some(advancing) = self.gate.try_lock_advance() {
                 break advancing;
             }
@@ -198,7 +198,8 @@ impl Context {
             state.active.silence();
             state.in_fence_region = false;
         });
-        // SAFETY: the module's invariant, and `find` gives copies. Relaxed: the advance lock orders it.
+        // SAFETY: PAMI forbids using a context while it is destroyed, and `find` gives only copies.
+        // Relaxed: the advance lock orders it.
         unsafe { HANDLES.remove(self.handle.swap(0, Relaxed)) };
         Ok(())
     }

@@ -30,11 +30,12 @@ pub(super) struct Posts(AtomicPtr<Item>);
 impl Posts {
     /// # Safety
     ///
-    /// The module's invariant holds for `item` from now on.
+    /// `item` stays valid, and nothing else uses it, until its function has finished.
     unsafe fn push(&self, item: NonNull<Item>, function: Function, cookie: usize) {
         // Release: pairs with the swap in `run`.
         _ = self.0.fetch_update(Release, Relaxed, |next| {
-            // SAFETY: the caller's word, and it is not yet on the stack.
+            // SAFETY: `push` requires a valid item that nothing else uses, and it is not yet on the
+            // stack.
             unsafe { item.write(Item { next, function, cookie }) };
             Some(item.as_ptr())
         });
@@ -55,7 +56,8 @@ impl Posts {
         // Acquire: pairs with `push`.
         let (mut newest, mut oldest) = (self.0.swap(ptr::null_mut(), Acquire), ptr::null_mut());
         let mut finished = false;
-        // SAFETY: the module's invariant. An item is read before its function can give it away.
+        // SAFETY: this thread has taken the whole stack, so it alone has the items. Each is read
+        // before its function can give it away.
         unsafe {
             while let Some(item) = newest.as_mut() {
                 (newest, item.next, oldest) = (item.next, oldest, newest);
@@ -82,7 +84,8 @@ unsafe extern "C" fn PAMI_Context_post(
 ) -> Status {
     answer("PAMI_Context_post", || {
         let context = find(context)?;
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program leave a posted work object alone until its function has
+        // finished.
         unsafe { context.posts.push(given(work)?, given(function)?, cookie) };
         let device = context.world.node().device();
         // Only then can whoever advances it be asleep.

@@ -94,7 +94,8 @@ impl Function {
     /// Both sides have `len` bytes, which are whole atoms. Only those of a copy may overlap.
     #[inline]
     pub(super) unsafe fn apply(&self, target: *mut u8, source: *const u8, len: usize) {
-        // SAFETY: the caller's word, and the module's invariant.
+        // SAFETY: both sides have `len` bytes of whole atoms, which is all that a data function,
+        // ours or the program's, may touch.
         unsafe {
             match *self {
                 Self::Copy => ptr::copy(source, target, len),
@@ -135,7 +136,8 @@ impl Operator {
             Function::Own { atom, .. } => {
                 let kept = Arc::new(function);
                 let context = Arc::as_ptr(&kept).expose_provenance();
-                // SAFETY: the module's invariant, and the operator keeps the context.
+                // SAFETY: the operator keeps the function that `context` points to, and that takes
+                // any whole atoms.
                 let reduction = unsafe {
                     Reduction::from_function(kernel, context, atom.get(), 1, commutative)
                 }?;

@@ -118,7 +118,8 @@ extern "C" fn PAMI_Type_destroy(handle: Option<&mut usize>) -> Status {
     answer("PAMI_Type_destroy", || {
         let handle = given(handle)?;
         stage(*handle)?;
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI forbids naming a type while it is destroyed, and operations hold their own
+        // `Arc`.
         unsafe { TYPES.remove(core::mem::take(handle)) };
         Ok(())
     })

@@ -83,7 +83,8 @@ impl Type {
                     Layout::grid(*bytes as u64, [Level::new(count, stride), Level::new(1, 0)])
                 }
                 Item::Typed(ty) => {
-                    // SAFETY: the module's invariant.
+                    // SAFETY: the new type keeps this `Arc` in its entries for as long as the
+                    // layout that borrows it.
                     let child = unsafe { &*Arc::as_ptr(ty) };
                     child.layout.hvector(count, 1, stride)
                 }
@@ -91,14 +92,14 @@ impl Type {
         };
         let parts =
             entries.iter().map(part).collect::<kernel_rma::Result<Vec<Layout<'static>>>>()?;
-        // SAFETY: the module's invariant.
+        // SAFETY: the new type keeps `parts`, whose heap storage never moves or changes.
         let lasting = unsafe { slice::from_raw_parts(parts.as_ptr(), parts.len()) };
         let fields = entries
             .iter()
             .zip(lasting)
             .map(|(entry, part)| Field::new(entry.offset as i64, 1, part));
         let mut fields: Vec<_> = fields.collect();
-        // SAFETY: the module's invariant.
+        // SAFETY: the new type keeps `fields`, and only its layout reaches their heap storage.
         let lasting = unsafe { slice::from_raw_parts_mut(fields.as_mut_ptr(), fields.len()) };
         let layout = Layout::structure(lasting)?.resized(0, extent as i64)?;
         isize::try_from(layout.size()).or(Err(OVERFLOW))?;

@@ -54,7 +54,8 @@ impl Typed {
     /// Its bytes where they are, if they are contiguous.
     #[inline]
     pub(in crate::pami) fn contiguous(&self) -> Option<Buffer> {
-        // SAFETY: the module's invariant.
+        // SAFETY: `Typed::new`'s caller keeps these bytes valid while the result is used, and the
+        // type has no gaps.
         let contiguous =
             || unsafe { Buffer::lent(self.origin.wrapping_add(self.start), self.len) }.ok();
         (self.len == 0 || self.ty.is_dense()).then(contiguous)?
@@ -102,7 +103,8 @@ impl Typed {
 
     /// Passes `piece` through `function` into the bytes from `offset`. All three are whole atoms.
     pub(in crate::pami) fn consume(&self, offset: usize, piece: &[u8], function: &Function) {
-        // SAFETY: the module's invariant, and `blocks` stays within the piece.
+        // SAFETY: `Typed::new`'s caller keeps each block valid, and `blocks` stays within the
+        // piece.
         self.blocks(offset, piece.len(), |done, block, len| unsafe {
             function.apply(block, piece.as_ptr().add(done), len)
         });
@@ -110,7 +112,7 @@ impl Typed {
 
     /// Passes its bytes through `function` into `out`. Both are whole atoms.
     pub(in crate::pami) fn pack(&self, out: &mut [u8], function: &Function) {
-        // SAFETY: the module's invariant, and `blocks` stays within `out`.
+        // SAFETY: `Typed::new`'s caller keeps each block valid, and `blocks` stays within `out`.
         self.blocks(0, out.len(), |done, block, len| unsafe {
             function.apply(out.as_mut_ptr().add(done), block, len)
         });
@@ -131,7 +133,8 @@ impl Typed {
     pub(super) fn transform(&self, source: &Self, function: &Function) -> Result {
         self.check_atoms(function).and(source.check_atoms(function))?;
         source.blocks(0, self.len, |offset, from, len| {
-            // SAFETY: the module's invariant, for both sides.
+            // SAFETY: `Typed::new`'s callers keep both sides valid, and `blocks` stays within
+            // `len`.
             self.blocks(offset, len, |done, to, len| unsafe {
                 function.apply(to, from.add(done), len)
             });

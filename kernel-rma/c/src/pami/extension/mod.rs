@@ -27,7 +27,7 @@ const NOT_OPEN: Fault = Fault::Invalid("the extension is null, closed or no exte
 /// The module's invariant.
 unsafe fn text<'a>(name: *const c_char) -> Result<&'a [u8]> {
     require(!name.is_null(), "the name is null")?;
-    // SAFETY: the caller's word.
+    // SAFETY: it is not null, so by this function's contract it is a C string.
     Ok(unsafe { CStr::from_ptr(name) }.to_bytes())
 }
 
@@ -41,7 +41,7 @@ unsafe extern "C" fn PAMI_Extension_open(
         if client != 0 {
             client::find(client)?;
         }
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program name an extension with a C string.
         let symbols: Symbols = match unsafe { text(name) }? {
             b"EXT_async_progress" => progress::symbol,
             b"EXT_torus_network" => torus::symbol,
@@ -54,7 +54,7 @@ unsafe extern "C" fn PAMI_Extension_open(
 
 #[unsafe(no_mangle)]
 extern "C" fn PAMI_Extension_close(extension: usize) -> Status {
-    // SAFETY: the module's invariant.
+    // SAFETY: PAMI forbids using an extension while it is closed, so nothing borrows its entry.
     answer("PAMI_Extension_close", || unsafe { OPEN.remove(extension) }.map(drop).ok_or(NOT_OPEN))
 }
 
@@ -62,7 +62,7 @@ extern "C" fn PAMI_Extension_close(extension: usize) -> Status {
 unsafe extern "C" fn PAMI_Extension_symbol(extension: usize, name: *const c_char) -> *const () {
     let mut symbol = ptr::null();
     answer("PAMI_Extension_symbol", || {
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program name a symbol with a C string.
         let found = OPEN.get(extension).ok_or(NOT_OPEN)?(unsafe { text(name) }?);
         symbol = found.ok_or(Fault::Unimplemented("the extension has no such symbol"))?;
         Ok(())

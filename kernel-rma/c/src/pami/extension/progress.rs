@@ -51,7 +51,7 @@ impl Background {
             return false;
         }
         let (Some(function), cookie) = ({ *self.own.lock() }) else { return advance() };
-        // SAFETY: the module's invariant.
+        // SAFETY: the program registered this as a progress function, with this cookie.
         unsafe { function(context, cookie) };
         false
     }

@@ -52,7 +52,7 @@ unsafe extern "C" fn to_coordinates(task: u32, coordinates: *mut usize) -> Statu
         let world = client::world()?;
         endpoint::check(world, task, 0)?;
         let topology = world.node().topology();
-        // SAFETY: the module's invariant.
+        // SAFETY: the extension has the program pass room for one coordinate in each dimension.
         let out = unsafe { items_mut(coordinates, topology.lengths().len()) }?;
         out.iter_mut()
             .zip(topology.coordinates(Rank(task)))
@@ -64,7 +64,7 @@ unsafe extern "C" fn to_coordinates(task: u32, coordinates: *mut usize) -> Statu
 unsafe extern "C" fn to_task(coordinates: *const usize, task: Option<&mut u32>) -> Status {
     answer("EXT_torus_network torus2task", || {
         let topology = client::world()?.node().topology();
-        // SAFETY: the module's invariant.
+        // SAFETY: the extension has the program pass one coordinate for each dimension.
         let wide = unsafe { items(coordinates, topology.lengths().len()) }?;
         let narrow: Vec<u32> = wide.iter().map(|&at| at.try_into().unwrap_or(u32::MAX)).collect();
         let rank = topology

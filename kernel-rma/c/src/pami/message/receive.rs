@@ -56,7 +56,8 @@ impl Descriptor {
         let function = Function::new(self.function, self.data_cookie, &ty)?;
         // Where nothing is stored, no buffer is needed.
         let len = if function.is_nothing() { 0 } else { len };
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program keep what a receive descriptor names valid until its
+        // callback.
         Ok((unsafe { Typed::new(self.address, ty, self.offset, len) }?, function))
     }
 }
@@ -187,7 +188,8 @@ impl Dispatch {
     fn run(self, context: &Context, header: &[u8], message: &Message<'_>) -> Action {
         let Self { handler, cookie, hints } = self;
         let (origin, len) = (context.origin(message), message.payload_len());
-        // SAFETY: the module's invariant.
+        // SAFETY: the program set this as a dispatch function, and the header and data last through
+        // the call.
         let call = |data, descriptor| unsafe {
             handler(
                 context.handle(),
@@ -241,12 +243,14 @@ fn land(
         if let Some(contiguous) = data.contiguous().filter(|_| function.is_copy()) {
             // With no room for a region, the data comes in packets.
             if hints.enable(Hint::UseRdma) && len > IMMEDIATE
-                // SAFETY: the module's invariant.
+                // SAFETY: the program keeps the bytes valid until its callback, and the
+                // registration is dropped before that.
                 && let Ok(registration) = unsafe { Registration::new(context.world, &contiguous) }
             {
                 return Ok(Receive::copy(incoming._registration.insert(registration).span()));
             }
-            // SAFETY: the module's invariant.
+            // SAFETY: the program keeps the bytes valid and untouched until its callback, which
+            // follows completion.
             return Ok(Receive::copy(unsafe { contiguous.span() }));
         }
         data.check_atoms(&function)?;

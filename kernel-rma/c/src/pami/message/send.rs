@@ -86,7 +86,8 @@ impl Outgoing {
         to: kernel_rma::Endpoint,
         notify: Notify,
     ) -> kernel_rma::Result {
-        // SAFETY: the module's invariant; and the outbox keeps a message that holds its payload.
+        // SAFETY: the program keeps its data until local completion, and the outbox keeps a message
+        // that holds a copy.
         let plain = || unsafe { self.payload.span() };
         let payload = self.registration.as_ref().map_or_else(plain, Registration::span);
         port.send(to, self.id, self.header.bytes(), payload, notify)
@@ -153,14 +154,15 @@ impl Immediate {
 
     #[inline]
     fn message(&self, payload: Buffer) -> Result<Outgoing> {
-        // SAFETY: the module's invariant. A header that has to wait is copied.
+        // SAFETY: PAMI has the header be valid during the call. One that has to wait is copied.
         let header = unsafe { Buffer::lent(self.header[0], self.header[1]) }?;
         Ok(Outgoing::new(id(self.dispatch)?, header, payload))
     }
 
     #[inline]
     fn data(&self) -> Result<Buffer> {
-        // SAFETY: the module's invariant. Immediate data that has to wait is copied.
+        // SAFETY: PAMI has the data be valid until local completion. Immediate data that has to
+        // wait is copied.
         unsafe { Buffer::lent(self.data[0], self.data[1]) }
     }
 }
@@ -218,7 +220,7 @@ unsafe extern "C" fn PAMI_Send_typed(context: usize, typed: Option<&WithType>) -
         let (context, typed) = (context::find(context)?, given(typed)?);
         let ([address, len], ty) = (typed.simple.send.data, datatype::find(typed.ty)?);
         let function = Function::new(typed.function, typed.cookie, &ty)?;
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program keep a send's data valid until local completion.
         let data = unsafe { Typed::new(address, ty, typed.offset, len) }?;
         typed.simple.send(context, data.produce(&function)?)
     })

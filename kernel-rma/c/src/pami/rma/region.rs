@@ -31,7 +31,7 @@ impl Registration {
     ///
     /// The buffer's bytes stay valid until the result is dropped.
     pub(in crate::pami) unsafe fn new(world: &'static World, buffer: &Buffer) -> Result<Self> {
-        // SAFETY: the caller's word.
+        // SAFETY: this function's caller keeps the bytes valid until the registration is dropped.
         let region = unsafe { world.node().register_raw(buffer.memory(), Rights::FULL) }?;
         Ok(Self { world, region })
     }
@@ -117,7 +117,8 @@ unsafe extern "C" fn PAMI_Memregion_create(
     answer("PAMI_Memregion_create", || {
         let world = context::find(context)?.world;
         let (registered, memregion) = (given(registered)?, given(memregion)?);
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program keep a region's memory valid until it has destroyed the
+        // region.
         let registration = unsafe { Registration::new(world, &Buffer::lent(address, len)?) }?;
         let key = registration.region.key().to_bits();
         let handle =
@@ -134,7 +135,7 @@ extern "C" fn PAMI_Memregion_destroy(context: usize, memregion: Option<&mut Memr
     answer("PAMI_Memregion_destroy", || {
         let (world, memregion) = (context::find(context)?.world, given(memregion)?);
         memregion.entry(world)?.1.lock().close()?;
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI forbids naming a region while it is destroyed, so nothing borrows its entry.
         unsafe { REGIONS.remove(core::mem::take(memregion).handle) };
         Ok(())
     })

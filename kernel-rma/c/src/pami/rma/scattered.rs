@@ -42,7 +42,8 @@ impl Scattered {
         let operation = match self.origin {
             Origin::Address(address) => {
                 let start = ptr::with_exposed_provenance_mut::<u8>(address);
-                // SAFETY: the module's invariant.
+                // SAFETY: PAMI has the program keep the bytes that its type covers valid until
+                // local completion.
                 unsafe {
                     match self.direction {
                         Direction::Put => Operation::put(Source::from_raw(start, layout)?, target),
@@ -58,7 +59,7 @@ impl Scattered {
                 }
             }
         };
-        // SAFETY: the module's invariant.
+        // SAFETY: the outbox keeps this transfer, and so its layouts, until local completion.
         unsafe { world.try_start_raw(operation, notify) }
     }
 }

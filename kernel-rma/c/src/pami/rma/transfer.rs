@@ -98,7 +98,7 @@ fn contiguous(
         return Err(OUTSIDE[1]);
     }
     let origin = match origin {
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program keep a transfer's local bytes valid until local completion.
         Origin::Address(address) => unsafe { Buffer::lent(address, bytes)?.span() },
         Origin::Region(span, offset) => {
             span.slice(offset..offset.saturating_add(bytes)).or(Err(OUTSIDE[0]))?

@@ -57,7 +57,7 @@ impl Update {
 
     pub(in crate::pami) fn finish(&self, port: &mut Port, handle: Handle) -> kernel_rma::Result {
         let Some(old) = self.old.map(ptr::with_exposed_provenance_mut::<u8>) else { return Ok(()) };
-        // SAFETY: the module's invariant.
+        // SAFETY: PAMI has the program keep the place for the old value valid until its callback.
         unsafe {
             match self.change {
                 Change::Narrow(_) => old.cast::<u32>().write_unaligned(port.fetched(handle)?),
@@ -75,7 +75,8 @@ impl Parameters {
     {
         let read = |address| {
             require(address != 0, "an operand that the operation needs is null")?;
-            // SAFETY: the module's invariant.
+            // SAFETY: it is not null, and PAMI has an operand of this type be valid during the
+            // call.
             Result::Ok(unsafe { ptr::with_exposed_provenance::<T>(address).read_unaligned() })
         };
         type Plain<T> = fn(T) -> Atomic<T>;
