@@ -34,7 +34,7 @@ pub enum PlaceError {
     Magic(u32),
     /// `VERSION` reads as this.
     Version(u32),
-    /// The unit does not know its place, and neither does the board.
+    /// The unit does not know its coordinates, and neither does the board.
     Unknown,
     /// The unit was told that it is this node, and has not taken that.
     NotTaken(Rank),
@@ -149,7 +149,7 @@ impl fmt::Display for PlaceError {
                 write!(f, "VERSION reads {found}, and this driver knows only {VERSION}")
             }
             Self::Unknown => f.write_str(
-                "DIMENSIONS reads 0: the unit does not know its place, \
+                "DIMENSIONS reads 0: the unit does not know its coordinates, \
                  and no board description gives the node's coordinates",
             ),
             Self::NotTaken(rank) => {

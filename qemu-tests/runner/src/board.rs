@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use kernel_rma_board::{Architecture, Description};
 use libtest_mimic::Trial;
 
-use crate::job::{Finished, patiently};
+use crate::job::{Finished, with_growing_timeouts};
 use crate::{Executables, Kind, Programs};
 
 const NO_ARGUMENTS: &[&str] = &[];
@@ -20,7 +20,7 @@ const EXAGGERATION: u32 = 4;
 const HASTY_WAIT: Duration = Duration::from_millis(250);
 
 /// A test's name, its faults, the shape that it needs, and what the self-test must say.
-const BREAKAGES: [(&str, &str, &str, &str); 7] = [
+const DEFECTS: [(&str, &str, &str, &str); 7] = [
     ("wrong_magic", "wrong-magic 0", "1", "step 1, magic and version: MAGIC reads 0x524d4154"),
     ("wrong_version", "wrong-version 0", "1", "step 1, magic and version: VERSION reads 2"),
     (
@@ -98,10 +98,10 @@ impl BoardImages {
             let images = self.clone();
             programs.trial(&format!("board::{name}"), move |programs| test(&images, programs))
         });
-        let breakages = BREAKAGES.map(|(name, faults, shape, text)| {
+        let defects = DEFECTS.map(|(name, faults, shape, text)| {
             let image = self.launched["self-test"].clone();
             programs.trial(&format!("board::the_self_test_finds::{name}"), move |programs| {
-                patiently(|seconds| {
+                with_growing_timeouts(|seconds| {
                     let (options, patience) =
                         (format!("--torus {shape} --timeout 600"), format!("patience={seconds}"));
                     let run =
@@ -117,7 +117,7 @@ impl BoardImages {
                 })
             })
         });
-        tests.into_iter().chain(breakages).collect()
+        tests.into_iter().chain(defects).collect()
     }
 
     fn one_board_passes_the_self_test_alone(&self, programs: &Programs) -> Result<()> {
@@ -207,7 +207,7 @@ impl BoardImages {
         // Node 2's straps hold a coordinate that is too large. The others find a wrong shape, and on
         // a busy machine they may do so before they are stalled.
         let (faults, image) = ("stall 0 for 3600s; stall 1 for 3600s", &self.patient["roll-call"]);
-        patiently(|_| {
+        with_growing_timeouts(|_| {
             let mut command =
                 programs.faulty(faults, "--torus 1x3 --timeout 600", image, NO_ARGUMENTS);
             Finished::run(&mut command)?

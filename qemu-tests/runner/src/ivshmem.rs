@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use libtest_mimic::Trial;
 
-use crate::job::{Finished, patiently};
+use crate::job::{Finished, with_growing_timeouts};
 use crate::{Executables, Programs};
 
 impl Programs {
@@ -69,7 +69,7 @@ fn no_atomic_update_is_lost(programs: &Programs) -> Result<()> {
 /// The flood never ends, and node 0 waits for its end in one call.
 fn a_time_out_says_who_waits(programs: &Programs) -> Result<()> {
     let flood = programs.examples.get("flood").context("the example is missing")?;
-    patiently(|seconds| {
+    with_growing_timeouts(|seconds| {
         let options = format!("-n 2 --timeout {seconds}");
         let run = Finished::run(&mut programs.command(&options, flood, &["4000000000"]))?;
         run.expect(124, &["over ivshmem", "node 0 waits in wait_until"])

@@ -84,18 +84,18 @@ pub(super) struct Load {
 
 /// What an [`Entry`] tells of. Zero is nothing.
 #[derive(Clone, Copy)]
-pub(crate) enum Sort {
+pub(crate) enum EntryType {
     Packet = 1,
     Put,
     Get,
     Wait,
-    Mishap,
+    Fault,
 }
 
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub(crate) struct Entry {
-    pub(super) sort: u8,
+    pub(super) entry_type: u8,
     pub(crate) channel: u8,
     /// The context of `node`, and for a packet that of `peer`.
     pub(crate) contexts: [u8; 2],
@@ -109,7 +109,7 @@ pub(crate) struct Entry {
     pub(crate) bytes: u64,
     /// How many of `bytes` have landed.
     pub(crate) landed: u64,
-    /// A packet's header, a wait's note, or a mishap's description and then zeros.
+    /// A packet's header, a wait's note, or a fault's description and then zeros.
     pub(crate) detail: [u64; 8],
 }
 
@@ -118,8 +118,9 @@ impl Entry {
     pub(crate) const FAILED: u32 = 2;
 
     /// An entry with as much of `detail` as fits.
-    pub(crate) fn new(sort: Sort, node: Rank, start: u64, detail: &[u8]) -> Self {
-        let mut entry = Self { sort: sort as u8, node: node.0, start, ..Self::new_zeroed() };
+    pub(crate) fn new(entry_type: EntryType, node: Rank, start: u64, detail: &[u8]) -> Self {
+        let mut entry =
+            Self { entry_type: entry_type as u8, node: node.0, start, ..Self::new_zeroed() };
         entry.detail.as_mut_bytes().iter_mut().zip(detail).for_each(|(to, from)| *to = *from);
         entry
     }

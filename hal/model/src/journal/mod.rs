@@ -17,14 +17,14 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use format::Header;
-pub(crate) use format::{Entry, Sort, link_index};
+pub(crate) use format::{Entry, EntryType, link_index};
 use kernel_rma_hal::Topology;
 pub use recording::{Fate, Happening, LinkLoad, Message, MessageKind, Recording};
 pub(crate) use writer::Writer;
 use zerocopy::{FromZeros, IntoBytes};
 
 /// A file in which a [`Machine`](crate::Machine) or a [`Simulator`](crate::Simulator) notes each
-/// link's load, and the latest messages, waits and mishaps. It serves one job.
+/// link's load, and the latest messages, waits and faults. It serves one job.
 #[derive(Clone, Debug)]
 pub struct Journal {
     file: Arc<File>,
@@ -32,7 +32,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Makes `file` an empty journal that keeps the last `entries` messages, waits and mishaps.
+    /// Makes `file` an empty journal that keeps the last `entries` messages, waits and faults.
     pub fn create(file: File, topology: Topology, entries: u32) -> io::Result<Self> {
         let header = Header::new(&topology, entries);
         file.set_len(0)?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use kernel_rma_hal::{Channel, Direction, Endpoint, Rank, Topology, WaitNote};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::format::{Entry, Header, Load, Sort, link_index};
+use super::format::{Entry, EntryType, Header, Load, link_index};
 
 /// What a [`Journal`](super::Journal) holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ pub enum Happening {
         end: Option<Duration>,
     },
     /// Something of the fault plan came about.
-    Mishap {
+    Fault {
         /// When.
         time: Duration,
         /// The start of what its [`Incident`](crate::Incident) displays.
@@ -144,28 +144,30 @@ impl Happening {
     fn decode(entry: &Entry) -> Option<Self> {
         let (rank, detail) = (Rank(entry.node), entry.detail.as_bytes());
         let [start, end] = [entry.start, entry.end].map(Duration::from_nanos);
-        let sorts = [Sort::Packet, Sort::Put, Sort::Get, Sort::Wait, Sort::Mishap];
-        let kind = match sorts.into_iter().find(|&sort| sort as u8 == entry.sort)? {
-            Sort::Packet => {
-                let channel = *Channel::ALL.get(usize::from(entry.channel))?;
-                MessageKind::Packet(channel, [entry.detail[0], entry.detail[1]])
-            }
-            Sort::Put => MessageKind::Put,
-            Sort::Get => MessageKind::Get,
-            Sort::Wait => {
-                let note = WaitNote(FromBytes::read_from_prefix(detail).ok()?.0);
-                return Some(Self::Wait {
-                    rank,
-                    note,
-                    start,
-                    end: (entry.fate != 0).then_some(end),
-                });
-            }
-            Sort::Mishap => {
-                let text = String::from_utf8_lossy(detail).trim_end_matches('\0').to_owned();
-                return Some(Self::Mishap { time: start, text });
-            }
-        };
+        let types =
+            [EntryType::Packet, EntryType::Put, EntryType::Get, EntryType::Wait, EntryType::Fault];
+        let kind =
+            match types.into_iter().find(|&entry_type| entry_type as u8 == entry.entry_type)? {
+                EntryType::Packet => {
+                    let channel = *Channel::ALL.get(usize::from(entry.channel))?;
+                    MessageKind::Packet(channel, [entry.detail[0], entry.detail[1]])
+                }
+                EntryType::Put => MessageKind::Put,
+                EntryType::Get => MessageKind::Get,
+                EntryType::Wait => {
+                    let note = WaitNote(FromBytes::read_from_prefix(detail).ok()?.0);
+                    return Some(Self::Wait {
+                        rank,
+                        note,
+                        start,
+                        end: (entry.fate != 0).then_some(end),
+                    });
+                }
+                EntryType::Fault => {
+                    let text = String::from_utf8_lossy(detail).trim_end_matches('\0').to_owned();
+                    return Some(Self::Fault { time: start, text });
+                }
+            };
         let fate = match entry.fate {
             Entry::LANDED => Fate::Landed(end),
             Entry::FAILED => Fate::Failed(end),

@@ -12,7 +12,7 @@ use memmap2::MmapRaw;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use super::Journal;
-use super::format::{Entry, Header, Load, Sort};
+use super::format::{Entry, EntryType, Header, Load};
 
 pub(crate) struct Writer {
     map: MmapRaw,
@@ -68,13 +68,13 @@ impl Writer {
         let begun = match note {
             WaitNote::NONE | WaitNote::FINALISED => Entry::new_zeroed(),
             // The last word changes while one wait goes on.
-            _ => Entry::new(Sort::Wait, rank, now, note.0[..WaitNote::WORDS - 1].as_bytes()),
+            _ => Entry::new(EntryType::Wait, rank, now, note.0[..WaitNote::WORDS - 1].as_bytes()),
         };
         let mut ended = None;
         self.change(self.header.wait_at(rank), |wait: &mut Entry| {
             ended = (wait.detail != begun.detail).then(|| std::mem::replace(wait, begun));
         });
-        if let Some(wait) = ended.filter(|wait| wait.sort != 0) {
+        if let Some(wait) = ended.filter(|wait| wait.entry_type != 0) {
             self.add(Entry { end: now, fate: Entry::LANDED, ..wait });
         }
     }

@@ -69,8 +69,8 @@ impl Links {
                 seen += 1;
             }
             let lost = runs((0..self.topology.nodes()).filter(|&other| {
-                let was_near = before.get(other as usize) == before.get(lowest as usize);
-                was_near && parts[other as usize] != lowest
+                let was_reachable = before.get(other as usize) == before.get(lowest as usize);
+                was_reachable && parts[other as usize] != lowest
             }));
             splits.extend((!lost.is_empty()).then_some(Split { nodes, lost }));
         }
@@ -86,10 +86,10 @@ impl Links {
 
     /// A neighbour of `at` that it could still reach without their link, looking from `skip` on.
     pub(super) fn spare_link(&self, at: Rank, skip: usize) -> Option<Rank> {
-        let mut near: Vec<_> = self.live_hops(at).map(|(_, next)| next).collect();
-        let skip = skip.checked_rem(near.len())?;
-        near.rotate_left(skip);
-        near.into_iter().find(|&to| self.search(at, |end| end == to, Some(to)).is_some())
+        let mut neighbours: Vec<_> = self.live_hops(at).map(|(_, next)| next).collect();
+        let skip = skip.checked_rem(neighbours.len())?;
+        neighbours.rotate_left(skip);
+        neighbours.into_iter().find(|&to| self.search(at, |end| end == to, Some(to)).is_some())
     }
 
     /// The shortest way from `at` to a node that is nearer to `to`, with its first hop last.
@@ -102,12 +102,12 @@ impl Links {
         hops(&self.topology, from).filter(move |&(_, next)| self.is_up(from, next))
     }
 
-    /// Breadth first. The path does not start with the link to `shunned`.
+    /// Breadth first. The path does not start with the link to `avoided`.
     fn search(
         &self,
         start: Rank,
         is_goal: impl Fn(Rank) -> bool,
-        shunned: Option<Rank>,
+        avoided: Option<Rank>,
     ) -> Option<Vec<Hop>> {
         let (mut came, mut queue) = (FxHashMap::default(), VecDeque::from([start]));
         while let Some(mut at) = queue.pop_front() {
@@ -116,7 +116,7 @@ impl Links {
                 return Some(std::iter::from_fn(back).collect());
             }
             for (hop, next) in self.live_hops(at) {
-                let allowed = next != start && (at, Some(next)) != (start, shunned);
+                let allowed = next != start && (at, Some(next)) != (start, avoided);
                 if allowed && !came.contains_key(&next) {
                     came.insert(next, (hop, at));
                     queue.push_back(next);

@@ -31,7 +31,7 @@ impl Order {
     pub(super) fn stamp(&mut self, packet: &mut Packet) {
         if let Some(id) = flow_id(packet) {
             let flow = self.0.entry(id).or_default();
-            packet.way.place = flow.sent;
+            packet.route.sequence = flow.sent;
             flow.sent += 1;
         }
     }
@@ -40,7 +40,7 @@ impl Order {
     pub(super) fn sort(&mut self, packet: Box<Packet>, mut pass: impl FnMut(Box<Packet>)) {
         let Some(id) = flow_id(&packet) else { return pass(packet) };
         let flow = self.0.get_mut(&id).expect("every message is stamped");
-        flow.held.insert(packet.way.place, packet);
+        flow.held.insert(packet.route.sequence, packet);
         while let Some(next) = flow.held.remove(&flow.passed) {
             flow.passed += 1;
             pass(next);

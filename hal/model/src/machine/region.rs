@@ -10,7 +10,7 @@ use super::ram::{BadAddress, Ram};
 
 /// The whole of what a put or get wants from one region.
 #[derive(Clone, Copy)]
-pub(super) struct Claim {
+pub(super) struct RegionRange {
     pub(super) key: u64,
     pub(super) offset: u64,
     pub(super) len: u64,
@@ -37,9 +37,9 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// The entry that grants `claim` with `rights`.
-    pub(super) fn check(&self, claim: Claim, rights: Access) -> Result<RegionEntry, Denial> {
-        let slot = claim.key & 0xffff;
+    /// The entry that grants `span` with `rights`.
+    pub(super) fn check(&self, span: RegionRange, rights: Access) -> Result<RegionEntry, Denial> {
+        let slot = span.key & 0xffff;
         if slot >= self.slots.into() {
             return Err(Denial::Refused(Refusal::Key));
         }
@@ -48,41 +48,41 @@ impl Table {
         // Acquire: pairs with the driver's barrier between an entry and its access word.
         fence(Ordering::Acquire);
         let entry: RegionEntry = self.ram.fetch(address)?;
-        if !access.contains(Access::OPEN) || entry.key.get() != claim.key {
+        if !access.contains(Access::OPEN) || entry.key.get() != span.key {
             Err(Denial::Refused(Refusal::Key))
         } else if !access.contains(rights) {
             Err(Denial::Refused(Refusal::Rights))
-        } else if claim.offset.checked_add(claim.len).is_none_or(|end| end > entry.len.get()) {
+        } else if span.offset.checked_add(span.len).is_none_or(|end| end > entry.len.get()) {
             Err(Denial::Refused(Refusal::Bounds))
         } else {
             Ok(entry)
         }
     }
 
-    /// Reads the bytes from `start` in `claim`, if all of the claim is granted.
+    /// Reads the bytes from `start` in `span`, if all of the span is granted.
     pub(super) fn read(
         &self,
-        claim: Claim,
+        span: RegionRange,
         rights: Access,
         start: u64,
         into: &mut [u8],
     ) -> Result<(), Denial> {
-        let entry = self.check(claim, rights)?;
-        Ok(self.pieces(&entry, claim.offset + start, into.len(), |address, range| {
+        let entry = self.check(span, rights)?;
+        Ok(self.pieces(&entry, span.offset + start, into.len(), |address, range| {
             self.ram.read(address, &mut into[range])
         })?)
     }
 
-    /// Writes the bytes from `start` in `claim`, if all of the claim is granted.
+    /// Writes the bytes from `start` in `span`, if all of the span is granted.
     pub(super) fn write(
         &self,
-        claim: Claim,
+        span: RegionRange,
         rights: Access,
         start: u64,
         from: &[u8],
     ) -> Result<(), Denial> {
-        let entry = self.check(claim, rights)?;
-        Ok(self.pieces(&entry, claim.offset + start, from.len(), |address, range| {
+        let entry = self.check(span, rights)?;
+        Ok(self.pieces(&entry, span.offset + start, from.len(), |address, range| {
             self.ram.write(address, &from[range])
         })?)
     }

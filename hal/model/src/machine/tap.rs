@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::links::Hop;
 use super::network::{Body, Packet};
 use super::{Incident, Machine};
-use crate::journal::{Entry, Sort, Writer, link_index};
+use crate::journal::{Entry, EntryType, Writer, link_index};
 use crate::{Journal, nanoseconds};
 
 #[derive(Default)]
@@ -32,8 +32,8 @@ impl Recorder {
         time
     }
 
-    fn begin(&mut self, sort: Sort, time: u64, packet: &Packet, bytes: u64) -> u64 {
-        let mut entry = Entry::new(sort, packet.from, self.time(time), &[]);
+    fn begin(&mut self, entry_type: EntryType, time: u64, packet: &Packet, bytes: u64) -> u64 {
+        let mut entry = Entry::new(entry_type, packet.from, self.time(time), &[]);
         (entry.peer, entry.contexts[0], entry.bytes) = (packet.to.0, packet.context as u8, bytes);
         if let Body::Message { channel, head } = packet.body {
             entry.channel = channel as u8;
@@ -52,22 +52,23 @@ impl Tap {
     /// A packet enters the network. All parts of a put or get share one entry.
     pub(super) fn sent(&mut self, time: u64, packet: &mut Packet) {
         let Some(recorder) = self.entries() else { return };
-        let (sort, part, claim) = match packet.body {
+        let (entry_type, part, span) = match packet.body {
             Body::Message { .. } => {
                 let bytes = packet.data.len() as u64;
-                return packet.way.entry = Some(recorder.begin(Sort::Packet, time, packet, bytes));
+                return packet.route.entry =
+                    Some(recorder.begin(EntryType::Packet, time, packet, bytes));
             }
-            Body::Put(part, claim) => (Sort::Put, part, claim),
-            Body::Get(part, claim) => (Sort::Get, part, claim),
-            Body::Receipt(..) => return,
+            Body::Put(part, span) => (EntryType::Put, part, span),
+            Body::Get(part, span) => (EntryType::Get, part, span),
+            Body::Ack(..) => return,
         };
         let transfer = (packet.from, packet.context, part.transfer);
-        packet.way.entry = match part.start {
-            0 => Some(recorder.begin(sort, time, packet, claim.len)),
+        packet.route.entry = match part.start {
+            0 => Some(recorder.begin(entry_type, time, packet, span.len)),
             _ => recorder.transfers.remove(&transfer),
         };
-        let has_more = part.start + (part.len as u64) < claim.len;
-        recorder.transfers.extend(packet.way.entry.filter(|_| has_more).map(|n| (transfer, n)));
+        let has_more = part.start + (part.len as u64) < span.len;
+        recorder.transfers.extend(packet.route.entry.filter(|_| has_more).map(|n| (transfer, n)));
     }
 
     /// A packet takes the link that leaves `at`.
@@ -80,8 +81,8 @@ impl Tap {
 
     /// A packet's data has been written where it belongs, or with `landed` false never will be.
     pub(super) fn ended(&self, now: u64, packet: &Packet, landed: bool) {
-        let (Some(recorder), Some(number)) = (&self.0, packet.way.entry) else { return };
-        if matches!(packet.body, Body::Receipt(..)) && packet.data.is_empty() {
+        let (Some(recorder), Some(number)) = (&self.0, packet.route.entry) else { return };
+        if matches!(packet.body, Body::Ack(..)) && packet.data.is_empty() {
             return;
         }
         recorder.writer.amend(number, |entry| {
@@ -97,10 +98,10 @@ impl Tap {
         });
     }
 
-    pub(super) fn struck(&mut self, now: u64, incident: &Incident) {
+    pub(super) fn injected(&mut self, now: u64, incident: &Incident) {
         let Some(recorder) = self.entries() else { return };
         let (time, text) = (recorder.time(now), incident.to_string());
-        recorder.writer.add(Entry::new(Sort::Mishap, Rank::NULL, time, text.as_bytes()));
+        recorder.writer.add(Entry::new(EntryType::Fault, Rank::NULL, time, text.as_bytes()));
         if let Incident::Death(rank) = incident {
             recorder.writer.wait(*rank, WaitNote::NONE, time);
         }

@@ -1,8 +1,8 @@
 //! Puts and gets.
 //!
 //! ```text
-//! put:  a part, and the whole claim  -->  check the claim, write the part  -->  receipt
-//! get:  the whole claim              -->  check the claim, read the part   -->  receipt with data
+//! put:  a part, and the whole span  -->  check the span, write the part  -->  acknowledgement
+//! get:  the whole span              -->  check the span, read the part   -->  acknowledgement with data
 //! ```
 //!
 //! The target keeps no state. The origin counts the bytes that it has asked for and those that have
@@ -19,21 +19,21 @@ use zerocopy::IntoBytes;
 
 use super::Fabric;
 use super::message::DATA;
-use super::network::{Body, Packet, Part, Way};
-use super::region::{Claim, Denial};
+use super::network::{Body, Packet, Part, Route};
+use super::region::{Denial, RegionRange};
 use super::registers as reg;
 use super::unit::Unit;
 use crate::plan::Lag;
 
 /// The most transfers of one context that are under way, or whose last event waits for a slot.
 const ENGINES: usize = 16;
-/// The most packets of one transfer that await their receipts. It covers a round trip of 40 hops.
+/// The most packets of one transfer that await their acknowledgements. It covers a round trip of 40 hops.
 const WINDOW: u32 = 16;
 
-enum Near {
+enum LocalSide {
     Inline([u8; INLINE]),
-    Source { claim: Claim, early: bool },
-    Destination(Claim),
+    Source { span: RegionRange, early: bool },
+    Destination(RegionRange),
 }
 
 struct Transfer {
@@ -41,8 +41,8 @@ struct Transfer {
     id: u32,
     token: Le32,
     peer: Rank,
-    far: Claim,
-    near: Near,
+    remote: RegionRange,
+    local: LocalSide,
     /// Whether it is called done as soon as its last part has left.
     blind: bool,
     not_before: u64,
@@ -76,8 +76,8 @@ fn verdict(result: Result<(), Denial>) -> Result<Result<(), Refusal>, Rejection>
 }
 
 /// Lets the defects of `node` spoil a part that it is about to write.
-fn store(fabric: &Fabric, node: Rank, claim: Claim, part: Part, packet: &mut Packet) {
-    let [offset, end] = [part.start, claim.len].map(|bytes| claim.offset.wrapping_add(bytes));
+fn store(fabric: &Fabric, node: Rank, span: RegionRange, part: Part, packet: &mut Packet) {
+    let [offset, end] = [part.start, span.len].map(|bytes| span.offset.wrapping_add(bytes));
     fabric.network.hardware.store(node, offset, end, &mut packet.data);
 }
 
@@ -109,7 +109,7 @@ impl Unit {
                 let start =
                     network.now + network.noise.departure((self.rank, context, TRANSFERS), 400);
                 let mut transfer = Transfer::decode(&registers, features, fabric, slot, id, start)?;
-                if !matches!(transfer.near, Near::Destination(_)) {
+                if !matches!(transfer.local, LocalSide::Destination(_)) {
                     transfer.not_before += fabric.network.noise.lag(Lag::Put);
                 }
                 active.push(transfer);
@@ -138,35 +138,35 @@ impl Unit {
             && transfer.unanswered < WINDOW
             && transfer.refusal.is_none()
         {
-            let len = (transfer.far.len - start).min(PAYLOAD as u64) as usize;
+            let len = (transfer.remote.len - start).min(PAYLOAD as u64) as usize;
             let part = Part { transfer: transfer.id, start, len };
-            let (mut body, mut data) = (Body::Put(part, transfer.far), Vec::new());
-            let near = match transfer.near {
-                Near::Inline(bytes) => {
+            let (mut body, mut data) = (Body::Put(part, transfer.remote), Vec::new());
+            let local = match transfer.local {
+                LocalSide::Inline(bytes) => {
                     data.extend(&bytes[..len]);
                     Ok(())
                 }
-                Near::Source { claim, .. } => {
+                LocalSide::Source { span, .. } => {
                     data.resize(len, 0);
-                    job.table.read(claim, Access::OPEN, start, &mut data)
+                    job.table.read(span, Access::OPEN, start, &mut data)
                 }
-                Near::Destination(claim) => {
-                    body = Body::Get(part, transfer.far);
-                    job.table.check(claim, Access::OPEN).map(drop)
+                LocalSide::Destination(span) => {
+                    body = Body::Get(part, transfer.remote);
+                    job.table.check(span, Access::OPEN).map(drop)
                 }
             };
-            transfer.refusal = verdict(near)?.err();
+            transfer.refusal = verdict(local)?.err();
             if transfer.refusal.is_some() {
                 break;
             }
-            transfer.next = Some(start + len as u64).filter(|&next| next < transfer.far.len);
+            transfer.next = Some(start + len as u64).filter(|&next| next < transfer.remote.len);
             transfer.unanswered += 1;
-            let (from, to, way) = (self.rank, transfer.peer, Way::default());
-            let packet = Packet { from, to, job: self.state, context, body, data, way };
+            let (from, to, route) = (self.rank, transfer.peer, Route::default());
+            let packet = Packet { from, to, job: self.state, context, body, data, route };
             fabric.network.send(transfer.not_before, Box::new(packet));
-            match (transfer.next, &transfer.near) {
+            match (transfer.next, &transfer.local) {
                 (None, _) if transfer.blind => events.push_back((transfer.token, Stage::Done)),
-                (None, Near::Source { early: true, .. }) => {
+                (None, LocalSide::Source { early: true, .. }) => {
                     events.push_back((transfer.token, Stage::Read));
                 }
                 _ => {}
@@ -184,7 +184,7 @@ impl Unit {
         Ok(())
     }
 
-    pub(super) fn take_receipt(
+    pub(super) fn take_ack(
         &mut self,
         fabric: &mut Fabric,
         part: Part,
@@ -195,16 +195,16 @@ impl Unit {
         let Some(job) = &mut self.job else { return Ok(()) };
         let Some(rings) = job.contexts.get_mut(packet.context) else { return Ok(()) };
         let mut active = rings.transfers.active.iter_mut().enumerate();
-        // A node that wrote an old `COMMAND` again can get receipts that fit no transfer.
+        // A node that wrote an old `COMMAND` again can get acknowledgements that fit no transfer.
         let fits = |transfer: &Transfer| {
-            transfer.id == part.transfer && part.start + part.len as u64 <= transfer.far.len
+            transfer.id == part.transfer && part.start + part.len as u64 <= transfer.remote.len
         };
         let Some((position, transfer)) = active.find(|(_, transfer)| fits(transfer)) else {
             return Ok(());
         };
-        if let (Near::Destination(claim), Ok(())) = (&transfer.near, outcome) {
-            store(fabric, self.rank, *claim, part, &mut packet);
-            outcome = verdict(job.table.write(*claim, Access::OPEN, part.start, &packet.data))?;
+        if let (LocalSide::Destination(span), Ok(())) = (&transfer.local, outcome) {
+            store(fabric, self.rank, *span, part, &mut packet);
+            outcome = verdict(job.table.write(*span, Access::OPEN, part.start, &packet.data))?;
         }
         fabric.network.ended(&packet, outcome.is_ok());
         transfer.refusal = transfer.refusal.or(outcome.err());
@@ -217,12 +217,12 @@ impl Unit {
         &mut self,
         fabric: &mut Fabric,
         part: Part,
-        claim: Claim,
+        span: RegionRange,
         mut packet: Box<Packet>,
     ) -> Result<(), Rejection> {
         let Some(job) = &self.job else { return Ok(()) };
-        store(fabric, self.rank, claim, part, &mut packet);
-        let outcome = verdict(job.table.write(claim, Access::WRITE, part.start, &packet.data));
+        store(fabric, self.rank, span, part, &mut packet);
+        let outcome = verdict(job.table.write(span, Access::WRITE, part.start, &packet.data));
         if matches!(outcome, Ok(Ok(()))) {
             self.registers.add(reg::LANDED, part.len as u32);
             self.tell_node();
@@ -235,12 +235,12 @@ impl Unit {
         &mut self,
         fabric: &mut Fabric,
         part: Part,
-        claim: Claim,
+        span: RegionRange,
         mut packet: Box<Packet>,
     ) -> Result<(), Rejection> {
         let Some(job) = &self.job else { return Ok(()) };
         packet.data.resize(part.len, 0);
-        let outcome = verdict(job.table.read(claim, Access::READ, part.start, &mut packet.data));
+        let outcome = verdict(job.table.read(span, Access::READ, part.start, &mut packet.data));
         fabric.answer(packet, part, outcome.unwrap_or(Err(Refusal::Unreachable)));
         outcome.map(drop)
     }
@@ -258,16 +258,19 @@ impl Transfer {
         let head: Head = registers.ram.fetch(slot)?;
         let span: Span = registers.ram.fetch(slot + DATA)?;
         let (control, peer) = (Control::unpack(head.control), Rank(head.peer.get()));
-        let claim = Claim { key: span.key.get(), offset: span.offset.get(), len: span.len.get() };
-        let (needs, near, len) = match control.kind {
-            kind::PUT_INLINE if usize::from(control.len) <= INLINE => {
-                (Features::PUT, Near::Inline(registers.ram.fetch(slot + DATA)?), control.len.into())
-            }
-            kind::PUT | kind::PUT_EARLY if claim.len > 0 => {
+        let span =
+            RegionRange { key: span.key.get(), offset: span.offset.get(), len: span.len.get() };
+        let (needs, local, len) = match control.kind {
+            kind::PUT_INLINE if usize::from(control.len) <= INLINE => (
+                Features::PUT,
+                LocalSide::Inline(registers.ram.fetch(slot + DATA)?),
+                control.len.into(),
+            ),
+            kind::PUT | kind::PUT_EARLY if span.len > 0 => {
                 let early = control.kind == kind::PUT_EARLY;
-                (Features::PUT, Near::Source { claim, early }, claim.len)
+                (Features::PUT, LocalSide::Source { span, early }, span.len)
             }
-            kind::GET if claim.len > 0 => (Features::GET, Near::Destination(claim), claim.len),
+            kind::GET if span.len > 0 => (Features::GET, LocalSide::Destination(span), span.len),
             _ => return Err(Rejection::Descriptor),
         };
         let blind = needs == Features::PUT && features.contains(Features::BLIND_PUT);
@@ -278,8 +281,8 @@ impl Transfer {
             id,
             token: head.token,
             peer,
-            far: Claim { key: head.words[0].get(), offset: head.words[1].get(), len },
-            near,
+            remote: RegionRange { key: head.words[0].get(), offset: head.words[1].get(), len },
+            local,
             blind,
             not_before,
             next: Some(0),

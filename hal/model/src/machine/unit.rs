@@ -10,7 +10,7 @@ use super::Fabric;
 use super::job::Job;
 use super::network::{Body, Packet};
 use super::registers::{self as reg, Registers};
-use crate::plan::Flaw;
+use crate::plan::DefectKind;
 
 pub(super) struct Unit {
     pub(super) rank: Rank,
@@ -66,9 +66,9 @@ impl Unit {
     }
 
     /// Acts on whatever the driver has written to the registers.
-    pub(super) fn look(&mut self, fabric: &mut Fabric) {
+    pub(super) fn poll(&mut self, fabric: &mut Fabric) {
         if !fabric.network.hardware.strapped {
-            self.registers.take_place(self.rank, &fabric.network.topology);
+            self.registers.take_coordinates(self.rank, &fabric.network.topology);
         }
         // Read first, so that the rings are served for all that was injected before a stop.
         let command = self.registers.get(reg::COMMAND);
@@ -134,9 +134,9 @@ impl Unit {
                 Body::Message { channel, head } => {
                     unit.accept_message(fabric, channel, head, packet)
                 }
-                Body::Put(part, claim) => unit.serve_put(fabric, part, claim, packet),
-                Body::Get(part, claim) => unit.serve_get(fabric, part, claim, packet),
-                Body::Receipt(part, verdict) => unit.take_receipt(fabric, part, verdict, packet),
+                Body::Put(part, span) => unit.serve_put(fabric, part, span, packet),
+                Body::Get(part, span) => unit.serve_get(fabric, part, span, packet),
+                Body::Ack(part, verdict) => unit.take_ack(fabric, part, verdict, packet),
             });
         }
     }
@@ -217,7 +217,7 @@ impl Unit {
         }
         if armed {
             registers.add(reg::SIGNALS, 1);
-            let lost = fabric.network.hardware.has(self.rank, Flaw::LostInterrupt);
+            let lost = fabric.network.hardware.has(self.rank, DefectKind::LostInterrupt);
             fabric.interrupts.extend((!lost).then_some(self.rank));
         }
     }

@@ -10,11 +10,11 @@ use super::parse::{Result, Words, ensure};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Defect {
     pub(crate) node: Rank,
-    pub(crate) flaw: Flaw,
+    pub(crate) kind: DefectKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Flaw {
+pub(crate) enum DefectKind {
     /// Each of two cables is in the other's socket.
     SwappedCables(Port, Port),
     /// The cable that belongs in this port carries nothing.
@@ -45,13 +45,13 @@ pub(crate) enum Path {
     Port(Port),
 }
 
-/// The flaws that need no more words than their node.
-const PLAIN: [(&str, Flaw); 5] = [
-    ("overrun", Flaw::Overrun),
-    ("lost-interrupt", Flaw::LostInterrupt),
-    ("wrong-magic", Flaw::WrongMagic),
-    ("wrong-version", Flaw::WrongVersion),
-    ("frozen-unit", Flaw::FrozenUnit),
+/// The defects that need no more words than their node.
+const PLAIN: [(&str, DefectKind); 5] = [
+    ("overrun", DefectKind::Overrun),
+    ("lost-interrupt", DefectKind::LostInterrupt),
+    ("wrong-magic", DefectKind::WrongMagic),
+    ("wrong-version", DefectKind::WrongVersion),
+    ("frozen-unit", DefectKind::FrozenUnit),
 ];
 
 impl Defect {
@@ -61,27 +61,27 @@ impl Defect {
 
     /// Reads what follows `name`, if that is the name of a defect.
     pub(super) fn read(name: &str, words: &mut Words) -> Result<Option<Self>> {
-        let (node, flaw) = match name {
+        let (node, kind) = match name {
             "swap-cables" => {
                 let (node, first, second) = (words.rank()?, port(words)?, port(words)?);
                 ensure(first != second, "a swap takes two different ports")?;
-                (node, Flaw::SwappedCables(first, second))
+                (node, DefectKind::SwappedCables(first, second))
             }
-            "dead-link" => (words.rank()?, Flaw::DeadLink(port(words)?)),
+            "dead-link" => (words.rank()?, DefectKind::DeadLink(port(words)?)),
             "stuck-bit" => {
                 let bit = words.number("a bit from 0 to 63")?;
                 ensure(bit < 64, "a path has the bits 0 to 63")?;
                 let high = words.accept("high");
                 ensure(high || words.accept("low"), &words.missing("`high` or `low`"))?;
                 words.expect("in")?;
-                (words.rank()?, Flaw::StuckBit { path: path(words)?, bit, high })
+                (words.rank()?, DefectKind::StuckBit { path: path(words)?, bit, high })
             }
             _ => match PLAIN.iter().find(|plain| plain.0 == name) {
-                Some(&(_, flaw)) => (words.rank()?, flaw),
+                Some(&(_, kind)) => (words.rank()?, kind),
                 None => return Ok(None),
             },
         };
-        Ok(Some(Self { node: Rank(node), flaw }))
+        Ok(Some(Self { node: Rank(node), kind }))
     }
 
     pub(super) fn check(&self, topology: &Topology) -> Result<()> {
@@ -90,9 +90,11 @@ impl Defect {
             let rule = format!("node {} of {topology} has no cable at port {port}", self.node);
             ensure(port.far_end(topology, self.node).is_some(), &rule)
         };
-        match self.flaw {
-            Flaw::SwappedCables(first, second) => cabled(first).and(cabled(second)),
-            Flaw::DeadLink(port) | Flaw::StuckBit { path: Path::Port(port), .. } => cabled(port),
+        match self.kind {
+            DefectKind::SwappedCables(first, second) => cabled(first).and(cabled(second)),
+            DefectKind::DeadLink(port) | DefectKind::StuckBit { path: Path::Port(port), .. } => {
+                cabled(port)
+            }
             _ => Ok(()),
         }
     }
@@ -119,10 +121,12 @@ fn path(words: &mut Words) -> Result<Path> {
 impl fmt::Display for Defect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let node = self.node;
-        match self.flaw {
-            Flaw::SwappedCables(first, second) => write!(f, "swap-cables {node} {first} {second}"),
-            Flaw::DeadLink(port) => write!(f, "dead-link {node} {port}"),
-            Flaw::StuckBit { path, bit, high } => {
+        match self.kind {
+            DefectKind::SwappedCables(first, second) => {
+                write!(f, "swap-cables {node} {first} {second}")
+            }
+            DefectKind::DeadLink(port) => write!(f, "dead-link {node} {port}"),
+            DefectKind::StuckBit { path, bit, high } => {
                 write!(f, "stuck-bit {bit} {} in {node} ", if high { "high" } else { "low" })?;
                 match path {
                     Path::Packets => f.write_str("packets"),
@@ -130,9 +134,9 @@ impl fmt::Display for Defect {
                     Path::Port(port) => port.fmt(f),
                 }
             }
-            flaw => {
-                let plain = PLAIN.iter().find(|plain| plain.1 == flaw);
-                write!(f, "{} {node}", plain.expect("every other flaw is plain").0)
+            kind => {
+                let plain = PLAIN.iter().find(|plain| plain.1 == kind);
+                write!(f, "{} {node}", plain.expect("every other kind of defect is plain").0)
             }
         }
     }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-pub(crate) use defect::{Defect, Flaw, Path};
+pub(crate) use defect::{Defect, DefectKind, Path};
 use kernel_rma_hal::{Rank, Topology};
 
 use crate::machine::neighbours;
@@ -31,7 +31,7 @@ pub struct FaultPlan {
     /// How many of a hundred packets are damaged as they cross a link.
     pub(crate) corrupt: f64,
     pub(crate) defects: Vec<Defect>,
-    pub(crate) mishaps: Vec<Mishap>,
+    pub(crate) timed_faults: Vec<TimedFault>,
 }
 
 /// A way in which the whole machine differs from the usual one.
@@ -102,24 +102,24 @@ impl Lag {
     ];
 }
 
-/// Something that happens once. The seed picks a moment from the range.
+/// A fault that is injected once. The seed picks a moment from the range.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Mishap {
-    pub(crate) harm: Harm,
+pub(crate) struct TimedFault {
+    pub(crate) kind: FaultKind,
     pub(crate) clock: Clock,
     pub(crate) moment: RangeInclusive<u64>,
 }
 
 /// The seed picks whatever is `None`.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Harm {
+pub(crate) enum FaultKind {
     Stall(Option<Rank>, Duration),
     Cut(Option<(Rank, Rank)>),
     Partition(Vec<RangeInclusive<u32>>),
     Kill(Option<Rank>),
 }
 
-/// What a mishap's moment is counted in.
+/// What a fault's moment is counted in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Clock {
     Nanoseconds,
@@ -141,9 +141,9 @@ impl FaultPlan {
         self.defects.iter().try_for_each(|defect| {
             defect.check(topology).map_err(|cause| PlanError(format!("`{defect}`: {cause}")))
         })?;
-        self.mishaps.iter().try_for_each(|mishap| {
-            let checked = mishap.harm.check(topology);
-            checked.map_err(|cause| PlanError(format!("`{mishap}`: {cause}")))
+        self.timed_faults.iter().try_for_each(|fault| {
+            let checked = fault.kind.check(topology);
+            checked.map_err(|cause| PlanError(format!("`{fault}`: {cause}")))
         })
     }
 
@@ -175,7 +175,7 @@ impl FaultPlan {
     }
 }
 
-impl Harm {
+impl FaultKind {
     fn check(&self, topology: &Topology) -> Result<(), String> {
         let nodes = topology.nodes();
         let highest = match self {
@@ -215,22 +215,22 @@ impl fmt::Display for FaultPlan {
         faults.extend(self.ring_slots.map(|slots| format!("ring-slots {slots}")));
         faults.extend((self.corrupt > 0.0).then(|| format!("corrupt {}%", self.corrupt)));
         faults.extend(self.defects.iter().map(Defect::to_string));
-        faults.extend(self.mishaps.iter().map(Mishap::to_string));
+        faults.extend(self.timed_faults.iter().map(TimedFault::to_string));
         f.write_str(&faults.join("; "))
     }
 }
 
-impl fmt::Display for Mishap {
+impl fmt::Display for TimedFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let node = |node: Option<Rank>| node.map_or("any".into(), |node| node.to_string());
-        match &self.harm {
-            Harm::Stall(who, span) => {
+        match &self.kind {
+            FaultKind::Stall(who, span) => {
                 write!(f, "stall {} for {}", node(*who), time(crate::nanoseconds(*span)))
             }
-            Harm::Cut(Some((a, b))) => write!(f, "cut {a} {b}"),
-            Harm::Cut(None) => f.write_str("cut any"),
-            Harm::Partition(runs) => write!(f, "partition {}", nodes(runs)),
-            Harm::Kill(who) => write!(f, "kill {}", node(*who)),
+            FaultKind::Cut(Some((a, b))) => write!(f, "cut {a} {b}"),
+            FaultKind::Cut(None) => f.write_str("cut any"),
+            FaultKind::Partition(runs) => write!(f, "partition {}", nodes(runs)),
+            FaultKind::Kill(who) => write!(f, "kill {}", node(*who)),
         }?;
         match self.clock {
             _ if *self.moment.end() == 0 => Ok(()),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use kernel_rma_hal::Rank;
 use kernel_rma_hal::torus::format::Geometry;
 
-use super::{Clock, Defect, FaultPlan, Harm, Lag, Mishap, PlanError, Quirk, UNITS};
+use super::{Clock, Defect, FaultKind, FaultPlan, Lag, PlanError, Quirk, TimedFault, UNITS};
 
 const VERSION: u32 = 1;
 const LONGEST_SECONDS: f64 = 3600.0;
@@ -62,9 +62,9 @@ impl FaultPlan {
         } else if let Some(defect) = Defect::read(&name, words)? {
             self.defects.push(defect);
         } else {
-            let harm = words.harm(&name)?;
+            let kind = words.kind(&name)?;
             let (clock, moment) = words.moment()?;
-            self.mishaps.push(Mishap { harm, clock, moment });
+            self.timed_faults.push(TimedFault { kind, clock, moment });
         }
         Ok(())
     }
@@ -199,14 +199,14 @@ impl Words {
         ensure(first <= last, "the range ends before it starts").map(|()| first..=last)
     }
 
-    fn harm(&mut self, name: &str) -> Result<Harm> {
+    fn kind(&mut self, name: &str) -> Result<FaultKind> {
         Ok(match name {
             "stall" => {
                 let node = self.node()?;
                 self.expect("for")?;
-                Harm::Stall(node, Duration::from_nanos(self.time()?))
+                FaultKind::Stall(node, Duration::from_nanos(self.time()?))
             }
-            "cut" => Harm::Cut(match self.node()? {
+            "cut" => FaultKind::Cut(match self.node()? {
                 Some(first) => Some((first, Rank(self.rank()?))),
                 None => None,
             }),
@@ -215,9 +215,9 @@ impl Words {
                 while self.accept(",") {
                     runs.push(self.range("-", Self::rank)?);
                 }
-                Harm::Partition(runs)
+                FaultKind::Partition(runs)
             }
-            "kill" => Harm::Kill(self.node()?),
+            "kill" => FaultKind::Kill(self.node()?),
             "version" => return Err("only a file has a version, on its first line".into()),
             _ => {
                 let (lags, quirks) = (Lag::ALL.map(|lag| lag.1), Quirk::ALL.map(|quirk| quirk.1));

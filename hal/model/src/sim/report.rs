@@ -19,7 +19,7 @@ pub struct Report<T> {
     pub time: Duration,
     /// A digest of which core ran when. Runs with the same seed have the same.
     pub trace: u64,
-    /// The plan's mishaps that came about, with their virtual times.
+    /// The plan's faults that came about, with their virtual times.
     pub incidents: Vec<(Duration, Incident)>,
 }
 

@@ -85,7 +85,8 @@ impl Cores {
             CURRENT.set(Some(NonNull::from(&cpu).cast()));
             body();
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the coroutine borrows only `world` and what `body` does, and the caller drops
+        // `self`, which owns the coroutine, before those.
         let coroutine = unsafe { Coroutine::with_stack_unchecked(stack, main) };
         self.running.insert(id, (coroutine, stack));
         Ok(())

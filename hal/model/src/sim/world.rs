@@ -11,7 +11,7 @@ use fastrand::Rng;
 use kernel_rma_hal::{Rank, Task};
 use rustc_hash::FxHasher;
 
-use crate::agenda::Agenda;
+use crate::event_queue::EventQueue;
 use crate::{Incident, Machine, nanoseconds};
 
 /// Cores per node. Core 0 runs the program and takes the timer's interrupts.
@@ -44,7 +44,7 @@ pub(super) enum Wait {
 struct Core {
     alive: bool,
     idle: bool,
-    /// Only the entry of the agenda that has this number is valid.
+    /// Only the entry of the event queue that has this number is valid.
     turn: u64,
     polling_since: Option<u64>,
 }
@@ -82,7 +82,7 @@ pub(super) struct World {
     /// Has heard which core ran when.
     pub(super) trace: FxHasher,
     nodes: Vec<Node>,
-    agenda: Agenda<(CoreId, u64)>,
+    events: EventQueue<(CoreId, u64)>,
     rng: Rng,
 }
 
@@ -90,7 +90,7 @@ impl World {
     pub(super) fn new(machine: Machine, nodes: u32, rng: Rng) -> Self {
         let nodes = (0..nodes).map(|_| Node::default()).collect();
         let (spawned, incidents, trace) = Default::default();
-        Self { machine, now: 0, spawned, incidents, trace, nodes, agenda: Agenda::new(), rng }
+        Self { machine, now: 0, spawned, incidents, trace, nodes, events: EventQueue::new(), rng }
     }
 
     fn node(&mut self, rank: Rank) -> &mut Node {
@@ -166,7 +166,7 @@ impl World {
         let core = &mut self.nodes[id.rank.0 as usize].cores[id.core];
         (core.turn, core.idle) = (core.turn + 1, idle);
         if time != u64::MAX {
-            self.agenda.add(time, (id, core.turn));
+            self.events.add(time, (id, core.turn));
         }
     }
 
@@ -194,7 +194,7 @@ impl World {
         }
     }
 
-    /// Does the cores' part in a mishap, and gives the node that it has killed.
+    /// Does the cores' part in a fault, and gives the node that it has killed.
     fn suffer(&mut self, incident: Incident) -> Option<Rank> {
         self.incidents.push((Duration::from_nanos(self.now), incident.clone()));
         match incident {
@@ -216,7 +216,7 @@ impl World {
     pub(super) fn advance(&mut self, limit: u64) -> Next {
         let mut interrupts = Vec::new();
         loop {
-            let core_time = self.agenda.next_time().unwrap_or(u64::MAX);
+            let core_time = self.events.next_time().unwrap_or(u64::MAX);
             if let Some(time) = self.machine.next_time().filter(|&time| time <= core_time) {
                 if time > limit {
                     break;
@@ -229,7 +229,7 @@ impl World {
                     None => continue,
                 }
             }
-            let Some((time, (id, turn))) = self.agenda.take() else { return Next::Hang };
+            let Some((time, (id, turn))) = self.events.take() else { return Next::Hang };
             let Node { cores, stalled_until, .. } = &mut self.nodes[id.rank.0 as usize];
             let core = &mut cores[id.core];
             if core.turn == turn {
@@ -238,7 +238,7 @@ impl World {
                 }
                 core.idle = false;
                 if time < *stalled_until {
-                    self.agenda.add(*stalled_until, (id, turn));
+                    self.events.add(*stalled_until, (id, turn));
                     continue;
                 }
                 self.now = time;

@@ -7,9 +7,9 @@ use crate::job::Finished;
 use crate::launcher::{ALL, tests};
 
 tests! {
-    a_panic_is_placed: ALL,
-    a_trap_is_placed: QEMU,
-    a_job_that_fails_otherwise_has_no_place: ALL,
+    a_panic_is_located: ALL,
+    a_trap_is_located: QEMU,
+    a_job_that_fails_otherwise_has_no_location: ALL,
 }
 
 fn fail(debuggers: &Debuggers, how: &str) -> Result<Finished> {
@@ -30,15 +30,15 @@ pub(super) fn expect_the_trap(run: &Finished) -> Result<()> {
     Ok(())
 }
 
-fn a_panic_is_placed(debuggers: &Debuggers) -> Result<()> {
+fn a_panic_is_located(debuggers: &Debuggers) -> Result<()> {
     expect_the_panic(&fail(debuggers, "unwrap")?)
 }
 
-fn a_trap_is_placed(debuggers: &Debuggers) -> Result<()> {
+fn a_trap_is_located(debuggers: &Debuggers) -> Result<()> {
     expect_the_trap(&fail(debuggers, "trap")?)
 }
 
-fn a_job_that_fails_otherwise_has_no_place(debuggers: &Debuggers) -> Result<()> {
+fn a_job_that_fails_otherwise_has_no_location(debuggers: &Debuggers) -> Result<()> {
     let run = fail(debuggers, "error")?;
     run.expect(1, &["as asked"])?;
     ensure!(!run.stderr.contains("\n  "), "a place was made up by {}", run.transcript);

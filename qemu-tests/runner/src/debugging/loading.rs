@@ -13,8 +13,8 @@ use crate::launcher::tests;
 
 tests! {
     a_loaded_image_runs_and_its_log_is_whole_and_in_order: QEMU,
-    the_probe_places_a_panic: QEMU,
-    the_probe_places_a_trap: QEMU,
+    the_probe_locates_a_panic: QEMU,
+    the_probe_locates_a_trap: QEMU,
     an_image_without_rtt_is_started: QEMU,
     the_probe_refuses_bad_input: QEMU,
 }
@@ -50,11 +50,11 @@ fn a_loaded_image_runs_and_its_log_is_whole_and_in_order(debuggers: &Debuggers) 
     launcher.expect(1, &["[0] text 900\n[0] frame 901\n"])
 }
 
-fn the_probe_places_a_panic(debuggers: &Debuggers) -> Result<()> {
+fn the_probe_locates_a_panic(debuggers: &Debuggers) -> Result<()> {
     expect_the_panic(&load(debuggers, "unwrap")?[0])
 }
 
-fn the_probe_places_a_trap(debuggers: &Debuggers) -> Result<()> {
+fn the_probe_locates_a_trap(debuggers: &Debuggers) -> Result<()> {
     expect_the_trap(&load(debuggers, "trap")?[0])
 }
 

@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::session::Session;
 use super::{ALL, PROCESSES, tests};
-use crate::job::patiently;
+use crate::job::with_growing_timeouts;
 use crate::{Kind, Programs};
 
 tests! {
@@ -132,8 +132,10 @@ fn a_time_out_and_ctrl_c_say_who_waits_for_whom(programs: &Programs) -> Result<(
             &["a_hang_names_each_wait"],
         ))
     };
-    patiently(|seconds| start(&format!("--timeout {seconds}"))?.finish()?.expect(124, &waits))?;
-    patiently(|seconds| {
+    with_growing_timeouts(|seconds| {
+        start(&format!("--timeout {seconds}"))?.finish()?.expect(124, &waits)
+    })?;
+    with_growing_timeouts(|seconds| {
         let session = start("--timeout 120")?;
         sleep(Duration::from_secs(seconds.parse()?));
         session.signal(Signal::INT)?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::{MODEL, tests};
-use crate::job::{Finished, patiently};
+use crate::job::{Finished, with_growing_timeouts};
 use crate::{Kind, Programs};
 
 tests! {
@@ -44,7 +44,7 @@ fn a_stalled_node_stands_still(programs: &Programs) -> Result<()> {
     let run = |options: &str, faults| {
         Finished::run(&mut with_faults(programs, options, faults, &["shape"]))
     };
-    patiently(|seconds| {
+    with_growing_timeouts(|seconds| {
         let stalled = run(&format!("-n 2 --timeout {seconds}"), "stall 1 for 3600s")?;
         ensure!(!stalled.stdout.contains("[1]"), "the stalled node spoke: {}", stalled.transcript);
         stalled.expect(124, &["node 1 stalls", "[0] rank 0"])
@@ -59,8 +59,8 @@ fn a_failure_prints_the_command_that_replays_it(programs: &Programs) -> Result<(
     let (before, command) = first.stderr.split_once("to replay: ").context("no replay")?;
     let second = Finished::run(Command::new("sh").args(["-c", command]))?;
     // All but the time that the run took.
-    let story = before.rsplit_once(", ").context("no summary")?.0;
-    second.expect(1, &[story, command])?;
+    let summary = before.rsplit_once(", ").context("no summary")?.0;
+    second.expect(1, &[summary, command])?;
     ensure!(first.stdout == second.stdout, "{}\n{}", first.transcript, second.transcript);
     Ok(())
 }

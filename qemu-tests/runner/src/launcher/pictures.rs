@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{MODEL, tests};
-use crate::job::{Finished, patiently};
+use crate::job::{Finished, with_growing_timeouts};
 use crate::{Kind, Programs};
 
 tests! {
@@ -118,7 +118,7 @@ fn a_job_that_fails_or_never_ends_has_pictures(programs: &Programs) -> Result<()
     failed.run.expect(101, &["trace: 0 messages", "0 of 4 links used"])?;
     ensure!(failed.svg.contains("failed (exit status: 101)"), "{}", failed.svg);
     // The launcher kills the simulator, which then writes nothing more.
-    patiently(|seconds| {
+    with_growing_timeouts(|seconds| {
         let options = format!("-n 2 --timeout {seconds} --trace-limit 50 {BOTH}");
         let endless = Pictured::new(programs.fixture(&options, &["circle"]))?;
         ensure!((48..=50).contains(&endless.arrows()?.len()), "{}", endless.run.transcript);
@@ -126,7 +126,7 @@ fn a_job_that_fails_or_never_ends_has_pictures(programs: &Programs) -> Result<()
     })?;
     // Node 0 is left in a wait, for as long as the job lasts.
     let flood = programs.examples.get("flood").context("the example is missing")?;
-    patiently(|seconds| {
+    with_growing_timeouts(|seconds| {
         let options = format!("-n 2 --timeout {seconds} {BOTH}");
         let hung = Pictured::new(programs.faulty("stall 1 for 3600s", &options, flood, &["1"]))?;
         let has = |phase, name| hung.events().any(|e| e["ph"] == phase && e["name"] == name);

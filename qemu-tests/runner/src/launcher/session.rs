@@ -1,6 +1,4 @@
 //! A launcher in a session and a directory of its own, so that whatever it leaves can be found.
-//!
-//! Invariant: between `fork` and `exec` the child makes system calls only.
 #![expect(unsafe_code, reason = "runs code between fork and exec")]
 
 use std::fs;
@@ -38,7 +36,7 @@ impl Session {
         let directory = tempfile::tempdir()?;
         command.current_dir(&directory).env("TMPDIR", directory.path());
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        // SAFETY: the module's invariant.
+        // SAFETY: the closure makes only system calls, which are safe between `fork` and `exec`.
         unsafe {
             command.pre_exec(|| {
                 setsid()?;

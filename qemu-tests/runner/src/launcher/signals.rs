@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rustix::process::Signal;
 
 use super::{ALL, HOST, Session, tests};
-use crate::job::{Finished, patiently};
+use crate::job::{Finished, with_growing_timeouts};
 use crate::{Kind, Programs};
 
 tests! {
@@ -69,7 +69,7 @@ fn a_stalled_reader_delays_no_signal(programs: &Programs) -> Result<()> {
 fn a_stalled_reader_delays_no_time_out(programs: &Programs) -> Result<()> {
     // With both streams stalled; and after the node has passed, with its output still unread.
     for script in ["yes & yes >&2", "head -c 1000000 /dev/zero"] {
-        patiently(|seconds| {
+        with_growing_timeouts(|seconds| {
             let options = format!("--timeout {seconds}");
             let mut session = Session::start(programs.shell(&options, script))?;
             session.await_exit()?;

@@ -87,7 +87,7 @@ fn binary_data_passes_byte_for_byte(programs: &Programs) -> Result<()> {
 /// `seq` writes blocks of a few KiB, which end in the middle of lines.
 fn lines_that_are_written_in_pieces_stay_whole(programs: &Programs) -> Result<()> {
     // On a busy machine, a node can take longer over the rest of a line than the launcher waits.
-    crate::job::patiently(|_| {
+    crate::job::with_growing_timeouts(|_| {
         let run = Finished::run(&mut programs.shell("-n 3", "exec seq 100001 120000"))?;
         let whole = run.stdout.lines().filter(|line| line.len() == 6).count();
         ensure!(whole == 60_000, "only {whole} lines are whole: {}", run.stderr);

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::{ALL, tests};
-use crate::job::{Finished, patiently};
+use crate::job::{Finished, with_growing_timeouts};
 use crate::{Kind, Programs};
 
 tests! {
@@ -25,7 +25,7 @@ fn with(programs: &Programs, other: &Path, options: &str, argument: &str) -> Res
 /// To the fixture the argument means to sleep, and to the suite to pass.
 fn nodes_take_several_programs_in_turn(programs: &Programs) -> Result<()> {
     let case = "defmt_frames_are_decoded";
-    patiently(|seconds| {
+    with_growing_timeouts(|seconds| {
         let options = format!("-n 5 --timeout {seconds}");
         let run = with(programs, &programs.suites["boot"], &options, case)?;
         run.expect(124, &["waiting for node 0, 2, 4:", "[4] sleeping", "[3] ERROR -7 is"])?;

@@ -89,7 +89,11 @@ fn a_unit_is_told_its_place_or_checked_against_it() {
         .remove(1)
     };
     placed("no-straps", "2", Some).passed(&["node 1 at [1] of 2"]);
-    placed("no-straps", "2", |_| None).failed(Step::Identity, None, "does not know its place");
+    placed("no-straps", "2", |_| None).failed(
+        Step::Identity,
+        None,
+        "does not know its coordinates",
+    );
     placed("no-straps", "2", |_| Some(Rank(0))).failed(
         Step::Identity,
         None,

@@ -1,6 +1,6 @@
 //! Finds a panic or a trap in a program's output, and says where in the source it was.
 
-use crate::{Place, Symbols};
+use crate::{Location, Symbols};
 
 /// What a program said as it panicked or trapped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,30 +27,31 @@ impl Crash {
         };
         match self.0 {
             Cause::Panic { ref file, line, column } => {
-                let place = symbols.place_of(file, line, column);
-                let function = place.map_or("an unknown function".into(), |place| place.function);
+                let location = symbols.location_of(file, line, column);
+                let function =
+                    location.map_or("an unknown function".into(), |location| location.function);
                 vec![format!("panic in {function} at {file}:{line}")]
             }
             Cause::Trap { pc, link } => {
-                let mut lines = Place::lines("trap in", &symbols.places(pc));
+                let mut lines = Location::lines("trap in", &symbols.locations(pc));
                 if lines.is_empty() {
                     lines.push(format!(
                         "trap at {pc:#x}, which is in no function that has a symbol"
                     ));
                 }
                 let callers = link.map(|link| symbols.callers(link)).unwrap_or_default();
-                lines.extend(Place::lines("the latest call was in", &callers));
+                lines.extend(Location::lines("the latest call was in", &callers));
                 lines
             }
         }
     }
 }
 
-impl Place {
-    /// A line for each of [`Symbols::places`], of which the first starts with `lead`.
-    pub fn lines(lead: &str, places: &[Self]) -> Vec<String> {
+impl Location {
+    /// A line for each of [`Symbols::locations`], of which the first starts with `lead`.
+    pub fn lines(lead: &str, locations: &[Self]) -> Vec<String> {
         let leads = [lead].into_iter().chain(std::iter::repeat("  inlined in"));
-        leads.zip(places).map(|(lead, place)| format!("{lead} {place}")).collect()
+        leads.zip(locations).map(|(lead, location)| format!("{lead} {location}")).collect()
     }
 }
 

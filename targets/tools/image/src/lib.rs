@@ -12,4 +12,4 @@ pub use crash::Crash;
 pub use frames::Frames;
 pub use lines::Lines;
 pub use strings::Strings;
-pub use symbols::{Place, Symbols};
+pub use symbols::{Location, Symbols};

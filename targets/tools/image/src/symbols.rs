@@ -11,10 +11,10 @@ use object::{Architecture, Object, ObjectSection, ObjectSymbol, SectionKind, Sym
 
 type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
 
-/// A place in a program's source. An image without debug information gives only the function.
+/// A location in a program's source. An image without debug information gives only the function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Place {
+pub struct Location {
     /// The function's name.
     pub function: String,
     /// The file.
@@ -24,7 +24,7 @@ pub struct Place {
     column: Option<u32>,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.function)?;
         self.file.iter().try_for_each(|file| write!(f, " at {file}"))?;
@@ -62,19 +62,19 @@ impl<'a> Symbols<'a> {
 
     /// Where the instruction at `address` comes from, and then each call that it is inlined in.
     /// It is empty for an address outside the program's functions.
-    pub fn places(&self, address: u64) -> Vec<Place> {
+    pub fn locations(&self, address: u64) -> Vec<Location> {
         let address = self.instruction(address);
-        let mut places = Vec::new();
+        let mut locations = Vec::new();
         // The debug information has the functions that the linker has dropped at address zero.
         let mut code = self.elf.sections().filter(|section| section.kind() == SectionKind::Text);
         if !code.any(|section| address.wrapping_sub(section.address()) < section.size()) {
-            return places;
+            return locations;
         }
         if let Ok(mut frames) = self.lines.find_frames(address).skip_all_loads() {
             while let Ok(Some(frame)) = frames.next() {
                 let function = frame.function.as_ref().and_then(|name| name.demangle().ok());
                 let location = frame.location.as_ref();
-                places.push(Place {
+                locations.push(Location {
                     function: function.unwrap_or("a function with no name".into()).into(),
                     file: location.and_then(|location| location.file).map(Into::into),
                     line: location.and_then(|location| location.line),
@@ -84,32 +84,33 @@ impl<'a> Symbols<'a> {
         }
         // Line tables have short names, and the symbol has the whole path.
         if let Some(function) = self.function(address) {
-            match places.last_mut() {
+            match locations.last_mut() {
                 Some(outermost) => outermost.function = function,
-                None => places.push(Place { function, file: None, line: None, column: None }),
+                None => locations.push(Location { function, file: None, line: None, column: None }),
             }
         }
-        places
+        locations
     }
 
-    /// As [`places`](Self::places), for the call that returns to `address`.
-    pub fn callers(&self, address: u64) -> Vec<Place> {
-        self.places(self.instruction(address).saturating_sub(1))
+    /// As [`locations`](Self::locations), for the call that returns to `address`.
+    pub fn callers(&self, address: u64) -> Vec<Location> {
+        self.locations(self.instruction(address).saturating_sub(1))
     }
 
-    /// The place of the code that comes nearest to `column` of a line. `file` may lack its start.
-    pub fn place_of(&self, file: &str, line: u32, column: u32) -> Option<Place> {
+    /// The location of the code that comes nearest to `column` of a line. `file` may lack its start.
+    pub fn location_of(&self, file: &str, line: u32, column: u32) -> Option<Location> {
         let (mut headers, mut addresses) = (self.dwarf.units(), Vec::new());
         let name = Path::new(file).file_name()?.to_str()?;
         while let Ok(Some(header)) = headers.next() {
             let unit = self.dwarf.unit(header).ok()?;
             self.find_line(&unit, name, line.into(), &mut addresses).ok()?;
         }
-        let in_file = |place: &Place| place.file.iter().any(|path| Path::new(path).ends_with(file));
-        let places = addresses.into_iter().flat_map(|address| self.places(address));
-        places
-            .filter(|place| place.line == Some(line) && in_file(place))
-            .min_by_key(|place| place.column.unwrap_or(0).abs_diff(column))
+        let in_file =
+            |location: &Location| location.file.iter().any(|path| Path::new(path).ends_with(file));
+        let locations = addresses.into_iter().flat_map(|address| self.locations(address));
+        locations
+            .filter(|location| location.line == Some(line) && in_file(location))
+            .min_by_key(|location| location.column.unwrap_or(0).abs_diff(column))
     }
 
     /// Adds the addresses that a unit has for `line` of the files whose names end with `name`.

@@ -21,7 +21,7 @@ pub(crate) enum Command {
     /// Shows a node's cores, unit, rings, regions, operations in flight and latest events
     Inspect {
         #[command(flatten)]
-        node: Place,
+        node: NodeOptions,
         /// Reads a dump in place of a node
         #[arg(long, value_name = "FILE", conflicts_with_all = ["qemu", "probe", "chip"])]
         dump: Option<PathBuf>,
@@ -32,7 +32,7 @@ pub(crate) enum Command {
     /// Saves a node's RAM, registers and cores for `inspect --dump`
     Dump {
         #[command(flatten)]
-        node: Place,
+        node: NodeOptions,
         /// The file to make
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
@@ -48,7 +48,7 @@ pub(crate) const EVENTS: usize = 20;
 #[derive(Args)]
 pub(crate) struct Follow {
     #[command(flatten)]
-    pub(crate) node: Place,
+    pub(crate) node: NodeOptions,
     /// After this many seconds, inspects the node and leaves it running
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub(crate) timeout: Option<Duration>,
@@ -56,7 +56,7 @@ pub(crate) struct Follow {
 
 /// Which node, and what it runs.
 #[derive(Args)]
-pub(crate) struct Place {
+pub(crate) struct NodeOptions {
     /// The node's ELF file
     pub(crate) image: PathBuf,
     /// The board's description, for its chip, its RAM and its unit's address

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use kernel_rma_board::Description;
 use probe_rs::probe::list::Lister;
 
-use crate::arguments::Place;
+use crate::arguments::NodeOptions;
 use crate::capture::Extent;
 use crate::image::Image;
 use crate::node::usb::{self, Board, Chip};
@@ -14,13 +14,13 @@ use crate::report::Report;
 pub(crate) struct Subject {
     pub(crate) image: Image,
     board: Option<Description>,
-    place: Place,
+    options: NodeOptions,
 }
 
 impl Subject {
-    pub(crate) fn new(place: Place) -> Result<Self> {
-        let image = Image::read(&place.image)?;
-        let board = place.board.as_deref().map(Description::read).transpose()?;
+    pub(crate) fn new(options: NodeOptions) -> Result<Self> {
+        let image = Image::read(&options.image)?;
+        let board = options.board.as_deref().map(Description::read).transpose()?;
         if let Some(Description { architecture, ram, .. }) = &board {
             let (ours, theirs) = (image.architecture.name(), architecture.name());
             ensure!(ours == theirs, "the image is for {ours}, and the board is {theirs}");
@@ -30,11 +30,11 @@ impl Subject {
                 image.entry
             );
         }
-        Ok(Self { image, board, place })
+        Ok(Self { image, board, options })
     }
 
     pub(crate) fn attach(&self) -> Result<Box<dyn Live>> {
-        let (Place { qemu, probe, chip, .. }, board) = (&self.place, self.board.as_ref());
+        let (NodeOptions { qemu, probe, chip, .. }, board) = (&self.options, self.board.as_ref());
         if let Some(socket) = qemu {
             return Ok(Box::new(Qemu::attach(socket, self.image.architecture)?));
         }

@@ -137,7 +137,7 @@ fn die_with(pipe: &PipeReader) -> io::Result<()> {
 }
 
 /// Lets the process of `command`, and no other, inherit `file`. Gives its descriptor there.
-pub(crate) fn bequeath(command: &mut Command, file: OwnedFd) -> RawFd {
+pub(crate) fn pass_descriptor(command: &mut Command, file: OwnedFd) -> RawFd {
     let descriptor = file.as_raw_fd();
     // SAFETY: the closure makes one system call.
     unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) };

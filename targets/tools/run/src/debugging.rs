@@ -80,13 +80,13 @@ impl Stubs {
     }
 
     /// Gives the next node's QEMU its stub.
-    pub(crate) fn equip(&mut self, qemu: &mut Command, program: &Path) -> Result<()> {
+    pub(crate) fn add_stub(&mut self, qemu: &mut Command, program: &Path) -> Result<()> {
         let node = self.sockets.len() as u32;
         let path = self.directory.join(node.to_string());
         let socket = UnixListener::bind(&path)
             .with_context(|| format!("cannot make the socket {}", path.display()))?;
         self.sockets.push(path.clone());
-        let descriptor = child::bequeath(qemu, socket.into());
+        let descriptor = child::pass_descriptor(qemu, socket.into());
         qemu.args(["-chardev", &format!("socket,id=gdb,fd={descriptor},server=on,wait=off")]);
         qemu.args(["-gdb", "chardev:gdb"]);
         if self.held == Some(node) {

@@ -40,7 +40,7 @@ use kernel_rma_hal::Topology;
 use kernel_rma_model::Journal;
 pub use kernel_rma_model::{FaultPlan, Waits};
 use output::Stream;
-pub use pictures::{Drawn, Pictures};
+pub use pictures::{PictureResults, Pictures};
 use program::{Kind, Program};
 pub use qemu::described::described_topology;
 pub use report::{Outcome, Report, Traffic};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use kernel_rma_hal::{Rank, Topology};
 use kernel_rma_model::Waits;
 
-use crate::Drawn;
+use crate::PictureResults;
 
 /// Why a job ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,7 +102,7 @@ pub struct Report {
     /// time-out or a signal has ended.
     pub output_is_whole: bool,
     /// What came of the pictures that were asked for.
-    pub pictures: Drawn,
+    pub pictures: PictureResults,
 }
 
 impl Report {

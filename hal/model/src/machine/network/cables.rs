@@ -18,9 +18,9 @@ const MOST_STRAYS: u8 = 8;
 impl Network {
     /// Carries `data` out of `port`, and says where it comes in.
     fn cross(&self, at: Rank, port: Port, data: &mut [u8]) -> Option<(Rank, Port)> {
-        let (peer, far) = self.hardware.far_end(&self.topology, at, port)?;
-        self.hardware.carry(peer, Path::Port(far), data);
-        self.links.is_up(at, peer).then_some((peer, far))
+        let (peer, remote) = self.hardware.far_end(&self.topology, at, port)?;
+        self.hardware.carry(peer, Path::Port(remote), data);
+        self.links.is_up(at, peer).then_some((peer, remote))
     }
 
     /// Sends an echo out of `port` at `time`, and says whether it will come back.
@@ -30,17 +30,19 @@ impl Network {
         port: Port,
         mut echo: Box<Packet>,
     ) -> bool {
-        let Some((peer, far)) = self.cross(echo.from, port, &mut echo.data) else { return false };
+        let Some((peer, remote)) = self.cross(echo.from, port, &mut echo.data) else {
+            return false;
+        };
         self.hardware.carry(echo.from, Path::Port(port), &mut echo.data);
         if let Body::Message { head, .. } = &mut echo.body {
-            (head.peer, head.token) = (Le32::new(peer.0), Le32::new(far.number()));
+            (head.peer, head.token) = (Le32::new(peer.0), Le32::new(remote.number()));
         }
         let mut time = self.enter(time, &mut echo);
         // Only the way out is held for it: the far end's own echoes must not wait for a time to come.
         let free = &mut self.link(echo.from, Some((port.dimension(), port.direction()))).free;
         *free = time.max(*free) + echo.time_on_link();
         time = *free + 2 * HOP + echo.time_on_link();
-        self.agenda.add(time, (Step::Arrive, echo));
+        self.events.add(time, (Step::Arrive, echo));
         true
     }
 
@@ -48,9 +50,9 @@ impl Network {
     pub(super) fn follow_cable(&self, at: Rank, hop: Hop, packet: &mut Packet) -> Option<Rank> {
         let (peer, _) = self.cross(at, Port::new(hop.0 as u8, hop.1), &mut packet.data)?;
         if self.topology.neighbour(at, hop.0, hop.1) != Some(peer) {
-            packet.way.strays += 1;
-            packet.way.restart(peer);
+            packet.route.strays += 1;
+            packet.route.restart(peer);
         }
-        (packet.way.strays <= MOST_STRAYS).then_some(peer)
+        (packet.route.strays <= MOST_STRAYS).then_some(peer)
     }
 }

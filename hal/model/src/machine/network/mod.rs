@@ -17,10 +17,10 @@ use super::hardware::Hardware;
 use super::links::{Hop, Links};
 use super::noise::Noise;
 use super::order::Order;
-use super::region::Claim;
+use super::region::RegionRange;
 use super::tap::Tap;
 use super::{PacketKind, Statistics};
-use crate::agenda::Agenda;
+use crate::event_queue::EventQueue;
 use crate::plan::Lag;
 
 /// A link of Blue Gene/Q carries 2 GB/s each way.
@@ -37,14 +37,14 @@ pub(super) struct Packet {
     pub(super) context: usize,
     pub(super) body: Body,
     pub(super) data: Vec<u8>,
-    pub(super) way: Way,
+    pub(super) route: Route,
 }
 
 /// What the network notes about a packet.
 #[derive(Default)]
-pub(super) struct Way {
+pub(super) struct Route {
     /// A message's number in its flow.
-    pub(super) place: u64,
+    pub(super) sequence: u64,
     /// The number of its entry in the journal.
     pub(super) entry: Option<u64>,
     /// The straight run that it is on, and the coordinate at which that ends.
@@ -55,8 +55,8 @@ pub(super) struct Way {
     strays: u8,
 }
 
-impl Way {
-    /// The way of its receipt.
+impl Route {
+    /// The route of its acknowledgement.
     pub(super) fn back(&self) -> Self {
         Self { entry: self.entry, ..Self::default() }
     }
@@ -73,10 +73,10 @@ pub(super) enum Body {
         channel: Channel,
         head: Head,
     },
-    Put(Part, Claim),
-    Get(Part, Claim),
+    Put(Part, RegionRange),
+    Get(Part, RegionRange),
     /// The answer to either. That to a get carries the data.
-    Receipt(Part, Result<(), Refusal>),
+    Ack(Part, Result<(), Refusal>),
 }
 
 /// The bytes of a transfer that one packet deals with.
@@ -89,13 +89,14 @@ pub(super) struct Part {
 }
 
 impl Packet {
-    /// `None` for a bare receipt, which rides in the links' own protocol and takes no room on them.
+    /// `None` for an acknowledgement without data. The links' own protocol carries that, so it takes
+    /// no bandwidth.
     fn kind(&self) -> Option<PacketKind> {
         match self.body {
             Body::Message { channel, .. } => Some(PacketKind::Message(channel)),
             Body::Put(..) => Some(PacketKind::Put),
             Body::Get(..) => Some(PacketKind::GetRequest),
-            Body::Receipt(..) => (!self.data.is_empty()).then_some(PacketKind::GetData),
+            Body::Ack(..) => (!self.data.is_empty()).then_some(PacketKind::GetData),
         }
     }
 
@@ -134,7 +135,7 @@ pub(super) struct Network {
     order: Option<Order>,
     /// Packets that have come to their targets, in order.
     pub(super) arrived: VecDeque<Box<Packet>>,
-    agenda: Agenda<(Step, Box<Packet>)>,
+    events: EventQueue<(Step, Box<Packet>)>,
     in_flight: u64,
 }
 
@@ -159,7 +160,7 @@ impl Network {
             ],
             order: routes_change.then(Order::default),
             arrived: VecDeque::new(),
-            agenda: Agenda::new(),
+            events: EventQueue::new(),
             in_flight: 0,
         }
     }
@@ -168,11 +169,11 @@ impl Network {
     pub(super) fn send(&mut self, time: u64, mut packet: Box<Packet>) {
         let time = self.enter(time, &mut packet);
         if packet.kind().is_some() {
-            self.agenda.add(time, (Step::Route(packet.from), packet));
+            self.events.add(time, (Step::Route(packet.from), packet));
         } else {
             let hops = self.topology.distance(packet.from, packet.to).max(1);
             let delay = u64::from(hops) * HOP + self.noise.lag(Lag::Packet);
-            self.agenda.add(time + delay, (Step::Arrive, packet));
+            self.events.add(time + delay, (Step::Arrive, packet));
         }
     }
 
@@ -205,12 +206,12 @@ impl Network {
     }
 
     pub(super) fn next_time(&self) -> Option<u64> {
-        self.agenda.next_time()
+        self.events.next_time()
     }
 
     /// Moves one packet on.
     pub(super) fn step(&mut self) {
-        let Some((time, (step, packet))) = self.agenda.take() else { return };
+        let Some((time, (step, packet))) = self.events.take() else { return };
         self.now = self.now.max(time);
         match (step, &mut self.order) {
             (Step::Route(at), _) => self.route(at, packet),
@@ -236,19 +237,19 @@ impl Network {
 
     /// The link that a packet takes from `at`, and the node at its end. `None` at its target.
     fn steer(&mut self, at: Rank, packet: &mut Packet) -> Option<(Hop, Rank)> {
-        let Packet { to, ref mut way, .. } = *packet;
+        let Packet { to, ref mut route, .. } = *packet;
         loop {
-            if way.detour.is_empty() && way.leg.is_none() {
+            if route.detour.is_empty() && route.leg.is_none() {
                 let hop = self.topology.next_hop(at, to)?;
-                way.leg = Some((hop, self.topology.coordinates(to)[hop.0]));
+                route.leg = Some((hop, self.topology.coordinates(to)[hop.0]));
             }
-            let hop = way.detour.pop().or(way.leg.map(|leg| leg.0))?;
+            let hop = route.detour.pop().or(route.leg.map(|leg| leg.0))?;
             let (next, coordinate) = self.end_of(at, hop)?;
             if self.links.is_up(at, next) {
-                way.leg.take_if(|leg| leg.1 == coordinate);
+                route.leg.take_if(|leg| leg.1 == coordinate);
                 return Some((hop, next));
             }
-            (way.leg, way.detour) = (None, self.links.detour(at, to)?);
+            (route.leg, route.detour) = (None, self.links.detour(at, to)?);
             self.statistics.detours += 1;
         }
     }
@@ -256,13 +257,16 @@ impl Network {
     fn route(&mut self, at: Rank, mut packet: Box<Packet>) {
         if self.links.are_apart(packet.from, packet.to) {
             // It goes no further: its arrival only turns it away.
-            return self.agenda.add(self.now, (Step::Arrive, packet));
+            return self.events.add(self.now, (Step::Arrive, packet));
         }
         // One that was in a router as that was cut off is sent again by its origin.
-        let at =
-            if self.links.are_apart(at, packet.to) { packet.way.restart(packet.from) } else { at };
+        let at = if self.links.are_apart(at, packet.to) {
+            packet.route.restart(packet.from)
+        } else {
+            at
+        };
         let (hop, mut next) = self.steer(at, &mut packet).unzip();
-        if let Some(hop) = hop.filter(|_| !self.hardware.is_sound()) {
+        if let Some(hop) = hop.filter(|_| !self.hardware.is_faultless()) {
             next = self.follow_cable(at, hop, &mut packet);
             if next.is_none() {
                 // Nobody hears of it, so its sender waits for ever.
@@ -285,12 +289,12 @@ impl Network {
         let (head, tail) = (start + HOP, *free + HOP);
 
         if let Some(next) = next.filter(|&next| next != packet.to) {
-            self.agenda.add(head, (Step::Route(next), packet));
+            self.events.add(head, (Step::Route(next), packet));
         } else {
             let ordered = matches!(packet.body, Body::Message { .. });
             let delay =
                 if ordered { 0 } else { self.noise.jitter(100) + self.noise.lag(Lag::Part) };
-            self.agenda.add(tail + delay, (Step::Arrive, packet));
+            self.events.add(tail + delay, (Step::Arrive, packet));
         }
     }
 }

@@ -31,8 +31,8 @@ pub(super) fn write(directory: &Directory<U32>, count: usize, out: &mut String) 
 }
 
 fn describe(record: &Record<U32>) -> String {
-    let [what, detail, context, far_context] = record.about.to_bytes();
-    let far = peer(Rank(record.peer.get()).context(far_context));
+    let [what, detail, context, remote_context] = record.about.to_bytes();
+    let remote = peer(Rank(record.peer.get()).context(remote_context));
     let (token, value) = (record.token.get(), join(record.value.map(U32::get)));
     let fields = || match token {
         u32::MAX => format!("word {value:#x}"),
@@ -43,13 +43,13 @@ fn describe(record: &Record<U32>) -> String {
         (what::CLOSED, _) => return format!("closed the region with key {value:#x}"),
         (what::STARTED, state) => {
             let awaited = awaited(state).unwrap_or("nothing".into());
-            format!("started token {token:#x} with {far}, to wait for {awaited}")
+            format!("started token {token:#x} with {remote}, to wait for {awaited}")
         }
-        (what::ENDED, 0) => format!("ended token {token:#x} with {far}"),
-        (what::ENDED, code) => format!("ended token {token:#x} with {far}: {:?}", error(code)),
-        (what::SENT, kind) => format!("sent {} to {far}: {}", packet(kind), fields()),
-        (what::HANDLED, kind) => format!("handled {} from {far}: {}", packet(kind), fields()),
-        (what::REFUSED, code) => format!("refused a packet from {far}: {:?}", error(code)),
+        (what::ENDED, 0) => format!("ended token {token:#x} with {remote}"),
+        (what::ENDED, code) => format!("ended token {token:#x} with {remote}: {:?}", error(code)),
+        (what::SENT, kind) => format!("sent {} to {remote}: {}", packet(kind), fields()),
+        (what::HANDLED, kind) => format!("handled {} from {remote}: {}", packet(kind), fields()),
+        (what::REFUSED, code) => format!("refused a packet from {remote}: {:?}", error(code)),
         _ => return format!("damaged: no event has the code {what}"),
     };
     format!("context {context} {text}")

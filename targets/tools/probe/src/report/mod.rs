@@ -15,7 +15,7 @@ use std::fmt::{self, Write};
 use anyhow::{Context, Result};
 use kernel_rma::Endpoint;
 use kernel_rma::inspect::format::SYMBOL;
-use kernel_rma_image::{Place, Symbols};
+use kernel_rma_image::{Location, Symbols};
 use probe_rs::MemoryInterface;
 
 use crate::image::Image;
@@ -94,8 +94,8 @@ impl Report<'_> {
             Symbols::read(&self.image.bytes).context("cannot read the debug information")?;
         for (number, &Cpu { pc, link, stack }) in cpus.iter().enumerate() {
             writeln!(out, "core {number}: pc {pc:#x}, link {link:#x}, sp {stack:#x}")?;
-            let mut lines = Place::lines("in", &symbols.places(pc));
-            lines.extend(Place::lines("the latest call was in", &symbols.callers(link)));
+            let mut lines = Location::lines("in", &symbols.locations(pc));
+            lines.extend(Location::lines("the latest call was in", &symbols.callers(link)));
             lines.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
         }
         Ok(())

@@ -111,8 +111,8 @@ impl Ring {
             Content::Incoming => describe_packet(fetch(memory, at(PACKET_SLOT))?, "from"),
             Content::Transfers => {
                 let head = fetch(memory, at(DESCRIPTOR))?;
-                let near = fetch(memory, at(DESCRIPTOR).wrapping_add(size_of::<Head>() as u64))?;
-                describe_transfer(head, near)
+                let local = fetch(memory, at(DESCRIPTOR).wrapping_add(size_of::<Head>() as u64))?;
+                describe_transfer(head, local)
             }
             Content::Events => {
                 let EventRecord { token, stage } = fetch(memory, at(size_of::<EventRecord>()))?;
@@ -129,22 +129,22 @@ impl Ring {
 
 fn describe_packet(head: Head, direction: &str) -> String {
     let Control { kind, context, len } = Control::unpack(head.control);
-    let (far, first) = (peer(Rank(head.peer.get()).context(context)), head.words[0].get());
+    let (remote, first) = (peer(Rank(head.peer.get()).context(context)), head.words[0].get());
     match kind {
         kind::PACKET => {
             let (name, id) = (packet(first as u8), (first >> 16) as u16);
-            format!("{name} {direction} {far}: id {id}, {len} bytes, token {:#x}", first >> 32)
+            format!("{name} {direction} {remote}: id {id}, {len} bytes, token {:#x}", first >> 32)
         }
-        _ => format!("a descriptor of kind {kind} {direction} {far}"),
+        _ => format!("a descriptor of kind {kind} {direction} {remote}"),
     }
 }
 
-fn describe_transfer(head: Head, near: Span) -> String {
+fn describe_transfer(head: Head, local: Span) -> String {
     let Control { kind, len, .. } = Control::unpack(head.control);
     let what = match kind {
         kind::PUT_INLINE => format!("put of {len} bytes to"),
-        kind::PUT | kind::PUT_EARLY => format!("put of {} bytes to", near.len.get()),
-        kind::GET => format!("get of {} bytes from", near.len.get()),
+        kind::PUT | kind::PUT_EARLY => format!("put of {} bytes to", local.len.get()),
+        kind::GET => format!("get of {} bytes from", local.len.get()),
         _ => format!("a descriptor of kind {kind} for"),
     };
     let ([key, offset], rank) = (head.words.map(|word| word.get()), head.peer.get());

@@ -90,10 +90,10 @@ impl Runtime {
                 let state = entry.get(shape.state)? as u8;
                 let Some(awaited) = awaited(state) else { continue };
                 let rank = Rank(entry.get(shape.rank)? as u32);
-                let far = peer(rank.context(entry.get(shape.context)? as u8));
+                let remote = peer(rank.context(entry.get(shape.context)? as u8));
                 let serial = entry.get(shape.serial)?;
                 let token = (serial as u32) << 16 | slot;
-                let mut line = format!("token {token:#x} with {far} waits for {awaited}");
+                let mut line = format!("token {token:#x} with {remote} waits for {awaited}");
                 if STREAMING.contains(&state) {
                     write!(
                         line,

@@ -42,12 +42,12 @@ impl Default for Pictures {
 
 /// What came of a job's [`Pictures`]. Each line that it displays, it begins itself.
 #[derive(Clone, Debug, Default)]
-pub struct Drawn {
+pub struct PictureResults {
     lines: Vec<String>,
     failed: bool,
 }
 
-impl Drawn {
+impl PictureResults {
     /// Whether every picture that was asked for has been written.
     pub fn is_complete(&self) -> bool {
         !self.failed
@@ -59,7 +59,7 @@ impl Drawn {
     }
 }
 
-impl fmt::Display for Drawn {
+impl fmt::Display for PictureResults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.lines.iter().try_for_each(|line| write!(f, "\n  {line}"))
     }
@@ -112,7 +112,7 @@ impl Launch {
             .context("cannot make the journal for the pictures")?;
 
         let mut report = run(&Self { journal: Some(journal.clone()), ..self.clone() })?;
-        let mut drawn = Drawn::default();
+        let mut drawn = PictureResults::default();
         match read(&journal) {
             Ok(recording) => {
                 let (command, simulated) = (self.command_text(), self.simulated);

@@ -85,7 +85,7 @@ impl Timeline<'_> {
                 let rest = format_args!(r#"{span},"cat":"wait","name":{name},"args":{{{peer}}}"#);
                 self.event(*rank, *start, rest)
             }
-            Happening::Mishap { time, text } => self.moment("fault", *time, text),
+            Happening::Fault { time, text } => self.moment("fault", *time, text),
             _ => Ok(()),
         }
     }

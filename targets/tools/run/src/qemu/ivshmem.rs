@@ -84,7 +84,7 @@ impl Ivshmem {
     /// Gives the device to the QEMU of `command`.
     pub(super) fn plug(&self, command: &mut Command) -> Result<()> {
         let size = self.memory.len();
-        let descriptor = child::bequeath(command, self.file.try_clone()?.into());
+        let descriptor = child::pass_descriptor(command, self.file.try_clone()?.into());
         command.args(["-device", "ivshmem-plain,memdev=shared", "-object"]).arg(format!(
             "memory-backend-file,id=shared,share=on,size={size},mem-path=/proc/self/fd/{descriptor}"
         ));
@@ -101,7 +101,7 @@ impl Ivshmem {
     }
 
     /// What follows the place of the job in its report.
-    pub(super) fn manner(&self) -> &'static str {
+    pub(super) fn description(&self) -> &'static str {
         if self.segment.plan().direct {
             " over ivshmem"
         } else {

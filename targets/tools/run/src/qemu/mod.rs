@@ -4,9 +4,9 @@ mod board;
 mod cache;
 mod console;
 pub(crate) mod described;
+mod faults;
 mod ivshmem;
 mod mailbox;
-mod mishaps;
 mod network;
 mod node;
 pub(crate) mod sbi;
@@ -266,7 +266,7 @@ impl Target for Cluster<'_> {
             ivshmem.plug(&mut command)?;
         }
         if let Some(stubs) = &mut self.stubs {
-            stubs.equip(&mut command, &image.program.path)?;
+            stubs.add_stub(&mut command, &image.program.path)?;
         }
         let child = Child::spawn(command, uart.into(), Some(ram.as_fd()));
         let child = child.map_err(|error| match error.kind() {
@@ -278,8 +278,8 @@ impl Target for Cluster<'_> {
             }
             _ => anyhow!(error).context(format!("cannot start {emulator} for node {index}")),
         })?;
-        if let Some(mishaps) = &mut self.network.mishaps {
-            mishaps.add(child.ended.try_clone()?);
+        if let Some(injector) = &mut self.network.injector {
+            injector.add(child.ended.try_clone()?);
         }
         Ok(child)
     }
@@ -293,7 +293,7 @@ impl Target for Cluster<'_> {
     }
 
     fn has_killed(&self, index: usize) -> bool {
-        self.network.mishaps.as_ref().is_some_and(|mishaps| mishaps.has_killed(index))
+        self.network.injector.as_ref().is_some_and(|injector| injector.has_killed(index))
     }
 
     fn decode(&mut self, index: usize, bytes: &[u8], print: impl FnMut(Printed<'_>)) {
@@ -313,7 +313,7 @@ impl Target for Cluster<'_> {
     fn work(&mut self) -> Result<Duration> {
         self.network.nodes().first().map_or(Ok(()), Node::serve_input)?;
         // A plan may strike any node at once, so it waits until all are there.
-        let early = self.network.mishaps.as_ref().is_some_and(|m| m.nodes() < self.processes());
+        let early = self.network.injector.as_ref().is_some_and(|m| m.nodes() < self.processes());
         Ok(if early { Duration::ZERO } else { self.network.work() })
     }
 
@@ -324,8 +324,8 @@ impl Target for Cluster<'_> {
     fn place(&self) -> String {
         let used = |board: &&Board| self.images.iter().any(|i| i.kernel.board.name == board.name);
         let names: Vec<_> = BOARDS.iter().filter(used).map(|board| board.name).collect();
-        let manner = self.ivshmem.as_ref().map_or("", Ivshmem::manner);
-        format!("on {} under QEMU{manner}", names.join(" and "))
+        let description = self.ivshmem.as_ref().map_or("", Ivshmem::description);
+        format!("on {} under QEMU{description}", names.join(" and "))
     }
 
     fn traffic(&self) -> Option<Traffic> {

@@ -18,7 +18,7 @@ use anyhow::{Context, Result};
 use kernel_rma_hal::{DeviceAddress, Rank, WaitNote};
 use kernel_rma_model::Machine;
 
-use super::mishaps::Mishaps;
+use super::faults::FaultInjector;
 use super::node::Node;
 use crate::program::Kernel;
 use crate::{Launch, Traffic};
@@ -34,7 +34,7 @@ pub(super) struct Network {
     // Dropped before the memory that it points into.
     machine: Machine,
     /// Only with a fault plan, under which the model follows the clock.
-    pub(super) mishaps: Option<Mishaps>,
+    pub(super) injector: Option<FaultInjector>,
     nodes: Vec<Node>,
     /// The nodes whose `asleep` word is clear.
     watched: Vec<Rank>,
@@ -50,15 +50,17 @@ impl Network {
         let mut beside_the_cache = faults.clone();
         beside_the_cache.take_cache();
         beside_the_cache.check_real_memory().context("the fault plan does not fit QEMU")?;
-        let (mut machine, mishaps) = match faults.is_empty() {
+        let (mut machine, injector) = match faults.is_empty() {
             true => (Machine::new(*topology), None),
-            false => (Machine::with_faults(*topology, faults, *seed)?, Some(Mishaps::default())),
+            false => {
+                (Machine::with_faults(*topology, faults, *seed)?, Some(FaultInjector::default()))
+            }
         };
         if let Some(journal) = journal {
             machine.record(journal).context("cannot record the job")?;
         }
         let (nodes, watched) = Default::default();
-        Ok(Self { machine, mishaps, nodes, watched, reminded: icount.then(Instant::now) })
+        Ok(Self { machine, injector, nodes, watched, reminded: icount.then(Instant::now) })
     }
 
     /// Makes `node`, which runs `kernel`, the next of the machine.
@@ -123,17 +125,17 @@ impl Network {
     fn round(&mut self) -> Duration {
         self.watched.iter().for_each(|&rank| self.machine.doorbell(rank));
         let interrupt = |rank: Rank| self.nodes[rank.0 as usize].interrupt();
-        let Some(mishaps) = &mut self.mishaps else {
+        let Some(injector) = &mut self.injector else {
             return if self.machine.run(interrupt) { Duration::ZERO } else { Duration::MAX };
         };
-        let due = self.machine.run_until(mishaps.now(), interrupt).unwrap_or(Duration::MAX);
+        let due = self.machine.run_until(injector.now(), interrupt).unwrap_or(Duration::MAX);
         if self.machine.statistics().total.packets > 0 {
-            mishaps.start_clock();
+            injector.start_clock();
         }
         while let Some(incident) = self.machine.next_incident() {
-            mishaps.suffer(&incident);
+            injector.inject(&incident);
         }
-        due.min(mishaps.resume())
+        due.min(injector.resume())
     }
 
     pub(super) fn wait_note(&self, rank: Rank) -> Option<WaitNote> {

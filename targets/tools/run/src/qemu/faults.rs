@@ -16,13 +16,13 @@ struct Node {
 }
 
 #[derive(Default)]
-pub(super) struct Mishaps {
+pub(super) struct FaultInjector {
     nodes: Vec<Node>,
     /// When the first packet was sent. Booting takes no time of the plan's.
     start: Option<Instant>,
 }
 
-impl Mishaps {
+impl FaultInjector {
     /// Takes the next node's process.
     pub(super) fn add(&mut self, process: OwnedFd) {
         self.nodes.push(Node { process, stalled_until: None, killed: false });
@@ -44,7 +44,7 @@ impl Mishaps {
         self.start.map_or(Duration::ZERO, |start| start.elapsed())
     }
 
-    pub(super) fn suffer(&mut self, incident: &Incident) {
+    pub(super) fn inject(&mut self, incident: &Incident) {
         let now = self.now();
         output::notice(format!("fault at {now:?}: {incident}"));
         match *incident {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 ///
 /// A large job has far fewer distinct times than items, so this stays in the cache where a heap
 /// would not.
-pub(crate) struct Agenda<T> {
+pub(crate) struct EventQueue<T> {
     /// No queue is empty.
     times: BTreeMap<u64, VecDeque<T>>,
     /// Short queues that have been emptied, which spare a small job an allocation for each item.
@@ -16,7 +16,7 @@ pub(crate) struct Agenda<T> {
 /// The most items that a spare queue has room for.
 const SHORT: usize = 16;
 
-impl<T> Agenda<T> {
+impl<T> EventQueue<T> {
     pub(crate) fn new() -> Self {
         Self { times: BTreeMap::new(), spare: Vec::new() }
     }

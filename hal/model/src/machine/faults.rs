@@ -17,10 +17,10 @@ use rustc_hash::FxHashSet;
 use super::Machine;
 use super::network::{Body, Packet};
 use crate::FaultPlan;
-use crate::agenda::Agenda;
-use crate::plan::{self, Clock, Harm};
+use crate::event_queue::EventQueue;
+use crate::plan::{self, Clock, FaultKind};
 
-/// A mishap of the plan that has happened.
+/// A fault of the plan that has been injected.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Incident {
@@ -45,58 +45,59 @@ impl fmt::Display for Incident {
     }
 }
 
-/// The mishaps that are still to come.
-pub(super) struct Script {
-    by_time: Agenda<Harm>,
-    by_packets: Agenda<Harm>,
+/// The faults that are still to be injected.
+pub(super) struct Schedule {
+    by_time: EventQueue<FaultKind>,
+    by_packets: EventQueue<FaultKind>,
     rng: Rng,
 }
 
-impl Script {
+impl Schedule {
     pub(super) fn new(plan: &FaultPlan, mut rng: Rng) -> Self {
-        let (mut by_time, mut by_packets) = (Agenda::new(), Agenda::new());
-        for mishap in &plan.mishaps {
-            let agenda =
-                if mishap.clock == Clock::Packets { &mut by_packets } else { &mut by_time };
-            agenda.add(rng.u64(mishap.moment.clone()), mishap.harm.clone());
+        let (mut by_time, mut by_packets) = (EventQueue::new(), EventQueue::new());
+        for fault in &plan.timed_faults {
+            let events = if fault.clock == Clock::Packets { &mut by_packets } else { &mut by_time };
+            events.add(rng.u64(fault.moment.clone()), fault.kind.clone());
         }
         Self { by_time, by_packets, rng }
     }
 
     /// When the next is due, if the network carries no more than `packets` until then.
     pub(super) fn next_time(&self, packets: u64) -> Option<u64> {
-        if self.counts_out(packets) { Some(0) } else { self.by_time.next_time() }
+        if self.is_due_by_count(packets) { Some(0) } else { self.by_time.next_time() }
     }
 
-    fn counts_out(&self, packets: u64) -> bool {
+    fn is_due_by_count(&self, packets: u64) -> bool {
         self.by_packets.next_time().is_some_and(|count| count <= packets)
     }
 }
 
 impl Machine {
-    /// Lets the next mishap happen.
-    pub(super) fn strike(&mut self) {
-        let (script, network) = (&mut self.script, &self.fabric.network);
-        let counted = script.counts_out(network.statistics.total.packets);
-        let agenda = if counted { &mut script.by_packets } else { &mut script.by_time };
-        let Some((_, harm)) = agenda.take() else { return };
+    /// Injects the next fault.
+    pub(super) fn inject_fault(&mut self) {
+        let (schedule, network) = (&mut self.schedule, &self.fabric.network);
+        let counted = schedule.is_due_by_count(network.statistics.total.packets);
+        let events = if counted { &mut schedule.by_packets } else { &mut schedule.by_time };
+        let Some((_, kind)) = events.take() else { return };
         // Every node, from one that the seed picks.
-        let (nodes, dice) = (network.topology.nodes(), script.rng.u32(..));
+        let (nodes, dice) = (network.topology.nodes(), schedule.rng.u32(..));
         let mut any = (0..nodes).map(|step| Rank((dice % nodes + step) % nodes));
         let alive = |rank: &Rank| !self.dead.contains(rank);
-        let incident = match harm {
-            Harm::Stall(node, span) => {
+        let incident = match kind {
+            FaultKind::Stall(node, span) => {
                 node.or_else(|| any.find(alive)).map(|rank| Incident::Stall(rank, span))
             }
-            Harm::Kill(node) => node.or_else(|| any.find(alive)).filter(alive).map(Incident::Death),
-            Harm::Partition(runs) => Some(Incident::Partition(runs)),
-            Harm::Cut(link) => {
+            FaultKind::Kill(node) => {
+                node.or_else(|| any.find(alive)).filter(alive).map(Incident::Death)
+            }
+            FaultKind::Partition(runs) => Some(Incident::Partition(runs)),
+            FaultKind::Cut(link) => {
                 let spare = |a| Some((a, network.links.spare_link(a, (dice / nodes) as usize)?));
                 link.or_else(|| any.find_map(spare)).map(|(a, b)| Incident::Cut(a, b))
             }
         };
         if let Some(incident) = &incident {
-            self.fabric.network.tap.struck(self.fabric.network.now, incident);
+            self.fabric.network.tap.injected(self.fabric.network.now, incident);
         }
         match &incident {
             None | Some(Incident::Stall(..)) => {}
@@ -136,7 +137,7 @@ impl Machine {
     pub(super) fn deliver(&mut self, mut packet: Box<Packet>) {
         let fabric = &mut self.fabric;
         if fabric.network.links.are_apart(packet.from, packet.to) {
-            let Body::Receipt(_, outcome) = &mut packet.body else {
+            let Body::Ack(_, outcome) = &mut packet.body else {
                 fabric.network.statistics.lost += 1;
                 return fabric.bounce(packet);
             };
