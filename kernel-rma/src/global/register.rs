@@ -6,14 +6,11 @@
 //! allreduce(failure)                             so nobody uses a key before all have opened it
 //! ```
 //!
-//! Invariant: a registration that fails has closed all that it opened, unless its error says not.
-#![expect(unsafe_code, reason = "opens the caller's memory")]
-
-use core::ptr::NonNull;
+//! A registration that fails has closed all that it opened, unless its error says otherwise.
 
 use crate::Group;
 use crate::hal::Device;
-use crate::region::Slot;
+use crate::region::{Exposed, Slot};
 use crate::{Error, ErrorKind, Key, Plain, Progress, Rank, Region, Result, Rights};
 
 /// The most regions and facts of one registration, together.
@@ -49,6 +46,13 @@ pub(crate) struct Unopened {
     pub(crate) error: Error,
     /// A peer went ahead after this member's time-out, so the memory can never be used again.
     pub(crate) exposed: bool,
+}
+
+/// A failure from before anything was opened.
+impl From<Error> for Unopened {
+    fn from(error: Error) -> Self {
+        Self { error, exposed: false }
+    }
 }
 
 impl From<Unopened> for Error {
@@ -122,21 +126,16 @@ fn outcome(failure: u64, own: Result) -> Result {
 
 impl<D: Device, const N: usize, const M: usize> Agreement<D, N, M> {
     /// The second half, in one round: opens each member's memory, or fails on all.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Node::register_raw`](crate::Node::register_raw). A failure ends the duty, unless it
-    /// says `exposed`.
-    pub(crate) unsafe fn open<T: Plain>(
+    /// A failure ends the use of that memory, unless it says `exposed`.
+    pub(crate) fn open<T: Plain>(
         self,
-        memory: Result<[(NonNull<[T]>, Rights); N]>,
+        memory: Result<[(Exposed<'static>, Rights); N]>,
     ) -> Result<[Region<T>; N], Unopened> {
         let (runtime, mut regions) = (self.group.runtime(), [const { None }; N]);
         let opened = memory.and_then(|memory| {
             let mut all = regions.iter_mut().zip(self.entries).zip(memory);
             all.try_for_each(|((region, entry), (memory, rights))| {
-                // SAFETY: the caller's word, and the entry is this node's.
-                *region = Some(unsafe { runtime.node().register_raw_as(entry, memory, rights) }?);
+                *region = Some(runtime.node().register_exposed(entry, memory, rights)?);
                 Ok(())
             })
         });

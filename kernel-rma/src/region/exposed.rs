@@ -1,16 +1,22 @@
-//! Memory that a device or a peer may write at any time.
+//! Memory that a device, a peer or another thread may write at any time.
 //!
-//! Invariant: an `Exposed` names bytes that are valid for its lifetime and may hold anything. No
-//! reference ever covers them: every access is a copy. An aligned word is copied in one access, a
-//! write is ordered after earlier accesses and a read before later ones, so a word serves as a flag.
+//! An [`Exposed`] names bytes that are valid for its lifetime and may hold anything. No reference
+//! covers them: every access is a copy. An aligned word is copied in one access, a write is ordered
+//! after earlier accesses and a read before later ones, so a word serves as a flag.
+//!
+//! Copies may race. Rust calls a race of plain accesses undefined, and one of atomics that differ in
+//! size too, so neither is used here. Each access is an instruction in assembly, or is made by a
+//! routine that the compiler cannot see into: see `copy::opaque`. A race gives a mix of the bytes.
 #![expect(unsafe_code, reason = "copies through raw pointers")]
 
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 use kernel_rma_hal::atomic::{AtomicU32, Ordering, fence};
 
+use zerocopy::IntoBytes;
+
 use crate::hal::Mapping;
-use crate::{ErrorKind, Rights, copy};
+use crate::{ErrorKind, Plain, Result, Rights, copy};
 
 /// A range of such memory.
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +43,19 @@ impl Exposed<'_> {
 
     /// # Safety
     ///
-    /// The module's invariant holds for these bytes, for as long as the result or a copy is used.
+    /// For as long as the result or a copy is used, the bytes are valid, may be given any values, and
+    /// are covered by no reference but to atomics.
     #[inline]
     pub(crate) unsafe fn new(start: *mut u8, len: usize) -> Self {
+        Self { start, len, valid: PhantomData }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`new`](Self::new), of the elements' bytes.
+    #[inline]
+    pub(crate) unsafe fn of<T>(elements: NonNull<[T]>) -> Self {
+        let (start, len) = (elements.as_ptr().cast(), elements.len() * size_of::<T>());
         Self { start, len, valid: PhantomData }
     }
 
@@ -100,11 +116,10 @@ impl Exposed<'_> {
         unsafe {
             match len {
                 8 if self.start.cast::<u64>().is_aligned() => {
-                    out[..8].copy_from_slice(&load64(self.start.cast()).to_ne_bytes());
+                    out[..8].copy_from_slice(&u64::load(self.start).to_ne_bytes());
                 }
                 4 if self.start.cast::<u32>().is_aligned() => {
-                    let word = AtomicU32::from_ptr(self.start.cast()).load(Ordering::Relaxed);
-                    out[..4].copy_from_slice(&word.to_ne_bytes());
+                    out[..4].copy_from_slice(&u32::load(self.start).to_ne_bytes());
                 }
                 _ => copy::bytes(out.as_mut_ptr(), self.start, len),
             }
@@ -123,15 +138,45 @@ impl Exposed<'_> {
         unsafe {
             match (<[u8; 8]>::try_from(data), <[u8; 4]>::try_from(data)) {
                 (Ok(word), _) if self.start.cast::<u64>().is_aligned() => {
-                    store64(self.start.cast(), u64::from_ne_bytes(word));
+                    u64::from_ne_bytes(word).store(self.start);
                 }
                 (_, Ok(word)) if self.start.cast::<u32>().is_aligned() => {
-                    AtomicU32::from_ptr(self.start.cast())
-                        .store(u32::from_ne_bytes(word), Ordering::Relaxed);
+                    u32::from_ne_bytes(word).store(self.start);
                 }
                 _ => copy::bytes(self.start, data.as_ptr(), data.len()),
             }
         }
+    }
+
+    /// Copies elements out, from `index` on. This and [`write_at`](Self::write_at) are what a program
+    /// calls itself. They use no `memcpy`, in which a thread sanitizer would report a race.
+    #[inline]
+    pub(crate) fn read_at<T: Plain>(self, index: usize, out: &mut [T]) -> Result {
+        let memory = self.elements::<T>(index, out.len())?;
+        if let 4 | 8 = memory.len {
+            memory.read(out.as_mut_bytes());
+        } else {
+            // SAFETY: both sides have that many bytes, and any bytes are a `T`.
+            unsafe { copy_units(out.as_mut_ptr().cast(), memory.start, memory.len) };
+            // Acquire: as in `read`.
+            fence(Ordering::Acquire);
+        }
+        Ok(())
+    }
+
+    /// Copies elements in, from `index` on.
+    #[inline]
+    pub(crate) fn write_at<T: Plain>(self, index: usize, data: &[T]) -> Result {
+        let memory = self.elements::<T>(index, data.len())?;
+        if let 4 | 8 = memory.len {
+            memory.write(data.as_bytes());
+        } else {
+            // Release: as in `write`.
+            fence(Ordering::Release);
+            // SAFETY: both sides have that many bytes, and a `T` has no padding.
+            unsafe { copy_units(memory.start, data.as_ptr().cast(), memory.len) };
+        }
+        Ok(())
     }
 
     /// Copies from other exposed memory, which may overlap, as many bytes as both sides have.
@@ -158,31 +203,133 @@ impl Exposed<'_> {
     }
 }
 
-/// # Safety
-///
-/// `word` is aligned, exposed memory.
-#[inline]
-unsafe fn load64(word: *mut u64) -> u64 {
-    // SAFETY: the caller's word.
-    unsafe {
-        core::cfg_select! {
-            target_has_atomic = "64" => core::sync::atomic::AtomicU64::from_ptr(word).load(Ordering::Relaxed),
-            _ => word.read_volatile(),
+/// What one instruction loads or stores.
+trait Unit: Copy {
+    /// # Safety
+    /// `at` is readable for a unit, and aligned for it.
+    unsafe fn load(at: *const u8) -> Self;
+    /// # Safety
+    /// `at` is writable for a unit, and aligned for it.
+    unsafe fn store(self, at: *mut u8);
+}
+
+/// Implements [`Unit`] by two instructions, or by an atomic where the instructions are not known.
+macro_rules! units {
+    ($($unit:ty: $class:ident $load:literal $store:literal;)*) => {$(
+        impl Unit for $unit {
+            #[inline(always)]
+            unsafe fn load(at: *const u8) -> Self {
+                let value;
+                // SAFETY: the instruction only reads the unit, which the caller says is readable.
+                unsafe { core::arch::asm!($load, v = lateout($class) value, p = in(reg) at, options(nostack, preserves_flags, readonly)) };
+                value
+            }
+
+            #[inline(always)]
+            unsafe fn store(self, at: *mut u8) {
+                // SAFETY: the instruction only writes the unit, which the caller says is writable.
+                unsafe { core::arch::asm!($store, v = in($class) self, p = in(reg) at, options(nostack, preserves_flags)) };
+            }
         }
+    )*};
+    ($($unit:ty as $atomic:ident;)*) => {$(
+        impl Unit for $unit {
+            unsafe fn load(at: *const u8) -> Self {
+                // SAFETY: the caller says that the unit is aligned and readable.
+                unsafe { core::sync::atomic::$atomic::from_ptr(at.cast_mut().cast()) }.load(Ordering::Relaxed)
+            }
+
+            unsafe fn store(self, at: *mut u8) {
+                // SAFETY: the caller says that the unit is aligned and writable.
+                unsafe { core::sync::atomic::$atomic::from_ptr(at.cast()) }.store(self, Ordering::Relaxed);
+            }
+        }
+    )*};
+}
+
+core::cfg_select! {
+    all(target_arch = "x86_64", not(miri)) => {
+        units! {
+            u8: reg_byte "mov {v}, [{p}]" "mov [{p}], {v}";
+            u32: reg "mov {v:e}, [{p}]" "mov [{p}], {v:e}";
+            u64: reg "mov {v}, [{p}]" "mov [{p}], {v}";
+        }
+    }
+    all(target_arch = "aarch64", not(miri)) => {
+        units! {
+            u8: reg "ldrb {v:w}, [{p}]" "strb {v:w}, [{p}]";
+            u32: reg "ldr {v:w}, [{p}]" "str {v:w}, [{p}]";
+            u64: reg "ldr {v}, [{p}]" "str {v}, [{p}]";
+        }
+    }
+    all(target_arch = "arm", not(miri)) => {
+        units! {
+            u8: reg "ldrb {v}, [{p}]" "strb {v}, [{p}]";
+            u32: reg "ldr {v}, [{p}]" "str {v}, [{p}]";
+        }
+    }
+    all(any(target_arch = "riscv32", target_arch = "riscv64"), not(miri)) => {
+        units! {
+            u8: reg "lbu {v}, 0({p})" "sb {v}, 0({p})";
+            u32: reg "lw {v}, 0({p})" "sw {v}, 0({p})";
+        }
+        #[cfg(target_pointer_width = "64")]
+        units! { u64: reg "ld {v}, 0({p})" "sd {v}, 0({p})"; }
+    }
+    _ => {
+        units! { u8 as AtomicU8; u32 as AtomicU32; }
+        #[cfg(target_pointer_width = "64")]
+        units! { u64 as AtomicU64; }
     }
 }
 
-/// # Safety
+/// A 32-bit CPU takes two accesses.
+#[cfg(not(target_pointer_width = "64"))]
+impl Unit for u64 {
+    #[inline(always)]
+    unsafe fn load(at: *const u8) -> Self {
+        // SAFETY: both halves of a readable, aligned unit are so too.
+        zerocopy::transmute!(unsafe { [u32::load(at), u32::load(at.add(4))] })
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, at: *mut u8) {
+        let [first, second]: [u32; 2] = zerocopy::transmute!(self);
+        // SAFETY: both halves of a writable, aligned unit are so too.
+        unsafe { _ = (first.store(at), second.store(at.add(4))) };
+    }
+}
+
+/// Copies in the largest units that the alignment of both sides allows.
 ///
-/// `word` is aligned, exposed memory.
-#[inline]
-unsafe fn store64(word: *mut u64, value: u64) {
-    // SAFETY: the caller's word.
-    unsafe {
-        core::cfg_select! {
-            target_has_atomic = "64" => core::sync::atomic::AtomicU64::from_ptr(word).store(value, Ordering::Relaxed),
-            _ => word.write_volatile(value),
+/// # Safety
+/// `len` bytes are writable at `to` and readable at `from`, and the two do not overlap.
+unsafe fn copy_units(to: *mut u8, from: *const u8, len: usize) {
+    /// Copies `N` units, and gives their size.
+    #[inline(always)]
+    unsafe fn step<U: Unit, const N: usize>(to: *mut u8, from: *const u8) -> usize {
+        for at in (0..N).map(|index| index * size_of::<U>()) {
+            // SAFETY: the caller has found `N` units on each side, aligned as the CPU needs.
+            unsafe { U::load(from.add(at)).store(to.add(at)) };
         }
+        N * size_of::<U>()
+    }
+
+    let mut done = 0;
+    while done < len {
+        let (to, from) = (to.wrapping_add(done), from.wrapping_add(done));
+        // x86-64 takes a unit at any address.
+        let any = cfg!(all(target_arch = "x86_64", not(miri)));
+        let address = if any { 0 } else { to.addr() | from.addr() };
+        // SAFETY: each arm checks that its units fit in what is left, and that they are aligned.
+        done += unsafe {
+            match (len - done, address % 8) {
+                (64.., 0) => step::<u64, 8>(to, from),
+                (8.., 0) => step::<u64, 1>(to, from),
+                (4.., 0 | 4) => step::<u32, 1>(to, from),
+                _ => step::<u8, 1>(to, from),
+            }
+        };
     }
 }
 

@@ -1,14 +1,11 @@
 //! Names for a range of this node's memory, and for a place in a peer's.
 //!
-//! Invariant: a span with a key is a claim, checked against the region table at each use. A span
-//! without one is empty, or an address that the caller of `Span::from_raw` has vouched for.
-#![expect(unsafe_code, reason = "holds the raw form of a span")]
+//! A span with a key is a claim, which is checked against the region table at each use. A span without
+//! one is empty, or an address from [`Span::from_raw`].
 
 use core::marker::PhantomData;
 use core::ops::{Bound, RangeBounds};
-use core::ptr::{self, NonNull};
 
-use super::{Pinned, Table};
 use crate::{Endpoint, ErrorKind, Key, Plain, Result};
 
 /// Some elements of one of this node's regions: what an operation reads or writes locally.
@@ -17,11 +14,11 @@ use crate::{Endpoint, ErrorKind, Key, Plain, Result};
 /// outlived its region is refused as stale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span<T = u8> {
-    key: Key,
+    pub(super) key: Key,
     /// Bytes into the region, or an address.
-    offset: usize,
-    bytes: usize,
-    element: PhantomData<T>,
+    pub(super) offset: usize,
+    pub(super) bytes: usize,
+    pub(super) element: PhantomData<T>,
 }
 
 impl<T: Plain> Span<T> {
@@ -30,18 +27,6 @@ impl<T: Plain> Span<T> {
 
     pub(super) const fn whole(key: Key, bytes: usize) -> Self {
         Self { key, offset: 0, bytes, element: PhantomData }
-    }
-
-    /// A span over memory in no region. The CPU moves its bytes, since a DMA unit cannot.
-    ///
-    /// # Safety
-    ///
-    /// From each use of the span or a part of it until that operation's local completion, the memory
-    /// is valid and nothing else writes it. If the operation writes it, nothing else reads it either.
-    #[inline]
-    pub unsafe fn from_raw(memory: NonNull<[T]>) -> Self {
-        let offset = memory.as_ptr().expose_provenance();
-        Self { offset, ..Self::whole(Key::NONE, memory.len() * size_of::<T>()) }
     }
 
     /// How many elements it has.
@@ -92,17 +77,6 @@ impl<T: Plain> Span<T> {
     #[inline]
     pub(crate) fn place(self) -> (Key, usize) {
         (self.key, self.offset)
-    }
-
-    #[inline]
-    pub(crate) fn pin(self, table: &Table) -> Result<Pinned, ErrorKind> {
-        if self.key == Key::NONE {
-            // SAFETY: the module's invariant. An operation drops this by its local completion.
-            return Ok(unsafe {
-                Pinned::unregistered(ptr::with_exposed_provenance_mut(self.offset), self.bytes)
-            });
-        }
-        table.pin(self.key)?.narrow(self.offset, self.bytes)
     }
 }
 

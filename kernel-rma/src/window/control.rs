@@ -5,12 +5,12 @@
 #![expect(unsafe_code, reason = "runs the CPU's atomics on exposed memory")]
 
 use core::mem::offset_of;
-use core::ptr::NonNull;
+use core::ptr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use kernel_rma_hal::atomic::AtomicU32;
 
 use crate::global::lock::Words;
-use crate::region::Target;
+use crate::region::{Exposed, Target};
 use crate::{ErrorKind, Rank, Rights};
 
 /// The most members that can synchronise through controls: one bit each in a cache line.
@@ -64,8 +64,9 @@ impl Control {
         if start.is_aligned() { Ok(unsafe { &*start }) } else { Err(ErrorKind::Misaligned) }
     }
 
-    pub(super) fn bytes(&self) -> NonNull<[u8]> {
-        NonNull::slice_from_raw_parts(NonNull::from(self).cast(), size_of::<Self>())
+    pub(super) fn bytes(&'static self) -> Exposed<'static> {
+        // SAFETY: the control lasts for good, and is atomics alone, which may be given any bytes.
+        unsafe { Exposed::new(ptr::from_ref(self).cast_mut().cast(), size_of::<Self>()) }
     }
 
     /// Prepares a control that no peer can reach.

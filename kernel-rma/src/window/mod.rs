@@ -55,9 +55,11 @@ mod inquiry;
 mod layer;
 mod ledger;
 mod peers;
-mod raw;
+pub(crate) mod raw;
 mod typed;
 
+#[doc(no_inline)]
+pub use crate::raw::{Assertions, RawWindow};
 pub(crate) use layer::Windows;
-pub use raw::{Assertions, Direct, LockMode, RawWindow};
+pub use raw::{Direct, LockMode};
 pub use typed::{Access, Attachment, Exposure, Fence, Locked, Place, Started, View, Window};

@@ -8,6 +8,9 @@ pub mod accumulate_lock;
 #[allow(dead_code, reason = "it is the runtime's file")]
 #[path = "../../../kernel-rma/src/error.rs"]
 mod error;
+#[allow(dead_code, reason = "it is the runtime's file")]
+#[path = "../../../kernel-rma/src/growable.rs"]
+mod growable;
 pub mod inbox;
 pub mod queue_lock;
 pub mod region;
@@ -16,7 +19,8 @@ pub mod shared;
 pub mod torus;
 pub mod window;
 
-use error::{ErrorKind, Result};
+use error::{Error, ErrorKind, Result};
+use growable::Allocator;
 use kernel_rma_hal::{self as hal, Arena, Key, Rank, Rights};
 
 /// The runtime picks its copy by the CPU, which no model needs.
@@ -27,6 +31,9 @@ mod copy {
         unsafe { to.copy_from(from, len) }
     }
 }
+
+/// The runtime's bound on the elements of a region.
+trait Plain: zerocopy::FromBytes + zerocopy::IntoBytes + zerocopy::Immutable {}
 
 mod global {
     pub(crate) use crate::queue_lock as lock;

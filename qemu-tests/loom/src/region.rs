@@ -8,6 +8,9 @@ mod exposed;
 #[path = "../../../kernel-rma/src/region/generations.rs"]
 mod generations;
 #[allow(dead_code, reason = "it is the runtime's file")]
+#[path = "../../../kernel-rma/src/region/slots.rs"]
+mod slots;
+#[allow(dead_code, reason = "it is the runtime's file")]
 #[path = "../../../kernel-rma/src/region/table.rs"]
 mod table;
 
@@ -29,10 +32,10 @@ pub fn a_pinned_region_is_not_closed() {
     let open = |memory| {
         let entry @ (_, key) = table.claim_any().unwrap();
         // SAFETY: the byte is the region's for the whole execution.
-        let tenancy = unsafe { table.open(device, entry, Exposed::new(memory, 1), Rights::FULL) };
-        (key, tenancy.ok())
+        let slot = unsafe { table.open(device, entry, Exposed::new(memory, 1), Rights::FULL) };
+        (key, slot.ok())
     };
-    let (key, mut tenancy) = open(first);
+    let (key, mut slot) = open(first);
     model::start();
     let user = spawn(move || {
         let pinned = table.pin(key).ok()?;
@@ -40,7 +43,7 @@ pub fn a_pinned_region_is_not_closed() {
         Some(pinned.memory().as_ptr().addr())
     });
     // SAFETY: the table is this device's.
-    if unsafe { table.close(device, &mut tenancy) }.is_ok() {
+    if unsafe { table.close(device, key, &mut slot) }.is_ok() {
         model::writes(first);
         assert!(open(second).1.is_some());
     }

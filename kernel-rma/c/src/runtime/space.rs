@@ -8,7 +8,8 @@ use core::ops::Range;
 use core::ptr::{self, NonNull};
 
 use kernel_rma::hal::Device as _;
-use kernel_rma::{Endpoint, ErrorKind, Key, Node, Remote, Reservation, Result, Rights};
+use kernel_rma::raw::Reservation;
+use kernel_rma::{Endpoint, ErrorKind, Key, Node, Remote, Result, Rights};
 use spin::Once;
 
 use super::{Device, Lock, platform};
@@ -33,7 +34,7 @@ static UNEXPOSED: Lock<Option<[Reservation<Device>; 2]>> = Lock::new(None);
 /// Sets the two keys aside, before anything else can take their entries.
 pub(super) fn reserve(node: &'static Node<Device>) -> Result {
     let slots = node.device().limits().regions;
-    let [whole, arena] = [node.reserve(slots - 1)?, node.reserve(slots - 2)?];
+    let [whole, arena] = [Reservation::new(node, slots - 1)?, Reservation::new(node, slots - 2)?];
     PARTS.call_once(|| Parts {
         whole: Part { addresses: platform::all_addresses(), key: whole.key() },
         arena: Part { addresses: platform::common_arena(), key: arena.key() },

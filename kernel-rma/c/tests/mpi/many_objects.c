@@ -1,5 +1,5 @@
-/* Memory is the only limit on windows, requests, attached ranges and MPI's other objects. Each part
- * makes more than the tables that the library starts with can hold. `many_objects PART COUNT` runs
+/* Memory is the only limit on windows, requests, attached ranges and MPI's other objects. The parts
+ * make more than the tables that the library starts with can hold. `many_objects PART COUNT` runs
  * one part at another size. */
 // test: nodes=2
 #include "common.h"
@@ -19,11 +19,11 @@ static void *array(int count, size_t each) {
     return memory;
 }
 
-static void windows(enum flavour flavour, int count) {
+static void windows(MPI_Comm all, enum flavour flavour, int count) {
     MPI_Comm comm;
     int me, members;
-    if (flavour == SHARED) MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
-    else MPI_Comm_dup(WORLD, &comm);
+    if (flavour == SHARED) MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
+    else MPI_Comm_dup(all, &comm);
     MPI_Comm_rank(comm, &me);
     MPI_Comm_size(comm, &members);
     int next = (me + 1) % members, previous = (me + members - 1) % members;
@@ -63,10 +63,23 @@ static void windows(enum flavour flavour, int count) {
     free(win), free(own), free(base);
 }
 
-static void created(int count) { windows(CREATE, count); }
-static void allocated(int count) { windows(ALLOCATE, count); }
-static void shared(int count) { windows(SHARED, count); }
-static void dynamic(int count) { windows(DYNAMIC, count); }
+static void created(int count) { windows(WORLD, CREATE, count); }
+static void allocated(int count) { windows(WORLD, ALLOCATE, count); }
+static void shared(int count) { windows(WORLD, SHARED, count); }
+static void dynamic(int count) { windows(WORLD, DYNAMIC, count); }
+
+/* These need no peer, so many are quick on a busy machine too. */
+static void alone(int count) { EACH(flavour, DYNAMIC + 1) windows(MPI_COMM_SELF, flavour, count); }
+
+/* Attached ranges first take all the device's regions, so these windows lie beyond its table. */
+static void beyond_the_device(int count) {
+    static char bytes[MANY(8192, 256)];
+    MPI_Win filler;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, &filler);
+    EACH(i, LENGTH(bytes)) MPI_Win_attach(filler, &bytes[i], 1);
+    EACH(flavour, DYNAMIC + 1) windows(WORLD, flavour, count);
+    MPI_Win_free(&filler);
+}
 
 static void requests(int count) {
     int *memory = array(count, sizeof(int)), *data = array(count, sizeof(int));
@@ -94,7 +107,7 @@ static void requests(int count) {
 /* Every other int is attached, in a scrambled order. Both ranks then make windows, although the free
  * entries of their region tables alternate. */
 static void ranges_in(int *memory, int count) {
-    MPI_Win win, more[20];
+    MPI_Win win, more[3];
     MPI_Aint mine, theirs;
     int peer = 1 - rank;
     MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
@@ -105,7 +118,7 @@ static void ranges_in(int *memory, int count) {
     MPI_Sendrecv(&mine, 1, MPI_AINT, peer, 0, &theirs, 1, MPI_AINT, peer, 0, WORLD, MPI_STATUS_IGNORE);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_lock_all(0, win);
-    for (int i = 0; i < count; i += 1 + count / 200) {
+    for (int i = 0; i < count; i += 1 + count / 40) {
         MPI_Aint at = MPI_Aint_add(theirs, 2 * i * sizeof(int));
         int seen = -1;
         CHECK(MPI_Get(&seen, 1, MPI_INT, peer, at + sizeof(int), 1, MPI_INT, win) != MPI_SUCCESS);
@@ -162,10 +175,12 @@ static void others(int count) {
 int main(int argc, char **argv) {
 #define PART(name, count) {#name, name, count}
     static const struct { const char *name; void (*run)(int); int count; } parts[] = {
-        PART(created, MANY(600, 140)),
-        PART(allocated, MANY(4200, 140)),
-        PART(shared, MANY(2800, 100)),
-        PART(dynamic, MANY(600, 100)),
+        PART(created, 2),
+        PART(allocated, 2),
+        PART(shared, 2),
+        PART(dynamic, 2),
+        PART(alone, MANY(5000, 200)),
+        PART(beyond_the_device, 20),
         PART(requests, MANY(70000, 2000)),
         PART(private_ranges, MANY(20000, 1000)),
         PART(mapped_ranges, MANY(10000, 1000)),

@@ -1,12 +1,11 @@
 //! Operations on a window: checking the epoch, and finding the memory.
-#![expect(unsafe_code, reason = "passes on the caller's word for an operation's memory")]
 
 use super::{Epoch, Memory, RawWindow};
 use crate::hal::Device;
 use crate::rma::Operation;
 use crate::window::grants::Grant;
 use crate::window::peers::Peer;
-use crate::{ErrorKind, Key, Notify, Rank, Remote, Result};
+use crate::{ErrorKind, Key, Rank, Remote, Result};
 
 impl<T> Remote<T> {
     /// A member of a window and a displacement in its units, or an address in a dynamic window. Only
@@ -18,20 +17,6 @@ impl<T> Remote<T> {
 }
 
 impl<D: Device> RawWindow<D> {
-    /// Starts any operation, whose far side is a [`Remote::in_window`]. If this node reaches the
-    /// memory, it is complete on return and `notify` is not looked at. Else `notify` counts it, and a
-    /// flush or the end of the epoch completes it.
-    ///
-    /// # Errors
-    /// `WrongEpoch`, and `OutOfRange` if any byte lies outside the member's memory.
-    ///
-    /// # Safety
-    /// As for [`Runtime::start_raw`](crate::Runtime::start_raw).
-    pub unsafe fn start_operation(&self, operation: Operation<'_>, notify: Notify) -> Result {
-        // SAFETY: the caller's word.
-        self.run(operation, |operation| unsafe { self.runtime.start_raw(operation, notify) })
-    }
-
     /// Checks an operation, and does it if this node reaches the memory. Else it is `queue`'s.
     #[inline]
     pub(in crate::window) fn run<'a>(

@@ -2,36 +2,28 @@
 //!
 //! An origin asks the target which range holds an address. It keeps the answer only if it can read
 //! the target's count of detaches, and while that stays the same.
-#![expect(unsafe_code, reason = "opens the caller's memory")]
 
 use core::ops;
-use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::{Epoch, Memory, RawWindow};
 use crate::hal::Device;
+use crate::region::Exposed;
 use crate::rma::Operation;
 use crate::window::inquiry::{Extent, Subject};
 use crate::{ErrorKind, Key, Progress, Rank, Remote, Result, Rights};
 
 impl<D: Device> RawWindow<D> {
-    /// Opens `memory` to the members, at its own address. It takes an entry of the region table.
-    ///
-    /// # Errors
-    /// `NotDynamic`, `Overlaps` or `OutOfRegions`.
-    ///
-    /// # Safety
-    /// Until it has been detached or the window freed, the memory stays valid, no reference covers
-    /// it, and it may be given any bytes.
-    pub unsafe fn attach(&self, memory: NonNull<[u8]>) -> Result {
-        let (window, base) = (self.dynamic_index()?, memory.addr().get() as u64);
+    /// Opens `memory`, which is in use until it is detached or the window freed.
+    pub(super) fn attach_range(&self, memory: Exposed<'static>) -> Result {
+        let (window, base) = (self.dynamic_index()?, memory.as_ptr().addr() as u64);
         self.runtime.with_books(|books, port| {
             if books.directory.overlaps(window, base, memory.len() as u64) {
                 return Err(ErrorKind::Overlaps.into());
             }
             let spare = books.directory.reserve(port.node().allocator())?;
-            // SAFETY: the caller keeps the memory valid and unreferenced until it is detached.
-            match unsafe { port.node().register_raw(memory, Rights::FULL) } {
+            let register = |entry| port.node().register_exposed(entry, memory, Rights::FULL);
+            match port.node().regions.claim_any().and_then(register) {
                 Ok(region) => books.directory.insert(spare, window, region),
                 Err(error) => {
                     books.directory.release(spare);

@@ -18,6 +18,22 @@ use crate::{Context, ErrorKind, Key, Notify, Progress, Rank, Remote, Result, Spa
 /// The most bytes of a put that is copied as it starts.
 const SHORT_PUT: usize = 32;
 
+impl<D: Device> RawWindow<D> {
+    /// Starts any operation, whose far side is a [`Remote::in_window`]. If this node reaches the
+    /// memory, it is complete on return and `notify` is not looked at. Else `notify` counts it, and a
+    /// flush or the end of the epoch completes it.
+    ///
+    /// # Errors
+    /// `WrongEpoch`, and `OutOfRange` if any byte lies outside the member's memory.
+    ///
+    /// # Safety
+    /// As for [`Runtime::start_raw`](crate::Runtime::start_raw).
+    pub unsafe fn start_operation(&self, operation: Operation<'_>, notify: Notify) -> Result {
+        // SAFETY: the caller keeps the operation's memory and layouts until it is locally complete.
+        self.run(operation, |operation| unsafe { self.runtime.start_raw(operation, notify) })
+    }
+}
+
 /// These end and fail as [`start_operation`](Self::start_operation) does.
 impl<D: Device> RawWindow<D> {
     /// Starts a put of bytes in a row, by a shorter path.

@@ -25,8 +25,7 @@ impl<D: Device, T: Plain> Window<D, T> {
         let mut memory = Lent::none();
         let bytes = memory.allocate(arena, len).map(|_| memory.bytes());
         // SAFETY: `memory` is taken back only after `free`, or after a failure that has closed it.
-        match unsafe { RawWindow::fixed(group, bytes.map(|b| b.len()), Self::UNIT, &mut |_| bytes) }
-        {
+        match unsafe { RawWindow::fixed(group, bytes, Self::UNIT) } {
             Ok(raw) => Ok(Self::over(raw, memory)),
             Err(failure) => Err(memory.recover(failure).0),
         }
@@ -41,7 +40,7 @@ impl<D: Device, T: Plain> Window<D, T> {
         let memory = Lent::new(memory);
         let bytes = memory.bytes();
         // SAFETY: `memory` is taken back only after `free`, or after a failure that has closed it.
-        match unsafe { RawWindow::fixed(group, Ok(bytes.len()), Self::UNIT, &mut |_| Ok(bytes)) } {
+        match unsafe { RawWindow::fixed(group, Ok(bytes), Self::UNIT) } {
             Ok(raw) => Ok(WithSlice(Self::over(raw, memory))),
             Err(failure) => Err(memory.refuse(failure)),
         }
@@ -54,14 +53,13 @@ impl<D: Device, T: Plain> Window<D, T> {
     /// `NotMapped` unless all members are in one domain.
     pub fn allocate_shared(group: Group<D>, arena: &mut Arena, len: usize) -> Result<Self> {
         let mut memory = Lent::none();
-        let mut provide = |total: usize| {
+        let provide = |total: usize| {
             memory.allocate(arena, total.div_ceil(size_of::<T>())).map(|_| memory.bytes())
         };
         let bytes = len.checked_mul(size_of::<T>()).ok_or(ErrorKind::Overflow.into());
         // SAFETY: `memory` is taken back only after `free`, or after a failure that has closed it.
-        match unsafe {
-            RawWindow::shared(group, bytes, Self::UNIT, NonZero::<usize>::MIN, &mut provide)
-        } {
+        match unsafe { RawWindow::shared(group, bytes, Self::UNIT, NonZero::<usize>::MIN, provide) }
+        {
             Ok(raw) => Ok(Self::over(raw, memory)),
             Err(failure) => Err(memory.recover(failure).0),
         }

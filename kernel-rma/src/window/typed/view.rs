@@ -3,8 +3,6 @@
 use core::marker::PhantomData;
 use core::slice;
 
-use zerocopy::IntoBytes;
-
 use crate::region::Exposed;
 use crate::{Plain, Result};
 
@@ -33,15 +31,13 @@ impl<'a, T: Plain> View<'a, T> {
     /// Copies elements out, from `index` on.
     #[inline]
     pub fn read(self, index: usize, out: &mut [T]) -> Result {
-        self.0.elements::<T>(index, out.len())?.read(out.as_mut_bytes());
-        Ok(())
+        self.0.read_at(index, out)
     }
 
     /// Copies elements in, from `index` on.
     #[inline]
     pub fn write(self, index: usize, data: &[T]) -> Result {
-        self.0.elements::<T>(index, data.len())?.write(data.as_bytes());
-        Ok(())
+        self.0.write_at(index, data)
     }
 
     /// Reads one element.

@@ -247,3 +247,32 @@ pub(crate) fn thousands_of_windows_come_and_go(env: &mut impl Environment) -> Ou
     assert_eq!(env.arena().remaining(), left);
     Ok(world.close()?)
 }
+
+/// `cargo xtask sanitize` also runs this under the thread sanitizer.
+pub(crate) fn threads_may_write_and_read_one_range(env: &mut impl Environment) -> Outcome {
+    const LEN: usize = 100;
+    let world = World::open(env)?;
+    let window = Window::<_, u8>::allocate(world.group(), env.arena(), LEN)?;
+    let view = (&*env.arena().place(window)?).local();
+    let region = world.node().allocate::<u8>(env.arena(), LEN, Rights::FULL)?;
+    let region = &*env.arena().place(region)?;
+    // Byte `i` is only ever 0, or `i` with one thread's mark.
+    let race = move |mark: u8| -> Result {
+        let (data, mut seen) = (core::array::from_fn::<_, LEN, _>(|i| i as u8 | mark), [0; LEN]);
+        for (start, len) in (0..9).flat_map(|start| (0..LEN - 8).map(move |len| (start, len))) {
+            region.write(start, &data[start..][..len])?;
+            view.write(start, &data[start..][..len])?;
+            region.read(start, &mut seen[..len])?;
+            assert!((start..).zip(&seen[..len]).all(|(i, byte)| usize::from(byte & 0x7f) == i));
+            view.read(start, &mut seen[start..][..len])?;
+            assert!((start..start + len).all(|i| usize::from(seen[i] & 0x7f) == i));
+        }
+        Ok(())
+    };
+    let task = env.arena().place(move || assert_eq!(race(0x80), Ok(())))?;
+    env.spawn(task)?;
+    race(0)?;
+    env.join();
+    assert_eq!([region.load(LEN - 1)?, view.load(LEN - 1)?], [0; 2]);
+    Ok(world.group().barrier()?)
+}

@@ -37,6 +37,7 @@ suite! {
     every_ticket_is_drawn_once.shapes(&["4"]);
     started_operations_complete_by_handle_or_flush;
     threads_share_an_epoch;
+    threads_may_write_and_read_one_range.shapes(&["1"]);
     members_may_expose_nothing.shapes(&["1", "4"]);
     sizes_and_units_are_the_targets.shapes(&["4"]).sim_shapes(&["40"]);
     arena_memory_takes_the_raw_calls;

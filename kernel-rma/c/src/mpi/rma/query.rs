@@ -28,24 +28,31 @@ pub(super) fn is_scattered(hints: &Hints) -> bool {
     hints.get(SCATTERED) == Some(b"true")
 }
 
+/// Those of the `given` hints that a window of this flavour takes. It stores no defaults, which would
+/// be most of its memory.
 pub(super) fn first_hints(given: &Hints, flavor: c_int) -> Hints {
-    let mut hints = Hints::NONE;
-    for (key, default) in HINTS {
-        hints.set(key, given.get(key).unwrap_or(default.as_bytes()));
-    }
-    if flavor == MPI_WIN_FLAVOR_SHARED {
-        hints.set(SCATTERED, given.get(SCATTERED).unwrap_or(b"false"));
-    }
-    if let Some(alignment) = given
-        .get(Hints::ALIGNMENT)
-        .filter(|_| flavor != MPI_WIN_FLAVOR_CREATE && flavor != MPI_WIN_FLAVOR_DYNAMIC)
+    let (mut hints, shared) = (Hints::NONE, flavor == MPI_WIN_FLAVOR_SHARED);
+    let keys = HINTS.iter().map(|(key, _)| *key).chain(shared.then_some(SCATTERED));
+    for key in keys.chain((shared || flavor == MPI_WIN_FLAVOR_ALLOCATE).then_some(Hints::ALIGNMENT))
     {
-        hints.set(Hints::ALIGNMENT, alignment);
+        given.get(key).inspect(|value| hints.set(key, value));
     }
     hints
 }
 
 impl Window {
+    /// Its hints, with the default for each that the program has not given.
+    fn all_hints(&self) -> Hints {
+        let (mut all, given) = (Hints::NONE, self.hints.lock());
+        let scattered =
+            (self.facts.flavor == MPI_WIN_FLAVOR_SHARED).then_some((SCATTERED, "false"));
+        for (key, default) in HINTS.into_iter().chain(scattered) {
+            all.set(key, given.get(key).unwrap_or(default.as_bytes()));
+        }
+        given.get(Hints::ALIGNMENT).inspect(|value| all.set(Hints::ALIGNMENT, value));
+        all
+    }
+
     fn attribute(&self, key: c_int) -> Result<Option<Address>> {
         Ok(Some(match key {
             MPI_WIN_BASE => self.facts.base,
@@ -96,8 +103,7 @@ calls! {
         }
     }
     fn MPI_Win_get_info(win: MPI_Win, info_used: Out<MPI_Info>) on win {
-        let hints = Window::get(win)?.hints.lock().clone();
-        info_used.set(hints.publish()?);
+        info_used.set(Window::get(win)?.all_hints().publish()?);
     }
     fn MPI_Win_set_name(win: MPI_Win, win_name: In<c_char>) on win {
         Window::get(win)?.name.set(win_name)?;
