@@ -4,6 +4,7 @@ mod crashes;
 mod gdb;
 mod inspection;
 mod loading;
+mod stored;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -37,7 +38,8 @@ const QEMU: &[Kind] = &[Kind::Qemu];
 impl Debuggers {
     /// The target's tests.
     pub fn trials(&self) -> Vec<Trial> {
-        let tests = [crashes::TESTS, gdb::TESTS, inspection::TESTS, loading::TESTS].concat();
+        let tests =
+            [crashes::TESTS, gdb::TESTS, inspection::TESTS, loading::TESTS, stored::TESTS].concat();
         let tests = tests.into_iter().filter(|(_, kinds, _)| kinds.contains(&self.programs.kind));
         let trial = |(name, _, test): Test| {
             let debuggers = self.clone();
