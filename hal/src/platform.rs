@@ -36,6 +36,10 @@ pub struct DeviceAddress(pub u64);
 /// barriers and cache hooks do what they say: a unit reads and writes memory on their word.
 #[expect(unsafe_code, reason = "states the implementer's duties")]
 pub unsafe trait Platform: Sync + 'static {
+    /// Whether memory can have gaps for the unit, as it does behind page tables. If not, a driver
+    /// links no code for scattered regions, and refuses memory that is not in one piece.
+    const SCATTERS: bool = true;
+
     /// Where the unit finds the byte at `address`, and how many of the `len` bytes from there
     /// follow it without a gap (at least one). `None` if the unit cannot reach that byte.
     fn translate(&self, address: usize, len: usize) -> Option<(DeviceAddress, usize)>;

@@ -1,4 +1,4 @@
-//! Copying bytes in a row.
+//! Copying contiguous bytes, and strided rows of them.
 //!
 //! On x86-64, the C library moves a few kilobytes or more with `rep movsb`, which on some CPUs is
 //! twenty times slower if the target lies just past the source within a page. That is where rings and
@@ -15,13 +15,95 @@ use core::ptr;
 /// `len` bytes are writable at `target` and readable at `source`.
 #[inline(always)]
 pub(crate) unsafe fn bytes(target: *mut u8, source: *const u8, len: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller has promised `len` bytes on each side.
     unsafe {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
         if len >= avx2::LEAST {
             return avx2::long(target, source, len);
         }
-        ptr::copy(source, target, len);
+        if cfg!(target_os = "none") {
+            by_memcpy(target, source, len);
+        } else {
+            ptr::copy(source, target, len);
+        }
+    }
+}
+
+/// As [`ptr::copy`], without linking `memmove`: in pieces that are no longer than the distance
+/// between the two sides, and so do not overlap.
+///
+/// # Safety
+/// As for [`bytes`].
+#[inline(never)]
+unsafe fn by_memcpy(target: *mut u8, source: *const u8, len: usize) {
+    let distance = target.addr().abs_diff(source.addr());
+    let mut left = if distance == 0 { 0 } else { len };
+    while left > 0 {
+        let piece = left.min(distance);
+        let at = if target.addr() < source.addr() { len - left } else { left - piece };
+        // SAFETY: the piece lies within `len`, and is no longer than the distance.
+        unsafe { ptr::copy_nonoverlapping(source.add(at), target.add(at), piece) };
+        left -= piece;
+    }
+}
+
+/// How many rows there are, and the bytes from one to the next on each side.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows {
+    pub count: usize,
+    pub target_stride: isize,
+    pub source_stride: isize,
+}
+
+impl Rows {
+    pub(crate) const ONE: Self = Self { count: 1, target_stride: 0, source_stride: 0 };
+
+    /// Calls `row` with the start of each row.
+    #[inline(always)]
+    pub(crate) fn each(
+        self,
+        mut target: *mut u8,
+        mut source: *const u8,
+        mut row: impl FnMut(*mut u8, *const u8),
+    ) {
+        for _ in 0..self.count {
+            row(target, source);
+            target = target.wrapping_offset(self.target_stride);
+            source = source.wrapping_offset(self.source_stride);
+        }
+    }
+}
+
+/// Copies rows of `len` bytes: with one or two moves each if they are short, else as [`bytes`].
+///
+/// # Safety
+/// Every row is readable at `source` and writable at `target`.
+#[inline]
+pub(crate) unsafe fn rows(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
+    /// Rows of `N` to `2 * N` bytes, as their first and last `N`.
+    #[inline(always)]
+    unsafe fn ends<const N: usize>(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
+        // SAFETY: both moves lie within the row, and an array of bytes needs no alignment.
+        rows.each(target, source, |to, from| unsafe {
+            let first = from.cast::<[u8; N]>().read();
+            if len != N {
+                to.add(len - N).cast::<[u8; N]>().write(from.add(len - N).cast::<[u8; N]>().read());
+            }
+            to.cast::<[u8; N]>().write(first);
+        });
+    }
+
+    // SAFETY: the caller has promised rows of `len` bytes, and each arm moves that many.
+    unsafe {
+        match if crate::FAST_PATHS { len } else { 0 } {
+            8 => ends::<8>(target, source, 8, rows),
+            4 => ends::<4>(target, source, 4, rows),
+            9..16 => ends::<8>(target, source, len, rows),
+            16..=32 => ends::<16>(target, source, len, rows),
+            1 => ends::<1>(target, source, 1, rows),
+            2 => ends::<2>(target, source, 2, rows),
+            _ => rows.each(target, source, |to, from| bytes(to, from, len)),
+        }
     }
 }
 
@@ -50,7 +132,7 @@ pub(crate) mod avx2 {
     /// As for [`bytes`](super::bytes), of at least [`LEAST`].
     #[inline(never)]
     pub(super) unsafe fn long(target: *mut u8, source: *const u8, len: usize) {
-        // SAFETY: the caller's promise, and AVX2 runs only where it was detected.
+        // SAFETY: the caller has promised `len` bytes on each side, and AVX2 runs only where it was detected.
         unsafe {
             if len <= MOST && target.addr().abs_diff(source.addr()) >= len && detected() {
                 apart(target, source, len);
@@ -94,12 +176,15 @@ mod tests {
         for len in [0, 1, 127, 1535, 1536, 1537, 1663, 4096, 8191] {
             for from in [10_000usize, 10_001, 10_033] {
                 for shift in [-9000, -8192, -100, 0, 1, 16, 1536, 8192, 8208, 10_240, 12_321] {
-                    let (mut memory, mut expected) = (pattern.clone(), pattern.clone());
-                    let (start, to) = (memory.as_mut_ptr(), from.wrapping_add_signed(shift));
-                    // SAFETY: both ranges lie in the vector.
-                    unsafe { super::bytes(start.add(to), start.add(from), len) };
+                    let (mut expected, to) = (pattern.clone(), from.wrapping_add_signed(shift));
                     expected.copy_within(from..from + len, to);
-                    assert!(memory == expected, "{len} bytes from {from} to {to}");
+                    for copy in [super::bytes, super::by_memcpy] {
+                        let mut memory = pattern.clone();
+                        let start = memory.as_mut_ptr();
+                        // SAFETY: both ranges lie in the vector.
+                        unsafe { copy(start.add(to), start.add(from), len) };
+                        assert!(memory == expected, "{len} bytes from {from} to {to}");
+                    }
                 }
             }
         }

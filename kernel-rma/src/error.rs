@@ -95,6 +95,8 @@ kinds! {
     48 BadArgument "an argument has a value that the call does not take",
     49 DifferentNodes "the flag is on another node than the data",
     50 OutOfTypes "the table of added types is full",
+    51 UnnamedReduction "the world does not serve this reduction: name it in `Builder::accumulates`",
+    52 WorldsDiffer "the nodes built different worlds",
     70 StaleGroup "the group has been freed",
     71 CallsDiffer "the members differ in the collective that they call, its root, operation or set",
     72 OutOfMembers "the pool for the members of listed groups is full",
@@ -117,9 +119,48 @@ const SIZE: u32 = 1 << 31;
 /// Marks a size of 2^30 or more, which is kept in units of 2^20, rounded up.
 const LARGE: u32 = 1 << 30;
 
+/// Something that a node's world has or lacks, and in which all nodes must agree: a number below 256.
+#[derive(Clone, Copy)]
+pub(crate) struct Feature(pub(crate) u8);
+
+impl Feature {
+    /// The first numbers are calls of the builder, a layer's being its place in this list.
+    const CALLS: [&str; 6] =
+        ["one_sided", "global", "collectives", "tagged", "windows", "every_reduction"];
+    pub(crate) const EVERY_REDUCTION: Self = Self(5);
+    /// The rest are twelve operations for each type.
+    const FIRST_REDUCTION: u8 = 8;
+
+    /// A reduction, by its codes on the wire. A scaled sum stands where only a pair has an operation.
+    pub(crate) const fn reduction(op: u8, ty: u8) -> Self {
+        Self(Self::FIRST_REDUCTION + (ty - 1) * 12 + if op > 12 { 10 } else { op - 1 })
+    }
+}
+
+impl fmt::Display for Feature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const OPS: &str = "Sum Product Min Max LogicalAnd LogicalOr LogicalXor BitAnd BitOr BitXor \
+            MinLoc MaxLoc ScaledSum";
+        const TYPES: &str = "I8 U8 I16 U16 I32 U32 I64 U64 F32 F64 ComplexF32 ComplexF64 PairI16I32 \
+            PairI32I32 PairI64I32 PairF32I32 PairF64I32 PairI64I64 PairF32F32 PairF64F64";
+        let Some(index) = self.0.checked_sub(Self::FIRST_REDUCTION).map(usize::from) else {
+            return write!(f, "`{}`", Self::CALLS.get(usize::from(self.0)).unwrap_or(&"?"));
+        };
+        let (ty, op) = (index / 12, index % 12);
+        let word = |words: &'static str, n| words.split(' ').nth(n).unwrap_or("?");
+        write!(f, "{} on {}", word(OPS, if op == 10 && ty < 12 { 12 } else { op }), word(TYPES, ty))
+    }
+}
+
 impl Error {
+    /// Some nodes have `feature`, and others do not.
+    pub(crate) fn differ(feature: Feature) -> Self {
+        Self { kind: ErrorKind::WorldsDiffer, peer: SIZE | u32::from(feature.0) }
+    }
+
     /// A table or arena is full. It would need `asked` entries in all, or has less than `asked` bytes left.
     #[cold]
+    #[inline(never)]
     pub fn full(kind: ErrorKind, asked: usize) -> Self {
         debug_assert!(kind.setting().is_some());
         let large = || LARGE | asked.div_ceil(1 << 20).min(LARGE as usize - 2) as u32;
@@ -144,7 +185,9 @@ impl Error {
 
     /// The node that refused, that was waited for, or that does not exist.
     pub const fn peer(self) -> Option<Rank> {
-        if self.peer == NO_PEER || self.asked().is_some() { None } else { Some(Rank(self.peer)) }
+        let detail = self.kind.setting().is_some() || matches!(self.kind, ErrorKind::WorldsDiffer);
+        let absent = self.peer == NO_PEER || self.peer & SIZE != 0 && detail;
+        if absent { None } else { Some(Rank(self.peer)) }
     }
 
     /// Whether this is back-pressure: nothing was done, and a later try can work.
@@ -270,6 +313,9 @@ impl fmt::Display for Error {
         f.write_str(self.kind.text())?;
         if let Some(peer) = self.peer() {
             write!(f, " (peer: node {peer})")?;
+        }
+        if self.kind == ErrorKind::WorldsDiffer && self.peer >> 8 == SIZE >> 8 {
+            write!(f, ": only some of them name {}", Feature(self.peer as u8))?;
         }
         if let Some(asked) = self.asked() {
             let is_memory = matches!(self.kind, ErrorKind::OutOfMemory | ErrorKind::OutOfScratch);

@@ -3,15 +3,18 @@
 use core::ops::Deref;
 
 use crate::collective::Collectives;
+use crate::context::shut_down;
+use crate::error::Feature;
 use crate::global::Global;
 use crate::hal::Device;
+use crate::reduce::{Reduction, Table};
 use crate::rma::Rma;
 use crate::runtime::{Layers, Slot, slot};
 use crate::tagged::Tagged;
 use crate::window::{RawWindow, Windows};
 use crate::{
-    Arena, Capacity, Context, Environment, ErrorKind, Group, Node, Options, Port, Progress, Result,
-    Runtime, SharedContext, Sizes,
+    Arena, Capacity, Context, Environment, Error, ErrorKind, Group, Node, Options, Port, Progress,
+    Result, Runtime, SharedContext, Sizes,
 };
 
 /// A node's part in a job of one-sided operations, collectives, global memory and windows.
@@ -49,11 +52,12 @@ impl<D: Device> World<D> {
     }
 
     /// Starts to describe a world that has only the layers that the program names.
-    pub const fn builder() -> Builder<D> {
+    pub const fn builder() -> Builder<'static, D> {
         Builder {
             options: Options::new().regions(64),
             sizes: Sizes::new().operations(64).handles(256),
             capacity: Capacity::new(),
+            reductions: Table::Named(&[]),
             one_sided: None,
             global: None,
             collectives: None,
@@ -77,16 +81,18 @@ impl<D: Device> World<D> {
             }
             return Err(error);
         }
-        flushed.and(self.context().lock(|context| self.node().shutdown([context])))
+        flushed.and(shut_down(&mut self.context(), &mut []))
     }
 }
 
 /// Makes one layer's state, and attaches it to a context.
 type Attach<D, L> = fn(&mut Port<D>, &Capacity, &mut Arena) -> Result<&'static L>;
+type AttachRma<D> = fn(&mut Port<D>, &Capacity, Table<'_>, &mut Arena) -> Result<&'static Rma>;
 
 /// The layers and sizes of a [`World`]. A layer that is not named costs no code and no RAM.
 ///
-/// Naming a layer also names those that it needs. Every node of a job names the same.
+/// Naming a layer also names those that it needs. Every node of a job names the same layers and
+/// reductions, or else all get `WorldsDiffer`, whose message names one that differs.
 ///
 /// ```
 /// use kernel_rma::{Environment, Result, World};
@@ -98,18 +104,19 @@ type Attach<D, L> = fn(&mut Port<D>, &Capacity, &mut Arena) -> Result<&'static L
 /// }
 /// ```
 #[must_use]
-pub struct Builder<D: Device> {
+pub struct Builder<'a, D: Device> {
     options: Options,
     sizes: Sizes,
     capacity: Capacity,
-    one_sided: Option<Attach<D, Rma>>,
+    reductions: Table<'a>,
+    one_sided: Option<AttachRma<D>>,
     global: Option<Attach<D, Global<D>>>,
     collectives: Option<Attach<D, Collectives<D>>>,
     tagged: Option<Attach<D, Tagged>>,
     windows: Option<Attach<D, Windows<D>>>,
 }
 
-impl<D: Device> Builder<D> {
+impl<'a, D: Device> Builder<'a, D> {
     /// The sizes of the device's rings and region table.
     pub const fn options(self, options: Options) -> Self {
         Self { options, ..self }
@@ -128,6 +135,17 @@ impl<D: Device> Builder<D> {
     /// Adds [put, get, accumulate and atomics](crate::rma) over layouts.
     pub const fn one_sided(self) -> Self {
         Self { one_sided: Some(Rma::attach), ..self }
+    }
+
+    /// Adds [`one_sided`](Self::one_sided), with these built-in reductions for accumulates, and links
+    /// no others. A scaled sum stands for any scale. `Replace` and `NoOp` need no naming.
+    pub const fn accumulates(self, reductions: &'a [Reduction]) -> Self {
+        Self { reductions: Table::Named(reductions), ..self.one_sided() }
+    }
+
+    /// As [`accumulates`](Self::accumulates), with every operation on every built-in type.
+    pub const fn every_reduction(self) -> Self {
+        Self { reductions: Table::EVERY, ..self.one_sided() }
     }
 
     /// Adds [groups](crate::group) and their [collectives](crate::collective).
@@ -151,7 +169,7 @@ impl<D: Device> Builder<D> {
     }
 
     const fn every_layer(self) -> Self {
-        self.windows().tagged()
+        self.windows().tagged().every_reduction()
     }
 
     /// Joins the next job, with one context. It is collective.
@@ -164,19 +182,37 @@ impl<D: Device> Builder<D> {
     /// It is collective over the contexts with that number.
     pub fn attach(self, mut context: Context<D>, arena: &mut Arena) -> Result<&'static World<D>> {
         let mut layers = Layers::NONE;
+        // A bit for each feature that this node has, and then the complements of those words.
+        let mut features = [0, 0, 0, 0, !0, !0, !0, !0];
+        let mut add = |Feature(number)| {
+            let (word, bit) = (usize::from(number / 64), 1u64 << (number % 64));
+            (features[word], features[word + 4]) =
+                (features[word] | bit, features[word + 4] & !bit);
+        };
+        self.reductions.features(&mut add);
         macro_rules! attach {
-            ($($layer:ident)*) => {$(
+            ($($number:literal $layer:ident($($argument:expr)?))*) => {$(
                 if let Some(attach) = self.$layer {
-                    layers.$layer = Some(attach(&mut context, &self.capacity, arena)?);
+                    layers.$layer = Some(attach(&mut context, &self.capacity, $($argument,)? arena)?);
+                    add(Feature($number));
                 }
             )*};
         }
-        attach!(one_sided global collectives tagged windows);
+        attach!(0 one_sided(self.reductions) 1 global() 2 collectives() 3 tagged() 4 windows());
         let mut context = &*arena.place(SharedContext::new(context))?;
         let world = &*arena.place(World(Runtime::new(context, layers)))?;
         world.owner.call_once(|| world);
         // No layer's packet may reach a node before that node has attached the layer.
-        context.barrier()?;
+        context.barrier_max(&mut features)?;
+        // The greatest complement is that of the least word, and all are equal if those two are.
+        for word in 0..4 {
+            let differing = features[word] ^ !features[word + 4];
+            if let Some(bit) = (0..64).find(|bit| differing >> bit & 1 == 1) {
+                // The barrier's last packets still have to leave, or their targets would wait for ever.
+                context.wait_until(Port::is_drained)?;
+                return Err(Error::differ(Feature(64 * word as u8 + bit)));
+            }
+        }
         Ok(world)
     }
 }

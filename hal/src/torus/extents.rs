@@ -11,11 +11,18 @@ use crate::{Arena, OutOfMemory, Platform, RegisterError};
 pub(super) const PER_LINE: usize = LINE / size_of::<Extent>();
 
 /// Calls `each` for every gapless piece of `memory`, with its number, and returns their count.
-pub(super) fn walk(
-    platform: &impl Platform,
+pub(super) fn walk<P: Platform>(
+    platform: &P,
     memory: NonNull<[u8]>,
     mut each: impl FnMut(usize, Extent),
 ) -> Result<usize, RegisterError> {
+    if !P::SCATTERS && !memory.is_empty() {
+        let whole = platform.translate(memory.addr().get(), memory.len());
+        let (address, _) =
+            whole.filter(|&(_, len)| len >= memory.len()).ok_or(RegisterError::Untranslatable)?;
+        each(0, Extent { start: Le64::new(0), address: Le64::new(address.0) });
+        return Ok(1);
+    }
     let (mut done, mut count, mut follows) = (0, 0, None);
     while done < memory.len() {
         let left = memory.len() - done;

@@ -115,6 +115,7 @@ impl<P: Platform + Send> Torus<P> {
         let limits = Limits::new(options.contexts, options.regions, PAYLOAD);
 
         let (contexts, regions) = (options.contexts.into(), options.regions.into());
+        let extents = if P::SCATTERS { extents } else { 0 };
         let device = Self {
             rings: Block::new(&platform, arena, contexts, geometry.context_bytes())?,
             regions: Regions::new(&platform, arena, regions, extents, registers.sync.get())?,

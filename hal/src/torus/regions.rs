@@ -115,7 +115,7 @@ impl<P: Platform + Send> Torus<P> {
         let Regions { extents, pool, .. } = &self.regions;
         let mut address = Le64::new(0);
         let count = walk(&self.platform, memory, |_, extent| address = extent.address)?;
-        if count <= 1 {
+        if !P::SCATTERS || count <= 1 {
             return Ok((Le32::new(0), address));
         }
         let listed = u32::try_from(count).map_err(|_| RegisterError::TooScattered)?;
@@ -166,7 +166,9 @@ impl<P: Platform + Send> Torus<P> {
         }
         // Pairs with the unit's barrier between its last access and `SYNCED` or `STATE`.
         self.platform.acquire_barrier();
-        pool.free(slot.first_line.load(Relaxed)..slot.end_line.swap(0, Relaxed));
+        if P::SCATTERS {
+            pool.free(slot.first_line.load(Relaxed)..slot.end_line.swap(0, Relaxed));
+        }
         slot.state.store(FREE, Relaxed);
         true
     }

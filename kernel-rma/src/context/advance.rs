@@ -1,15 +1,19 @@
 //! The polling loop.
 //!
-//! An advance visits the sources of work in turn. When events or messages are the first to have
-//! any, it goes straight to their loop, and looks at the rest only if something is left.
+//! An advance visits the sources of work in turn: events, replies, requests, the user's messages, and
+//! the context's own pending work. Two fast paths go straight to events or to messages when those are
+//! the first source that has any.
 
+use super::operations::Resume;
+use super::receive::Land;
 use super::{Context, Port};
+use crate::FAST_PATHS;
 use crate::hal::{Channel, Device, Event, Queue};
 
 bitflags::bitflags! {
     /// The context's own work, as against what has arrived.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Agenda: u32 {
+    pub(crate) struct Agenda: u16 {
         const OWED = 1;
         const CHORES = 1 << 1;
         const BARRIER = 1 << 2;
@@ -29,6 +33,31 @@ impl Agenda {
     }
 }
 
+/// Does up to about this many pieces of one kind of pending work, and says how many.
+type Task<D> = fn(&mut Port<D>, usize) -> usize;
+
+/// The code of the features that a program may never use. The first use of each stores it here, so a
+/// kernel links only that of the features which it calls.
+pub(super) struct Optional<D: Device> {
+    pub(super) services: Option<Task<D>>,
+    pub(super) fences: Option<Task<D>>,
+    pub(super) callbacks: Option<Task<D>>,
+    pub(super) put_packets: Option<Resume<D>>,
+    pub(super) long_messages: Option<Resume<D>>,
+    pub(super) payloads: Option<Land<D>>,
+}
+
+impl<D: Device> Optional<D> {
+    pub(super) const NONE: Self = Self {
+        services: None,
+        fences: None,
+        callbacks: None,
+        put_packets: None,
+        long_messages: None,
+        payloads: None,
+    };
+}
+
 /// How deeply a wait may rest after a round that did nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rest {
@@ -46,8 +75,6 @@ pub(super) mod source {
     pub(crate) const REPLIES: u8 = 1;
     pub(crate) const REQUESTS: u8 = 2;
     pub(crate) const MESSAGES: u8 = 3;
-    pub(crate) const AGENDA: u8 = 4;
-    pub(super) const COUNT: u8 = 5;
 }
 
 impl<D: Device> Context<D> {
@@ -64,7 +91,7 @@ impl<D: Device> Context<D> {
     }
 
     /// As `advance`, without the hook.
-    #[inline(always)]
+    #[cfg_attr(not(optimize_for_size), inline(always))]
     pub(crate) fn poll(&mut self, budget: usize) -> usize {
         if self.has_work() { self.run(budget) } else { 0 }
     }
@@ -83,7 +110,7 @@ impl<D: Device> Context<D> {
     #[inline(never)]
     fn run(&mut self, budget: usize) -> usize {
         let port = &mut self.port;
-        if port.advancing | usize::from(port.first_source) != 0 || budget == 0 {
+        if !FAST_PATHS || port.advancing | usize::from(port.first_source) != 0 || budget == 0 {
             self.run_in_turn(budget)
         } else if port.queue.has_event() {
             self.run_from_events(budget)
@@ -93,18 +120,24 @@ impl<D: Device> Context<D> {
         {
             self.run_from_messages(budget)
         } else {
-            self.run_from_replies(budget, budget)
+            self.run_from(source::REPLIES, budget, budget)
         }
     }
 
-    /// Marks the port as advancing while `spend` runs, which gives what it leaves of the budget.
     #[inline(always)]
-    fn advancing(&mut self, budget: usize, spend: impl FnOnce(&mut Self) -> usize) -> usize {
+    fn mark_advancing(&mut self) {
         self.port.advancing = (&raw const self.port).addr();
-        let work = budget - spend(self);
+    }
+
+    /// Ends an advance that has taken packets, with the context's own work. Gives the work of both.
+    #[inline(always)]
+    fn finish_advance(&mut self, budget: usize, mut left: usize) -> usize {
+        if self.has_own_work() {
+            left = self.run_agenda(left);
+        }
         self.port.check_unmoved();
         self.port.advancing = 0;
-        self.note_work(work)
+        self.note_work(budget - left)
     }
 
     #[inline(always)]
@@ -130,7 +163,7 @@ impl<D: Device> Context<D> {
             }
         }
         if self.has_work() {
-            return self.run_from_replies(budget, left);
+            return self.run_from(source::REPLIES, budget, left);
         }
         self.note_work(budget - left)
     }
@@ -138,30 +171,21 @@ impl<D: Device> Context<D> {
     /// Goes on from an event that has been counted, and that needs more than that.
     #[inline(never)]
     fn run_from_event(&mut self, event: Event, budget: usize, left: usize) -> usize {
-        self.advancing(budget, |context| {
-            context.port.take_event(event);
-            if left == 0 {
-                context.port.first_source = source::REPLIES;
-            }
-            let left = context.run_source(source::EVENTS, left);
-            context.spend_after_events(left)
-        })
-    }
-
-    #[inline(never)]
-    fn run_from_replies(&mut self, budget: usize, left: usize) -> usize {
-        self.advancing(budget, |context| context.spend_after_events(left))
+        self.port.take_event(event);
+        if left == 0 {
+            self.port.first_source = source::REPLIES;
+        }
+        self.run_from(source::EVENTS, budget, left)
     }
 
     #[inline(never)]
     fn run_from_messages(&mut self, budget: usize) -> usize {
-        self.advancing(budget, |context| {
-            let left = context.drain_messages(budget);
-            context.run_source(source::AGENDA, left)
-        })
+        self.mark_advancing();
+        let left = self.drain_messages(budget);
+        self.finish_advance(budget, left)
     }
 
-    /// Starts behind the source that used up the last budget.
+    /// Starts behind the source that used up the last budget, and then goes round once more.
     #[cold]
     #[inline(never)]
     fn run_in_turn(&mut self, budget: usize) -> usize {
@@ -174,74 +198,66 @@ impl<D: Device> Context<D> {
         if budget > 0 {
             self.port.first_source = source::EVENTS;
         }
-        self.advancing(budget, |context| {
-            let turns = (first..source::COUNT).chain(0..first);
-            turns.fold(budget, |left, source| context.run_source(source, left))
-        })
-    }
-
-    #[inline(never)]
-    fn spend_after_events(&mut self, left: usize) -> usize {
-        let left = self.run_source(source::REPLIES, left);
-        let left = self.run_source(source::REQUESTS, left);
-        let left = self.run_source(source::MESSAGES, left);
-        self.run_source(source::AGENDA, left)
-    }
-
-    /// Takes work from one source, and gives what is left of the budget. Each source has a function
-    /// of its own, so that an advance pays for the registers of only those that have work.
-    #[inline(always)]
-    fn run_source(&mut self, source: u8, left: usize) -> usize {
-        let queue = &mut self.port.queue;
-        match source {
-            source::EVENTS if queue.has_event() => self.port.drain_events(left),
-            source::REPLIES if queue.has_packet(Channel::Reply) => self.port.drain_replies(left),
-            source::REQUESTS if queue.has_packet(Channel::Request) => {
-                self.port.drain_requests(left)
-            }
-            source::MESSAGES if queue.has_packet(Channel::User) => self.run_messages(left),
-            source::AGENDA if self.has_own_work() => self.run_agenda(left),
-            _ => left,
+        match self.run_from(first, budget, budget) {
+            work if first == source::EVENTS => work,
+            work => self.run_from(source::EVENTS, budget, budget - work),
         }
     }
 
+    /// Visits the sources from `first` on, with what is `left` of `budget`. Gives the work of all of it.
     #[inline(never)]
-    fn run_messages(&mut self, left: usize) -> usize {
-        self.drain_messages(left)
+    fn run_from(&mut self, first: u8, budget: usize, mut left: usize) -> usize {
+        self.mark_advancing();
+        if first == source::EVENTS && self.port.queue.has_event() {
+            left = self.port.drain_events(left);
+        }
+        if first <= source::REPLIES && self.port.queue.has_packet(Channel::Reply) {
+            left = self.drain(Channel::Reply, source::REPLIES, left);
+        }
+        if first <= source::REQUESTS && self.port.queue.has_packet(Channel::Request) {
+            left = self.drain(Channel::Request, source::REQUESTS, left);
+        }
+        if first <= source::MESSAGES && self.port.queue.has_packet(Channel::User) {
+            if FAST_PATHS {
+                self.port.check_unmoved();
+                return self.note_work(budget - left) + self.run_from_messages(left);
+            }
+            left = self.drain(Channel::User, source::MESSAGES, left);
+        }
+        self.finish_advance(budget, left)
     }
 
     #[inline(never)]
     fn run_agenda(&mut self, mut left: usize) -> usize {
-        const ITEMS: [Agenda; 8] = [
-            Agenda::LOSSES,
-            Agenda::OWED,
-            Agenda::CHORES,
-            Agenda::BARRIER,
-            Agenda::SERVICES,
-            Agenda::FENCES,
-            Agenda::CALLBACKS,
-            Agenda::WORK,
-        ];
         let Self { port, work, first_item, stirred, .. } = self;
         // New items may stay without counting as work, and a sharer that sleeps has not seen them.
         *stirred |= core::mem::take(&mut port.fresh);
-        port.keep(Agenda::WORK, port.agenda.contains(Agenda::WORK) || work.has_new());
+        port.keep(Agenda::WORK, work.has_new());
         let first = core::mem::take(first_item);
-        for index in (first..ITEMS.len()).chain(0..first) {
+        for turn in first..first + ITEMS.len() {
+            let item = ITEMS[turn % ITEMS.len()];
             if left == 0 {
-                *first_item = index;
+                *first_item = turn % ITEMS.len();
                 break;
             }
-            let done = match ITEMS[index] {
-                item if !port.agenda.intersects(item) => 0,
+            if !port.agenda.intersects(item) {
+                continue;
+            }
+            let run = |port: &mut _, task: Option<Task<D>>| task.map_or(0, |task| task(port, left));
+            let done = match item {
                 Agenda::LOSSES => port.end_lost(),
                 Agenda::OWED => port.send_owed(),
                 Agenda::CHORES => port.run_chores(left),
                 Agenda::BARRIER => port.run_barrier(),
-                Agenda::SERVICES => port.run_services(left),
-                Agenda::FENCES => port.run_fences(),
-                Agenda::CALLBACKS => port.run_callbacks(left),
-                _ => work.run(port, left),
+                Agenda::WORK => work.run(port, left),
+                _ => {
+                    let Optional { services, fences, callbacks, .. } = port.optional;
+                    match item {
+                        Agenda::FENCES => run(port, fences),
+                        Agenda::CALLBACKS => run(port, callbacks),
+                        _ => run(port, services),
+                    }
+                }
             };
             left = left.saturating_sub(done);
         }
@@ -250,6 +266,18 @@ impl<D: Device> Context<D> {
         left
     }
 }
+
+/// The kinds of pending work, in the order of their turns.
+const ITEMS: [Agenda; 8] = [
+    Agenda::LOSSES,
+    Agenda::OWED,
+    Agenda::CHORES,
+    Agenda::BARRIER,
+    Agenda::SERVICES,
+    Agenda::FENCES,
+    Agenda::CALLBACKS,
+    Agenda::WORK,
+];
 
 impl<D: Device> Port<D> {
     /// A port that was swapped in here may be lending a packet to a handler further up the stack.

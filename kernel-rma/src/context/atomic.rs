@@ -7,13 +7,12 @@
 //!
 //! Invariant: the CPU's own atomics touch only aligned words of a `WORD_ATOMICS` region. All other
 //! words are updated under their owner's accumulate lock.
-#![cfg_attr(
-    target_has_atomic = "32",
-    expect(unsafe_code, reason = "runs the CPU's atomics on exposed memory")
-)]
+
+use zerocopy::IntoBytes;
 
 use super::operations::State;
-use super::wire::{Head, Incoming, kind, put_words};
+use super::port::Data;
+use super::wire::{Head, Incoming, kind};
 use super::{Counter, Counters, Handle, Port, Rest, Step, again};
 use crate::hal::{Channel, Device};
 use crate::region::{Locked, Target};
@@ -52,8 +51,6 @@ pub enum Atomic<T> {
 pub trait Word: Plain + sealed::Word {}
 
 mod sealed {
-    use crate::region::Target;
-
     pub trait Word: Sized {
         /// The type's number on the wire.
         const CODE: u8;
@@ -61,18 +58,11 @@ mod sealed {
         fn widen(self) -> u64;
 
         fn narrow(word: u64) -> Self;
-
-        #[expect(private_interfaces, reason = "the trait is sealed")]
-        fn update(
-            target: Target<'_>,
-            offset: u64,
-            atomic: super::Atomic<Self>,
-        ) -> Result<Self, crate::ErrorKind>;
     }
 }
 
-macro_rules! word {
-    ($code:literal, $word:ty, $atomic:ident, $width:literal) => {
+macro_rules! words {
+    ($($code:literal $word:ty)*) => {$(
         impl Word for $word {}
 
         impl sealed::Word for $word {
@@ -87,106 +77,112 @@ macro_rules! word {
             fn narrow(word: u64) -> Self {
                 word as Self
             }
-
-            #[inline(always)]
-            #[expect(private_interfaces, reason = "the trait is sealed")]
-            fn update(
-                target: Target<'_>,
-                offset: u64,
-                atomic: Atomic<Self>,
-            ) -> Result<Self, ErrorKind> {
-                let size = size_of::<Self>();
-                let memory =
-                    target.claim(Rights::ACCUMULATE | Rights::WORD_ATOMICS, offset, size as u64)?;
-                if !memory.as_ptr().addr().is_multiple_of(size) {
-                    return Err(ErrorKind::Misaligned);
-                }
-                #[cfg(target_has_atomic = $width)]
-                if target.rights.contains(Rights::WORD_ATOMICS) {
-                    use core::sync::atomic::{Ordering::SeqCst, $atomic};
-                    // SAFETY: the word is valid and aligned, and the region is declared for this.
-                    let word = unsafe { $atomic::from_ptr(memory.as_ptr().cast()) };
-                    // SeqCst: a program may build any lock or flag from these, as with the lock below.
-                    return Ok(match atomic {
-                        Atomic::Load => word.load(SeqCst),
-                        Atomic::Swap(new) => word.swap(new, SeqCst),
-                        Atomic::CompareSwap { expected, new } => word
-                            .compare_exchange(expected, new, SeqCst, SeqCst)
-                            .unwrap_or_else(|old| old),
-                        Atomic::Add(operand) => word.fetch_add(operand, SeqCst),
-                        Atomic::And(operand) => word.fetch_and(operand, SeqCst),
-                        Atomic::Or(operand) => word.fetch_or(operand, SeqCst),
-                        Atomic::Xor(operand) => word.fetch_xor(operand, SeqCst),
-                        Atomic::Min(operand) => word.fetch_min(operand, SeqCst),
-                        Atomic::Max(operand) => word.fetch_max(operand, SeqCst),
-                    });
-                }
-                let _held = Locked::try_new(target.lock).ok_or(ErrorKind::Again)?;
-                let mut bytes = [0; size_of::<Self>()];
-                memory.read(&mut bytes);
-                let old = Self::from_ne_bytes(bytes);
-                let new = match atomic {
-                    Atomic::Swap(new) => new,
-                    Atomic::CompareSwap { expected, new } if old == expected => new,
-                    // Nothing is stored, so that polling a flag cannot undo a put to it.
-                    Atomic::Load | Atomic::CompareSwap { .. } => return Ok(old),
-                    Atomic::Add(operand) => old.wrapping_add(operand),
-                    Atomic::And(operand) => old & operand,
-                    Atomic::Or(operand) => old | operand,
-                    Atomic::Xor(operand) => old ^ operand,
-                    Atomic::Min(operand) => old.min(operand),
-                    Atomic::Max(operand) => old.max(operand),
-                };
-                memory.write(&new.to_ne_bytes());
-                Ok(old)
-            }
         }
-    };
+    )*};
 }
 
-word!(0, u32, AtomicU32, "32");
-word!(1, i32, AtomicI32, "32");
-word!(2, u64, AtomicU64, "64");
-word!(3, i64, AtomicI64, "64");
+words!(0 u32 1 i32 2 u64 3 i64);
+/// The bits of a type's number.
+const SIGNED: u8 = 1;
+const WIDE: u8 = 2;
 
-impl<T: Word> Atomic<T> {
-    /// The operation's number on the wire, its operand, and the expected value.
-    fn encode(self) -> (u8, u64, u64) {
-        let (code, operand) = match self {
-            Self::Load => return (0, 0, 0),
-            Self::Swap(new) => (1, new),
-            Self::CompareSwap { expected, new } => return (2, new.widen(), expected.widen()),
-            Self::Add(operand) => (3, operand),
-            Self::And(operand) => (4, operand),
-            Self::Or(operand) => (5, operand),
-            Self::Xor(operand) => (6, operand),
-            Self::Min(operand) => (7, operand),
-            Self::Max(operand) => (8, operand),
+/// The operations' numbers on the wire.
+mod op {
+    pub(super) const LOAD: u8 = 0;
+    pub(super) const SWAP: u8 = 1;
+    pub(super) const COMPARE_SWAP: u8 = 2;
+    pub(super) const ADD: u8 = 3;
+    pub(super) const AND: u8 = 4;
+    pub(super) const OR: u8 = 5;
+    pub(super) const XOR: u8 = 6;
+    pub(super) const MIN: u8 = 7;
+    pub(super) const MAX: u8 = 8;
+}
+
+/// An atomic on a word of any type, as it travels.
+#[derive(Clone, Copy)]
+struct Update {
+    op: u8,
+    ty: u8,
+    operand: u64,
+    expected: u64,
+}
+
+impl Update {
+    #[inline(always)]
+    fn of<T: Word>(atomic: Atomic<T>) -> Self {
+        let zero = T::narrow(0);
+        let (op, operand, expected) = match atomic {
+            Atomic::Load => (op::LOAD, zero, zero),
+            Atomic::Swap(new) => (op::SWAP, new, zero),
+            Atomic::CompareSwap { expected, new } => (op::COMPARE_SWAP, new, expected),
+            Atomic::Add(operand) => (op::ADD, operand, zero),
+            Atomic::And(operand) => (op::AND, operand, zero),
+            Atomic::Or(operand) => (op::OR, operand, zero),
+            Atomic::Xor(operand) => (op::XOR, operand, zero),
+            Atomic::Min(operand) => (op::MIN, operand, zero),
+            Atomic::Max(operand) => (op::MAX, operand, zero),
         };
-        (code, operand.widen(), 0)
+        Self { op, ty: T::CODE, operand: operand.widen(), expected: expected.widen() }
     }
 
-    /// Runs the update that a request describes.
-    fn serve(
-        target: Target<'_>,
-        head: Head,
-        operand: u64,
-        expected: u64,
-    ) -> Result<u64, ErrorKind> {
-        let operand = T::narrow(operand);
-        let atomic = match head.small {
-            0 => Self::Load,
-            1 => Self::Swap(operand),
-            2 => Self::CompareSwap { expected: T::narrow(expected), new: operand },
-            3 => Self::Add(operand),
-            4 => Self::And(operand),
-            5 => Self::Or(operand),
-            6 => Self::Xor(operand),
-            7 => Self::Min(operand),
-            8 => Self::Max(operand),
-            _ => return Err(ErrorKind::Malformed),
+    /// The word's next value. `None` stores nothing, so that polling a flag cannot undo a put to it.
+    #[inline]
+    fn next(&self, old: u64) -> Option<u64> {
+        // A number that compares as the word does, whatever its width and sign.
+        let (shift, sign) =
+            (if self.ty & WIDE == 0 { 32 } else { 0 }, u64::from(self.ty & SIGNED) << 63);
+        let order = |word: u64| word << shift ^ sign;
+        let replaces = match self.op {
+            op::ADD => return Some(old.wrapping_add(self.operand)),
+            op::AND => return Some(old & self.operand),
+            op::OR => return Some(old | self.operand),
+            op::XOR => return Some(old ^ self.operand),
+            op::COMPARE_SWAP => order(old) == order(self.expected),
+            op::MIN => order(self.operand) < order(old),
+            op::MAX => order(self.operand) > order(old),
+            op => op == op::SWAP,
         };
-        T::update(target, head.word, atomic).map(T::widen)
+        replaces.then_some(self.operand)
+    }
+
+    /// Updates the word at `offset`, and gives its old value. With `NATIVE`, the common operations
+    /// on a `WORD_ATOMICS` region are single instructions; else they are a loop of compare-and-swap.
+    #[inline(always)]
+    fn run<const NATIVE: bool>(&self, target: Target<'_>, offset: u64) -> Result<u64, ErrorKind> {
+        let size = if self.ty & WIDE == 0 { 4 } else { 8 };
+        let memory = target.claim(Rights::ACCUMULATE | Rights::WORD_ATOMICS, offset, size)?;
+        if memory.as_ptr().addr() & (size as usize - 1) != 0 {
+            return Err(ErrorKind::Misaligned);
+        }
+        macro_rules! lock_free {
+            ($width:literal, $view:ident, $ty:ty) => {
+                #[cfg(target_has_atomic = $width)]
+                if target.rights.contains(Rights::WORD_ATOMICS) && let Some(word) = memory.$view() {
+                    use core::sync::atomic::Ordering::SeqCst;
+                    let (operand, next) = (self.operand as $ty, |old| self.next(u64::from(old)));
+                    // SeqCst: a program may build any lock or flag from these, as with the lock below.
+                    let (Ok(old) | Err(old)) = match self.op {
+                        op::ADD if NATIVE => Ok(word.fetch_add(operand, SeqCst)),
+                        op::SWAP if NATIVE => Ok(word.swap(operand, SeqCst)),
+                        op::COMPARE_SWAP if NATIVE => word.compare_exchange(self.expected as $ty, operand, SeqCst, SeqCst),
+                        _ => word.try_update(SeqCst, SeqCst, |old| next(old).map(|new| new as $ty)),
+                    };
+                    return Ok(old.into());
+                }
+            };
+        }
+        lock_free!("32", as_atomic_u32, u32);
+        lock_free!("64", as_atomic_u64, u64);
+        let _held = Locked::try_new(target.lock).ok_or(ErrorKind::Again)?;
+        // The word's bytes are the low ones of a `u64`.
+        let low = if cfg!(target_endian = "big") { 8 - size as usize } else { 0 };
+        let mut old = 0u64;
+        memory.read(&mut old.as_mut_bytes()[low..]);
+        if let Some(new) = self.next(old) {
+            memory.write(&new.as_bytes()[low..]);
+        }
+        Ok(old)
     }
 }
 
@@ -205,7 +201,7 @@ impl<D: Device> Port<D> {
             self.set_fetched(counter, old.widen());
             return Ok(());
         }
-        self.send_atomic(word.cast(), T::CODE, atomic.encode(), counter)
+        self.send_atomic(word.cast(), Update::of(atomic), counter)
     }
 
     /// Does an atomic on a mapped word. In every other case, errors too, it does nothing.
@@ -216,7 +212,8 @@ impl<D: Device> Port<D> {
         atomic: Atomic<T>,
     ) -> Option<T> {
         self.check(word.endpoint).ok()?;
-        let update = |target: Target<'_>| T::update(target, word.offset, atomic);
+        let update =
+            |target: Target<'_>| Update::of(atomic).run::<true>(target, word.offset).map(T::narrow);
         self.mapped(word.endpoint.rank, word.key, update).ok()?
     }
 
@@ -229,42 +226,37 @@ impl<D: Device> Port<D> {
     ) -> Result<Option<T>> {
         self.check(word.endpoint)?;
         let old = self.reachable(word.endpoint.rank, word.key, |target| {
-            T::update(target, word.offset, atomic)
+            Update::of(atomic).run::<true>(target, word.offset).map(T::narrow)
         });
         old.inspect_err(|error| {
             self.rest_at_most(if error.is_again() { Rest::Spin } else { Rest::Sleep })
         })
     }
 
-    fn send_atomic(
-        &mut self,
-        word: Remote,
-        ty: u8,
-        (small, operand, expected): (u8, u64, u64),
-        remote: Counter,
-    ) -> Result {
+    fn send_atomic(&mut self, word: Remote, update: Update, remote: Counter) -> Result {
         let token = self.operations.next_token().ok_or(again(word.endpoint))?;
-        self.emit(word.endpoint, Channel::Request, 24, |payload| {
-            put_words(payload, [word.key.to_bits(), operand, expected]);
-            (
-                Head { small, id: ty.into(), ..Head::new(kind::ATOMIC, token, word.offset) },
-                payload.len(),
-            )
-        })?;
+        let head = Head::new(kind::ATOMIC, token, word.offset);
+        let head = Head { small: update.op, id: update.ty.into(), ..head };
+        let words = [word.key.to_bits(), update.operand, update.expected].map(u64::to_le);
+        self.send_packet(
+            word.endpoint,
+            Channel::Request,
+            head,
+            &[],
+            Data::Bytes(words.as_bytes()),
+        )?;
         self.start(State::Fetch, word.endpoint, Counters { remote, ..Counters::NONE });
         Ok(())
     }
 
     pub(super) fn serve_atomic(&mut self, packet: &Incoming<'_>) -> Step {
-        let head = packet.head;
+        let Head { small: op, id: ty, word: offset, .. } = packet.head;
         let outcome = packet.words().and_then(|([key, operand, expected], _)| {
-            self.node.target(Key::from_bits(key), |target| match head.id {
-                0 => Atomic::<u32>::serve(target, head, operand, expected),
-                1 => Atomic::<i32>::serve(target, head, operand, expected),
-                2 => Atomic::<u64>::serve(target, head, operand, expected),
-                3 => Atomic::<i64>::serve(target, head, operand, expected),
-                _ => Err(ErrorKind::Malformed),
-            })
+            if op > op::MAX || ty > u16::from(WIDE | SIGNED) {
+                return Err(ErrorKind::Malformed);
+            }
+            let update = Update { op, ty: ty as u8, operand, expected };
+            self.node.target(Key::from_bits(key), |target| update.run::<false>(target, offset))
         });
         if outcome == Err(ErrorKind::Again) {
             return self.contended();

@@ -8,6 +8,9 @@
 //! can carry a few words, and leaves every node with the maximum of each. Taking a maximum twice
 //! changes nothing, so words are merged as they arrive, in any order.
 
+use zerocopy::IntoBytes;
+
+use super::port::Data;
 use super::wire::{Head, Incoming, Token, kind};
 use super::{Agenda, Counter, Dissemination, Notify, Port, SharedContext, Waits};
 use crate::hal::{Channel, Device};
@@ -109,16 +112,14 @@ impl<D: Device> Port<D> {
         let mut work = 0;
         if self.barrier.awaited.is_some() {
             let Barrier { mut rounds, odd, len, counter, .. } = self.barrier;
-            let (words, len) = (self.barrier.maxima[usize::from(odd)], 8 * usize::from(len));
+            let (words, len) =
+                (self.barrier.maxima[usize::from(odd)].map(u64::to_le), 8 * usize::from(len));
             let awaited = rounds.advance(self.node.nodes(), self.endpoint.rank.0, |rank, small| {
                 let to = Rank(rank).context(self.endpoint.context);
                 let head =
                     Head { small, id: odd.into(), ..Head::new(kind::BARRIER, Token::NONE, 0) };
-                let sent = self.emit(to, Channel::Request, len, |payload| {
-                    let places = payload.as_chunks_mut().0.iter_mut();
-                    places.zip(words).for_each(|(place, word)| *place = word.to_le_bytes());
-                    (head, len)
-                });
+                let data = Data::Bytes(words.as_bytes().get(..len).unwrap_or_default());
+                let sent = self.send_packet(to, Channel::Request, head, &[], data);
                 work += usize::from(sent.is_ok());
                 sent.is_ok()
             });

@@ -17,7 +17,7 @@ impl<D: Device> Context<D> {
     #[inline(always)]
     pub(super) fn drain_messages(&mut self, left: usize) -> usize {
         let Self { port, handlers, .. } = self;
-        // How many ids can take the short way. Only the long way changes that.
+        // How many ids can take the fast path. Only the general path changes that.
         let count = |port: &Port<D>, all: usize| if port.is_ready_for_messages() { all } else { 0 };
         let mut ids = count(port, handlers.len());
         port.spend(
@@ -41,14 +41,21 @@ impl<D: Device> Context<D> {
                         port.queue.release(Channel::User);
                         return true;
                     }
-                    port.take_head(handlers, Some(&action))
+                    port.take_packet(Channel::User, handlers, Some(&action))
                 } else {
-                    port.take_head(handlers, None)
+                    port.take_packet(Channel::User, handlers, None)
                 };
                 ids = count(port, handlers.len());
                 went_on
             },
         )
+    }
+
+    /// Takes the packets of `channel`, which is `source`, and gives what is left of the budget.
+    #[inline(never)]
+    pub(super) fn drain(&mut self, channel: Channel, source: u8, left: usize) -> usize {
+        let Self { port, handlers, .. } = self;
+        port.spend(source, left, |port| port.take_packet(channel, handlers, None))
     }
 }
 
@@ -81,68 +88,71 @@ impl<D: Device> Port<D> {
         })
     }
 
+    /// Takes the oldest packet of a channel, and says whether that was work. If it is a message, its
+    /// handler may have given its `answer` already.
     #[inline(never)]
-    pub(super) fn drain_replies(&mut self, left: usize) -> usize {
-        self.spend(source::REPLIES, left, |port| port.show(Channel::Reply, Self::take_reply))
-    }
-
-    #[inline(never)]
-    pub(super) fn drain_requests(&mut self, left: usize) -> usize {
-        self.spend(source::REQUESTS, left, |port| port.show(Channel::Request, Self::take_request))
-    }
-
-    /// Takes any message, whose handler may have answered already.
-    #[inline(never)]
-    fn take_head(&mut self, handlers: &mut Handlers<D>, answer: Option<&Action>) -> bool {
-        self.show(Channel::User, |port, packet| match answer {
-            Some(action) => port.obey_short(packet, action),
-            None => port.take_message(handlers, packet),
-        })
-    }
-
-    /// Shows `take` the oldest packet of a channel, and says whether that was work.
-    #[inline(always)]
-    fn show(
+    fn take_packet(
         &mut self,
         channel: Channel,
-        take: impl FnOnce(&mut Self, &Incoming<'_>) -> Step,
+        handlers: &mut Handlers<D>,
+        answer: Option<&Action>,
     ) -> bool {
-        let Some(packet) = self.queue.peek(channel) else { return false };
+        let Some(arrived) = self.queue.peek(channel) else { return false };
         if channel != Channel::Reply && !self.can_reply() {
             return false;
         }
-        // SAFETY: the release is below, and `take` cannot keep the packet.
-        let step = take(self, &unsafe { incoming(packet) });
+        // SAFETY: the release is below, and nothing that is shown the packet can keep it.
+        let packet = &unsafe { incoming(arrived) };
+        let step = match (channel, packet.head.kind) {
+            (Channel::Reply, kind::ACK) => {
+                self.acknowledged(packet.from, packet.head);
+                Step::Done
+            }
+            (Channel::Reply, kind::DATA) => self.take_data(packet),
+            (Channel::Request, kind::PUT | kind::GET) => self.serve_transfer(packet),
+            (Channel::Request, kind::ATOMIC) => self.serve_atomic(packet),
+            (Channel::Request, kind::PULL) => self.serve_pull(packet),
+            (Channel::Request, kind::BARRIER) => {
+                self.take_barrier(packet);
+                Step::Done
+            }
+            (Channel::User, _) if self.is_receiving_from(packet.from) => Step::Again,
+            (Channel::User, kind::SHORT | kind::LONG) => {
+                self.take_message(handlers, packet, answer)
+            }
+            (Channel::User, kind::FLUSH) => self.conclude(packet, Ok(())),
+            _ => self.pass_to_service(channel, packet),
+        };
         if step == Step::Done {
             self.check_unmoved();
             #[cfg(feature = "inspect")]
-            self.recorder().handled(packet.from, Head::decode(packet.header));
+            self.recorder().handled(packet.from, packet.head);
             self.queue.release(channel);
         }
         step != Step::Again
     }
 
-    #[inline]
-    fn take_reply(&mut self, packet: &Incoming<'_>) -> Step {
-        match packet.head.kind {
-            kind::ACK => self.acknowledged(packet.from, packet.head),
-            kind::DATA => return self.take_data(packet),
-            _ => return self.pass_to_service(Channel::Reply, packet),
+    /// Waits a short while for a packet on `channel`, unless there is other work, and shows it to
+    /// `take`. If that says yes the packet is released, with no answer. Says whether it was.
+    #[inline(always)]
+    pub(crate) fn intercept(
+        &mut self,
+        channel: Channel,
+        take: impl FnOnce(&Incoming<'_>) -> bool,
+    ) -> bool {
+        assert!(self.advancing == 0, "only a blocking call takes a packet for itself");
+        // Nothing of the user's passes a long message that is still landing.
+        if channel == Channel::User && !self.is_ready_for_messages() {
+            return false;
         }
-        Step::Done
-    }
-
-    #[inline]
-    fn take_request(&mut self, packet: &Incoming<'_>) -> Step {
-        match packet.head.kind {
-            kind::PUT => self.serve_put(packet),
-            kind::BARRIER => self.take_barrier(packet),
-            kind::GET => return self.serve_get(packet),
-            kind::ATOMIC => return self.serve_atomic(packet),
-            kind::PULL => return self.serve_pull(packet),
-            _ => return self.pass_to_service(Channel::Request, packet),
+        self.await_arrival(self.patience());
+        let Some(packet) = self.queue.peek(channel) else { return false };
+        // SAFETY: no advance is under way that could release it, and `take` cannot keep it.
+        let taken = take(&unsafe { incoming(packet) });
+        if taken {
+            self.queue.release(channel);
         }
-        Step::Done
+        taken
     }
 }
 
@@ -150,8 +160,8 @@ impl<D: Device> Port<D> {
 ///
 /// The packet is not released while the result lives.
 #[inline(always)]
-pub(super) unsafe fn incoming<'a>(packet: Packet) -> Incoming<'a> {
-    // SAFETY: the caller's promise, and the queue's.
+unsafe fn incoming<'a>(packet: Packet) -> Incoming<'a> {
+    // SAFETY: a queue keeps a payload valid until its release, which the caller puts off.
     let payload = unsafe { packet.payload.as_ref() };
     Incoming { from: packet.from, head: Head::decode(packet.header), payload }
 }

@@ -58,6 +58,7 @@ impl Fences {
     }
 
     #[cold]
+    #[inline(never)]
     pub(super) fn remember(&mut self, error: Error) {
         let known = self.failures.iter().any(|failure| failure.peer() == error.peer());
         if !known && self.failures.push(error).is_err() {
@@ -133,6 +134,7 @@ impl<D: Device> Port<D> {
         // SeqCst: direct stores are visible to all before any later load, whoever it pairs with.
         fence(Ordering::SeqCst);
         self.count(counter);
+        self.optional.fences = Some(Self::run_fences);
         self.continue_fence(Fence { peer, counter, before, cursor: 0, flushes_before: before });
         Ok(())
     }
@@ -164,7 +166,7 @@ impl<D: Device> Port<D> {
         Ok(())
     }
 
-    pub(super) fn run_fences(&mut self) -> usize {
+    fn run_fences(&mut self, _budget: usize) -> usize {
         let before = self.operations.serial;
         let waiting = core::mem::take(&mut self.fences.waiting);
         self.keep(Agenda::FENCES, false);

@@ -1,7 +1,6 @@
 //! Data functions: how a payload's bytes meet those of its destination.
 //!
 //! Invariant: a closure sees a copy of the destination, never the exposed memory itself.
-#![expect(unsafe_code, reason = "runs reductions on exposed memory")]
 
 use core::fmt;
 use core::marker::PhantomData;
@@ -12,6 +11,7 @@ use spin::mutex::SpinMutex;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::hal::Packet;
+use crate::layout::{Input, Side, transfer};
 use crate::reduce::Reduction;
 use crate::region::{Exposed, Locked, Pinned};
 use crate::{Arena, ErrorKind, Plain, Result, Rights};
@@ -39,7 +39,7 @@ impl<T: Plain> DataFunction<T> {
     }
 
     pub(super) fn erase(self) -> Function {
-        Function::Closure(self.0)
+        Function::locked(How::Closure(self.0))
     }
 }
 
@@ -100,33 +100,44 @@ impl<T: Plain, F: FnMut(usize, &mut [T], &[T]) + Send> Apply for Closure<T, F> {
     }
 }
 
+/// The data functions other than a copy, which all run under the node's accumulate lock.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Function {
-    Copy,
+pub(super) enum How {
     Reduce(Reduction),
     Closure(&'static dyn Apply),
     Consume(Consume),
 }
 
+/// [`How::apply`]. A function holds a pointer to it, so that a kernel which only copies does not link it.
+type ApplyLocked = fn(&How, &AtomicU32, Exposed<'_>, usize, &[u8]) -> Result<(), ErrorKind>;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Function {
+    /// The size of an element.
+    pub(super) element: NonZeroUsize,
+    locked: Option<(ApplyLocked, How)>,
+}
+
 impl Function {
-    pub(super) fn element_size(&self) -> usize {
-        match self {
-            Self::Copy => 1,
-            Self::Reduce(reduction) => reduction.element_size(),
-            Self::Closure(closure) => closure.element_size(),
-            Self::Consume(consume) => consume.element.get(),
-        }
+    pub(super) const COPY: Self = Self { element: NonZeroUsize::MIN, locked: None };
+
+    pub(super) fn locked(how: How) -> Self {
+        let element = NonZeroUsize::new(how.element_size()).unwrap_or(NonZeroUsize::MIN);
+        Self { element, locked: Some((How::apply, how)) }
+    }
+
+    pub(super) fn is_copy(&self) -> bool {
+        self.locked.is_none()
     }
 
     /// Whether a payload of `len` bytes can go through this function to `destination`.
     pub(super) fn check(&self, destination: &Pinned, len: usize) -> Result<(), ErrorKind> {
-        let bounded = !matches!(self, Self::Consume(_));
-        match self {
+        let bounded = !matches!(self.locked, Some((_, How::Consume(_))));
+        match self.element {
             _ if bounded && len > destination.memory().len() => Err(ErrorKind::Truncated),
-            Self::Copy => Ok(()),
-            _ if self.element_size() > PIECE => Err(ErrorKind::TooLong),
-            _ if !len.is_multiple_of(self.element_size()) => Err(ErrorKind::Misaligned),
-            _ if destination.rights().contains(Rights::WORD_ATOMICS) => {
+            element if element.get() > PIECE => Err(ErrorKind::TooLong),
+            element if len % element != 0 => Err(ErrorKind::Misaligned),
+            _ if !self.is_copy() && destination.rights().contains(Rights::WORD_ATOMICS) => {
                 Err(ErrorKind::MixedAtomics)
             }
             _ => Ok(()),
@@ -134,7 +145,6 @@ impl Function {
     }
 
     /// Applies the aligned piece of a payload that starts at `offset`. `Again` means that `lock` is held.
-    #[inline]
     pub(super) fn apply(
         &self,
         lock: &AtomicU32,
@@ -142,27 +152,45 @@ impl Function {
         offset: usize,
         piece: &[u8],
     ) -> Result<(), ErrorKind> {
-        let destination = || destination.slice(offset as u64, piece.len() as u64);
-        let lock = || match piece.len().is_multiple_of(self.element_size()) {
-            true => Locked::try_new(lock).ok_or(ErrorKind::Again),
-            false => Err(ErrorKind::Malformed),
-        };
+        match &self.locked {
+            Some((apply, how)) => apply(how, lock, destination, offset, piece),
+            None => destination.slice(offset as u64, piece.len() as u64).map(|to| to.write(piece)),
+        }
+    }
+}
+
+impl How {
+    fn element_size(&self) -> usize {
         match self {
-            Self::Copy => destination()?.write(piece),
-            Self::Reduce(reduction) => {
-                let (destination, _held) = (destination()?, lock()?);
-                let count = piece.len() / reduction.element_size();
-                // SAFETY: both sides have `count` elements, and the destination may hold any bytes.
-                unsafe { reduction.apply_raw(destination.as_ptr(), piece.as_ptr(), count) };
+            Self::Reduce(reduction) => reduction.element_size(),
+            Self::Closure(closure) => closure.element_size(),
+            Self::Consume(consume) => consume.element.get(),
+        }
+    }
+
+    fn apply(
+        &self,
+        lock: &AtomicU32,
+        destination: Exposed<'_>,
+        offset: usize,
+        piece: &[u8],
+    ) -> Result<(), ErrorKind> {
+        if !piece.len().is_multiple_of(self.element_size()) {
+            return Err(ErrorKind::Malformed);
+        }
+        let destination = destination.slice(offset as u64, piece.len() as u64);
+        let _held = Locked::try_new(lock).ok_or(ErrorKind::Again)?;
+        match self {
+            Self::Reduce(how) => {
+                transfer::reduce(
+                    how,
+                    Side::buffer(destination?),
+                    Input::buffer(piece),
+                    piece.len(),
+                );
             }
-            Self::Closure(closure) => {
-                let (destination, _held) = (destination()?, lock()?);
-                closure.apply(offset, destination, piece);
-            }
-            Self::Consume(Consume { consumer, cookie, .. }) => {
-                let _held = lock()?;
-                consumer(*cookie, offset, piece);
-            }
+            Self::Closure(closure) => closure.apply(offset, destination?, piece),
+            Self::Consume(Consume { consumer, cookie, .. }) => consumer(*cookie, offset, piece),
         }
         Ok(())
     }

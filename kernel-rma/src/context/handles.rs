@@ -259,6 +259,7 @@ impl<D: Device> Port<D> {
     pub fn then(&mut self, handle: Handle, callback: &'static Callback<D>, cookie: u64) -> Result {
         let (counter, record) = self.handles.find(handle)?;
         (record.callback, record.cookie) = (Some(callback), cookie);
+        self.optional.callbacks = Some(Self::run_callbacks);
         self.review(counter);
         Ok(())
     }
@@ -356,7 +357,7 @@ impl<D: Device> Port<D> {
     }
 
     /// Runs each callback that is due now, once.
-    pub(super) fn run_callbacks(&mut self, budget: usize) -> usize {
+    fn run_callbacks(&mut self, budget: usize) -> usize {
         let (last, mut work) = (self.handles.last_due, 0);
         while work < budget
             && let Some(counter) = self.handles.pop_due()

@@ -17,7 +17,7 @@ struct Slot<T> {
     item: UnsafeCell<MaybeUninit<T>>,
 }
 
-// SAFETY: the module's invariant gives the item to one side at a time.
+// SAFETY: only a ticket's writer touches the item until it publishes, and then only the reader.
 unsafe impl<T: Send> Sync for Slot<T> {}
 
 /// The writers' end, on a cache line of its own.
@@ -101,6 +101,19 @@ impl<T: Copy + Send> Reader<T> {
         })
     }
 
+    /// How many items are in the ring, or about to be.
+    pub(super) fn len(&self) -> u32 {
+        // Relaxed: the count only bounds a loop of `pop`s.
+        self.inbox.tail.load(Ordering::Relaxed).wrapping_sub(self.expected.wrapping_sub(1))
+    }
+
+    /// Adds an item again that `pop` has given. It is still live, so there is room for it.
+    pub(super) fn put_back(&mut self, item: T) {
+        self.popped = self.popped.checked_sub(1).expect("an item is put back once");
+        // AcqRel: as in `Inbox::take_ticket`, and it orders our read of a slot before its next writer.
+        self.inbox.publish(Ticket(self.inbox.tail.fetch_add(1, Ordering::AcqRel)), item);
+    }
+
     /// Makes room for one more item, in place of one that `pop` has given.
     pub(super) fn retire(&mut self) {
         self.popped = self.popped.checked_sub(1).expect("an item is retired once");
@@ -133,6 +146,16 @@ mod tests {
         assert_eq!(take(&mut reader), None);
         inbox.publish(interrupted, 1);
         assert_eq!([(); 3].map(|()| take(&mut reader)), [Some(1), Some(2), None]);
+    }
+
+    #[test]
+    fn an_item_that_is_put_back_keeps_its_room_and_goes_last() {
+        let mut reader = ring(2);
+        assert!(reader.inbox.push(1) && reader.inbox.push(2));
+        let first = reader.pop().unwrap();
+        reader.put_back(first);
+        assert_eq!((reader.len(), reader.inbox.push(3)), (2, false));
+        assert_eq!([(); 3].map(|()| take(&mut reader)), [Some(2), Some(1), None]);
     }
 
     #[test]

@@ -3,16 +3,11 @@
 //! An answer from another core is often only a few hundred nanoseconds away, and setting up a whole
 //! wait would cost as much again. These look for it in a tight loop, for a bounded time, and never
 //! sleep. If it has not come by then, the caller waits in the usual way.
-//!
-//! Invariant: a packet is borrowed here only outside an advance, and until its release.
-#![expect(unsafe_code, reason = "borrows a payload in place")]
 
-use super::drain::incoming;
 use super::progress::sealed::Sealed;
 use super::wait::BUDGET;
-use super::wire::Incoming;
 use super::{Context, Port, SharedContext};
-use crate::hal::{Channel, Device, Queue};
+use crate::hal::{Device, Queue};
 
 /// The most looks. Empty ones take about a microsecond.
 const LOOKS: u32 = 64;
@@ -71,7 +66,7 @@ impl<D: Device> SharedContext<D> {
 
 impl<D: Device> Port<D> {
     #[inline]
-    fn patience(&self) -> u32 {
+    pub(super) fn patience(&self) -> u32 {
         self.node.device().spins().min(LOOKS)
     }
 
@@ -99,28 +94,5 @@ impl<D: Device> Port<D> {
     #[inline(never)]
     fn give_way_now(&mut self) {
         self.node.device().give_way_until(|| self.queue.pending());
-    }
-
-    /// Waits a short while for a packet on `channel`, unless there is other work, and shows it to
-    /// `take`. If that says yes the packet is released, with no answer. Says whether it was.
-    #[inline(always)]
-    pub(crate) fn intercept(
-        &mut self,
-        channel: Channel,
-        take: impl FnOnce(&Incoming<'_>) -> bool,
-    ) -> bool {
-        assert!(self.advancing == 0, "only a blocking call takes a packet for itself");
-        // Nothing of the user's passes a long message that is still landing.
-        if channel == Channel::User && !self.is_ready_for_messages() {
-            return false;
-        }
-        self.await_arrival(self.patience());
-        let Some(packet) = self.queue.peek(channel) else { return false };
-        // SAFETY: the module's invariant, and `take` cannot keep it.
-        let taken = take(&unsafe { incoming(packet) });
-        if taken {
-            self.queue.release(channel);
-        }
-        taken
     }
 }

@@ -1,10 +1,11 @@
 //! The handle of one blocking call, and the guard that lets that call borrow.
 
+use super::wait::{Attempt, Scope, block_any};
 use super::{Counter, Handle, Port, Progress, Waits};
 use crate::Result;
 
 /// Starts an operation that a handle counts.
-type Start<'a, D> = dyn FnMut(&mut Port<D>, Handle) -> Result + 'a;
+type Start<'a, D> = dyn Attempt<D, Handle> + 'a;
 
 /// A handle that is released when this is dropped.
 pub(crate) struct Loan<'a, P: Progress + ?Sized> {
@@ -48,9 +49,9 @@ impl<'a, P: Progress + ?Sized> Loan<'a, P> {
     #[inline(never)]
     fn run_any(&mut self, call: &'static str, start: &mut Start<'_, P::Device>) -> Result {
         let (handle, identity) = (self.handle, self.port);
-        self.progress.retry_in(call, |port| {
+        block_any(self.progress, Scope::Context, call, &mut |port: &mut Port<P::Device>, ()| {
             assert!(port.operations.identity() == identity, "a blocking call keeps to one context");
-            start(port, handle)
+            start.attempt(port, handle)
         })?;
         self.progress.wait_in(call, handle)
     }

@@ -4,6 +4,7 @@
 //! pays nothing for it, and a node that hangs has left it in memory.
 
 use super::Port;
+use super::wait::Attempt;
 use crate::hal::{Device, Instant, WaitNote};
 use crate::{Rank, Result};
 
@@ -67,10 +68,10 @@ impl<D: Device> Port<D> {
         &mut self,
         call: &'static str,
         idle_since: &mut Option<Instant>,
-        attempt: &mut dyn FnMut(&mut Self) -> Result,
+        attempt: &mut dyn Attempt<D>,
     ) -> Result {
         self.inquiry = Inquiry::Open;
-        let outcome = attempt(self);
+        let outcome = attempt.attempt(self, ());
         let (found, needs_call) = match core::mem::replace(&mut self.inquiry, Inquiry::None) {
             Inquiry::Answered { peer, needs_call } => (peer, needs_call),
             _ => (None, false),

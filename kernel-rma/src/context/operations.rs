@@ -43,6 +43,9 @@ pub(super) enum State {
     Acking,
 }
 
+/// Sends up to this many packets for the operation in a slot, and says how many.
+pub(super) type Resume<D> = fn(&mut Port<D>, u16, usize) -> usize;
+
 const END: u16 = u16::MAX;
 
 pub(super) struct Operation {
@@ -70,6 +73,12 @@ pub(super) struct Stream {
 }
 
 impl Operation {
+    /// Records that a long message's payload has landed, or has failed to.
+    #[inline]
+    pub(super) fn land(&mut self, outcome: Result<(), ErrorKind>) {
+        (self.state, self.error) = (State::Acking, self.error.or(outcome.err()));
+    }
+
     #[inline]
     pub(super) fn token(&self, slot: u16) -> Token {
         token(slot, self.serial)
@@ -281,7 +290,7 @@ impl<D: Device> Port<D> {
     }
 
     /// Takes the slot of `next_token`, for an operation whose first packet or descriptor has gone.
-    #[inline]
+    #[inline(never)]
     pub(super) fn start(
         &mut self,
         state: State,
@@ -310,7 +319,7 @@ impl<D: Device> Port<D> {
     }
 
     /// Ends an operation that this context started.
-    #[inline]
+    #[inline(never)]
     pub(super) fn finish(&mut self, slot: u16, outcome: Result<(), ErrorKind>) {
         #[cfg(feature = "inspect")]
         self.record_end(slot, outcome.err());
@@ -374,10 +383,25 @@ impl<D: Device> Port<D> {
         self.abandon_in_services(counter);
     }
 
-    /// Has `advance` go on with an operation that needs room to send.
-    pub(super) fn add_chore(&mut self, slot: u16) {
-        self.operations.push_chore(slot);
-        self.schedule(Agenda::CHORES);
+    /// Lets an operation send what it has room for, and has `advance` go on with the rest.
+    pub(super) fn start_chore(&mut self, slot: u16) {
+        self.resume(slot, 1);
+        self.fresh |= self.agenda.contains(Agenda::CHORES);
+    }
+
+    /// Gives an operation that needs room to send a turn, and queues it if it still needs room.
+    #[inline(never)]
+    fn resume(&mut self, slot: u16, budget: usize) -> usize {
+        let resume = match self.operations.slot(slot).state {
+            State::Putting => self.optional.put_packets,
+            _ => self.optional.long_messages,
+        };
+        let work = resume.map_or(0, |resume| resume(self, slot, budget));
+        if let State::Putting | State::Pulling | State::Acking = self.operations.slot(slot).state {
+            self.operations.push_chore(slot);
+            self.keep(Agenda::CHORES, true);
+        }
+        work
     }
 
     /// Gives each chore one turn.
@@ -386,16 +410,7 @@ impl<D: Device> Port<D> {
         while work < budget
             && let Some(slot) = self.operations.pop_chore()
         {
-            work += match self.operations.slot(slot).state {
-                State::Putting => self.send_put_packets(slot, budget - work),
-                _ => self.continue_receive(slot),
-            };
-            if matches!(
-                self.operations.slot(slot).state,
-                State::Putting | State::Pulling | State::Acking
-            ) {
-                self.operations.push_chore(slot);
-            }
+            work += self.resume(slot, budget - work);
             if slot == last {
                 break;
             }

@@ -4,8 +4,8 @@
 //! the local region pinned, and ends the operation only when no part is left.
 
 use super::wire::Token;
-use super::{Agenda, Port, again};
-use crate::hal::{Device, Event, Full, Queue, Route, Stage};
+use super::{Agenda, Port};
+use crate::hal::{Device, Event, Route, Stage};
 use crate::{ErrorKind, Remote, Result, Span};
 
 impl<D: Device> Port<D> {
@@ -19,13 +19,7 @@ impl<D: Device> Port<D> {
         far: Remote,
     ) -> Result {
         let slot = self.service_slot(token).ok_or(ErrorKind::Abandoned)?;
-        let (transfer, (key, offset)) = (far.transfer(token), near.place());
-        let started = if way == Route::PUT {
-            self.queue.put(transfer, key, offset, near.len(), false)
-        } else {
-            self.queue.get(transfer, key, offset, near.len())
-        };
-        started.map_err(|Full| again(far.endpoint))?;
+        self.start_on_device(way, token, near, far, false)?;
         self.operations.slot(slot).parts += 1;
         Ok(())
     }

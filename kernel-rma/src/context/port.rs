@@ -5,6 +5,7 @@
 
 use core::time::Duration;
 
+use super::advance::Optional;
 use super::barrier::Barrier;
 use super::fence::Fences;
 use super::handles::Handles;
@@ -12,10 +13,10 @@ use super::note::Inquiry;
 use super::operations::Operations;
 use super::receive::Receives;
 use super::service::Services;
-use super::wire::{Head, Incoming, PREFIX, Token};
+use super::wire::{Head, Incoming, PREFIX, Token, padded};
 use super::{Agenda, Rest, Sizes};
 use crate::hal::{Channel, Device, Full, Queue, Route};
-use crate::region::Target;
+use crate::region::{Exposed, Target};
 use crate::{Arena, Endpoint, Error, ErrorKind, Key, Node, Rank, Result};
 
 /// What every device's packets hold.
@@ -50,6 +51,7 @@ pub struct Port<D: Device> {
     pub(super) receives: Receives,
     pub(super) barrier: Barrier,
     pub(super) services: Services<D>,
+    pub(super) optional: Optional<D>,
     /// A reply that found no room. No request or message is taken until it has gone.
     owed: Option<(Endpoint, Head)>,
     /// How many bytes have been sent for the get at the head of the request ring.
@@ -92,6 +94,7 @@ impl<D: Device> Port<D> {
             fences: Fences::new(),
             barrier: Barrier::new(),
             services: Services::new(),
+            optional: Optional::NONE,
             owed: None,
             served: 0,
             refusals: 0,
@@ -183,16 +186,43 @@ impl<D: Device> Port<D> {
         let sent = self.queue.send(to, channel, room, |payload| {
             let (head, len) = fill(payload);
             #[cfg(feature = "inspect")]
-            recorder.sent(to, head);
+            if head.kind != super::wire::kind::DATA {
+                recorder.sent(to, head);
+            }
             (head.encode(), len)
         });
         sent.map_err(|Full| again(to))
     }
 
+    /// Sends a packet whose payload is `prefix` and then, aligned, `data`. One copy of this serves
+    /// all of the context's protocols, where each use of [`emit`](Self::emit) is a copy of its own.
+    #[inline(never)]
+    pub(super) fn send_packet(
+        &mut self,
+        to: Endpoint,
+        channel: Channel,
+        head: Head,
+        prefix: &[u8],
+        data: Data<'_>,
+    ) -> Result {
+        let (start, len) = (padded(prefix.len()), data.len());
+        self.emit(to, channel, start + len, |payload| {
+            if start > 0 {
+                payload[..prefix.len()].copy_from_slice(prefix);
+            }
+            match data {
+                _ if len == 0 => {}
+                Data::Bytes(bytes) => payload[start..].copy_from_slice(bytes),
+                Data::Memory(memory) => memory.read(&mut payload[start..]),
+            }
+            (head, start + len)
+        })
+    }
+
     /// Sends a packet with no payload.
     #[inline(never)]
     pub(crate) fn signal(&mut self, to: Endpoint, channel: Channel, head: Head) -> Result {
-        self.emit(to, channel, 0, |_| (head, 0))
+        self.send_packet(to, channel, head, &[], Data::NONE)
     }
 
     /// Sends the one reply that there is always room for, while taking a request or a message.
@@ -205,7 +235,7 @@ impl<D: Device> Port<D> {
     }
 
     /// Answers a request or message that is now over: always if it failed, else if it has a token.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn answer(&mut self, packet: &Incoming<'_>, outcome: Result<u64, ErrorKind>) {
         if let Err(kind) = outcome {
             self.note_refusal(packet.from, kind);
@@ -305,6 +335,25 @@ impl<D: Device> Port<D> {
     #[inline]
     pub(crate) fn rest_at_most(&mut self, rest: Rest) {
         self.rest = self.rest.min(rest);
+    }
+}
+
+/// The data of a packet.
+#[derive(Clone, Copy)]
+pub(super) enum Data<'a> {
+    Bytes(&'a [u8]),
+    Memory(Exposed<'a>),
+}
+
+impl Data<'_> {
+    pub(super) const NONE: Self = Self::Bytes(&[]);
+
+    #[inline]
+    pub(super) fn len(self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Memory(memory) => memory.len(),
+        }
     }
 }
 

@@ -7,7 +7,7 @@
 use core::ptr::NonNull;
 
 use super::loan::{self, Loan};
-use super::wait::{BUDGET, Scope, block};
+use super::wait::{BUDGET, Scope, block, block_any};
 use super::{Atomic, Context, Handle, Notify, Port, Rest, Word};
 use crate::hal::Device;
 use crate::{Endpoint, ErrorKind, Plain, Region, Remote, Result, Span};
@@ -95,7 +95,8 @@ pub trait Progress: sealed::Sealed {
                 context.start_barrier(Notify::NONE).inspect_err(|_| context.in_barrier = false)
             }
         })?;
-        self.retry_in("barrier", |port| port.barrier.check_over())?;
+        let mut over = |port: &mut Port<Self::Device>, ()| port.barrier.check_over();
+        block_any(self, Scope::Context, "barrier", &mut over)?;
         self.with(|context| context.in_barrier = false);
         Ok(())
     }
@@ -166,12 +167,17 @@ pub(crate) trait Waits: Progress {
 
     #[inline]
     fn wait_in(&mut self, call: &'static str, handle: Handle) -> Result {
+        let mut over = false;
         let outcome = self.retry_in(call, |port| match port.is_complete(handle) {
             Ok(false) => Err(ErrorKind::Again.into()),
-            outcome => Ok(outcome.map(drop)),
+            outcome => {
+                over = true;
+                outcome.map(drop)
+            }
         });
-        outcome.unwrap_or_else(|error| {
-            Err(error.kind().concerning(self.with(|context| context.awaited(handle))))
+        outcome.map_err(|error| match over {
+            true => error,
+            false => error.kind().concerning(self.with(|context| context.awaited(handle))),
         })
     }
 

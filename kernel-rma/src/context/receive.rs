@@ -3,7 +3,7 @@
 use super::function::Function;
 use super::message::Payload;
 use super::operations::{State, Stream};
-use super::wire::{Head, Incoming, Token, kind, padded};
+use super::wire::{Head, Incoming, PREFIX, Token, kind, padded};
 use super::{Action, Counter, Counters, Handler, Message, Port, Receive, Rest, Step};
 use crate::hal::{Channel, Device, Queue, Route};
 use crate::region::Pinned;
@@ -21,7 +21,7 @@ struct Inbound {
 /// A handler's answer that has been checked, and whose handle counts it.
 struct Accepted {
     memory: Pinned,
-    function: Function,
+    receive: Receive,
     counter: Counter,
 }
 
@@ -35,7 +35,7 @@ pub(super) struct Receives {
 impl Receives {
     pub(super) fn new(len: usize, arena: &mut Arena) -> Result<Self> {
         let idle =
-            Inbound { destination: Span::EMPTY, function: Function::Copy, offer: Token::NONE };
+            Inbound { destination: Span::EMPTY, function: Function::COPY, offer: Token::NONE };
         Ok(Self { inbound: arena.slice(len, |_| idle)?, active: 0, held: None })
     }
 
@@ -44,13 +44,17 @@ impl Receives {
     pub(super) fn function(&self, index: Option<usize>) -> &Function {
         index
             .and_then(|index| self.inbound.get(index))
-            .map_or(&Function::Copy, |inbound| &inbound.function)
+            .map_or(&Function::COPY, |inbound| &inbound.function)
     }
 
     pub(super) fn unpin_all(&mut self) {
         self.held = None;
     }
 }
+
+/// Starts to put a message's payload where its handler has said, or goes on with the one that is held.
+pub(super) type Land<D> =
+    fn(&mut Port<D>, &Incoming<'_>, &Message<'_>, Option<&Receive>) -> Result<Step, ErrorKind>;
 
 pub(super) type Handlers<D> = [Option<&'static mut Handler<D>>];
 
@@ -61,80 +65,93 @@ impl<D: Device> Port<D> {
         self.receives.active == 0 && self.can_reply()
     }
 
-    /// Takes the packet at the head of the user's ring.
+    /// Links what handlers need, as the first is set.
+    pub(super) fn enable_receives(&mut self) {
+        self.optional.payloads = Some(Self::land);
+        self.optional.long_messages = Some(Self::continue_receive);
+    }
+
+    /// Whether a long message from `origin` is still landing, which nothing of the user's may pass.
     #[inline]
+    pub(super) fn is_receiving_from(&self, origin: Endpoint) -> bool {
+        self.receives.active > 0
+            && (self.operations.incoming())
+                .any(|(_, operation)| operation.state != State::Free && operation.peer == origin)
+    }
+
+    /// Shows a message to its handler, unless that has given its `answer` already, and does as it says.
     pub(super) fn take_message(
         &mut self,
         handlers: &mut Handlers<D>,
         packet: &Incoming<'_>,
+        answer: Option<&Action>,
     ) -> Step {
-        if self.receives.active > 0 {
-            if let Some(accepted) = self.receives.held.take() {
-                self.receives.active -= 1;
-                return self.land_short(packet, accepted);
-            }
-            if self.is_receiving_from(packet.from) {
-                return Step::Again;
-            }
-        }
-        match packet.head.kind {
-            kind::SHORT => match self.ask(handlers, packet, short_message(packet)) {
-                Ok(action) => self.obey_short(packet, &action),
-                Err(step) => step,
-            },
-            kind::LONG => self.take_long(handlers, packet),
-            kind::FLUSH => self.conclude(packet, Ok(())),
-            _ => self.pass_to_service(Channel::User, packet),
-        }
+        let long = packet.head.kind == kind::LONG;
+        let outcome = if long { long_message(packet) } else { short_message(packet) };
+        let outcome = outcome.and_then(|message| {
+            let has_room = !long || self.receives.active < self.receives.inbound.len();
+            let asked;
+            let action = match (answer, handlers.get_mut(usize::from(packet.head.id))) {
+                (None, _) if self.receives.held.is_some() => None,
+                (None, None) => return Err(ErrorKind::NoSuchDispatch),
+                (None, Some(Some(handler))) if has_room => {
+                    asked = handler(self, &message);
+                    Some(&asked)
+                }
+                (None, Some(_)) => return Ok(Step::Again),
+                (answer, _) => answer,
+            };
+            let receive = match action {
+                Some(Action::Done) => return Ok(self.conclude(packet, Ok(()))),
+                Some(Action::Again) => {
+                    self.rest_at_most(Rest::Nap);
+                    return Ok(Step::Again);
+                }
+                Some(Action::Reject) => return Err(ErrorKind::Rejected),
+                Some(Action::Receive(receive)) => Some(receive),
+                None => None,
+            };
+            self.optional.payloads.ok_or(ErrorKind::Rejected)?(self, packet, &message, receive)
+        });
+        outcome.unwrap_or_else(|kind| self.conclude(packet, Err(kind)))
     }
 
-    fn is_receiving_from(&self, origin: Endpoint) -> bool {
-        self.operations
-            .incoming()
-            .any(|(_, operation)| operation.state != State::Free && operation.peer == origin)
-    }
-
-    #[inline(never)]
-    fn conclude(&mut self, packet: &Incoming<'_>, outcome: Result<(), ErrorKind>) -> Step {
+    #[inline]
+    pub(super) fn conclude(
+        &mut self,
+        packet: &Incoming<'_>,
+        outcome: Result<(), ErrorKind>,
+    ) -> Step {
         self.answer(packet, outcome.map(|()| 0));
         Step::Done
     }
 
-    /// The answer of the message's handler, or what becomes of a message that reaches none.
-    fn ask(
-        &mut self,
-        handlers: &mut Handlers<D>,
-        packet: &Incoming<'_>,
-        message: Result<Message<'_>, ErrorKind>,
-    ) -> Result<Action, Step> {
-        match (message, handlers.get_mut(usize::from(packet.head.id))) {
-            (Ok(message), Some(Some(handler))) => Ok(handler(self, &message)),
-            (Ok(_), Some(None)) => Err(Step::Again),
-            (message, _) => Err(self.conclude(packet, message.and(Err(ErrorKind::NoSuchDispatch)))),
-        }
-    }
-
-    /// Does what a handler has answered, with `receive` if that is to receive.
-    #[inline]
-    fn obey(
+    /// See [`Land`].
+    fn land(
         &mut self,
         packet: &Incoming<'_>,
-        action: &Action,
-        receive: impl FnOnce(&mut Self, &Receive) -> Result<Step, ErrorKind>,
-    ) -> Step {
-        let outcome = match action {
-            Action::Done => Ok(()),
-            Action::Again => {
-                self.rest_at_most(Rest::Nap);
-                return Step::Again;
+        message: &Message<'_>,
+        receive: Option<&Receive>,
+    ) -> Result<Step, ErrorKind> {
+        let accepted = match receive {
+            Some(receive) => self.accept(packet.from, receive, message.payload_len())?,
+            None => {
+                self.receives.active -= 1;
+                self.receives.held.take().ok_or(ErrorKind::Malformed)?
             }
-            Action::Reject => Err(ErrorKind::Rejected),
-            Action::Receive(answer) => match receive(self, answer) {
-                Ok(step) => return step,
-                Err(kind) => Err(kind),
-            },
         };
-        self.conclude(packet, outcome)
+        let Payload::InPlace(payload) = message.payload else {
+            return self.start_long(packet, message.payload_len(), accepted).map(|()| Step::Done);
+        };
+        let (lock, memory) = (self.node.device().lock(), accepted.memory.memory());
+        let outcome = accepted.receive.function.apply(lock, memory, 0, payload);
+        if outcome == Err(ErrorKind::Again) {
+            self.receives.held = Some(accepted);
+            self.receives.active += 1;
+            return Ok(self.contended());
+        }
+        self.tell(accepted.counter, outcome.map_err(|kind| kind.at(packet.from.rank)));
+        Ok(self.conclude(packet, outcome))
     }
 
     fn accept(
@@ -150,148 +167,89 @@ impl<D: Device> Port<D> {
         let checked =
             memory.and_then(|memory| receive.function.check(&memory, len).map(|()| memory));
         let memory = checked.inspect_err(|kind| self.tell(counter, Err(kind.at(origin.rank))))?;
-        Ok(Accepted { memory, function: receive.function, counter })
+        Ok(Accepted { memory, receive: *receive, counter })
     }
 
-    /// Does what the handler of a short message has answered.
-    pub(super) fn obey_short(&mut self, packet: &Incoming<'_>, action: &Action) -> Step {
-        self.obey(packet, action, |port, receive| {
-            let accepted =
-                port.accept(packet.from, receive, short_message(packet)?.payload_len())?;
-            Ok(port.land_short(packet, accepted))
-        })
-    }
-
-    fn land_short(&mut self, packet: &Incoming<'_>, accepted: Accepted) -> Step {
-        let payload = short_message(packet)
-            .ok()
-            .and_then(|message| message.payload.in_place())
-            .unwrap_or_default();
-        let outcome = accepted.function.apply(
-            self.node.device().lock(),
-            accepted.memory.memory(),
-            0,
-            payload,
-        );
-        if outcome == Err(ErrorKind::Again) {
-            self.receives.held = Some(accepted);
-            self.receives.active += 1;
-            return self.contended();
-        }
-        self.tell(accepted.counter, outcome.map_err(|kind| kind.at(packet.from.rank)));
-        self.conclude(packet, outcome)
-    }
-
-    fn take_long(&mut self, handlers: &mut Handlers<D>, packet: &Incoming<'_>) -> Step {
-        let free = self
-            .operations
-            .incoming()
-            .enumerate()
-            .find(|(_, (_, operation))| operation.state == State::Free);
-        let Some((index, (slot, _))) = free else { return Step::Again };
-        let message =
-            packet.words::<2>().and_then(|(_, header)| match usize::try_from(packet.head.word) {
-                Ok(0) => Err(ErrorKind::Malformed),
-                Ok(len) => {
-                    Ok(Message { origin: packet.from, header, payload: Payload::Offered(len) })
-                }
-                Err(_) => Err(ErrorKind::TooLong),
-            });
-        let action = match self.ask(handlers, packet, message) {
-            Ok(action) => action,
-            Err(step) => return step,
-        };
-        self.obey(packet, &action, |port, receive| {
-            let (([key, offset], _), len) = (packet.words()?, message?.payload_len());
-            let Accepted { memory, function, counter } = port.accept(packet.from, receive, len)?;
-            let inbound =
-                Inbound { destination: receive.destination, function, offer: packet.head.token };
-            port.receives.inbound[index] = inbound;
-            port.receives.active += 1;
-            let operation = port.operations.slot(slot);
-            operation.serial += 1;
-            (operation.state, operation.peer, operation.memory) =
-                (State::Pulling, packet.from, Some(memory));
-            operation.counters = Counters { local: counter, ..Counters::NONE };
-            operation.stream = Stream { key: Key::from_bits(key), offset, len, done: 0 };
-            port.continue_receive(slot);
-            if matches!(port.operations.slot(slot).state, State::Pulling | State::Acking) {
-                port.add_chore(slot);
-            }
-            Ok(Step::Done)
-        })
-    }
-
-    /// Pulls or acknowledges a long message if there is room, and counts the work.
-    pub(super) fn continue_receive(&mut self, slot: u16) -> usize {
-        let Some(index) = self.operations.incoming_index(slot) else { return 0 };
-        let inbound = self.receives.inbound[index];
-        let pulled = self.operations.slot(slot).state == State::Pulling && self.pull(slot, inbound);
+    /// Takes a free one of the receiver's slots for a long message, and starts to pull its payload.
+    fn start_long(
+        &mut self,
+        packet: &Incoming<'_>,
+        len: usize,
+        accepted: Accepted,
+    ) -> Result<(), ErrorKind> {
+        let Accepted { memory, receive: Receive { destination, function, .. }, counter } = accepted;
+        let ([key, offset], _) = packet.words()?;
+        let mut slots = self.operations.incoming().zip(&mut *self.receives.inbound);
+        let free = slots.find(|((_, operation), _)| operation.state == State::Free);
+        let ((slot, _), inbound) = free.ok_or(ErrorKind::Malformed)?;
+        *inbound = Inbound { destination, function, offer: packet.head.token };
+        drop(slots);
+        self.receives.active += 1;
         let operation = self.operations.slot(slot);
-        let (origin, outcome) = (operation.peer, operation.error.map_or(Ok(0), Err));
-        let acked = operation.state == State::Acking
-            && self.signal(origin, Channel::Reply, Head::ack(inbound.offer, outcome)).is_ok();
-        if acked {
-            let operation = self.operations.slot(slot);
-            (operation.state, operation.error) = (State::Free, None);
-            self.receives.active -= 1;
+        operation.serial += 1;
+        (operation.state, operation.peer, operation.memory) =
+            (State::Pulling, packet.from, Some(memory));
+        operation.counters = Counters { local: counter, ..Counters::NONE };
+        operation.stream = Stream { key: Key::from_bits(key), offset, len, done: 0 };
+        self.start_chore(slot);
+        Ok(())
+    }
+
+    /// Pulls a long message, or tells the target's handle and the origin that it has landed, if there
+    /// is room. Counts the work.
+    fn continue_receive(&mut self, slot: u16, _budget: usize) -> usize {
+        let Some(index) = self.operations.incoming_index(slot) else { return 0 };
+        let pulled = self.operations.slot(slot).state == State::Pulling && self.pull(slot, index);
+        let operation = self.operations.slot(slot);
+        if operation.state != State::Acking {
+            return pulled.into();
         }
-        usize::from(pulled || acked)
+        let (origin, outcome) = (operation.peer, operation.error.map_or(Ok(0), Err));
+        let counter = core::mem::replace(&mut operation.counters.local, Counter::NONE);
+        operation.memory = None;
+        self.tell(counter, outcome.map(drop).map_err(|kind| kind.at(origin.rank)));
+        let ack = Head::ack(self.receives.inbound[index].offer, outcome);
+        if self.signal(origin, Channel::Reply, ack).is_err() {
+            return pulled.into();
+        }
+        let operation = self.operations.slot(slot);
+        (operation.state, operation.error) = (State::Free, None);
+        self.receives.active -= 1;
+        1
     }
 
     /// Fetches a payload by loads, or asks the device or the origin for it. Says whether it could.
-    fn pull(&mut self, slot: u16, inbound: Inbound) -> bool {
+    fn pull(&mut self, slot: u16, index: usize) -> bool {
+        let Inbound { destination, function, offer } = self.receives.inbound[index];
         let operation = self.operations.slot(slot);
         let (origin, token, stream) = (operation.peer, operation.token(slot), operation.stream);
         let source = Remote::<u8>::new(origin, stream.key).at(stream.offset);
-        let plain = matches!(inbound.function, Function::Copy) && stream.key != Key::NONE;
-        if let Some(memory) = operation.memory.take_if(|_| plain) {
-            let copied = self.copy_mapped(source, Rights::READ, stream.len, |far| {
-                memory.memory().copy_from(far)
+        let plain = function.is_copy() && stream.key != Key::NONE;
+        if plain && self.route(origin.rank).contains(Route::DIRECT) {
+            let memory = self.operations.slot(slot).memory.take();
+            let copied = self.copy_mapped(source, Rights::READ, stream.len, |remote| {
+                memory.iter().for_each(|memory| memory.memory().copy_from(remote));
             });
-            let by_device = self.device_moves(Route::GET, inbound.destination, source);
-            self.operations.slot(slot).memory = Some(memory);
-            if copied != Ok(false) {
-                self.landed(slot, copied.map(drop).map_err(crate::Error::kind));
+            let operation = self.operations.slot(slot);
+            operation.memory = memory;
+            if !matches!(copied, Ok(false)) {
+                operation.land(copied.map(drop).map_err(crate::Error::kind));
                 return true;
             }
-            if by_device {
-                let (key, offset) = inbound.destination.place();
-                let started =
-                    self.queue.get(source.transfer(token), key, offset, stream.len).is_ok();
-                return self.await_payload(slot, started, State::Device);
-            }
         }
-        let (limit, element) = (self.packet_limit(), inbound.function.element_size());
-        let piece = (limit - limit % element) as u16;
-        let request = Head { id: piece, ..Head::new(kind::PULL, token, inbound.offer.0.into()) };
-        let started = self.signal(origin, Channel::Request, request).is_ok();
-        self.await_payload(slot, started, State::Data)
-    }
-
-    fn await_payload(&mut self, slot: u16, started: bool, state: State) -> bool {
+        let (started, state) = if plain && self.device_moves(Route::GET, destination, source) {
+            let (key, offset) = destination.place();
+            (self.queue.get(source.transfer(token), key, offset, stream.len).is_ok(), State::Device)
+        } else {
+            let limit = self.packet_limit();
+            let piece = (limit - limit % function.element) as u16;
+            let request = Head { id: piece, ..Head::new(kind::PULL, token, offer.0.into()) };
+            (self.signal(origin, Channel::Request, request).is_ok(), State::Data)
+        };
         if started {
             self.operations.slot(slot).state = state;
         }
         started
-    }
-
-    /// Tells the target's handle that a long message has landed, which leaves the origin to be told.
-    fn landed(&mut self, slot: u16, outcome: Result<(), ErrorKind>) {
-        let operation = self.operations.slot(slot);
-        (operation.state, operation.memory) = (State::Acking, None);
-        operation.error = operation.error.or(outcome.err());
-        let result = operation.error.map_or(Ok(()), |kind| Err(kind.at(operation.peer.rank)));
-        let counter = core::mem::replace(&mut operation.counters.local, Counter::NONE);
-        self.tell(counter, result);
-    }
-
-    /// Ends the pull of a long message.
-    pub(super) fn received(&mut self, slot: u16, outcome: Result<(), ErrorKind>) {
-        self.landed(slot, outcome);
-        if self.continue_receive(slot) == 0 {
-            self.add_chore(slot);
-        }
     }
 
     /// Leaves a packet where it is, because the accumulate lock is held.
@@ -311,4 +269,11 @@ pub(super) fn short_message<'a>(packet: &Incoming<'a>) -> Result<Message<'a>, Er
     }
     let header = packet.payload.get(..header).ok_or(ErrorKind::Malformed)?;
     Ok(Message { origin: packet.from, header, payload: Payload::InPlace(payload) })
+}
+
+fn long_message<'a>(packet: &Incoming<'a>) -> Result<Message<'a>, ErrorKind> {
+    let header = packet.payload.get(PREFIX..).filter(|_| packet.head.word != 0);
+    let len = usize::try_from(packet.head.word).or(Err(ErrorKind::TooLong))?;
+    let header = header.ok_or(ErrorKind::Malformed)?;
+    Ok(Message { origin: packet.from, header, payload: Payload::Offered(len) })
 }

@@ -12,11 +12,11 @@
 use zerocopy::IntoBytes;
 
 use super::operations::{State, Stream};
-use super::transfer::send_data;
-use super::wire::{Head, Incoming, PREFIX, Token, kind, padded, put_words};
+use super::port::Data;
+use super::wire::{Head, Incoming, Token, kind, padded};
 use super::{Counter, Counters, Notify, Port, Step, again};
 use crate::hal::{Channel, Device};
-use crate::{Endpoint, ErrorKind, Key, Plain, Result, Rights, Span};
+use crate::{Endpoint, ErrorKind, FAST_PATHS, Key, Plain, Result, Rights, Span};
 
 impl<D: Device> Port<D> {
     /// Sends a message whose header and payload together have at most
@@ -34,9 +34,12 @@ impl<D: Device> Port<D> {
         self.check(to)?;
         self.check_message(to, id, header.len() + payload.len())?;
         let remote = self.counters(notify.into())?.remote;
-        if remote == Counter::NONE && self.is_active(to) {
-            return self.emit_short(to, id, Token::NONE, header, payload.len(), |out| {
-                out.copy_from_slice(payload)
+        if FAST_PATHS && remote == Counter::NONE && self.is_active(to) {
+            let (start, len) = (padded(header.len()), payload.len());
+            return self.emit(to, Channel::User, start + len, |out| {
+                out[..header.len()].copy_from_slice(header);
+                out[start..].copy_from_slice(payload);
+                (short_head(id, Token::NONE, header, len), start + len)
             });
         }
         self.send_copy(to, id, header, payload, remote)
@@ -52,7 +55,7 @@ impl<D: Device> Port<D> {
         payload: &[u8],
         remote: Counter,
     ) -> Result {
-        self.send_short(to, id, header, payload.len(), remote, |out| out.copy_from_slice(payload))
+        self.send_short(to, id, header, Data::Bytes(payload), remote)
     }
 
     /// Starts a message with a payload of any length. Remote completion means that the handler has
@@ -82,16 +85,14 @@ impl<D: Device> Port<D> {
         self.check_message(to, id, header.len())?;
         let len = payload.len();
         if len <= self.packet_limit() - padded(header.len()) {
-            return self
-                .send_short(to, id, header, len, counters.remote, |out| memory.memory().read(out));
+            return self.send_short(to, id, header, Data::Memory(memory.memory()), counters.remote);
         }
         let token = self.operations.next_message_token().ok_or(again(to))?;
         let (key, offset) =
             if memory.rights().contains(Rights::READ) { payload.place() } else { (Key::NONE, 0) };
-        self.emit(to, Channel::User, PREFIX + header.len(), |out| {
-            put_words(out, [key.to_bits(), offset as u64]).copy_from_slice(header);
-            (Head { id, ..Head::new(kind::LONG, token, len as u64) }, out.len())
-        })?;
+        let head = Head { id, ..Head::new(kind::LONG, token, len as u64) };
+        let prefix = [key.to_bits(), offset as u64].map(u64::to_le);
+        self.send_packet(to, Channel::User, head, prefix.as_bytes(), Data::Bytes(header))?;
         let operation = self.start(State::Offered, to, counters);
         (operation.memory, operation.stream) = (Some(memory), Stream::default());
         Ok(())
@@ -105,45 +106,26 @@ impl<D: Device> Port<D> {
         if self.is_too_long(bytes) { Err(ErrorKind::TooLong.into()) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(never)]
     fn send_short(
         &mut self,
         to: Endpoint,
         id: u16,
         header: &[u8],
-        len: usize,
+        payload: Data<'_>,
         remote: Counter,
-        payload: impl FnOnce(&mut [u8]),
     ) -> Result {
         let token = if remote == Counter::NONE {
             self.mark_active(to).map(|()| Token::NONE)?
         } else {
             self.operations.next_message_token().ok_or(again(to))?
         };
-        self.emit_short(to, id, token, header, len, payload)?;
+        let head = short_head(id, token, header, payload.len());
+        self.send_packet(to, Channel::User, head, header, payload)?;
         if remote != Counter::NONE {
             self.start(State::Ack, to, Counters { local: Counter::NONE, remote });
         }
         Ok(())
-    }
-
-    #[inline(always)]
-    fn emit_short(
-        &mut self,
-        to: Endpoint,
-        id: u16,
-        token: Token,
-        header: &[u8],
-        len: usize,
-        payload: impl FnOnce(&mut [u8]),
-    ) -> Result {
-        let start = padded(header.len());
-        self.emit(to, Channel::User, start + len, |out| {
-            out[..header.len()].copy_from_slice(header);
-            payload(&mut out[start..]);
-            let lengths = (len as u64) << 16 | header.len() as u64;
-            (Head { id, ..Head::new(kind::SHORT, token, lengths) }, start + len)
-        })
     }
 
     /// Sends the next packet of a payload that its target pulls, in pieces of the size that it asks.
@@ -151,32 +133,29 @@ impl<D: Device> Port<D> {
         let (offer, piece) = (Token(packet.head.word as u32), usize::from(packet.head.id));
         let fits = (1..=self.packet_limit()).contains(&piece);
         let found = self.operations.find_for(offer, packet.from);
-        let refusal = match found.filter(|(_, operation)| operation.state == State::Offered && fits)
-        {
-            Some((slot, operation)) => match &operation.memory {
-                Some(memory) => {
-                    let step = send_data(
-                        &mut self.queue,
-                        packet,
-                        memory.memory(),
-                        operation.stream.done,
-                        piece,
-                    );
-                    match step {
-                        Step::More => operation.stream.done += piece,
-                        Step::Done => {
-                            operation.state = State::Ack;
-                            self.complete_locally(slot);
-                        }
-                        Step::Again => {}
-                    }
-                    return step;
-                }
-                None => ErrorKind::Abandoned,
-            },
-            None => ErrorKind::Malformed,
+        let Some((slot, operation)) = found.filter(|(_, it)| it.state == State::Offered && fits)
+        else {
+            return self.conclude(packet, Err(ErrorKind::Malformed));
         };
-        self.answer(packet, Err(refusal));
-        Step::Done
+        let (done, Some(memory)) = (operation.stream.done, operation.memory.take()) else {
+            return self.conclude(packet, Err(ErrorKind::Abandoned));
+        };
+        let step = self.send_data(packet, memory.memory(), done, piece);
+        let operation = self.operations.slot(slot);
+        operation.memory = Some(memory);
+        match step {
+            Step::More => operation.stream.done += piece,
+            Step::Done => {
+                operation.state = State::Ack;
+                self.complete_locally(slot);
+            }
+            Step::Again => {}
+        }
+        step
     }
+}
+
+#[inline(always)]
+fn short_head(id: u16, token: Token, header: &[u8], len: usize) -> Head {
+    Head { id, ..Head::new(kind::SHORT, token, (len as u64) << 16 | header.len() as u64) }
 }

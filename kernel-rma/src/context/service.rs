@@ -78,6 +78,7 @@ impl<D: Device> Port<D> {
     /// Packets for a layer that is not attached are refused, so nodes attach, then meet in a barrier.
     pub(crate) fn attach(&mut self, id: ServiceId, service: &'static dyn Service<D>) {
         self.services.0[id as usize] = Some(service);
+        self.optional.services = Some(Self::run_services);
     }
 
     /// Puts a layer on the ready list.
@@ -173,7 +174,7 @@ impl<D: Device> Port<D> {
         Step::Done
     }
 
-    pub(super) fn run_services(&mut self, budget: usize) -> usize {
+    fn run_services(&mut self, budget: usize) -> usize {
         let mut work = 0;
         for id in 0..SERVICES {
             let item = Agenda::service(id);
@@ -194,7 +195,7 @@ pub(crate) struct PortCell<T> {
     value: RefCell<T>,
 }
 
-// SAFETY: the module's invariant: whoever has the port has the value alone.
+// SAFETY: `with` lends the value only to the holder of a `&mut` to the one port that owns the cell.
 unsafe impl<T: Send> Sync for PortCell<T> {}
 
 impl<T> PortCell<T> {

@@ -68,9 +68,14 @@ impl<D: Device> SharedContext<D> {
     /// Takes the lock and lends the context. Interrupt handlers must not call it.
     #[inline(always)]
     pub fn lock<R>(&self, access: impl FnOnce(&mut Context<D>) -> R) -> R {
+        self.lend(self.acquire(), access)
+    }
+
+    #[cfg_attr(not(optimize_for_size), inline(always))]
+    fn acquire(&self) -> SpinMutexGuard<'_, Context<D>> {
         loop {
             match self.context.try_lock() {
-                Some(guard) => return self.lend(guard, access),
+                Some(guard) => return guard,
                 None => self.await_unlock(),
             }
         }
@@ -120,7 +125,6 @@ impl<D: Device> SharedContext<D> {
         }
     }
 
-    /// Whoever has done or queued work wakes the others, since it may be what they wait for.
     #[inline(always)]
     fn lend<R>(
         &self,
@@ -128,12 +132,18 @@ impl<D: Device> SharedContext<D> {
         access: impl FnOnce(&mut Context<D>) -> R,
     ) -> R {
         let result = access(&mut context);
+        self.unlock(context);
+        result
+    }
+
+    /// Whoever has done or queued work wakes the others, since it may be what they wait for.
+    #[cfg_attr(not(optimize_for_size), inline(always))]
+    fn unlock(&self, mut context: SpinMutexGuard<'_, Context<D>>) {
         let news = core::mem::take(&mut context.stirred) | context.port.fresh;
         drop(context);
         if news {
             self.node.device().wake(self.node.rank(), self.own);
         }
-        result
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::wait::BUDGET;
+use super::wait::{BUDGET, Scope, block_any};
 use super::{Agenda, Context, Port, Progress, Rest};
 use crate::hal::{ContextSet, Device, Instant, Queue, WaitNote};
 use crate::{ErrorKind, Node, Result};
@@ -15,30 +15,11 @@ impl<D: Device> Node<D> {
     /// still delivered, but their operations in flight never complete, and messages that still
     /// wait for a handler are refused. The first context's time-out bounds each step.
     pub fn shutdown<'a>(&self, contexts: impl IntoIterator<Item = &'a mut Context<D>>) -> Result {
-        let mut contexts: heapless::Vec<_, { ContextSet::CAPACITY as usize }> =
-            contexts.into_iter().filter(|context| core::ptr::eq(context.node(), self)).collect();
-        let Some((first, others)) = contexts.split_first_mut() else { return self.stop(None) };
-        first.handlers = &mut [];
-        others.iter_mut().for_each(|context| context.handlers = &mut []);
-        let drained = first.wait_until(|port| {
-            let mut drained = port.is_drained();
-            for context in others.iter_mut() {
-                if context.poll(BUDGET) > 0 {
-                    port.rest_at_most(Rest::Spin);
-                }
-                drained &= context.is_drained();
-            }
-            drained
-        });
-        self.stop(first.timeout)?;
-        for context in contexts {
-            context.port.operations.unpin_all();
-            context.port.receives.unpin_all();
-            context.port.shut_down_services();
-            context.port.retire();
-        }
-        self.device().note_wait(&WaitNote::FINALISED);
-        drained
+        let mut contexts =
+            contexts.into_iter().filter(|context| core::ptr::eq(context.node(), self));
+        let Some(first) = contexts.next() else { return self.stop(None) };
+        let mut others: heapless::Vec<_, { ContextSet::CAPACITY as usize }> = contexts.collect();
+        shut_down(first, &mut others)
     }
 
     fn stop(&self, timeout: Option<Duration>) -> Result {
@@ -54,8 +35,44 @@ impl<D: Device> Node<D> {
     }
 }
 
+/// [`Node::shutdown`], for a context and the `others` of its node.
+pub(crate) fn shut_down<P: Progress>(
+    first: &mut P,
+    others: &mut [&mut Context<P::Device>],
+) -> Result {
+    first.with(|context| context.handlers = &mut []);
+    others.iter_mut().for_each(|context| context.handlers = &mut []);
+    let mut all_drained = |port: &mut Port<P::Device>, ()| {
+        let mut drained = port.is_drained();
+        for context in others.iter_mut() {
+            if context.poll(BUDGET) > 0 {
+                port.rest_at_most(Rest::Spin);
+            }
+            drained &= context.is_drained();
+        }
+        if drained { Ok(()) } else { Err(ErrorKind::Again.into()) }
+    };
+    let drained = block_any(first, Scope::Node, "shutdown", &mut all_drained);
+    first.with(|context| {
+        context.node.stop(context.timeout)?;
+        context.release_all();
+        others.iter_mut().for_each(|context| context.release_all());
+        context.node.device().note_wait(&WaitNote::FINALISED);
+        drained
+    })
+}
+
 impl<D: Device> Port<D> {
-    fn is_drained(&mut self) -> bool {
+    /// Lets go of all memory, and refuses every later operation. The device has stopped.
+    fn release_all(&mut self) {
+        self.operations.unpin_all();
+        self.receives.unpin_all();
+        self.shut_down_services();
+        self.retire();
+    }
+
+    /// Whether all that this context has sent, or still owes, has left the node.
+    pub(crate) fn is_drained(&mut self) -> bool {
         !self.agenda.intersects(Agenda::OWED | Agenda::CHORES) && self.queue.drained()
     }
 }

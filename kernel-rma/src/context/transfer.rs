@@ -10,11 +10,12 @@
 use zerocopy::IntoBytes;
 
 use super::operations::{State, Stream};
-use super::wire::{Head, Incoming, PREFIX, Token, kind, put_words};
+use super::port::Data;
+use super::wire::{Head, Incoming, Token, kind};
 use super::{Counter, Counters, Notify, Port, Step, again};
 use crate::hal::{Channel, Device, Event, Full, Queue, Route, Stage, Transfer};
 use crate::region::{Exposed, Pinned, Target};
-use crate::{Endpoint, ErrorKind, Key, Plain, Remote, Result, Rights, Span};
+use crate::{Endpoint, ErrorKind, FAST_PATHS, Key, Plain, Remote, Result, Rights, Span};
 
 impl<D: Device> Port<D> {
     /// Starts a put of `data`, at most [`immediate_limit`](Self::immediate_limit) bytes. It is
@@ -37,7 +38,8 @@ impl<D: Device> Port<D> {
         {
             return Ok(());
         }
-        if data.len() <= D::Queue::INLINE_PUT
+        if FAST_PATHS
+            && data.len() <= D::Queue::INLINE_PUT
             && !to.key.is_overflow()
             && self.queue.is_ready_to_put(to.endpoint.rank)
         {
@@ -65,13 +67,7 @@ impl<D: Device> Port<D> {
         to: Remote<T>,
         notify: impl Into<Notify>,
     ) -> Result {
-        let (source, to) = (source.as_bytes(), to.cast());
-        let (counters, memory) = self.prepare(source, to.endpoint, notify.into())?;
-        let near = memory.memory();
-        if source.is_empty() || self.copy_in_place(near, to, Rights::WRITE)? {
-            return Ok(());
-        }
-        self.queue_put(source, memory, to, counters)
+        self.transfer(Route::PUT, source.as_bytes(), to.cast(), notify.into())
     }
 
     /// Starts a get into `destination`. Local and remote completion come together.
@@ -82,17 +78,63 @@ impl<D: Device> Port<D> {
         from: Remote<T>,
         notify: impl Into<Notify>,
     ) -> Result {
-        let (destination, from) = (destination.as_bytes(), from.cast());
-        let (counters, memory) = self.prepare(destination, from.endpoint, notify.into())?;
-        let near = memory.memory();
-        if destination.is_empty() || self.copy_in_place(near, from, Rights::READ)? {
+        self.transfer(Route::GET, destination.as_bytes(), from.cast(), notify.into())
+    }
+
+    /// Starts a put or a get, as `way` says.
+    #[inline(never)]
+    fn transfer(&mut self, way: Route, local: Span, remote: Remote, notify: Notify) -> Result {
+        let (counters, memory) = self.prepare(local, remote.endpoint, notify)?;
+        let (peer, len) = (remote.endpoint, local.len());
+        if len == 0 || self.copy_in_place(way, memory.memory(), remote)? {
             return Ok(());
         }
-        self.queue_get(destination, memory, from, counters)
+        let token = self.next_token(peer)?;
+        let mut small = [0; 32];
+        let state = if self.device_moves(way, local, remote) {
+            self.start_on_device(way, token, local, remote, counters.local != Counter::NONE)?;
+            State::Device
+        } else if way == Route::GET {
+            let head = Head::new(kind::GET, token, remote.offset);
+            let prefix = [remote.key.to_bits(), len as u64].map(u64::to_le);
+            self.send_packet(peer, Channel::Request, head, prefix.as_bytes(), Data::NONE)?;
+            State::Data
+        } else if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(remote, len)) {
+            memory.memory().read(small);
+            return self.put_copy(peer, remote.key, remote.offset, small, counters.remote);
+        } else {
+            self.optional.put_packets = Some(Self::send_put_packets);
+            State::Putting
+        };
+        let operation = self.start(state, peer, counters);
+        (operation.memory, operation.stream) = (Some(memory), remote.stream(len));
+        if state == State::Putting {
+            self.start_chore(token.0 as u16);
+        }
+        Ok(())
+    }
+
+    /// Has the device put or get. With `early`, it also tells when it has read a put's source.
+    #[inline]
+    pub(super) fn start_on_device(
+        &mut self,
+        way: Route,
+        token: Token,
+        local: Span,
+        remote: Remote,
+        early: bool,
+    ) -> Result {
+        let (transfer, (key, offset)) = (remote.transfer(token), local.place());
+        let started = if way == Route::PUT {
+            self.queue.put(transfer, key, offset, local.len(), early)
+        } else {
+            self.queue.get(transfer, key, offset, local.len())
+        };
+        started.map_err(|Full| again(remote.endpoint))
     }
 
     /// Checks what an operation on a span names at the origin.
-    #[inline]
+    #[inline(never)]
     pub(super) fn prepare(
         &mut self,
         span: Span,
@@ -103,10 +145,11 @@ impl<D: Device> Port<D> {
         Ok((self.counters(notify)?, span.pin(&self.node.regions)?))
     }
 
-    /// Does a whole put (`WRITE`) or get (`READ`) by loads and stores, if the remote region is
+    /// Does a whole put or get by loads and stores, if the remote region is
     /// mapped or is this node's. The two sides may then overlap, which no device allows.
     #[inline]
-    fn copy_in_place(&mut self, local: Exposed<'_>, remote: Remote, need: Rights) -> Result<bool> {
+    fn copy_in_place(&mut self, way: Route, local: Exposed<'_>, remote: Remote) -> Result<bool> {
+        let need = if way == Route::PUT { Rights::WRITE } else { Rights::READ };
         let copy = |target: Target<'_>| {
             let remote = target.claim(need, remote.offset, local.len() as u64)?;
             let (to, from) = if need == Rights::WRITE { (remote, local) } else { (local, remote) };
@@ -144,12 +187,6 @@ impl<D: Device> Port<D> {
             && key != Key::NONE
             && !key.is_overflow()
             && !remote.key.is_overflow()
-    }
-
-    #[inline]
-    fn next_transfer(&self, far: Remote) -> Result<Transfer> {
-        let token = self.operations.next_token().ok_or(again(far.endpoint))?;
-        Ok(far.transfer(token))
     }
 
     #[inline(always)]
@@ -192,136 +229,89 @@ impl<D: Device> Port<D> {
         data: &[u8],
         remote: Counter,
     ) -> Result {
-        let (to, counters) =
-            (Remote::new(peer, key).at(offset), Counters { remote, ..Counters::NONE });
-        if self.is_inline(to, data.len()) {
-            return self.put_inline(data, to, counters);
-        }
-        let token = Token(self.next_transfer(to)?.token);
-        let stream = to.stream(data.len());
-        self.emit(to.endpoint, Channel::Request, PREFIX + data.len(), |payload| {
-            put_packet(payload, token, stream, |out| out.copy_from_slice(data))
-        })?;
-        self.start(State::Ack, to.endpoint, counters);
-        Ok(())
-    }
-
-    fn queue_put(
-        &mut self,
-        source: Span,
-        memory: Pinned,
-        to: Remote,
-        counters: Counters,
-    ) -> Result {
-        let (transfer, len) = (self.next_transfer(to)?, source.len());
-        if self.device_moves(Route::PUT, source, to) {
-            let ((key, offset), early) = (source.place(), counters.local != Counter::NONE);
-            self.queue.put(transfer, key, offset, len, early).map_err(|Full| again(to.endpoint))?;
-            self.start(State::Device, to.endpoint, counters).memory = Some(memory);
-            return Ok(());
-        }
-        let mut small = [0; 32];
-        if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(to, len)) {
-            memory.memory().read(small);
-            return self.put_copy(to.endpoint, to.key, to.offset, small, counters.remote);
-        }
-        let operation = self.start(State::Putting, to.endpoint, counters);
-        (operation.memory, operation.stream) = (Some(memory), to.stream(len));
-        let slot = transfer.token as u16;
-        self.send_put_packets(slot, 1);
-        if self.operations.slot(slot).state == State::Putting {
-            self.add_chore(slot);
-        }
-        Ok(())
-    }
-
-    fn queue_get(
-        &mut self,
-        destination: Span,
-        memory: Pinned,
-        from: Remote,
-        counters: Counters,
-    ) -> Result {
-        let (transfer, len) = (self.next_transfer(from)?, destination.len());
-        let state = if self.device_moves(Route::GET, destination, from) {
-            let (key, offset) = destination.place();
-            self.queue.get(transfer, key, offset, len).map_err(|Full| again(from.endpoint))?;
-            State::Device
+        let (to, token) = (Remote::new(peer, key).at(offset), self.next_token(peer)?);
+        let state = if self.is_inline(to, data.len()) {
+            self.queue.put_inline(to.transfer(token), data).map_err(|Full| again(peer))?;
+            if remote == Counter::NONE { State::Unwatched } else { State::Device }
         } else {
-            self.emit(from.endpoint, Channel::Request, PREFIX, |payload| {
-                put_words(payload, [from.key.to_bits(), len as u64]);
-                (Head::new(kind::GET, Token(transfer.token), from.offset), PREFIX)
-            })?;
-            State::Data
+            self.send_put_packet(peer, token, &to.stream(data.len()), Data::Bytes(data))?;
+            State::Ack
         };
-        let operation = self.start(state, from.endpoint, counters);
-        (operation.memory, operation.stream) = (Some(memory), from.stream(len));
+        self.start(state, peer, Counters { remote, ..Counters::NONE });
         Ok(())
+    }
+
+    /// Sends the packet of a put that starts at `stream.done`.
+    fn send_put_packet(
+        &mut self,
+        to: Endpoint,
+        token: Token,
+        stream: &Stream,
+        data: Data<'_>,
+    ) -> Result {
+        let (rest, offset) =
+            (stream.len - stream.done, stream.offset.saturating_add(stream.done as u64));
+        let (small, id) = ((data.len() == rest).into(), data.len() as u16);
+        let head = Head { small, id, ..Head::new(kind::PUT, token, offset) };
+        let prefix = [stream.key.to_bits(), rest as u64].map(u64::to_le);
+        self.send_packet(to, Channel::Request, head, prefix.as_bytes(), data)
     }
 
     /// Sends up to `budget` more packets of a put, and says how many.
-    pub(super) fn send_put_packets(&mut self, slot: u16, budget: usize) -> usize {
-        let limit = self.immediate_limit();
-        #[cfg(feature = "inspect")]
-        let recorder = self.recorder();
-        for sent in 0..budget {
-            let operation = self.operations.slot(slot);
-            let memory = operation.memory.as_ref().filter(|_| operation.error.is_none());
-            if memory.is_none() {
-                // A put that has failed ends with one empty packet, which brings the acknowledgement.
-                operation.stream.len = operation.stream.done;
+    fn send_put_packets(&mut self, slot: u16, budget: usize) -> usize {
+        let (limit, operation) = (self.immediate_limit(), self.operations.slot(slot));
+        let (peer, token, memory) =
+            (operation.peer, operation.token(slot), operation.memory.take());
+        let (mut stream, mut sent) = (operation.stream, 0);
+        let source = memory.as_ref().filter(|_| operation.error.is_none()).map(Pinned::memory);
+        if source.is_none() {
+            // A put that has failed ends with one empty packet, which brings the acknowledgement.
+            stream.len = stream.done;
+        }
+        let mut over = false;
+        while sent < budget && !over {
+            let part = source.unwrap_or(Exposed::EMPTY).part(stream.done, limit);
+            if self.send_put_packet(peer, token, &stream, Data::Memory(part)).is_err() {
+                break;
             }
-            let (token, stream) = (operation.token(slot), operation.stream);
-            let part =
-                memory.map_or(Exposed::EMPTY, |memory| memory.memory().part(stream.done, limit));
-            let room =
-                self.queue.send(operation.peer, Channel::Request, PREFIX + part.len(), |payload| {
-                    let (head, len) = put_packet(payload, token, stream, |out| part.read(out));
-                    #[cfg(feature = "inspect")]
-                    recorder.sent(operation.peer, head);
-                    (head.encode(), len)
-                });
-            if room.is_err() {
-                return sent;
-            }
-            operation.stream.done += part.len();
-            if operation.stream.done == stream.len {
-                operation.state = State::Ack;
-                if operation.error.is_none() {
-                    self.complete_locally(slot);
-                }
-                return sent + 1;
+            (stream.done, sent) = (stream.done + part.len(), sent + 1);
+            over = stream.done == stream.len;
+        }
+        let operation = self.operations.slot(slot);
+        (operation.memory, operation.stream) = (memory, stream);
+        if over {
+            operation.state = State::Ack;
+            if operation.error.is_none() {
+                self.complete_locally(slot);
             }
         }
-        budget
+        sent
     }
 
-    pub(super) fn serve_put(&mut self, packet: &Incoming<'_>) {
-        let outcome = packet.words().and_then(|([key, rest], data)| {
-            if data.len() != usize::from(packet.head.id) || rest < data.len() as u64 {
-                return Err(ErrorKind::Malformed);
-            }
-            self.node.target(Key::from_bits(key), |target| {
-                target.claim(Rights::WRITE, packet.head.word, rest).map(|memory| memory.write(data))
-            })
-        });
-        self.answer_part(packet, outcome, packet.head.small != 0);
-    }
-
-    /// Sends the next packet of a get, whose request stays at the head of its ring until the last.
-    pub(super) fn serve_get(&mut self, packet: &Incoming<'_>) -> Step {
-        let (node, done, limit) = (self.node, self.served, self.packet_limit());
-        let outcome = packet.words().and_then(|([key, len], rest)| {
-            if len == 0 || !rest.is_empty() {
+    /// Stores a packet of a put, or sends the next packet of a get, whose request stays at the head
+    /// of its ring until the last.
+    pub(super) fn serve_transfer(&mut self, packet: &Incoming<'_>) -> Step {
+        let (node, head, done, limit) = (self.node, packet.head, self.served, self.packet_limit());
+        let is_put = head.kind == kind::PUT;
+        // `len` reaches to the end of the whole transfer.
+        let outcome = packet.words().and_then(|([key, len], data)| {
+            let (need, sound) = match is_put {
+                true => (Rights::WRITE, data.len() == head.id.into() && len >= data.len() as u64),
+                false => (Rights::READ, data.is_empty() && len > 0),
+            };
+            if !sound {
                 return Err(ErrorKind::Malformed);
             }
             node.target(Key::from_bits(key), |target| {
-                let memory = target.claim(Rights::READ, packet.head.word, len)?;
-                Ok(send_data(&mut self.queue, packet, memory, done, limit))
+                let memory = target.claim(need, head.word, len)?;
+                if is_put {
+                    memory.write(data);
+                }
+                Ok((!is_put).then(|| self.send_data(packet, memory, done, limit)))
             })
         });
-        let step = outcome.unwrap_or_else(|kind| {
-            self.answer(packet, Err(kind));
+        let step = outcome.ok().flatten().unwrap_or_else(|| {
+            self.answer_part(packet, outcome.map(drop), !is_put || head.small != 0);
             Step::Done
         });
         self.served = match step {
@@ -330,6 +320,23 @@ impl<D: Device> Port<D> {
             Step::Again => done,
         };
         step
+    }
+
+    /// Answers `request` with up to `limit` bytes of `memory`, from `done` on.
+    pub(super) fn send_data(
+        &mut self,
+        request: &Incoming<'_>,
+        memory: Exposed<'_>,
+        done: usize,
+        limit: usize,
+    ) -> Step {
+        let (part, head) =
+            (memory.part(done, limit), Head::new(kind::DATA, request.head.token, done as u64));
+        match self.send_packet(request.from, Channel::Reply, head, &[], Data::Memory(part)) {
+            Err(_) => Step::Again,
+            Ok(()) if done + part.len() < memory.len() => Step::More,
+            Ok(()) => Step::Done,
+        }
     }
 
     /// Takes a packet of a get's data or a long message's payload.
@@ -393,11 +400,14 @@ impl<D: Device> Port<D> {
     }
 
     /// Ends a put, a get, or the pull of a long message.
-    #[inline]
+    #[inline(never)]
     pub(super) fn transferred(&mut self, slot: u16, outcome: Result<(), ErrorKind>) {
         match self.operations.incoming_index(slot) {
             None => self.finish(slot, outcome),
-            Some(_) => self.received(slot, outcome),
+            Some(_) => {
+                self.operations.slot(slot).land(outcome);
+                self.start_chore(slot);
+            }
         }
     }
 }
@@ -410,40 +420,5 @@ impl Remote {
 
     fn stream(self, len: usize) -> Stream {
         Stream { key: self.key, offset: self.offset, len, done: 0 }
-    }
-}
-
-/// Fills the whole of `payload` with the packet of a put that starts at `stream.done`.
-#[inline]
-fn put_packet(
-    payload: &mut [u8],
-    token: Token,
-    stream: Stream,
-    data: impl FnOnce(&mut [u8]),
-) -> (Head, usize) {
-    let rest = stream.len - stream.done;
-    let out = put_words(payload, [stream.key.to_bits(), rest as u64]);
-    data(out);
-    let head = Head::new(kind::PUT, token, stream.offset.saturating_add(stream.done as u64));
-    (Head { small: (out.len() == rest).into(), id: out.len() as u16, ..head }, payload.len())
-}
-
-/// Answers `request` with up to `limit` bytes of `memory`, from `done` on.
-pub(super) fn send_data(
-    queue: &mut impl Queue,
-    request: &Incoming<'_>,
-    memory: Exposed<'_>,
-    done: usize,
-    limit: usize,
-) -> Step {
-    let part = memory.part(done, limit);
-    let sent = queue.send(request.from, Channel::Reply, part.len(), |payload| {
-        part.read(payload);
-        (Head::new(kind::DATA, request.head.token, done as u64).encode(), part.len())
-    });
-    match sent {
-        Err(Full) => Step::Again,
-        Ok(()) if done + part.len() < memory.len() => Step::More,
-        Ok(()) => Step::Done,
     }
 }

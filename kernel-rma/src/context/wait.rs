@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::{Port, Progress, Rest};
 use crate::hal::{ContextSet, Device, Instant, WaitNote, Watch};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, FAST_PATHS, Result};
 
 /// The budget of each advance, between which a wait looks at what it waits for.
 pub(crate) const BUDGET: usize = 64;
@@ -24,6 +24,17 @@ pub(crate) enum Scope {
     Endless,
 }
 
+/// One try of a blocking call. It is a trait so that passing one costs less code than a `dyn FnMut`.
+pub(super) trait Attempt<D: Device, A = ()> {
+    fn attempt(&mut self, port: &mut Port<D>, argument: A) -> Result;
+}
+
+impl<D: Device, A, F: FnMut(&mut Port<D>, A) -> Result> Attempt<D, A> for F {
+    fn attempt(&mut self, port: &mut Port<D>, argument: A) -> Result {
+        self(port, argument)
+    }
+}
+
 /// Calls `attempt` until its answer is not `Again`, and advances meanwhile. `call` is what a report
 /// of a hang names.
 #[inline]
@@ -32,6 +43,40 @@ pub(crate) fn block<P: Progress + ?Sized, R>(
     scope: Scope,
     call: &'static str,
     mut attempt: impl FnMut(&mut Port<P::Device>) -> Result<R>,
+) -> Result<R> {
+    let mut outcome = Err(ErrorKind::Again.into());
+    if FAST_PATHS {
+        outcome = first_try(progress, scope, &mut attempt);
+        if !outcome.as_ref().is_err_and(|error| error.is_again()) {
+            return outcome;
+        }
+    }
+    let (place, go_on) = (&mut outcome, if FAST_PATHS { wait } else { block_any });
+    go_on(progress, scope, call, &mut move |port: &mut Port<P::Device>, ()| {
+        attempt(port).map(|value| *place = Ok(value))
+    })?;
+    outcome
+}
+
+/// As [`block`], with one copy of the first try too, for calls that seldom get by without a wait.
+#[inline(never)]
+pub(super) fn block_any<P: Progress + ?Sized>(
+    progress: &mut P,
+    scope: Scope,
+    call: &'static str,
+    attempt: &mut dyn Attempt<P::Device>,
+) -> Result {
+    match first_try(progress, scope, |port| attempt.attempt(port, ())) {
+        Err(error) if error.is_again() => wait(progress, scope, call, attempt),
+        outcome => outcome,
+    }
+}
+
+#[inline(always)]
+fn first_try<P: Progress + ?Sized, R>(
+    progress: &mut P,
+    scope: Scope,
+    attempt: impl FnOnce(&mut Port<P::Device>) -> Result<R>,
 ) -> Result<R> {
     let first = progress.with(|context| {
         let outcome = attempt(&mut context.port);
@@ -44,17 +89,7 @@ pub(crate) fn block<P: Progress + ?Sized, R>(
     if let Some(companion) = progress.companion() {
         companion.advance(scope == Scope::Endless);
     }
-    match first {
-        Err(error) if error.is_again() => {
-            let mut value = None;
-            let place = &mut value;
-            wait(progress, scope, call, &mut move |port| {
-                attempt(port).map(|got| *place = Some(got))
-            })?;
-            value.ok_or(error)
-        }
-        outcome => outcome,
-    }
+    first
 }
 
 /// One copy serves all of a program's blocking calls.
@@ -63,7 +98,7 @@ fn wait<P: Progress + ?Sized>(
     progress: &mut P,
     scope: Scope,
     call: &'static str,
-    attempt: &mut dyn FnMut(&mut Port<P::Device>) -> Result,
+    attempt: &mut dyn Attempt<P::Device>,
 ) -> Result {
     let mut waiter = progress.with(|context| {
         context.port.waits = context.port.waits.wrapping_add(1);
@@ -80,7 +115,7 @@ fn wait<P: Progress + ?Sized>(
         let (outcome, rest) = progress.with(|context| {
             // What a companion waits for need not wake anyone.
             context.port.rest = if companion.is_some() { Rest::Nap } else { Rest::Sleep };
-            if waiter.expectant {
+            if FAST_PATHS && waiter.expectant {
                 context.port.await_arrival(GAZE);
             }
             context.port.blocked = blocked;
@@ -88,7 +123,7 @@ fn wait<P: Progress + ?Sized>(
             context.port.blocked = false;
             let outcome = match scope != Scope::Endless && waiter.is_note_due() {
                 true => context.port.attempt_aloud(call, &mut waiter.idle_since, attempt),
-                false => attempt(&mut context.port),
+                false => attempt.attempt(&mut context.port, ()),
             };
             (outcome, (work == 0 && !helped && !context.port.fresh).then_some(context.port.rest))
         });
@@ -139,7 +174,7 @@ impl<D: Device> Waiter<D> {
             deadline: None,
             rounds: 0,
             spins: 0,
-            expectant: scope != Scope::Node && port.node.device().spins() >= GAZE,
+            expectant: FAST_PATHS && scope != Scope::Node && port.node.device().spins() >= GAZE,
             watch: None,
             noted: false,
             idle_since: None,
@@ -166,8 +201,9 @@ impl<D: Device> Waiter<D> {
     #[inline]
     fn pause(&mut self, rest: Option<Rest>, again: Error) -> Result {
         let watch = self.watch.take();
-        let looks = if self.expectant { GAZE } else { 1 };
-        self.expectant = self.contexts != ContextSet::ALL
+        let looks = if FAST_PATHS && self.expectant { GAZE } else { 1 };
+        self.expectant = FAST_PATHS
+            && self.contexts != ContextSet::ALL
             && rest.is_none_or(|rest| rest == Rest::Sleep)
             && self.device.spins().saturating_sub(self.spins) >= GAZE;
         match rest {

@@ -38,66 +38,43 @@ impl<D: Device> Poster<D> {
     }
 }
 
-pub(super) struct WorkQueue<D: Device> {
-    reader: Reader<Item<D>>,
-    /// A ring of the items that have left the inbox. It is as long, so it never overflows.
-    queued: &'static mut [Option<Item<D>>],
-    first: usize,
-    len: usize,
-}
+/// The posted items that are unfinished. One that has had its turn goes back into the same ring.
+pub(super) struct WorkQueue<D: Device>(Reader<Item<D>>);
 
 impl<D: Device> WorkQueue<D> {
     /// Room for `len` items, a power of two.
     pub(super) fn new(len: usize, arena: &mut Arena) -> Result<Self> {
-        Ok(Self {
-            reader: Reader::new(len, arena)?,
-            queued: arena.slice(len, |_| None)?,
-            first: 0,
-            len: 0,
-        })
+        Reader::new(len, arena).map(Self)
     }
 
     pub(super) fn poster(&self, port: &Port<D>) -> Poster<D> {
-        Poster { inbox: self.reader.inbox, node: port.node, context: port.endpoint.context }
+        Poster { inbox: self.0.inbox, node: port.node, context: port.endpoint.context }
     }
 
     #[inline]
     pub(super) fn has_new(&self) -> bool {
-        self.reader.has_item()
-    }
-
-    fn push(&mut self, item: Item<D>) {
-        self.queued[(self.first + self.len) & (self.queued.len() - 1)] = Some(item);
-        self.len += 1;
-    }
-
-    fn pop(&mut self) -> Option<Item<D>> {
-        let item = self.queued[self.first].take()?;
-        (self.first, self.len) = ((self.first + 1) & (self.queued.len() - 1), self.len - 1);
-        Some(item)
+        self.0.has_item()
     }
 
     /// Gives each item one turn.
     pub(super) fn run(&mut self, port: &mut Port<D>, budget: usize) -> usize {
-        while let Some(item) = self.reader.pop() {
-            self.push(item);
-        }
-        let mut work = 0;
-        for _ in 0..self.len {
-            let Some(item @ (run, cookie)) = (work < budget).then(|| self.pop()).flatten() else {
-                break;
-            };
+        let (mut turns, mut work) = (self.0.len(), 0);
+        while turns > 0
+            && work < budget
+            && let Some(item @ (run, cookie)) = self.0.pop()
+        {
             let step = run(port, cookie);
             match step {
-                Step::Done => self.reader.retire(),
-                Step::More | Step::Again => self.push(item),
+                Step::Done => self.0.retire(),
+                Step::More | Step::Again => self.0.put_back(item),
             }
             match step {
                 Step::Done | Step::More => work += 1,
                 Step::Again => port.rest_at_most(Rest::Nap),
             }
+            turns -= 1;
         }
-        port.keep(Agenda::WORK, self.len > 0);
+        port.keep(Agenda::WORK, self.has_new());
         work
     }
 }

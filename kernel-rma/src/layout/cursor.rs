@@ -6,6 +6,7 @@ use heapless::Vec;
 
 use super::regular::Leaf;
 use super::{Layout, MAX_DEPTH};
+use crate::FAST_PATHS;
 
 /// `count` blocks of `block` bytes: the first at `offset`, and each `stride` after the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,9 +104,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// The longest run that starts at the cursor.
-    #[inline(always)]
+    #[cfg_attr(not(optimize_for_size), inline(always))]
     pub(super) fn peek(&mut self) -> Option<Run> {
-        if self.run.count == 0 && self.next_block().is_none() {
+        if self.run.count == 0 && (!FAST_PATHS || self.next_block().is_none()) {
             let (part, offset) = self.stack.pop()?;
             self.descend(part, offset, 0);
         }
@@ -116,7 +117,7 @@ impl<'a> Cursor<'a> {
         Some(Run { offset, block: self.run.block - self.within, count: 1, stride: 0 })
     }
 
-    /// The short way through a list of plain blocks: to an entry that is neither empty nor last.
+    /// The fast path through a list of plain blocks: steps to an entry that is neither empty nor last.
     #[inline(always)]
     fn next_block(&mut self) -> Option<()> {
         let (Part::Entries { layout, index }, offset) = self.stack.last_mut()? else { return None };

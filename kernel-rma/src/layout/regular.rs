@@ -165,9 +165,21 @@ impl Layout<'static> {
     /// `levels` around this block, which starts at its origin.
     #[inline]
     fn gridded(self, levels: [Level; 2]) -> Result<Self> {
-        let block = self.size();
-        Self::from_loops(self.measure.looped(&levels)?, || {
-            Some((0, Leaf::Bytes(block).inline(levels)?))
+        self.nested(&levels)?.detached().ok_or(ErrorKind::TooDeep.into())
+    }
+
+    /// As [`gridded`](Self::gridded), for any number of levels.
+    #[inline]
+    fn nested(self, levels: &[Level]) -> Result<Layout<'_>> {
+        Layout::from_loops(self.measure.looped(levels)?, || {
+            let (mut block, mut levels) = (self.size(), levels);
+            while let [first, rest @ ..] = levels
+                && (first.count == 1 || first.stride == block as i64)
+            {
+                (block, levels) = (block * first.count, rest);
+            }
+            let inline = Leaf::Bytes(block).inline(levels.iter().copied());
+            Some((0, inline.unwrap_or(Body::Strided { levels, block })))
         })
     }
 }
@@ -181,16 +193,7 @@ impl<'a> Layout<'a> {
         if levels.len() > MAX_STRIDED_LEVELS {
             return Err(ErrorKind::TooDeep.into());
         }
-        Self::from_loops(Layout::contiguous(block)?.measure.looped(levels)?, || {
-            let (mut block, mut levels) = (block, levels);
-            while let [first, rest @ ..] = levels
-                && (first.count == 1 || first.stride == block as i64)
-            {
-                (block, levels) = (block * first.count, rest);
-            }
-            let inline = Leaf::Bytes(block).inline(levels.iter().copied());
-            Some((0, inline.unwrap_or(Body::Strided { levels, block })))
-        })
+        Layout::contiguous(block)?.nested(levels)
     }
 
     /// `count` copies, an extent apart: `MPI_Type_contiguous`, and the count of a transfer.

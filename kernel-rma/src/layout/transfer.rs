@@ -1,42 +1,37 @@
 //! Copying and reducing between layouts, in one pass.
 //!
 //! Invariant: a call for `len` bytes touches, of each [`Side`], only the `len` bytes of its layout
-//! from its position, and through raw pointers alone. The caller vouches for those bytes.
+//! from its position, and through raw pointers alone. It first checks that the side holds them.
 
 #![expect(unsafe_code, reason = "moves bytes in memory that no reference may cover")]
 
 use core::ptr;
 
-use super::{Body, Cursor, Layout};
-use crate::reduce::{FETCH_BLOCK, Reduction, Rows, copy_rows};
-use crate::{ErrorKind, Plain, Result};
+use zerocopy::IntoBytes;
 
-/// One side of a transfer: a position in a layout whose origin is at an address.
-#[derive(Clone, Copy)]
-pub(crate) struct Side<'a> {
-    origin: *mut u8,
-    layout: &'a Layout<'a>,
-    position: u64,
-}
+use super::{Body, Cursor, Input, Layout, Side};
+use crate::copy::{self, Rows};
+use crate::reduce::{FETCH_BLOCK, Reduction};
+use crate::{ErrorKind, FAST_PATHS, Plain, Result};
 
 impl<'a> Side<'a> {
     /// For a layout of absolute addresses, `origin` is null.
+    ///
+    /// # Safety
+    /// The bytes that transfers name through the result are valid for those transfers.
     #[inline]
-    pub(crate) const fn new(origin: *const u8, layout: &'a Layout<'a>, position: u64) -> Self {
-        Self { origin: origin.cast_mut(), layout, position }
+    pub(crate) const unsafe fn from_raw(
+        origin: *const u8,
+        layout: &'a Layout<'a>,
+        position: u64,
+    ) -> Self {
+        Self { origin: origin.cast_mut(), layout, position, end: i64::MAX }
     }
 
-    /// Contiguous bytes from `start`.
+    /// Callers have checked what peers and users gave them, so a failure here is a bug.
     #[inline]
-    pub(crate) const fn buffer(start: *const u8) -> Self {
-        Self::new(start, &Layout::ENDLESS, 0)
-    }
-
-    /// The address of `offset`. It may be in another allocation than the origin is.
-    #[inline]
-    fn at(&self, offset: i64) -> *mut u8 {
-        let address = self.origin.expose_provenance().wrapping_add_signed(offset as isize);
-        ptr::with_exposed_provenance_mut(address)
+    fn check(&self, len: usize, tail: usize) {
+        assert!(self.holds(len, tail), "a transfer stays inside its memory");
     }
 
     /// The address of the position, if the layout is contiguous.
@@ -44,27 +39,6 @@ impl<'a> Side<'a> {
     fn contiguous(&self) -> Option<*mut u8> {
         let offset = self.layout.offset.wrapping_add_unsigned(self.position);
         self.layout.is_contiguous().then(|| self.at(offset))
-    }
-
-    #[inline]
-    pub(crate) const fn is_contiguous(&self) -> bool {
-        self.layout.is_contiguous()
-    }
-
-    /// How the first `len` bytes of two sides lie to each other, in time linear in their blocks.
-    ///
-    /// It walks both in step, as a merge does. So it never reports a byte that is not shared, but
-    /// can miss one where a layout's blocks are not in rising order.
-    #[inline]
-    pub(crate) fn overlap(self, other: Side<'_>, len: usize) -> Overlap {
-        let bounds = |side: &Side<'_>| {
-            let start = side.at(side.layout.true_lower_bound()).addr();
-            let extent =
-                if side.is_contiguous() { len } else { side.layout.true_extent() as usize };
-            start..start.wrapping_add(extent)
-        };
-        let (a, b) = (bounds(&self), bounds(&other));
-        if a.end <= b.start || b.end <= a.start { Overlap::None } else { merge([self, other], len) }
     }
 
     /// The lane, the length and the number of its rows, if `len` bytes are all of a layout that has
@@ -75,49 +49,6 @@ impl<'a> Side<'a> {
         let lane = Lane { start: self.at(self.layout.offset), stride: level.stride as isize };
         let whole = outer.count == 1 && self.position == 0 && self.layout.size() == len as u64;
         whole.then_some((lane, block as usize, level.count as usize))
-    }
-}
-
-/// Which bytes two sides share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Overlap {
-    None,
-    /// Each byte of one is the byte at the same position of the other.
-    Identical,
-    Partial,
-}
-
-#[cold]
-#[inline(never)]
-fn merge(sides: [Side<'_>; 2], len: usize) -> Overlap {
-    let mut cursors = [Cursor::unplaced(sides[0].layout), Cursor::unplaced(sides[1].layout)];
-    cursors[0].seek(0);
-    cursors[1].seek(0);
-    let (len, mut identical) = (len as u64, 0);
-    while let [a, b] = &mut cursors
-        && a.position().max(b.position()) < len
-        && let (Some(run_a), Some(run_b)) = (a.peek(), b.peek())
-    {
-        let (start_a, start_b) =
-            (sides[0].at(run_a.offset).addr(), sides[1].at(run_b.offset).addr());
-        let (len_a, len_b) =
-            (run_a.block.min(len - a.position()), run_b.block.min(len - b.position()));
-        if start_a == start_b && a.position() == b.position() {
-            identical += len_a.min(len_b);
-            a.consume(len_a.min(len_b), 1);
-            b.consume(len_a.min(len_b), 1);
-        } else if start_a + len_a as usize <= start_b {
-            a.consume(len_a, 1);
-        } else if start_b + len_b as usize <= start_a {
-            b.consume(len_b, 1);
-        } else {
-            return Overlap::Partial;
-        }
-    }
-    match identical {
-        0 => Overlap::None,
-        _ if identical == len => Overlap::Identical,
-        _ => Overlap::Partial,
     }
 }
 
@@ -186,78 +117,80 @@ fn zip<const N: usize>(
     }
 }
 
-/// Copies `len` bytes. With a [`Side::buffer`], this packs or unpacks.
-///
-/// # Safety
-/// Each layout has `len` bytes from its position: writable in `target`, readable in `source`.
+/// Copies `len` bytes. With a buffer on one side, this packs or unpacks.
 #[inline]
-pub(crate) unsafe fn copy(target: Side<'_>, source: Side<'_>, len: usize) {
-    // SAFETY: the caller's promise.
+pub(crate) fn copy(target: Side<'_>, Input(source): Input<'_>, len: usize) {
+    if !FAST_PATHS {
+        return reduce(&Reduction::BYTES, target, Input(source), len);
+    }
+    target.check(len, 0);
+    source.check(len, 0);
+    // SAFETY: both sides hold `len` bytes, and each arm moves just those.
     unsafe {
         match (target.contiguous(), source.contiguous()) {
-            (Some(to), Some(from)) => crate::copy::bytes(to, from, len),
+            (Some(to), Some(from)) => copy::bytes(to, from, len),
             (Some(to), None) if let Some((from, block, count)) = source.rows(len) => {
-                copy_rows(to, from.start, block, Lane::packed(to, block).rows_from(from, count));
+                copy::rows(to, from.start, block, Lane::packed(to, block).rows_from(from, count));
             }
             (None, Some(from)) if let Some((to, block, count)) = target.rows(len) => {
-                copy_rows(to.start, from, block, to.rows_from(Lane::packed(from, block), count));
+                copy::rows(to.start, from, block, to.rows_from(Lane::packed(from, block), count));
             }
-            _ => copy_runs(&target, &source, len),
+            _ => zip_two(&target, &source, len, |[to, from], block, count| {
+                copy::rows(to.start, from.start, block, to.rows_from(from, count));
+            }),
         }
     }
 }
 
-unsafe fn copy_runs(target: &Side<'_>, source: &Side<'_>, len: usize) {
+#[inline(never)]
+fn zip_two(
+    target: &Side<'_>,
+    source: &Side<'_>,
+    len: usize,
+    each: impl FnMut([Lane; 2], usize, usize),
+) {
     let (mut to, mut from) = (Cursor::unplaced(target.layout), Cursor::unplaced(source.layout));
-    zip([(target, &mut to), (source, &mut from)], len, |[to, from], block, count| {
-        // SAFETY: the module's invariant.
-        unsafe { copy_rows(to.start, from.start, block, to.rows_from(from, count)) }
-    });
+    zip([(target, &mut to), (source, &mut from)], len, each);
 }
 
-/// Combines `len` bytes of `source` into `target`. Padding is not touched, so a padded type is
-/// copied by this with [`Reduction::replacing`], and not by [`copy`].
-///
-/// # Safety
-/// As [`copy`], padding aside, and `target` is readable too. The layouts, their positions and
-/// `len` are whole elements.
+/// Combines `len` bytes of `source` into `target`. The layouts, their positions and `len` are whole
+/// elements. Padding is not touched, so a padded type is copied by this with
+/// [`Reduction::replacing`], and not by [`copy()`]. A no-op reads no source.
 #[inline]
-pub(crate) unsafe fn reduce(how: &Reduction, target: Side<'_>, source: Side<'_>, len: usize) {
-    // SAFETY: the caller's promise.
+pub(crate) fn reduce(how: &Reduction, target: Side<'_>, Input(source): Input<'_>, len: usize) {
+    if how.is_no_op() {
+        return;
+    }
+    target.check(len, how.tail_padding());
+    source.check(len, how.tail_padding());
+    // SAFETY: both sides hold `len` bytes, padding aside, and only whole elements of them are named.
     unsafe {
         match (target.contiguous(), source.contiguous()) {
-            (Some(to), Some(from)) => how.apply_raw(to, from, how.elements_in(len)),
-            _ => reduce_runs(how, &target, &source, len),
+            (Some(to), Some(from)) if FAST_PATHS => how.apply_raw(to, from, how.elements_in(len)),
+            _ => zip_two(&target, &source, len, |[to, from], block, count| {
+                let rows = to.rows_from(from, count);
+                how.apply_rows(to.start, from.start, how.elements_in(block), &rows);
+            }),
         }
     }
 }
 
-unsafe fn reduce_runs(how: &Reduction, target: &Side<'_>, source: &Side<'_>, len: usize) {
-    let (mut to, mut from) = (Cursor::unplaced(target.layout), Cursor::unplaced(source.layout));
-    zip([(target, &mut to), (source, &mut from)], len, |[to, from], block, count| {
-        let rows = to.rows_from(from, count);
-        // SAFETY: the module's invariant.
-        unsafe { how.apply_rows(to.start, from.start, how.elements_in(block), &rows) }
-    });
-}
-
-/// As [`reduce`], and stores the target's earlier values in `old`. A no-op reads no source, so
-/// `Side::buffer(null())` serves it.
-///
-/// # Safety
-/// As [`reduce`]; the bytes of `old` are writable.
+/// As [`reduce`], and stores the target's earlier values in `old`.
 #[inline]
-pub(crate) unsafe fn fetch_reduce(
+pub(crate) fn fetch_reduce(
     how: &Reduction,
     target: Side<'_>,
-    source: Side<'_>,
+    Input(source): Input<'_>,
     old: Side<'_>,
     len: usize,
 ) {
-    // SAFETY: the caller's promise.
+    target.check(len, how.tail_padding());
+    source.check(if how.is_no_op() { 0 } else { len }, how.tail_padding());
+    old.check(len, how.tail_padding());
+    // SAFETY: the sides that it touches hold `len` bytes, padding aside.
     unsafe {
         match (target.contiguous(), source.contiguous(), old.contiguous()) {
-            (Some(to), Some(from), Some(old)) => {
+            (Some(to), Some(from), Some(old)) if FAST_PATHS => {
                 how.fetch_apply_raw(to, from, old, how.elements_in(len))
             }
             _ => fetch_reduce_runs(how, [&target, &source, &old], len),
@@ -265,6 +198,8 @@ pub(crate) unsafe fn fetch_reduce(
     }
 }
 
+/// # Safety
+/// The sides hold `len` bytes, as [`fetch_reduce`] checks.
 unsafe fn fetch_reduce_runs(how: &Reduction, [target, source, old]: [&Side<'_>; 3], len: usize) {
     let (mut to, mut from) = (Cursor::unplaced(target.layout), Cursor::unplaced(source.layout));
     let mut saved = Cursor::unplaced(old.layout);
@@ -277,9 +212,9 @@ unsafe fn fetch_reduce_runs(how: &Reduction, [target, source, old]: [&Side<'_>; 
             // Rows that overlap go one at a time, so that each fetches what the one before left.
             // So do rows whose earlier values replace their source.
             let singly = to.stride.unsigned_abs() < block || from.start == old.start;
-            if count == 1 || block > FETCH_BLOCK / 2 || singly {
+            if !FAST_PATHS || count == 1 || block > FETCH_BLOCK / 2 || singly {
                 for row in 0..count {
-                    // SAFETY: the module's invariant.
+                    // SAFETY: `zip` gives rows that lie within the `len` bytes of each side.
                     unsafe {
                         how.fetch_apply_raw(to.row(row), from.row(row), old.row(row), elements)
                     };
@@ -289,7 +224,7 @@ unsafe fn fetch_reduce_runs(how: &Reduction, [target, source, old]: [&Side<'_>; 
             let batch = FETCH_BLOCK / block;
             for row in (0..count).step_by(batch) {
                 let rows = batch.min(count - row);
-                // SAFETY: the module's invariant.
+                // SAFETY: these are some of the rows that `zip` gave, which the sides hold.
                 unsafe {
                     save.apply_rows(old.row(row), to.row(row), elements, &old.rows_from(to, rows));
                     how.apply_rows(to.row(row), from.row(row), elements, &to.rows_from(from, rows));
@@ -307,9 +242,11 @@ impl Layout<'_> {
     /// `OutOfRange` if any of the layout lies outside `memory`, or `position` is past its size.
     pub fn pack<T: Plain>(&self, memory: &[T], position: u64, packed: &mut [T]) -> Result<usize> {
         let len = self.movable(size_of_val(memory), position, size_of_val(packed))?;
-        let memory = Side::new(memory.as_ptr().cast(), self, position);
-        // SAFETY: `len` bytes lie within each slice, and any bytes are a `T`.
-        unsafe { copy(Side::buffer(packed.as_mut_ptr().cast()), memory, len) };
+        copy(
+            Side::buffer(packed.as_mut_bytes()),
+            Input::new(memory.as_bytes(), self, position),
+            len,
+        );
         Ok(len)
     }
 
@@ -326,8 +263,10 @@ impl Layout<'_> {
         source: *const u8,
         len: usize,
     ) {
-        // SAFETY: the caller's promise.
-        unsafe { copy(Side::new(target, self, 0), Side::new(source, from, 0), len) }
+        // SAFETY: the caller has promised the `len` bytes of each layout that the copy names.
+        let (to, from) =
+            unsafe { (Side::from_raw(target, self, 0), Side::from_raw(source, from, 0)) };
+        copy(to, from.into(), len);
     }
 
     /// The reverse of [`pack`](Self::pack).
@@ -336,9 +275,8 @@ impl Layout<'_> {
     /// As [`pack`](Self::pack).
     pub fn unpack<T: Plain>(&self, memory: &mut [T], position: u64, packed: &[T]) -> Result<usize> {
         let len = self.movable(size_of_val(memory), position, size_of_val(packed))?;
-        let memory = Side::new(memory.as_mut_ptr().cast(), self, position);
-        // SAFETY: as in `pack`.
-        unsafe { copy(memory, Side::buffer(packed.as_ptr().cast()), len) };
+        let memory = Side::new(memory.as_mut_bytes().into(), 0, self, position);
+        copy(memory, Input::buffer(packed.as_bytes()), len);
         Ok(len)
     }
 

@@ -8,7 +8,7 @@
 use core::mem::MaybeUninit;
 
 use super::{Reduction, Rows};
-use crate::{ErrorKind, Plain, Result};
+use crate::{ErrorKind, FAST_PATHS, Plain, Result};
 
 /// A fetching reduction saves and combines this many bytes at a time, so that the second step
 /// finds the target in the first-level cache, and no kernel needs a fetching twin.
@@ -73,7 +73,7 @@ impl Reduction {
     /// unless this is a no-op.
     #[inline]
     pub(crate) unsafe fn apply_raw(&self, target: *mut u8, source: *const u8, count: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has promised one row of `count` elements.
         unsafe { self.apply_rows(target, source, count, &Rows::ONE) }
     }
 
@@ -89,7 +89,7 @@ impl Reduction {
         count: usize,
         rows: &Rows,
     ) {
-        // SAFETY: the caller's promise, and the kernel is this reduction's own.
+        // SAFETY: the caller has promised these rows, and the kernel is this reduction's own.
         unsafe { (self.kernel)(self, target, source, count, rows) }
     }
 
@@ -109,8 +109,8 @@ impl Reduction {
         // SAFETY: the caller has promised `count` elements at each address, and a word is one.
         unsafe {
             match (count, self.element_size(), self.is_padded()) {
-                (1, 8, false) => self.fetch_word::<u64>(target, source, old),
-                (1, 4, false) => self.fetch_word::<u32>(target, source, old),
+                (1, 8, false) if FAST_PATHS => self.fetch_word::<u64>(target, source, old),
+                (1, 4, false) if FAST_PATHS => self.fetch_word::<u32>(target, source, old),
                 _ => self.fetch_blocks(target, source, old, count),
             }
         }

@@ -149,9 +149,62 @@ unsafe fn call(
     count: usize,
     rows: &Rows,
 ) {
-    // SAFETY: the module's invariant, and the contract of a kernel.
+    // SAFETY: a reduction with this kernel holds a function whose maker vouched for it, and the
+    // kernel's caller has promised these rows.
     unsafe {
         let (function, context) = reduction.operand.function;
         rows.each(target, source, |to, from| function(context, to, from, count));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind::{BadSize, Misaligned, UndefinedOperation};
+    use crate::reduce::Table;
+
+    /// Three bytes, of which the first gets the source's times the context, and the last is padding.
+    fn triple(number: u8) -> Result<CustomType> {
+        unsafe fn add(factor: usize, target: *mut u8, source: *const u8, count: usize) {
+            // SAFETY: each is the first byte of one of the elements.
+            (0..count).for_each(|at| unsafe {
+                *target.add(3 * at) += factor as u8 * *source.add(3 * at)
+            });
+        }
+        // SAFETY: `add` touches only the first of three bytes.
+        unsafe {
+            CustomType::new(number, 3, 1, |op| (op == Op::Sum).then_some((add, 10)))?
+                .with_padding(0..0, 1)
+        }
+    }
+
+    #[test]
+    fn an_added_type_is_found_by_its_number() -> Result {
+        let (table, mut out) = ([triple(9)?, triple(5)?], [0; 2]);
+        for (op, expected) in [(Op::Sum, [21, 1, 1, 51, 1, 1]), (Op::Replace, [2, 3, 1, 5, 6, 1])] {
+            Reduction::custom(op, &table[1])?.encode(&mut out)?;
+            let mut target = [1u8; 6];
+            Reduction::decode(&out, Table::EVERY, &table)?
+                .0
+                .apply(&mut target, &[2, 3, 4, 5, 6, 7])?;
+            assert_eq!(target, expected);
+        }
+        assert_eq!(
+            Reduction::decode(&out, Table::EVERY, &table[..1]).unwrap_err().kind(),
+            UndefinedOperation
+        );
+        assert_eq!(Reduction::custom(Op::Max, &table[0]).unwrap_err().kind(), UndefinedOperation);
+        Ok(())
+    }
+
+    #[test]
+    fn an_impossible_type_is_refused() {
+        for (number, size, align, cause) in
+            [(128, 4, 4, BadSize), (0, 0, 1, BadSize), (0, 6, 4, Misaligned), (0, 6, 3, Misaligned)]
+        {
+            // SAFETY: the type has no functions.
+            let added = unsafe { CustomType::new(number, size, align, |_| None) };
+            assert_eq!(added.unwrap_err().kind(), cause);
+        }
     }
 }

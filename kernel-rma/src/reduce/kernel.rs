@@ -7,11 +7,11 @@
 #![expect(unsafe_code, reason = "kernels work on memory that no reference may cover")]
 
 use core::marker::PhantomData;
-use core::ptr;
 
 use super::element::Shape;
 use super::{Function, Op, Reduction, Scale, Type};
-use crate::{Plain, copy};
+use crate::copy::{self, Rows};
+use crate::{FAST_PATHS, Plain};
 
 /// Combines rows of `count` elements. The module's invariant is its contract.
 pub(super) type Kernel =
@@ -32,33 +32,6 @@ impl Reduction {
         let ty = Type::from_code(self.ty).filter(|_| self.op == Op::SCALED_SUM)?;
         // SAFETY: only a built-in reduction has this operation, and its operand is a scale.
         Some(Scale { ty, bytes: unsafe { self.operand.scale } })
-    }
-}
-
-/// How many rows there are, and the bytes from one to the next on each side.
-#[derive(Clone, Copy)]
-pub(crate) struct Rows {
-    pub count: usize,
-    pub target_stride: isize,
-    pub source_stride: isize,
-}
-
-impl Rows {
-    pub(crate) const ONE: Self = Self { count: 1, target_stride: 0, source_stride: 0 };
-
-    /// Calls `row` with the start of each row.
-    #[inline(always)]
-    pub(crate) fn each(
-        self,
-        mut target: *mut u8,
-        mut source: *const u8,
-        mut row: impl FnMut(*mut u8, *const u8),
-    ) {
-        for _ in 0..self.count {
-            row(target, source);
-            target = target.wrapping_offset(self.target_stride);
-            source = source.wrapping_offset(self.source_stride);
-        }
     }
 }
 
@@ -85,13 +58,13 @@ impl<T: Plain> Access for Whole<T> {
 
     #[inline(always)]
     unsafe fn load(at: *const u8) -> T {
-        // SAFETY: the caller's promise, and any bytes are a `T`.
+        // SAFETY: the caller has promised that a `T` is readable there, and any bytes are one.
         unsafe { at.cast::<T>().read_unaligned() }
     }
 
     #[inline(always)]
     unsafe fn store(at: *mut u8, value: T) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has promised that a `T` is writable there.
         unsafe { at.cast::<T>().write_unaligned(value) }
     }
 }
@@ -134,11 +107,11 @@ pub(super) unsafe fn typed<A: Access, C: Combine<A::Value>>(
     rows: &Rows,
 ) {
     const { assert!(A::SIZE <= Scale::MAX) };
-    // SAFETY: a built-in reduction's operand is a scale, as long as any element. The rest is the
-    // module's invariant.
+    // SAFETY: a built-in reduction's operand is a scale, as long as any element. A kernel's caller
+    // has promised these rows of elements.
     unsafe {
         let scale = A::load(reduction.operand.scale.as_ptr());
-        if count == 1 && rows.count == 1 {
+        if FAST_PATHS && count == 1 && rows.count == 1 {
             sweep::<A, C>(target, source, 1, Rows::ONE, scale);
         } else {
             many::<A, C>(target, source, count, rows, scale);
@@ -155,9 +128,9 @@ unsafe fn many<A: Access, C: Combine<A::Value>>(
     rows: &Rows,
     scale: A::Value,
 ) {
-    // SAFETY: the module's invariant, and AVX2 runs only where it was detected.
+    // SAFETY: these are the rows that the kernel's caller promised, and AVX2 runs only where it was detected.
     unsafe {
-        if count == 1 {
+        if FAST_PATHS && count == 1 {
             return sweep::<A, C>(target, source, 1, *rows, scale);
         }
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
@@ -179,7 +152,7 @@ unsafe fn sweep<A: Access, C: Combine<A::Value>>(
     // No closure here: one that is not inlined would lose the caller's target features.
     for _ in 0..rows.count {
         for index in 0..count {
-            // SAFETY: the module's invariant; this is one of the row's `count` elements.
+            // SAFETY: this is one of the `count` elements of a row that the kernel's caller promised.
             unsafe {
                 let (to, from) = (target.add(index * A::SIZE), source.add(index * A::SIZE));
                 A::store(to, C::combine(A::load(to), A::load(from), scale));
@@ -203,7 +176,7 @@ mod avx2 {
         rows: &Rows,
         scale: A::Value,
     ) {
-        // SAFETY: the parent module's invariant.
+        // SAFETY: the rows are passed on as the kernel's caller promised them.
         unsafe { super::sweep::<A, C>(target, source, count, *rows, scale) }
     }
 }
@@ -229,50 +202,17 @@ pub(super) unsafe fn replace(
     let Shape { size, hole_start, hole_end, tail, .. } = reduction.shape;
     let size = size as usize;
     if !reduction.is_padded() {
-        // SAFETY: the module's invariant.
-        return unsafe { copy_rows(target, source, count * size, *rows) };
+        // SAFETY: without padding, every byte of the promised rows may be copied.
+        return unsafe { copy::rows(target, source, count * size, *rows) };
     }
     let fields = [0..usize::from(hole_start), usize::from(hole_end)..size - usize::from(tail)];
     rows.each(target, source, |to, from| {
         for element in 0..count {
             for field in &fields {
                 let at = element * size + field.start;
-                // SAFETY: the module's invariant; a field is not padding.
-                unsafe { ptr::copy(from.add(at), to.add(at), field.len()) };
+                // SAFETY: a field lies in one of the promised elements, and is not padding.
+                unsafe { copy::bytes(to.add(at), from.add(at), field.len()) };
             }
         }
     });
-}
-
-/// Copies rows of `len` bytes: with one or two moves each if they are short, else as [`copy::bytes`].
-///
-/// # Safety
-/// Every row is readable at `source` and writable at `target`.
-#[inline]
-pub(crate) unsafe fn copy_rows(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
-    /// Rows of `N` to `2 * N` bytes, as their first and last `N`.
-    #[inline(always)]
-    unsafe fn ends<const N: usize>(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
-        // SAFETY: both moves lie within the row.
-        rows.each(target, source, |to, from| unsafe {
-            let first = Whole::<[u8; N]>::load(from);
-            if len != N {
-                Whole::<[u8; N]>::store(to.add(len - N), Whole::load(from.add(len - N)));
-            }
-            Whole::store(to, first);
-        });
-    }
-
-    // SAFETY: the caller's promise.
-    unsafe {
-        match len {
-            8 => ends::<8>(target, source, 8, rows),
-            4 => ends::<4>(target, source, 4, rows),
-            9..16 => ends::<8>(target, source, len, rows),
-            16..=32 => ends::<16>(target, source, len, rows),
-            1 => ends::<1>(target, source, 1, rows),
-            2 => ends::<2>(target, source, 2, rows),
-            _ => rows.each(target, source, |to, from| copy::bytes(to, from, len)),
-        }
-    }
 }

@@ -4,10 +4,14 @@ use super::kernel::{Combine, Halves, Kernel, Whole, typed};
 use super::{Complex, Op, Type};
 use crate::Plain;
 
-/// The kernels of one type.
-pub(super) type Row = fn(Op) -> Option<Kernel>;
+/// The kernel of any operation on any type. Calling it links them all.
+pub(super) fn kernel(op: Op, ty: Type) -> Option<Kernel> {
+    kernels(ty)(op)
+}
 
-pub(super) const fn row(ty: Type) -> Row {
+/// The kernels of one type. These functions are always inlined, so that a caller whose operation is a
+/// constant links only its kernel.
+pub(super) const fn kernels(ty: Type) -> fn(Op) -> Option<Kernel> {
     match ty {
         Type::I8 => integer::<i8, u8>,
         Type::U8 => integer::<u8, u8>,
@@ -32,6 +36,7 @@ pub(super) const fn row(ty: Type) -> Row {
     }
 }
 
+#[inline(always)]
 fn ring<T: Ring>(op: Op) -> Option<Kernel> {
     Some(match op {
         Op::Sum => typed::<Whole<T>, Sum>,
@@ -42,6 +47,7 @@ fn ring<T: Ring>(op: Op) -> Option<Kernel> {
 }
 
 /// Only order depends on the sign, so a signed `T` shares its other kernels with the unsigned `U`.
+#[inline(always)]
 fn real<T: Plain + PartialOrd, U: Ring>(op: Op) -> Option<Kernel> {
     match op {
         Op::Min => Some(typed::<Whole<T>, Extreme<LEAST>>),
@@ -50,6 +56,7 @@ fn real<T: Plain + PartialOrd, U: Ring>(op: Op) -> Option<Kernel> {
     }
 }
 
+#[inline(always)]
 fn integer<T: Plain + Ord, U: Bits>(op: Op) -> Option<Kernel> {
     Some(match op {
         Op::LogicalAnd => typed::<Whole<U>, LogicalAnd>,
@@ -62,6 +69,7 @@ fn integer<T: Plain + Ord, U: Bits>(op: Op) -> Option<Kernel> {
     })
 }
 
+#[inline(always)]
 fn pair<V: Plain + PartialOrd, I: Plain + PartialOrd>(op: Op) -> Option<Kernel> {
     Some(match op {
         Op::MinLoc => typed::<Halves<V, I>, Located<LEAST>>,

@@ -1,7 +1,7 @@
 //! A reduction on the wire: a byte for the operation, a byte for the type and, for a scaled sum
 //! alone, one element in little-endian order. The packet that carries it has the version.
 
-use super::{CustomType, Op, Reduction, Scale, Type};
+use super::{CustomType, Op, Reduction, Scale, Table, Type};
 use crate::{ErrorKind, Result};
 
 impl Reduction {
@@ -34,19 +34,23 @@ impl Reduction {
         if self.op == Op::SCALED_SUM { 2 + self.element_size() } else { 2 }
     }
 
-    /// Reads a reduction from the start of `bytes`, and gives the bytes after it. `added` is this
-    /// node's table of added types. This links the kernels of every type.
+    /// Reads a reduction from the start of `bytes`, and gives the bytes after it. `built_in` and
+    /// `added` are what this node serves.
     ///
     /// # Errors
     /// `Malformed` for an unknown code or too few bytes. `UndefinedOperation` for an operation that
-    /// the type lacks, or an added type that is not in the table.
-    pub(crate) fn decode<'p>(bytes: &'p [u8], added: &[CustomType]) -> Result<(Self, &'p [u8])> {
+    /// the type lacks, or an added type that is not listed. `UnnamedReduction` for a built-in one.
+    pub(crate) fn decode<'p>(
+        bytes: &'p [u8],
+        built_in: Table<'_>,
+        added: &[CustomType],
+    ) -> Result<(Self, &'p [u8])> {
         let (op, code, rest) = split(bytes)?;
         let reduction = if code >= CustomType::FIRST_CODE {
             let ty = added.iter().find(|ty| ty.code == code);
             Self::custom(op, ty.ok_or(ErrorKind::UndefinedOperation)?)
         } else {
-            Self::new(op, Type::from_code(code).ok_or(ErrorKind::Malformed)?)
+            built_in.find(op, Type::from_code(code).ok_or(ErrorKind::Malformed)?)
         };
         Ok((reduction?, rest))
     }

@@ -31,6 +31,35 @@ unsafe impl Send for Exposed<'_> {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Exposed<'_> {}
 
+impl<'a> From<&'a mut [u8]> for Exposed<'a> {
+    #[inline]
+    fn from(bytes: &'a mut [u8]) -> Self {
+        Self { start: bytes.as_mut_ptr(), len: bytes.len(), valid: PhantomData }
+    }
+}
+
+impl<'a> Exposed<'a> {
+    /// The bytes as an atomic, if they are an aligned word of 32 bits.
+    #[cfg(target_has_atomic = "32")]
+    #[inline]
+    pub(crate) fn as_atomic_u32(self) -> Option<&'a AtomicU32> {
+        let word =
+            Some(self.start.cast::<u32>()).filter(|word| self.len == 4 && word.is_aligned())?;
+        // SAFETY: the word is aligned and valid for `'a`, and no other kind of reference covers it.
+        Some(unsafe { AtomicU32::from_ptr(word) })
+    }
+
+    /// The bytes as an atomic, if they are an aligned word of 64 bits.
+    #[cfg(target_has_atomic = "64")]
+    #[inline]
+    pub(crate) fn as_atomic_u64(self) -> Option<&'a core::sync::atomic::AtomicU64> {
+        let word =
+            Some(self.start.cast::<u64>()).filter(|word| self.len == 8 && word.is_aligned())?;
+        // SAFETY: the word is aligned and valid for `'a`, and no other kind of reference covers it.
+        Some(unsafe { core::sync::atomic::AtomicU64::from_ptr(word) })
+    }
+}
+
 impl Exposed<'_> {
     pub(crate) const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0, valid: PhantomData };
 

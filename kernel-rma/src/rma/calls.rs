@@ -8,6 +8,7 @@ use crate::reduce::{Element, Op, Reduction};
 use crate::{Notify, Plain, Remote, Result, Runtime, Word};
 
 /// One-sided operations that wait for remote completion, as [`complete`](Self::complete) does.
+// Those that take an `Op` are always inlined, so that a constant one links only its own kernel.
 impl<D: Device> Runtime<D> {
     /// Copies `source` to `to`.
     #[inline]
@@ -42,7 +43,7 @@ impl<D: Device> Runtime<D> {
     }
 
     /// Combines `source` into `to`: see [`Operation::accumulate`].
-    #[inline]
+    #[inline(always)]
     pub fn accumulate<'a, T: Element>(
         &self,
         source: impl Into<Source<'a, T>>,
@@ -53,7 +54,7 @@ impl<D: Device> Runtime<D> {
     }
 
     /// Combines `source` into `to`, and stores the earlier values in `old`.
-    #[inline]
+    #[inline(always)]
     pub fn get_accumulate<'a, T: Element>(
         &self,
         source: impl Into<Source<'a, T>>,
@@ -65,7 +66,7 @@ impl<D: Device> Runtime<D> {
     }
 
     /// Combines `operand` into one element, and gives its earlier value: zero on the null rank.
-    #[inline]
+    #[inline(always)]
     pub fn fetch_and_op<T: Element>(&self, at: Remote<T>, op: Op, operand: T) -> Result<T> {
         let mut old = T::new_zeroed();
         self.get_accumulate(&[operand], slice::from_mut(&mut old), at, op).map(|()| old)
@@ -119,7 +120,7 @@ impl<D: Device> Runtime<D> {
     }
 
     /// Starts an [`accumulate`](Self::accumulate).
-    #[inline]
+    #[inline(always)]
     pub fn start_accumulate<T: Element>(
         &self,
         source: impl Into<Source<'static, T>>,
@@ -131,7 +132,7 @@ impl<D: Device> Runtime<D> {
     }
 
     /// Starts a [`get_accumulate`](Self::get_accumulate). Of one element, it is a fetch-and-op.
-    #[inline]
+    #[inline(always)]
     pub fn start_get_accumulate<T: Element>(
         &self,
         source: impl Into<Source<'static, T>>,

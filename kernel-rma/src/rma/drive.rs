@@ -13,7 +13,9 @@ use crate::context::Waits;
 use crate::context::loan::Loan;
 use crate::hal::{ContextSet, Device};
 use crate::region::Target;
-use crate::{Endpoint, ErrorKind, Handle, Key, Notify, Port, Progress, Rank, Result, Runtime};
+use crate::{
+    Endpoint, ErrorKind, FAST_PATHS, Handle, Key, Notify, Port, Progress, Rank, Result, Runtime,
+};
 
 impl<D: Device> Runtime<D> {
     /// Carries out `operation`, and waits for its remote completion.
@@ -51,7 +53,7 @@ impl<D: Device> Runtime<D> {
     /// its near memory, and the lists and children of its layouts; the layouts themselves are copied.
     #[inline]
     pub unsafe fn start_raw(&self, operation: Operation<'_>, notify: impl Into<Notify>) -> Result {
-        // SAFETY: the caller's word.
+        // SAFETY: the caller keeps what the operation borrows valid until its local completion.
         unsafe { self.launch(&operation, Some(notify.into())) }.map(drop)
     }
 
@@ -65,7 +67,7 @@ impl<D: Device> Runtime<D> {
     pub unsafe fn try_start_raw(&self, operation: Operation<'_>, notify: Notify) -> Result {
         let (notify, mut done) = (Some(notify), 0);
         loop {
-            // SAFETY: the caller's word.
+            // SAFETY: the caller keeps what the operation borrows valid until its local completion.
             let mut round =
                 |port: &mut _| unsafe { self.round(port, &operation, notify, &mut done) };
             match self.context().lock(|context| round(context)) {
@@ -119,7 +121,7 @@ impl<D: Device> Runtime<D> {
         }
         Loan::new(&mut self.context())?.borrowing().run(operation.verb.name(), |port, handle| {
             let checked = operation.check(&port.node().regions)?;
-            // SAFETY: the loan takes it back.
+            // SAFETY: the loan makes the queue forget the operation before this call returns or unwinds.
             unsafe { self.one_sided().send(port, operation, checked, notify(handle)) }
         })
     }
@@ -133,7 +135,7 @@ impl<D: Device> Runtime<D> {
         let mut done = 0;
         // A round is one chunk, so that the context is let go of and advanced in between.
         loop {
-            // SAFETY: the caller's word.
+            // SAFETY: the caller keeps what the operation borrows valid until its local completion.
             let round = |port: &mut _| unsafe { self.round(port, operation, notify, &mut done) };
             let launched = self.context().retry_in(operation.verb.name(), round)?;
             if let Some(launched) = launched {
@@ -162,12 +164,13 @@ impl<D: Device> Runtime<D> {
         if operation.is_void(checked.len) {
             return Ok(Some(true));
         }
+        operation.verb.reduction().map_or(Ok(()), |how| self.one_sided().reductions.check(how))?;
         let plan = Plan { operation, checked: &checked };
         if spin_if_again(self.one_sided().in_place(port, plan, done), port)? {
             return Ok((*done == checked.len).then_some(true));
         }
         let Some(notify) = notify else { return Ok(Some(false)) };
-        // SAFETY: the caller's word.
+        // SAFETY: the caller keeps what the operation borrows valid until its local completion.
         unsafe { self.one_sided().send(port, operation, checked, notify) }.map(|()| Some(true))
     }
 
@@ -178,14 +181,19 @@ impl<D: Device> Runtime<D> {
         if to.rank == Rank::NULL {
             return Ok(());
         }
-        let soon = self.context().briefly(|context| context.fence_soon(Some(to)));
+        let soon = self.fence_soon(Some(to));
         soon.unwrap_or_else(|| self.context().fence(to))
     }
 
     /// As [`flush`](Self::flush), for every target.
     pub fn flush_all(&self) -> Result {
-        let soon = self.context().briefly(|context| context.fence_soon(None));
+        let soon = self.fence_soon(None);
         soon.unwrap_or_else(|| self.context().fence_all())
+    }
+
+    #[inline]
+    fn fence_soon(&self, peer: Option<Endpoint>) -> Option<Result> {
+        FAST_PATHS.then(|| self.context().briefly(|context| context.fence_soon(peer)))?
     }
 
     /// As [`flush`](Self::flush), but waits only for local completion: sources may change, and sinks
@@ -256,7 +264,8 @@ impl Rma {
         access: impl FnOnce(Target<'_>) -> Result<(), ErrorKind>,
     ) -> Result<bool> {
         if peer == port.endpoint().rank {
-            return self.target(port.node(), key, access).map(|()| true).map_err(|k| k.at(peer));
+            let accessed = self.pin(port.node(), key).and_then(|region| access(region.target()));
+            return accessed.map(|()| true).map_err(|kind| kind.at(peer));
         }
         Ok(key != ADDRESS_SPACE && port.mapped(peer, key, access)?.is_some())
     }
@@ -273,7 +282,7 @@ impl Rma {
         checked: Checked,
         notify: Notify,
     ) -> Result {
-        let far = operation.far.row().filter(|far| far.key != ADDRESS_SPACE);
+        let far = operation.far.row().filter(|far| FAST_PATHS && far.key != ADDRESS_SPACE);
         let handed = far.and_then(|far| match operation.verb {
             Verb::Put => Some(port.put(operation.source.row()?, far, notify)),
             Verb::Get => Some(port.get(operation.sink.row()?, far, notify)),
@@ -282,7 +291,8 @@ impl Rma {
         if let Some(outcome) = handed.filter(|outcome| !outcome.is_err_and(|e| e.is_again())) {
             return outcome;
         }
-        if let (Some(far), Some(row)) = (operation.far.row(), Row::of(operation))
+        if FAST_PATHS
+            && let (Some(far), Some(row)) = (operation.far.row(), Row::of(operation))
             && self.emit_row(port, &row, far, notify).is_some()
         {
             return Ok(());

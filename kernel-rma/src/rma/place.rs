@@ -5,10 +5,14 @@
 #![expect(unsafe_code, reason = "turns borrowed slices and raw pointers into spans")]
 
 use core::marker::PhantomData;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 
+use super::Rma;
+use crate::hal::Device;
+use crate::hal::atomic::{AtomicU32, Ordering};
 use crate::layout::Layout;
-use crate::{Endpoint, ErrorKind, Key, Plain, Region, Remote, Result, Span};
+use crate::region::{Pinned, Target};
+use crate::{Endpoint, ErrorKind, Key, Node, Plain, Region, Remote, Result, Rights, Runtime, Span};
 
 /// Memory of this node. The layout's origin is the start of the span; with none, it is all of it.
 #[derive(Debug)]
@@ -27,7 +31,7 @@ impl<'a> Near<'a> {
 
     /// # Safety
     ///
-    /// The module's invariant holds for the layout's bytes from `origin`.
+    /// The layout's bytes from `origin` stay valid until the operation is locally complete.
     #[inline]
     unsafe fn from_raw(origin: *mut u8, layout: Layout<'a>) -> Result<Self> {
         if layout.size() == 0 {
@@ -38,7 +42,7 @@ impl<'a> Near<'a> {
         let start = NonNull::new(origin.wrapping_offset(first as isize));
         let memory = NonNull::slice_from_raw_parts(start.ok_or(ErrorKind::OutOfRange)?, len);
         let layout = layout.shifted(first.checked_neg().ok_or(ErrorKind::Overflow)?)?;
-        // SAFETY: the caller's word for the layout's bytes, and no others are touched.
+        // SAFETY: the caller keeps the layout's bytes valid, and an operation touches no others.
         Ok(Self { span: unsafe { Span::from_raw(memory) }, layout: Some(layout) })
     }
 
@@ -79,7 +83,7 @@ macro_rules! near_side {
             #[doc = concat!($access, " them.")]
             #[inline]
             pub unsafe fn from_raw(origin: $raw, layout: Layout<'a>) -> Result<Self> {
-                // SAFETY: the caller's word.
+                // SAFETY: the caller keeps the layout's bytes valid until local completion.
                 unsafe { Near::from_raw(origin as *mut u8, layout) }.map(|near| Self(near, PhantomData))
             }
         }
@@ -182,5 +186,61 @@ impl<T> Remote<T> {
     #[inline]
     pub fn absolute(endpoint: impl Into<Endpoint>, address: u64) -> Self {
         Remote::<u8>::new(endpoint, ADDRESS_SPACE).at(address).cast()
+    }
+}
+
+/// Memory of this node's that a key names, held open.
+pub(super) struct Held {
+    memory: Pinned,
+    rights: Rights,
+    lock: &'static AtomicU32,
+}
+
+impl Held {
+    #[inline]
+    pub(super) fn target(&self) -> Target<'_> {
+        Target { memory: self.memory.memory(), rights: self.rights, lock: self.lock }
+    }
+}
+
+impl Rma {
+    /// The region that `key` names on this node, or the node's address space.
+    #[inline]
+    pub(super) fn pin<D: Device>(
+        &self,
+        node: &'static Node<D>,
+        key: Key,
+    ) -> Result<Held, ErrorKind> {
+        let lock = node.device().lock();
+        if key != ADDRESS_SPACE {
+            return node.regions.pin(key).map(|memory| Held {
+                rights: memory.rights(),
+                memory,
+                lock,
+            });
+        }
+        // Relaxed: the rights publish no memory.
+        let rights = Rights::from_bits_truncate(self.address_space.load(Ordering::Relaxed));
+        if rights.is_empty() {
+            return Err(ErrorKind::StaleKey);
+        }
+        // SAFETY: there are rights only once the caller of `expose_address_space` has vouched for
+        // every address that an operation names.
+        let memory =
+            unsafe { Pinned::unregistered(ptr::with_exposed_provenance_mut(0), usize::MAX) };
+        Ok(Held { memory, rights, lock })
+    }
+}
+
+impl<D: Device> Runtime<D> {
+    /// Opens all of this node's memory to its job, at [`Remote::absolute`](crate::Remote::absolute)
+    /// addresses, with `rights`. No rights close it again. This node's CPU serves every access.
+    ///
+    /// # Safety
+    /// Every byte that any node names in this way is valid for that access, is covered by no
+    /// reference meanwhile, and if accumulated, is in no region with `WORD_ATOMICS`.
+    pub unsafe fn expose_address_space(&self, rights: Rights) {
+        // Relaxed: see `Rma::pin`.
+        self.one_sided().address_space.store(rights.bits(), Ordering::Relaxed);
     }
 }

@@ -1,18 +1,12 @@
 //! Checking an operation at its origin, and moving its bytes there.
-//!
-//! Invariant: a [`Plan`] joins an operation to the [`Checked`] that was made from it. So the sides
-//! that its verb uses have `len` bytes each, in whole elements; the near ones lie in pinned memory,
-//! and the far one between the region's start and `end`.
-#![expect(unsafe_code, reason = "copies and reduces between checked layouts")]
 
 use core::sync::atomic::{Ordering, fence};
 
 use super::Operation;
 use super::place::{ADDRESS_SPACE, Near};
 use super::verb::{MAX_COMPARED, Verb};
-use crate::layout::Layout;
-use crate::layout::transfer::{self, Overlap, Side};
 use crate::layout::wire::encode::MAX_OFFSET;
+use crate::layout::{Input, Layout, Overlap, Side, transfer};
 use crate::reduce::{MAX_ELEMENT, Reduction};
 use crate::region::{Exposed, Locked, Pinned, Table, Target};
 use crate::{ErrorKind, Rank, Result, Span};
@@ -52,10 +46,8 @@ impl Operation<'_> {
         let end = end.map_err(|kind| kind.at(self.peer().rank))?;
         let checked = Checked { len, end, source, sink };
         let plan = Plan { operation: self, checked: &checked };
-        if sends
-            && fetches
-            && !idle
-            && plan.source(0).overlap(plan.sink(0), len - tail as usize) == Overlap::Partial
+        if checked.source.memory().overlaps(checked.sink.memory())
+            && plan.source(0).overlap(&plan.sink(0), len - tail as usize) == Overlap::Partial
         {
             return Err(ErrorKind::Overlaps.into());
         }
@@ -103,7 +95,7 @@ fn end_of(layout: &Layout<'_>, origin: u64, element: usize, tail: u64) -> Result
     Ok(layout.span(origin).or(Err(ErrorKind::OutOfRange))?.end - tail)
 }
 
-/// An operation that is ready to be carried out.
+/// An operation with the outcome of its [check](Operation::check): ready to be carried out.
 #[derive(Clone, Copy)]
 pub(super) struct Plan<'a> {
     pub(super) operation: &'a Operation<'a>,
@@ -113,12 +105,12 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     #[inline]
     fn source(self, position: usize) -> Side<'a> {
-        side(self.checked.source.memory().as_ptr(), &self.operation.source.layout, position)
+        side(self.checked.source.memory(), 0, &self.operation.source.layout, position)
     }
 
     #[inline]
     fn sink(self, position: usize) -> Side<'a> {
-        side(self.checked.sink.memory().as_ptr(), &self.operation.sink.layout, position)
+        side(self.checked.sink.memory(), 0, &self.operation.sink.layout, position)
     }
 
     /// Goes on from byte `done` in memory that this node can load and store: to the end of a put or
@@ -133,29 +125,26 @@ impl<'a> Plan<'a> {
     ) -> Result<(), ErrorKind> {
         let (Operation { verb, far, .. }, at) = (self.operation, *done);
         let region = target.claim(verb.need(), 0, self.checked.end)?;
-        let far = side(region.as_ptr().wrapping_add(far.remote.offset as usize), &far.layout, at);
+        let far = side(region, far.remote.offset, &far.layout, at);
         if at == 0 && self.local_lies_in(region) {
-            self.check_overlap(far)?;
+            self.check_overlap(&far)?;
         }
         let Some(how) = verb.reduction() else {
-            self.copy(region);
+            self.copy(region, far);
             *done = self.checked.len;
             return Ok(());
         };
         let left = self.checked.len - at;
         let len = if left <= CHUNK { left } else { how.elements_in(CHUNK) * how.element_size() };
+        // The source of a no-op was not checked, so its layout is not walked.
+        let source = if verb.sends() { self.source(at).into() } else { Input::buffer(&[]) };
         let lock = Locked::try_new(target.lock).ok_or(ErrorKind::Again)?;
-        // SAFETY: the module's invariant, and the region reaches to `end`.
-        unsafe {
-            match verb {
-                Verb::CompareSwap(_, expected) => {
-                    compare_and_swap(how, far, [self.source(0), self.sink(0)], expected);
-                }
-                _ if verb.fetches() => {
-                    transfer::fetch_reduce(how, far, self.operand(at), self.sink(at), len);
-                }
-                _ => transfer::reduce(how, far, self.operand(at), len),
+        match verb {
+            Verb::CompareSwap(_, expected) => {
+                compare_and_swap(how, far, source, self.sink(0), expected);
             }
+            _ if verb.fetches() => transfer::fetch_reduce(how, far, source, self.sink(at), len),
+            _ => transfer::reduce(how, far, source, len),
         }
         *done += len;
         lock.hand_over(relax);
@@ -170,105 +159,82 @@ impl<'a> Plan<'a> {
 
     /// Refuses an operation whose result would depend on the order in which its bytes move.
     #[cold]
-    fn check_overlap(self, target: Side<'_>) -> Result<(), ErrorKind> {
+    fn check_overlap(self, target: &Side<'_>) -> Result<(), ErrorKind> {
         let verb = &self.operation.verb;
+        let copies = verb.reduction().is_none();
         let len = self.checked.len - verb.reduction().map_or(0, Reduction::tail_padding);
-        let local = if matches!(verb, Verb::Get) { self.sink(0) } else { self.operand(0) };
-        let valid = match verb.reduction() {
+        for (used, side, may_be_target) in
+            [(verb.sends(), self.source(0), true), (verb.fetches(), self.sink(0), copies)]
+        {
             // One block is copied as by `memmove`.
-            None if local.is_contiguous() && target.is_contiguous() => true,
-            None => local.overlap(target, len) != Overlap::Partial,
-            Some(_) => {
-                (!verb.sends() || local.overlap(target, len) != Overlap::Partial)
-                    && (!verb.fetches() || self.sink(0).overlap(target, len) == Overlap::None)
+            let moves = copies && side.is_contiguous() && target.is_contiguous();
+            match (used && !moves).then(|| side.overlap(target, len)) {
+                Some(Overlap::Identical) if may_be_target => {}
+                Some(Overlap::Identical | Overlap::Partial) => return Err(ErrorKind::Overlaps),
+                _ => {}
             }
-        };
-        if valid { Ok(()) } else { Err(ErrorKind::Overlaps) }
+        }
+        Ok(())
     }
 
-    /// The source of a reduction. That of a no-op was not checked, so its layout is not walked.
+    /// A whole put or get. `target` lies in `region`.
     #[inline]
-    fn operand(self, position: usize) -> Side<'a> {
-        if self.operation.verb.sends() { self.source(position) } else { Side::buffer(&0) }
-    }
-
-    /// A whole put or get. `region` reaches to `end`.
-    #[inline]
-    fn copy(self, region: Exposed<'_>) {
+    fn copy(self, region: Exposed<'_>, target: Side<'_>) {
         let (Operation { verb, source, sink, far }, Checked { len, .. }) =
             (self.operation, self.checked);
-        let (origin, fetches) = (far.remote.offset as usize, verb.fetches());
+        let fetches = verb.fetches();
         if let (None, None, None) = (&source.layout, &sink.layout, &far.layout) {
-            let far = region.part(origin, *len);
-            return match fetches {
-                true => self.checked.sink.memory().copy_from(far),
-                false => far.copy_from(self.checked.source.memory()),
-            };
+            let far = region.part(far.remote.offset as usize, *len);
+            let (source, sink) = (self.checked.source.memory(), self.checked.sink.memory());
+            let (to, from) = if fetches { (sink, far) } else { (far, source) };
+            return to.copy_from(from);
         }
-        let far = side(region.as_ptr().wrapping_add(origin), &far.layout, 0);
-        let (to, from) = if fetches { (self.sink(0), far) } else { (far, self.source(0)) };
+        let (to, from) = if fetches { (self.sink(0), target) } else { (target, self.source(0)) };
         // Release, then acquire: as around the copies of `Exposed`, with which they pair.
         fence(Ordering::Release);
-        // SAFETY: the module's invariant, and the region reaches to `end`.
-        unsafe { transfer::copy(to, from, *len) };
+        transfer::copy(to, from.into(), *len);
         fence(Ordering::Acquire);
     }
 
-    /// Fills `out` with the source's bytes from `position`, if there are that many, and says so.
+    /// Fills `out` with the source's bytes from `position`. They are whole elements, and it has them.
     #[inline]
-    pub(super) fn pack(self, position: usize, out: &mut [u8]) -> bool {
-        let fits = self.operation.verb.sends() && self.holds(position, out.len());
-        if fits {
-            clear_padding(&self.operation.verb, out);
-            // SAFETY: the module's invariant, and `holds`.
-            unsafe { self.relay(Side::buffer(out.as_mut_ptr()), self.source(position), out.len()) };
-        }
-        fits
+    pub(super) fn pack(self, position: usize, out: &mut [u8]) {
+        let len = out.len();
+        clear_padding(&self.operation.verb, out);
+        self.relay(Side::buffer(out), self.source(position).into(), len);
     }
 
-    /// Stores `data` in the sink from `position`, if it fits there, and says so.
+    /// Stores a reply's `data` in the sink from `position`, if it fits there, and says so.
     #[inline]
     pub(super) fn unpack(self, position: usize, data: &[u8]) -> bool {
-        let fits = self.operation.verb.fetches() && self.holds(position, data.len());
+        let verb = &self.operation.verb;
+        let fits = verb.fetches()
+            && position + data.len() <= self.checked.len
+            && verb.reduction().is_none_or(|how| how.is_whole(data.len()));
         if fits {
-            // SAFETY: the module's invariant, and `holds`.
-            unsafe { self.relay(self.sink(position), Side::buffer(data.as_ptr()), data.len()) };
+            self.relay(self.sink(position), Input::buffer(data), data.len());
         }
         fits
     }
 
-    /// Whether the sides have `len` bytes from `position`, and those are whole elements.
+    /// Copies elements, and leaves out their padding.
     #[inline]
-    fn holds(self, position: usize, len: usize) -> bool {
-        self.checked.len.checked_sub(position).is_some_and(|left| len <= left)
-            && self
-                .operation
-                .verb
-                .reduction()
-                .is_none_or(|how| how.is_whole(position) && how.is_whole(len))
-    }
-
-    /// # Safety
-    ///
-    /// As for [`transfer::reduce`].
-    #[inline]
-    unsafe fn relay(self, to: Side<'_>, from: Side<'_>, len: usize) {
-        // SAFETY: the caller's word.
-        unsafe {
-            match self.operation.verb.reduction().filter(|how| how.is_padded()) {
-                Some(how) => transfer::reduce(&how.replacing(), to, from, len),
-                None => transfer::copy(to, from, len),
-            }
+    fn relay(self, to: Side<'_>, from: Input<'_>, len: usize) {
+        match self.operation.verb.reduction().filter(|how| how.is_padded()) {
+            Some(how) => transfer::reduce(&how.replacing(), to, from, len),
+            None => transfer::copy(to, from, len),
         }
     }
 }
 
 #[inline]
-fn side<'a>(origin: *const u8, layout: &'a Option<Layout<'a>>, position: usize) -> Side<'a> {
-    match layout {
-        Some(layout) => Side::new(origin, layout, position as u64),
-        None => Side::buffer(origin.wrapping_add(position)),
-    }
+fn side<'a>(
+    memory: Exposed<'a>,
+    origin: u64,
+    layout: &'a Option<Layout<'a>>,
+    position: usize,
+) -> Side<'a> {
+    Side::new(memory, origin, layout.as_ref().unwrap_or(&Layout::ENDLESS), position as u64)
 }
 
 /// Keeps what a ring slot held before from travelling in the padding of elements.
@@ -280,26 +246,19 @@ pub(super) fn clear_padding(verb: &Verb, elements: &mut [u8]) {
 }
 
 /// Replaces the element at `target` with `new` if it is `expected`, padding aside, and then stores
-/// its earlier value at `old`.
-///
-/// # Safety
-///
-/// `replace` is a replacing reduction of at most [`MAX_COMPARED`] bytes. Padding aside, an element
-/// is readable at `new` and `target`, and writable at `target` and `old`.
+/// its earlier value at `old`. `replace` is a replacing reduction of at most [`MAX_COMPARED`] bytes.
 #[inline]
-pub(super) unsafe fn compare_and_swap(
+pub(super) fn compare_and_swap(
     replace: &Reduction,
     target: Side<'_>,
-    [new, old]: [Side<'_>; 2],
+    new: Input<'_>,
+    old: Side<'_>,
     expected: &[u8; MAX_COMPARED],
 ) {
     let (mut found, size) = (*expected, replace.element_size());
-    // SAFETY: the caller has promised an element on each side, and `found` holds one.
-    unsafe {
-        transfer::reduce(replace, Side::buffer(found.as_mut_ptr()), target, size);
-        if found == *expected {
-            transfer::reduce(replace, target, new, size);
-        }
-        transfer::reduce(replace, old, Side::buffer(found.as_ptr()), size);
+    transfer::reduce(replace, Side::buffer(&mut found[..]), target.into(), size);
+    if found == *expected {
+        transfer::reduce(replace, target, new, size);
     }
+    transfer::reduce(replace, old, Input::buffer(&found), size);
 }

@@ -12,14 +12,16 @@
 //! and keeps nothing from one to the next. The origin does not wait for a reply between requests.
 
 use super::plan::Plan;
+use super::row::{self, ROW};
 use super::verb::Verb;
 use crate::context::service::ServiceId;
 use crate::context::wire::{Head, Incoming, Token, put_words};
 use crate::hal::{Channel, Device};
 use crate::layout::Layout;
+use crate::layout::wire::decode::Runs;
 use crate::layout::wire::encode::encode;
-use crate::reduce::CustomType;
-use crate::{ErrorKind, Key, Port, Result};
+use crate::reduce::{CustomType, Table};
+use crate::{ErrorKind, FAST_PATHS, Key, Port, Result};
 
 /// In a request's `small`, beside the verb's code.
 const LAST: u8 = 1 << 7;
@@ -77,7 +79,7 @@ pub(super) fn send<D: Device>(
     let (operation, limit) = (plan.operation, port.packet_limit());
     let data = if operation.verb.sends() { plan.checked.len - position } else { 0 };
     let regular = operation.far.layout.as_ref().is_none_or(|layout| layout.detached().is_some());
-    if regular && data <= SHORT {
+    if FAST_PATHS && regular && data <= SHORT {
         let mut draft = [0; DESCRIPTION + SHORT];
         let (head, used, len) = compose(plan, ticket, position, limit, &mut draft)?;
         port.emit(operation.peer(), Channel::Request, used, |payload| {
@@ -117,9 +119,7 @@ fn compose(
     let runs = encode(verb.form(), layout, origin, position as u64, limit, &mut payload[used..])?;
     used += runs.header;
     if verb.sends() {
-        if !plan.pack(position, &mut payload[used..][..runs.len]) {
-            return Err(ErrorKind::SizeMismatch.into());
-        }
+        plan.pack(position, &mut payload[used..][..runs.len]);
         used += runs.len;
     }
     let last = if position + runs.len == total { LAST } else { 0 };
@@ -131,25 +131,42 @@ pub(super) struct Request<'p> {
     pub(super) verb: Verb,
     pub(super) key: Key,
     pub(super) end: u64,
-    /// The runs, and the data behind them.
-    pub(super) runs: &'p [u8],
+    pub(super) runs: Runs<'p>,
 }
 
 impl<'p> Request<'p> {
     /// `None` is a request that only closes its operation.
-    pub(super) fn read(packet: &Incoming<'p>, types: &[CustomType]) -> Result<Option<Self>> {
+    #[inline]
+    pub(super) fn read(
+        packet: &Incoming<'p>,
+        built_in: Table<'_>,
+        added: &[CustomType],
+    ) -> Result<Option<Self>> {
         if packet.head.small == CLOSE {
             return Ok(None);
         }
-        let ([end], rest) = packet.words()?;
-        let (verb, runs) = Verb::decode(packet.head.small & !LAST, rest, types)?;
+        let code = packet.head.small & if is_row(packet) { !ROW } else { !LAST };
+        let ([offset], rest) = packet.words()?;
+        let (verb, rest) = Verb::decode(code, rest, built_in, added)?;
+        let (runs, end) = if is_row(packet) {
+            let runs = row::read(packet, &verb, offset, rest).ok_or(ErrorKind::Malformed)?;
+            let end = runs.span().end;
+            (runs, end)
+        } else {
+            (Runs::decode(verb.form(), rest, offset)?, offset)
+        };
         Ok(Some(Self { verb, key: Key::from_bits(packet.head.word), end, runs }))
     }
 }
 
+/// Whether a request has the short form of [`row`].
+pub(super) fn is_row(packet: &Incoming<'_>) -> bool {
+    packet.head.small & ROW != 0
+}
+
 /// Whether no request of the same operation follows this one.
 pub(super) fn is_last(packet: &Incoming<'_>) -> bool {
-    packet.head.small & LAST != 0
+    packet.head.small & (LAST | ROW) != 0
 }
 
 /// Whether the origin waits for a reply to this request, however malformed its payload is.

@@ -5,21 +5,15 @@
 //! ROW(key, offset, verb, data)  ->
 //!                               <-   the core's DATA if it fetches, else or if refused its ACK
 //! ```
-//!
-//! Invariant: a row is combined only once its region has granted the right, under its node's lock.
-#![expect(unsafe_code, reason = "combines a packet's elements with region memory")]
-
-use core::sync::atomic::{Ordering, fence};
 
 use super::verb::Verb;
 use super::{MAX_ELEMENT, Operation, Rma};
-use crate::context::Rest;
 use crate::context::service::ServiceId;
-use crate::context::wire::{Head, Incoming, kind, padded, put_words};
+use crate::context::wire::{Incoming, padded, put_words};
 use crate::hal::{Channel, Device};
+use crate::layout::wire::decode::Runs;
 use crate::reduce::Reduction;
-use crate::region::{Exposed, Locked, Target};
-use crate::{ErrorKind, Key, Notify, Port, Remote, Result, Rights, Span, Step};
+use crate::{Notify, Port, Remote, Result, Span};
 
 /// In a request's `small`, beside the verb's code.
 pub(super) const ROW: u8 = 1 << 6;
@@ -142,63 +136,19 @@ impl Rma {
         }
         Some(())
     }
+}
 
-    pub(super) fn serve_row<D: Device>(&self, port: &mut Port<D>, packet: &Incoming<'_>) -> Step {
-        match self.carry_out_row(port, packet) {
-            Err(ErrorKind::Again) => return Step::Again,
-            Ok(true) => {}
-            outcome => port.answer(packet, outcome.map(|_| 0)),
-        }
-        Step::Done
-    }
-
-    /// Says whether it has replied. `Again` has done nothing.
-    #[inline]
-    fn carry_out_row<D: Device>(
-        &self,
-        port: &mut Port<D>,
-        packet: &Incoming<'_>,
-    ) -> Result<bool, ErrorKind> {
-        let (([offset], rest), len) = (packet.words()?, usize::from(packet.head.id));
-        let code = packet.head.small & !ROW;
-        let (verb, rest) = self
-            .types
-            .with(port, |types, _| Verb::decode(code, rest, types))
-            .map_err(|error| error.kind())?;
-        let how = verb.reduction().filter(|how| is_plain(how, len) && !how.is_padded());
-        let sent = if verb.sends() { len } else { 0 };
-        let start = data_start(packet.payload.len() - rest.len(), sent);
-        let data = packet.payload.get(start..).filter(|data| data.len() == sent);
-        let fits = len <= port.packet_limit() && verb.expected().is_none_or(|e| e.len() == len);
-        let (Some(how), Some(data), true) = (how, data, fits) else {
-            return Err(ErrorKind::Malformed);
-        };
-        let (count, node) = (how.elements_in(len), port.node());
-        let serve = |target: Target<'_>| {
-            let far = target.claim(Rights::ACCUMULATE, offset, len as u64)?;
-            let Some(lock) = Locked::try_new(target.lock) else {
-                port.rest_at_most(Rest::Spin);
-                return Err(ErrorKind::Again);
-            };
-            // SAFETY: the module's invariant. Both have `count` elements, unless it reads no data.
-            let apply =
-                |far: Exposed<'_>| unsafe { how.apply_raw(far.as_ptr(), data.as_ptr(), count) };
-            if !verb.fetches() {
-                // Release: pairs with the fence of whoever reads the region through `Exposed`.
-                fence(Ordering::Release);
-                apply(far);
-                return Ok(false);
-            }
-            let reply = |old: &mut [u8]| {
-                far.read(old);
-                if verb.expected().is_none_or(|expected| expected.iter().eq(&*old)) {
-                    apply(far);
-                }
-                drop(lock);
-                (Head::new(kind::DATA, packet.head.token, 0), len)
-            };
-            port.emit(packet.from, Channel::Reply, len, reply).map(|()| true).map_err(|e| e.kind())
-        };
-        self.target(node, Key::from_bits(packet.head.word), serve)
-    }
+/// The run of a request in this form, unless it is malformed. `rest` follows its operands.
+#[inline]
+pub(super) fn read<'p>(
+    packet: &Incoming<'p>,
+    verb: &Verb,
+    offset: u64,
+    rest: &[u8],
+) -> Option<Runs<'p>> {
+    let len = usize::from(packet.head.id);
+    verb.reduction().filter(|how| is_plain(how, len) && !how.is_padded())?;
+    let sent = if verb.sends() { len } else { 0 };
+    let data = packet.payload.get(data_start(packet.payload.len() - rest.len(), sent)..)?;
+    (data.len() == sent).then_some(Runs::contiguous(offset, len, data))
 }

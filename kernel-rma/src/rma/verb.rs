@@ -1,7 +1,7 @@
 //! What an operation does at its target, and the bytes that say so in a request.
 
 use crate::layout::wire::Form;
-use crate::reduce::{CustomType, Reduction};
+use crate::reduce::{CustomType, Reduction, Table};
 use crate::region::{Exposed, Target};
 use crate::{ErrorKind, Key, Result, Rights};
 
@@ -143,7 +143,8 @@ impl Verb {
     pub(super) fn decode<'p>(
         code: u8,
         mut bytes: &'p [u8],
-        types: &[CustomType],
+        built_in: Table<'_>,
+        added: &[CustomType],
     ) -> Result<(Self, &'p [u8])> {
         let verb = match code {
             1 => Self::Put,
@@ -158,7 +159,7 @@ impl Verb {
             3 => Self::Get,
             4..=6 => {
                 let how;
-                (how, bytes) = Reduction::decode(bytes, types)?;
+                (how, bytes) = Reduction::decode(bytes, built_in, added)?;
                 match code {
                     4 => Self::Accumulate(how),
                     5 => Self::GetAccumulate(how),

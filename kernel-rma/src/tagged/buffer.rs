@@ -7,8 +7,8 @@
 use core::cell::Cell;
 use core::ptr::{self, NonNull};
 
-use crate::layout::Layout;
-use crate::layout::transfer::{Side, copy};
+use crate::layout::{Layout, Side};
+use crate::layout::transfer::copy;
 use crate::region::Pinned;
 use crate::{ErrorKind, Result};
 
@@ -66,8 +66,8 @@ impl Buffer {
             match self.layout {
                 None => copy_bytes(to, self.origin.wrapping_add(position), len),
                 Some(layout) => copy(
-                    Side::buffer(to),
-                    Side::new(self.origin, layout.as_ref(), position as u64),
+                    Side::from_raw(to, &Layout::ENDLESS, 0),
+                    Side::from_raw(self.origin, layout.as_ref(), position as u64).into(),
                     len,
                 ),
             }
@@ -84,8 +84,8 @@ impl Buffer {
             match self.layout {
                 None => copy_bytes(self.origin.wrapping_add(position), from, len),
                 Some(layout) => copy(
-                    Side::new(self.origin, layout.as_ref(), position as u64),
-                    Side::buffer(from),
+                    Side::from_raw(self.origin, layout.as_ref(), position as u64),
+                    Side::from_raw(from, &Layout::ENDLESS, 0).into(),
                     len,
                 ),
             }

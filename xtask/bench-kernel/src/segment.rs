@@ -2,7 +2,7 @@
 
 use kernel_rma::global::Segment;
 use kernel_rma::layout::Layout;
-use kernel_rma::reduce::Op;
+use kernel_rma::reduce::{Op, Reduction};
 use kernel_rma::{Capacity, Environment, ErrorKind, Options, Rank, Result, Sizes, World};
 
 /// Each node fills its neighbour's 8x8 matrix, adds to a tile of it, and reads that tile back.
@@ -11,7 +11,7 @@ pub fn run(env: &mut impl Environment) -> Result {
         .options(Options::new().regions(4).ring_slots(2))
         .sizes(Sizes::new().operations(8).handles(8).handlers(0).receives(1).posts(1))
         .capacity(Capacity::new().queued(2))
-        .one_sided()
+        .accumulates(&[Reduction::of::<f64>(Op::Sum)?])
         .open(env)?;
     let group = world.group();
     let mut matrix = Segment::<_, f64>::allocate(group, env.arena(), 64)?;

@@ -1,18 +1,17 @@
 //! Copying and reducing between different layouts.
 
-#![expect(unsafe_code, reason = "tests the raw forms, on memory that holds each layout")]
-
 use std::vec;
 use std::vec::Vec;
 
 use proptest::prelude::*;
 
 use super::model::{Memory, Tree, fetch_add, trees};
-use crate::layout::transfer::{Side, copy, fetch_reduce, reduce};
+use crate::layout::transfer::{copy, fetch_reduce, reduce};
+use crate::layout::{Layout, Level, Side};
 use crate::reduce::{Op, Reduction};
 
-fn side(memory: &mut Memory, position: usize) -> Side<'static> {
-    Side::new(memory.bytes.as_mut_ptr(), memory.layout, position as u64)
+fn side(memory: &mut Memory, position: usize) -> Side<'_> {
+    Side::new(memory.bytes.as_mut_slice().into(), 0, memory.layout, position as u64)
 }
 
 /// Runs a fetching and a plain sum of `u32`, `chunk` bytes at a time, against plain loops.
@@ -28,12 +27,9 @@ fn check_sums([target, source, old]: &[Tree; 3], chunk: usize) {
 
     let sum = Reduction::of::<u32>(Op::Sum).unwrap();
     for at in (0..len).step_by(chunk) {
-        let (from, len) = (side(&mut source, at), chunk.min(len - at));
-        // SAFETY: each memory holds its layout, of whole elements, with `len` bytes from `at`.
-        unsafe {
-            reduce(&sum, side(&mut plain, at), from, len);
-            fetch_reduce(&sum, side(&mut target, at), from, side(&mut old, at), len);
-        }
+        let (from, len) = (side(&mut source, at).into(), chunk.min(len - at));
+        reduce(&sum, side(&mut plain, at), from, len);
+        fetch_reduce(&sum, side(&mut target, at), from, side(&mut old, at), len);
     }
     assert_eq!(plain.bytes, expected);
     assert_eq!(target.bytes, expected);
@@ -50,8 +46,7 @@ proptest! {
         target.indices.iter().zip(source.packed()).for_each(|(&index, byte)| expected[index] = byte);
         let len = target.indices.len().min(source.indices.len());
         for at in (0..len).step_by(chunk) {
-            // SAFETY: each memory holds its layout, with that many bytes from `at`.
-            unsafe { copy(side(&mut target, at), side(&mut source, at), chunk.min(len - at)) };
+            copy(side(&mut target, at), side(&mut source, at).into(), chunk.min(len - at));
         }
         prop_assert_eq!(target.bytes, expected);
     }
@@ -69,5 +64,25 @@ fn a_fetch_of_many_blocks_and_of_long_rows_equals_a_plain_loop() {
     let rows = |block: u64, gap| Tree::Strided(block, vec![(40_000 / block, block as i64 + gap)]);
     for block in [8, 1000, 10_000] {
         check_sums(&[rows(block, 4), rows(block, 0), rows(block, 12)], 40_000);
+    }
+}
+
+#[test]
+fn a_side_holds_only_what_lies_in_its_memory_and_its_layout() {
+    let downward = Layout::grid(2, [Level::new(3, -4), Level::new(1, 0)]).unwrap();
+    for (layout, origin, position, len, tail, holds) in [
+        (&Layout::ENDLESS, 4, 2, 4, 0, true),
+        (&Layout::ENDLESS, 4, 2, 5, 0, false),
+        (&Layout::ENDLESS, 4, 2, 5, 1, true),
+        (&Layout::ENDLESS, u64::MAX, 0, 1, 0, false),
+        (&Layout::ENDLESS, 0, u64::MAX, 1, 0, false),
+        (&downward, 8, 0, 6, 0, true),
+        (&downward, 8, 1, 6, 0, false),
+        (&downward, 7, 0, 6, 0, false),
+        (&downward, 9, 0, 6, 0, false),
+    ] {
+        let memory: &mut [u8] = &mut [0; 10];
+        let side = Side::new(memory.into(), origin, layout, position);
+        assert_eq!(side.holds(len, tail), holds, "{len} bytes from {position} at {origin}");
     }
 }

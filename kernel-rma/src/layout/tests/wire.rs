@@ -1,7 +1,5 @@
 //! The codec, from an origin's layout to a target's memory.
 
-#![expect(unsafe_code, reason = "serves runs on the memory that they were checked against")]
-
 use std::vec;
 use std::vec::Vec;
 
@@ -64,23 +62,19 @@ proptest! {
             prop_assert_eq!(runs.len(), len);
             prop_assert_eq!(refusal(Form::PUT, &packet, runs.span().end - 1), OutOfRange);
             prop_assert_eq!(refusal(Form::PUT, &packet[..packet.len() - 1], u64::MAX), Malformed);
-            // SAFETY: the runs were checked against this memory.
-            unsafe { runs.put(region.bytes.as_mut_ptr()) };
+            runs.serve(region.bytes.as_mut_slice().into(), None, None);
         }
         prop_assert_eq!(region.bytes, expected);
     }
 
     #[test]
-    fn a_get_in_packets_equals_a_plain_loop(tree in trees(1), room in 24..520usize, reply in 1..600usize) {
-        let region = Memory::new(&tree, 1);
-        let (mut got, mut buffer) = (Vec::<u8>::new(), vec![0; reply]);
+    fn a_get_in_packets_equals_a_plain_loop(tree in trees(1), room in 24..520usize) {
+        let (mut region, mut got) = (Memory::new(&tree, 1), Vec::new());
         for (packet, len) in packets(Form::GET, region.layout, 0, &[], room) {
             let runs = Runs::decode(Form::GET, &packet, region.bytes.len() as u64).unwrap();
-            for from in (0..len).step_by(reply) {
-                // SAFETY: the runs were checked against this memory.
-                let len = unsafe { runs.get(region.bytes.as_ptr(), from, &mut buffer) };
-                got.extend(&buffer[..len]);
-            }
+            let mut reply = vec![0; len];
+            runs.serve(region.bytes.as_mut_slice().into(), None, Some(reply.as_mut_slice().into()));
+            got.extend(reply);
         }
         prop_assert_eq!(got, region.packed());
     }
@@ -98,12 +92,8 @@ proptest! {
         for (packet, len) in packets(Form::accumulate(&sum), region.layout, 0, &data, room) {
             let runs = Runs::decode(Form::accumulate(&sum), &packet, plain.len() as u64).unwrap();
             let mut old = vec![0; len];
-            // SAFETY: the runs were checked against memories of this size.
-            unsafe {
-                runs.accumulate(&sum, plain.as_mut_ptr());
-                runs.fetch_accumulate(&sum, region.bytes.as_mut_ptr(), &mut old[1..]).unwrap_err();
-                runs.fetch_accumulate(&sum, region.bytes.as_mut_ptr(), &mut old).unwrap();
-            }
+            runs.serve(plain.as_mut_slice().into(), Some(&sum), None);
+            runs.serve(region.bytes.as_mut_slice().into(), Some(&sum), Some(old.as_mut_slice().into()));
             fetched.extend(old);
         }
         prop_assert_eq!((&plain, &region.bytes, fetched), (&expected, &expected, expected_old));
@@ -133,8 +123,7 @@ proptest! {
         let packet = [&[len, 0, 0][..], &records].concat();
         let mut memory = [0xff; 3 * 64];
         if let Ok(runs) = Runs::decode(Form::PUT, &packet, 64) {
-            // SAFETY: the runs were checked against the middle third.
-            unsafe { runs.put(memory.as_mut_ptr().add(64)) };
+            runs.serve((&mut memory[64..128]).into(), None, None);
             prop_assert!(runs.span().end <= 64);
             memory[64..][runs.span().start as usize..runs.span().end as usize].fill(0xff);
         }

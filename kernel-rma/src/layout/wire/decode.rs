@@ -1,23 +1,18 @@
 //! The target's half: checking a packet's runs, then serving them.
-//!
-//! Invariant: a [`Runs`] exists only once all its pieces were found inside its span, and its data
-//! inside the packet. Reading the same records again gives the same pieces.
-
-#![expect(unsafe_code, reason = "reads and writes region memory through raw pointers")]
 
 use core::ops::Range;
 
 use super::{FIRST_PIECE, Form, LENGTH_BYTES, unzigzag};
-use crate::ErrorKind::{Malformed, Misaligned, OutOfRange, SizeMismatch};
+use crate::ErrorKind::{Malformed, Misaligned, OutOfRange};
 use crate::Result;
-use crate::layout::transfer::{self, Side};
-use crate::layout::{Layout, Level, MAX_STRIDED_LEVELS};
+use crate::layout::{Input, Layout, Level, MAX_STRIDED_LEVELS, Side, transfer};
 use crate::reduce::Reduction;
+use crate::region::Exposed;
 
 /// The checked runs of one packet.
 #[derive(Clone, Debug)]
 pub(crate) struct Runs<'p> {
-    /// The skip and the records.
+    /// The skip and the records. With none, the runs are the bytes of `span`.
     records: &'p [u8],
     /// `len` bytes, or none if the form has no data.
     data: &'p [u8],
@@ -34,13 +29,6 @@ struct Piece<'a> {
     at: usize,
 }
 
-impl Piece<'_> {
-    #[inline]
-    fn side(&self, region: *const u8, from: usize) -> Side<'_> {
-        Side::new(region.wrapping_add(self.origin as usize), self.shape, self.skip + from as u64)
-    }
-}
-
 impl<'p> Runs<'p> {
     /// Checks every run at the start of `bytes` against a region of `region_len` bytes.
     ///
@@ -52,7 +40,7 @@ impl<'p> Runs<'p> {
             bytes.split_first_chunk::<LENGTH_BYTES>().ok_or(Malformed)?;
         let len = u32::from_le_bytes([low, middle, high, 0]) as usize;
         let (mut start, mut end, mut whole) = (u64::MAX, 0, true);
-        let rest = pieces(records, len, |piece| {
+        let rest = pieces(records, len, &mut |piece| {
             let span = piece.shape.span(piece.origin)?;
             (start, end) = (start.min(span.start), end.max(span.end.saturating_sub(form.tail)));
             whole &= form.element == 1
@@ -68,6 +56,12 @@ impl<'p> Runs<'p> {
             return Err(OutOfRange.into());
         }
         Ok(Self { records, data, len, span: start.min(end)..end })
+    }
+
+    /// One run of `len` bytes from offset `start`. `data` is as long, or empty.
+    #[inline]
+    pub(crate) const fn contiguous(start: u64, len: usize, data: &'p [u8]) -> Self {
+        Self { records: &[], data, len, span: start..start.saturating_add(len as u64) }
     }
 
     /// The bytes of data that the runs stand for.
@@ -88,96 +82,43 @@ impl<'p> Runs<'p> {
         self.span.clone()
     }
 
-    /// Writes the data into the region.
-    ///
-    /// # Safety
-    /// The form was [`Form::PUT`], and the span is writable in the region that starts at `region`.
-    pub(crate) unsafe fn put(&self, region: *mut u8) {
-        // SAFETY: the module's invariant and the caller's promise.
-        self.each(|piece| unsafe {
-            transfer::copy(piece.side(region, 0), self.data_of(&piece), piece.len);
-        });
-    }
-
-    /// Reads the runs' bytes from byte `from` on, until they or `out` end. Gives how many.
-    ///
-    /// # Safety
-    /// The form was [`Form::GET`], and the span is readable in the region that starts at `region`.
-    pub(crate) unsafe fn get(&self, region: *const u8, from: usize, out: &mut [u8]) -> usize {
-        let len = out.len().min(self.len.saturating_sub(from));
-        self.each(|piece| {
-            let (start, end) = (piece.at.max(from), (piece.at + piece.len).min(from + len));
-            if start < end {
-                let to = Side::buffer(out[start - from..end - from].as_mut_ptr());
-                // SAFETY: the module's invariant and the caller's promise.
-                unsafe { transfer::copy(to, piece.side(region, start - piece.at), end - start) };
-            }
-        });
-        len
-    }
-
-    /// Combines the data into the region.
-    ///
-    /// # Safety
-    /// The form was [`Form::accumulate`] of `how`, and the span is readable and writable in the
-    /// region that starts at `region`.
-    pub(crate) unsafe fn accumulate(&self, how: &Reduction, region: *mut u8) {
-        // SAFETY: the module's invariant and the caller's promise.
-        self.each(|piece| unsafe {
-            transfer::reduce(how, piece.side(region, 0), self.data_of(&piece), piece.len);
-        });
-    }
-
-    /// As [`accumulate`](Self::accumulate), and packs the earlier values at the start of `old`.
-    ///
-    /// # Errors
-    /// `SizeMismatch`, with nothing done, if `old` is shorter than [`len`](Self::len).
-    ///
-    /// # Safety
-    /// As [`accumulate`](Self::accumulate). For a no-op, the span need not be writable.
-    pub(crate) unsafe fn fetch_accumulate(
+    /// Carries out a request on `region`, which reaches to the end of the span. Without `how` it is a
+    /// put, or a get into `old`. With it, it is an accumulate, which packs the earlier values in `old`.
+    #[inline]
+    pub(crate) fn serve(
         &self,
-        how: &Reduction,
-        region: *mut u8,
-        old: &mut [u8],
-    ) -> Result {
-        let old = old.get_mut(..self.len).ok_or(SizeMismatch)?.as_mut_ptr();
-        // SAFETY: the module's invariant and the caller's promise; `old` holds every piece.
-        self.each(|piece| unsafe {
-            let old = Side::buffer(old.add(piece.at));
-            transfer::fetch_reduce(
-                how,
-                piece.side(region, 0),
-                self.data_of(&piece),
-                old,
-                piece.len,
-            );
-        });
-        Ok(())
-    }
-
-    #[inline]
-    fn data_of(&self, piece: &Piece<'_>) -> Side<'static> {
-        Side::buffer(self.data.as_ptr().wrapping_add(piece.at))
-    }
-
-    #[inline]
-    fn each(&self, mut serve: impl FnMut(Piece<'_>)) {
-        let read = pieces(self.records, self.len, |piece| {
-            serve(piece);
+        region: Exposed<'_>,
+        how: Option<&Reduction>,
+        old: Option<Exposed<'_>>,
+    ) {
+        let mut serve = |Piece { shape, origin, skip, len, at }: Piece<'_>| {
+            let target = Side::new(region, origin, shape, skip);
+            let data = Input::buffer(self.data.get(at..).unwrap_or_default());
+            match (how, old.map(|old| Side::buffer(old.part(at, len)))) {
+                (None, old) => {
+                    let (to, from) = old.map_or((target, data), |old| (old, target.into()));
+                    transfer::copy(to, from, len);
+                }
+                (Some(how), None) => transfer::reduce(how, target, data, len),
+                (Some(how), Some(old)) => transfer::fetch_reduce(how, target, data, old, len),
+            }
             Ok(())
-        });
-        debug_assert!(read.is_ok(), "the records were read once before");
+        };
+        let (origin, len) = (self.span.start, self.len);
+        let served = match self.records {
+            [] => serve(Piece { shape: &Layout::ENDLESS, origin, skip: 0, len, at: 0 }),
+            records => pieces(records, len, &mut serve).map(drop),
+        };
+        debug_assert!(served.is_ok(), "the records were read once before");
     }
 }
 
 /// Reads records until they hold `len` bytes, and gives what follows them.
-#[inline]
-fn pieces(
-    mut bytes: &[u8],
+fn pieces<'p>(
+    mut bytes: &'p [u8],
     len: usize,
-    mut visit: impl FnMut(Piece<'_>) -> Result,
-) -> Result<&[u8]> {
+    visit: &mut dyn FnMut(Piece<'_>) -> Result,
+) -> Result<&'p [u8]> {
     let mut skip = number(&mut bytes)?;
     if len == 0 {
         return Ok(bytes);

@@ -4,6 +4,7 @@
 
 mod addresses;
 mod atomics;
+mod builder;
 mod flow;
 mod forged;
 mod layouts;
@@ -14,7 +15,8 @@ mod rig;
 
 use qemu_tests::{Targets, suite};
 use {
-    addresses::*, atomics::*, flow::*, forged::*, layouts::*, overlap::*, random::*, refusals::*,
+    addresses::*, atomics::*, builder::*, flow::*, forged::*, layouts::*, overlap::*, random::*,
+    refusals::*,
 };
 
 /// On one node, the origin is its own target.
@@ -55,6 +57,11 @@ suite! {
     a_time_out_gives_borrowed_memory_back.except(Targets::DIRECT, NEVER_WAITS);
     long_rows_need_no_help_from_the_target
         .except(Targets::NO_DIRECT, "there the target's CPU moves every byte");
+
+    a_world_serves_only_the_reductions_that_it_names;
+    worlds_that_differ_in_a_layer_say_which = (|env| differ(env, Difference::Layer)).shapes(&["3"]);
+    worlds_that_differ_in_a_reduction_say_which = (|env| differ(env, Difference::Reduction));
+    a_world_with_every_reduction_differs_from_a_list = (|env| differ(env, Difference::Every));
 
     the_null_rank_and_no_bytes_do_nothing;
     a_last_block_out_of_range_changes_no_byte.shapes(ONE_OR_TWO);

@@ -83,8 +83,10 @@ impl Board {
     }
 }
 
-// SAFETY: the module's invariant. The barriers are the architecture's, for memory and devices.
+// SAFETY: the unit sees all of RAM at the CPU's addresses. The barriers are the architecture's, for memory and devices.
 unsafe impl Platform for Board {
+    const SCATTERS: bool = false;
+
     #[inline]
     fn translate(&self, address: usize, len: usize) -> Option<(DeviceAddress, usize)> {
         let ram = memory::ram(self.header);

@@ -1,0 +1,11 @@
+//! Tells the crate when it is built for size on bare metal, so that it leaves out its fast paths.
+
+use std::env;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    let is = |name, values: &[&str]| env::var(name).is_ok_and(|value| values.contains(&&*value));
+    if is("CARGO_CFG_TARGET_OS", &["none"]) && is("OPT_LEVEL", &["s", "z"]) {
+        println!("cargo::rustc-cfg=optimize_for_size");
+    }
+}
