@@ -1,6 +1,4 @@
 //! Address spaces that are not randomised.
-//!
-//! Invariant: `personality` touches no memory, and its flag matters only at the next `exec`.
 #![expect(unsafe_code, reason = "makes a system call, also between fork and exec")]
 
 use std::io;
@@ -13,7 +11,7 @@ const QUERY: libc::c_ulong = 0xffff_ffff;
 
 /// Gives the calling thread's personality from before.
 fn stop_randomising() -> io::Result<libc::c_ulong> {
-    // SAFETY: the module's invariant.
+    // SAFETY: `personality` touches no memory, and its flag matters only at the next `exec`.
     unsafe {
         let before = checked(libc::personality(QUERY))?;
         checked(libc::personality((before | libc::ADDR_NO_RANDOMIZE) as libc::c_ulong))?;
@@ -25,7 +23,7 @@ fn stop_randomising() -> io::Result<libc::c_ulong> {
 pub(crate) fn check() -> io::Result<()> {
     let refused = "a symmetric job needs personality(ADDR_NO_RANDOMIZE), which the system refuses";
     let before = stop_randomising().map_err(context(refused))?;
-    // SAFETY: the module's invariant.
+    // SAFETY: `personality` touches no memory, and this restores the earlier flags.
     checked(unsafe { libc::personality(before) }).map(drop)
 }
 

@@ -54,11 +54,11 @@ impl Courier {
         len: usize,
     ) {
         if !self.count.is_multiple_of(PERIOD) {
-            // SAFETY: the caller's word.
+            // SAFETY: both buffers are whole, aligned lines that are the caller's alone.
             return unsafe { copy_lines::<true>(draft, slot, len) };
         }
         let start = host.now();
-        // SAFETY: the caller's word.
+        // SAFETY: both buffers are whole, aligned lines that are the caller's alone.
         unsafe { copy_lines::<false>(draft, slot, len) };
         // SeqCst: it orders nothing, but ends only when the stores have.
         fence(Ordering::SeqCst);
@@ -80,7 +80,8 @@ unsafe fn copy_lines<const STREAM: bool>(from: NonNull<u8>, to: NonNull<u8>, len
             use core::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
 
             let (from, to) = (from.cast::<__m128i>(), to.cast::<__m128i>());
-            // SAFETY: the caller's word. The fence comes before any other access to the slot.
+            // SAFETY: both buffers are whole, aligned lines that are the caller's alone. The fence
+            // comes before any other access to the slot.
             unsafe {
                 for lane in 0..len.next_multiple_of(64) / size_of::<__m128i>() {
                     // Volatile, or it would become the C library's copy, whose speed depends on
@@ -92,7 +93,7 @@ unsafe fn copy_lines<const STREAM: bool>(from: NonNull<u8>, to: NonNull<u8>, len
             }
         }
         _ => {
-            // SAFETY: the caller's word.
+            // SAFETY: both buffers have `len` bytes, and do not overlap.
             unsafe { to.copy_from_nonoverlapping(from, len) }
         }
     }

@@ -1,6 +1,4 @@
-//! A hint that starts a cache line on its way.
-//!
-//! Invariant: a prefetch has no effect that a program can see.
+//! Prefetches a cache line that is about to be written.
 #![expect(unsafe_code, reason = "the hint is assembly")]
 
 /// Asks for the line of `place`, which may be any address, as its only holder.
@@ -8,7 +6,7 @@
 pub(super) fn for_writing<T>(place: *const T) {
     macro_rules! hint {
         ($text:literal) => {
-            // SAFETY: the module's invariant.
+            // SAFETY: a prefetch never faults, and has no effect that a program can see.
             unsafe { core::arch::asm!($text, in(reg) place, options(readonly, nostack, preserves_flags)) }
         };
     }

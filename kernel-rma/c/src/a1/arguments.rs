@@ -1,6 +1,4 @@
 //! Checks and converts what the calls have in common.
-//!
-//! Invariant: a pointer that is not null is valid for what the header says of it.
 #![expect(unsafe_code, reason = "follows the C program's pointers")]
 
 use core::ffi::{c_int, c_void};
@@ -25,9 +23,9 @@ pub(super) fn rank(world: &World, value: c_int) -> Result<Rank> {
 ///
 /// # Safety
 ///
-/// The module's invariant holds for `pointer`, during `'a`.
+/// `pointer` is null, or points to a `T` that nothing else uses during `'a`.
 pub(super) unsafe fn place<'a, T>(what: &'static str, pointer: *mut T) -> Result<&'a mut T> {
-    // SAFETY: the caller's word.
+    // SAFETY: the pointer is null or valid during `'a`, as the caller promises.
     unsafe { pointer.as_mut() }.ok_or(Failure::Null(what))
 }
 
@@ -39,9 +37,9 @@ pub(super) fn array<T>(what: &'static str, start: *mut T, len: usize) -> Result<
 
 /// # Safety
 ///
-/// The module's invariant holds for `len` objects from `start`, during `'a`.
+/// `start` is null, or points to `len` objects that do not change during `'a`.
 pub(super) unsafe fn list<'a, T>(what: &'static str, start: *mut T, len: usize) -> Result<&'a [T]> {
-    // SAFETY: the caller's word.
+    // SAFETY: `array` has refused null, and the caller promises `len` objects there during `'a`.
     Ok(unsafe { array(what, start, len)?.as_ref() })
 }
 
@@ -49,7 +47,7 @@ pub(super) unsafe fn list<'a, T>(what: &'static str, start: *mut T, len: usize) 
 ///
 /// As for [`Span::from_raw`], unless `start` is null.
 pub(super) unsafe fn span(what: &'static str, start: *mut c_void, bytes: usize) -> Result<Span> {
-    // SAFETY: the caller's word.
+    // SAFETY: `array` has refused null, and the caller has the duties of `Span::from_raw`.
     Ok(unsafe { Span::from_raw(array(what, start.cast(), bytes)?) })
 }
 

@@ -1,6 +1,4 @@
 //! The calls that move data, and those that complete it.
-//!
-//! Invariant: a pointer that is not null is valid for what the header says of it.
 #![expect(unsafe_code, reason = "exports C functions")]
 
 use alloc::vec::Vec;
@@ -39,7 +37,7 @@ macro_rules! transfers {
         unsafe extern "C" fn $blocking(
             peer: c_int, $($argument: $type,)* $($extra: $extra_type,)*
         ) -> c_int {
-            // SAFETY: the module's invariant.
+            // SAFETY: `a1.h` requires valid arrays and local memory until this call returns.
             unsafe { transfer(stringify!($blocking), Ending::Blocking, $verb, peer, $shape) }
         }
 
@@ -47,7 +45,8 @@ macro_rules! transfers {
         unsafe extern "C" fn $nonblocking(
             peer: c_int, $($argument: $type,)* $($extra: $extra_type,)* handle: usize,
         ) -> c_int {
-            // SAFETY: the module's invariant.
+            // SAFETY: `a1.h` requires valid arrays during the call, and local memory until the
+            // handle is complete.
             unsafe { transfer(stringify!($nonblocking), Ending::On(handle), $verb, peer, $shape) }
         }
     };
@@ -69,7 +68,7 @@ unsafe extern "C" fn A1_PutModV(
     ty: c_int,
 ) -> c_int {
     let (verb, shape) = (Verb::Modify(op, ty), Shape::Lists(lists, len));
-    // SAFETY: the module's invariant.
+    // SAFETY: `a1.h` requires valid lists and local memory until this call returns.
     unsafe { transfer("A1_PutModV", Ending::Blocking, verb, peer, shape) }
 }
 
@@ -96,7 +95,8 @@ unsafe extern "C" fn A1_Rmw(
         // A copy, since a program may swap a variable with itself as the operand.
         let mut copy = Vec::<u8>::new();
         copy.try_reserve_exact(bytes).or(Err(ErrorKind::OutOfMemory))?;
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires that `operand` and `old` each have `bytes` until this call
+        // returns.
         let old = unsafe {
             copy.extend(list("the operand", operand.cast::<u8>(), bytes)?);
             span("the place for the old value", old, bytes)?

@@ -1,6 +1,4 @@
 //! Barriers, broadcasts and reductions.
-//!
-//! Invariant: a buffer that is not null stays valid until its call's handle is complete.
 #![expect(unsafe_code, reason = "exports C functions")]
 
 use core::ffi::{c_int, c_void};
@@ -50,7 +48,7 @@ extern "C" fn A1_AllFence() -> c_int {
 
 /// # Safety
 ///
-/// The module's invariant holds for `buffer`.
+/// `buffer` is null, or has `bytes` until the operation is over.
 unsafe fn broadcast(
     (name, ending): (&str, Ending),
     group: *const CGroup,
@@ -59,7 +57,7 @@ unsafe fn broadcast(
     buffer: *mut c_void,
 ) -> c_int {
     ending.call(name, |world, handle| {
-        // SAFETY: the caller's word.
+        // SAFETY: the buffer has `bytes` until the operation is over, as the caller promises.
         let data = unsafe { span("the buffer", buffer, count("the size", bytes)?) }?;
         Ok(job::group(group)?.start_broadcast(rank(world, root)?, data, handle)?)
     })
@@ -72,7 +70,7 @@ unsafe extern "C" fn A1_Bcast_group(
     bytes: c_int,
     buffer: *mut c_void,
 ) -> c_int {
-    // SAFETY: the module's invariant.
+    // SAFETY: `a1.h` requires a buffer of `bytes` until this call returns.
     unsafe { broadcast(("A1_Bcast_group", Ending::Blocking), group, root, bytes, buffer) }
 }
 
@@ -84,13 +82,13 @@ unsafe extern "C" fn A1_NbBcast_group(
     buffer: *mut c_void,
     handle: usize,
 ) -> c_int {
-    // SAFETY: the module's invariant.
+    // SAFETY: `a1.h` requires a buffer of `bytes` until the handle is complete.
     unsafe { broadcast(("A1_NbBcast_group", Ending::On(handle)), group, root, bytes, buffer) }
 }
 
 /// # Safety
 ///
-/// The module's invariant holds for `input` and `output`.
+/// `input` and `output` are each null, or have `len` elements until the operation is over.
 unsafe fn allreduce(
     (name, ending): (&str, Ending),
     group: *const CGroup,
@@ -103,7 +101,8 @@ unsafe fn allreduce(
         let call = Call::Allreduce(Reduction::new(op, ty)?);
         let input = array("the input", input.cast::<u8>(), bytes)?;
         let mut values = array("the output", output.cast::<u8>(), bytes)?;
-        // SAFETY: the caller's word. The two may overlap, and no reference covers the input.
+        // SAFETY: both buffers have `bytes` until the operation is over, as the caller promises.
+        // They may overlap, and no reference covers the input.
         let data = unsafe {
             input.cast::<u8>().copy_to(values.cast(), bytes);
             if absolute {
@@ -139,7 +138,7 @@ unsafe extern "C" fn A1_Allreduce_group(
     output: *mut c_void,
 ) -> c_int {
     let call = ("A1_Allreduce_group", Ending::Blocking);
-    // SAFETY: the module's invariant.
+    // SAFETY: `a1.h` requires both buffers to hold `len` elements until this call returns.
     unsafe { allreduce(call, group, [len, op, ty], [input, output]) }
 }
 
@@ -154,6 +153,6 @@ unsafe extern "C" fn A1_NbAllreduce_group(
     handle: usize,
 ) -> c_int {
     let call = ("A1_NbAllreduce_group", Ending::On(handle));
-    // SAFETY: the module's invariant.
+    // SAFETY: `a1.h` requires both buffers to hold `len` elements until the handle is complete.
     unsafe { allreduce(call, group, [len, op, ty], [input, output]) }
 }

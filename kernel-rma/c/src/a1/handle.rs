@@ -1,6 +1,4 @@
 //! Handles of non-blocking calls.
-//!
-//! Invariant: a pointer that is not null is valid for what the header says of it.
 #![expect(unsafe_code, reason = "exports C functions")]
 
 use core::ffi::c_int;
@@ -52,7 +50,8 @@ impl Ending {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn A1_Allocate_handle(result: *mut usize) -> c_int {
     call("A1_Allocate_handle", |world| {
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires that `result` is null or points to a variable that the call may
+        // write.
         let result = unsafe { place("the place for the handle", result) }?;
         *result = HANDLES
             .insert(world.handle()?)
@@ -86,7 +85,7 @@ extern "C" fn A1_Wait_handle(handle: usize) -> c_int {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn A1_Wait_handle_list(len: c_int, handles: *mut usize) -> c_int {
     call("A1_Wait_handle_list", |world| {
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires `handles` to be an array of `len` handles.
         let handles = unsafe { list("the list", handles, count("the count", len)?) }?;
         wait(world, handles.iter().copied().map(find))
     })
@@ -99,9 +98,9 @@ extern "C" fn A1_Wait_handle_all() -> c_int {
 
 /// # Safety
 ///
-/// The module's invariant holds for `completed`.
+/// `completed` is null, or points to an `int` that may be written.
 unsafe fn test(world: &World, handle: usize, completed: *mut c_int) -> Result {
-    // SAFETY: the caller's word.
+    // SAFETY: `completed` is null or writable, as the caller promises.
     let completed = unsafe { place("the place for the answer", completed) }?;
     let outcome = world.test(find(handle)?);
     // A handle that has an error has nothing left to count.
@@ -111,7 +110,8 @@ unsafe fn test(world: &World, handle: usize, completed: *mut c_int) -> Result {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn A1_Test_handle(handle: usize, completed: *mut c_int) -> c_int {
-    // SAFETY: the module's invariant.
+    // SAFETY: `a1.h` requires that `completed` is null or points to a variable that the call may
+    // write.
     call("A1_Test_handle", |world| unsafe { test(world, handle, completed) })
 }
 
@@ -121,7 +121,7 @@ unsafe extern "C" fn A1_Test_handle_list(
     handles: *mut usize,
     completed: *mut *mut c_int,
 ) -> c_int {
-    // SAFETY: the module's invariant.
+    // SAFETY: `a1.h` requires two arrays of `len` entries, and each answer's place to be writable.
     call("A1_Test_handle_list", |world| unsafe {
         let len = count("the count", len)?;
         let answers = list("the list of answers", completed, len)?;

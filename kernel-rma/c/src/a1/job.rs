@@ -1,6 +1,4 @@
 //! The start and the end, ranks, and time.
-//!
-//! Invariant: a message is null or a C string.
 #![expect(unsafe_code, reason = "exports C functions")]
 
 use alloc::string::String;
@@ -67,7 +65,7 @@ extern "C" fn A1_Finalize() -> c_int {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn A1_Abort(code: c_int, message: *const c_char) -> ! {
-    // SAFETY: the module's invariant.
+    // SAFETY: `a1.h` requires a message that is not null to be a C string.
     let message = if message.is_null() { c"" } else { unsafe { CStr::from_ptr(message) } };
     let message = String::from_utf8_lossy(message.to_bytes());
     runtime::abort_with(code, "A1_Abort", format_args!("code {code}: {}", message.trim_end()))

@@ -1,6 +1,4 @@
 //! Segments: memory of the symmetric pool. All memory is open to the job, so none is registered.
-//!
-//! Invariant: a pointer that is not null is valid for what the header says of it.
 #![expect(unsafe_code, reason = "exports C functions")]
 
 use core::ffi::{c_int, c_void};
@@ -15,7 +13,8 @@ const CACHE_LINE: usize = 64;
 #[unsafe(no_mangle)]
 unsafe extern "C" fn A1_Alloc_segment(pointer: *mut *mut c_void, bytes: c_int) -> c_int {
     call("A1_Alloc_segment", |_| {
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires that `pointer` is null or points to a variable that the call may
+        // write.
         let pointer = unsafe { place("the place for the pointer", pointer) }?;
         let block = heap::allocate(Pool::Symmetric, count("the size", bytes)?, CACHE_LINE)?;
         *pointer = block.as_ptr().cast();
@@ -34,7 +33,7 @@ unsafe extern "C" fn A1_Free_segment(pointer: *mut c_void) -> c_int {
 unsafe extern "C" fn A1_Exchange_segments(group: *const CGroup, pointers: *mut usize) -> c_int {
     call("A1_Exchange_segments", |world| {
         let mut pointers = array("the array of pointers", pointers, world.nodes() as usize)?;
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires an entry for each rank, and `array` has refused null.
         Ok(job::group(group)?.allgather_in_place(unsafe { pointers.as_mut() })?)
     })
 }

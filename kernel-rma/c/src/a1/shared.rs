@@ -1,7 +1,4 @@
 //! Counters and mutexes, in memory that peers can map.
-//!
-//! Invariant: a pointer that is not null is valid for what the header says of it, and no thread uses
-//! a counter or a mutex while another destroys it.
 #![expect(unsafe_code, reason = "exports C functions")]
 
 use core::ffi::{c_int, c_long};
@@ -49,7 +46,7 @@ fn release<T>(cells: &'static mut [T]) -> Result {
 }
 
 fn destroy(handle: usize) -> Result {
-    // SAFETY: the module's invariant.
+    // SAFETY: a program does not use a counter or mutex on one thread while another destroys it.
     match unsafe { OBJECTS.remove(handle) }.ok_or(ErrorKind::StaleHandle)? {
         Object::Counter(mut counters) => release(counters.free()?.leak()),
         Object::Mutexes(mut mutexes) => release(mutexes.free()?.leak()),
@@ -71,7 +68,8 @@ fn home(world: &World) -> Rank {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn A1_Create_counter(group: *const CGroup, result: *mut usize) -> c_int {
     call("A1_Create_counter", |_| {
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires that `result` is null or points to a variable that the call may
+        // write.
         let (group, result) =
             (job::group(group)?, unsafe { place("the place for the counter", result) }?);
         *result = create(1, |cells| {
@@ -84,7 +82,8 @@ unsafe extern "C" fn A1_Create_counter(group: *const CGroup, result: *mut usize)
 #[unsafe(no_mangle)]
 unsafe extern "C" fn A1_Destroy_counter(group: *const CGroup, handle: *mut usize) -> c_int {
     call("A1_Destroy_counter", |_| {
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires that `handle` is null or points to a variable that the call may
+        // write.
         let handle = unsafe { place("the pointer to the counter", handle) }?;
         job::group(group).and(counter(*handle))?;
         destroy(core::mem::take(handle))
@@ -95,7 +94,8 @@ unsafe extern "C" fn A1_Destroy_counter(group: *const CGroup, handle: *mut usize
 #[allow(clippy::useless_conversion, reason = "the width of `long` depends on the target")]
 unsafe extern "C" fn A1_Incr_counter(handle: usize, amount: c_long, old: *mut c_long) -> c_int {
     call("A1_Incr_counter", |world| {
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires that `old` is null or points to a variable that the call may
+        // write.
         let old = unsafe { place("the place for the old value", old) }?;
         *old = counter(handle)?.fetch_add(home(world), 0, amount.into())? as c_long;
         Ok(())
@@ -147,7 +147,8 @@ unsafe extern "C" fn A1_Trylock_mutex(
     acquired: *mut c_int,
 ) -> c_int {
     call("A1_Trylock_mutex", |world| {
-        // SAFETY: the module's invariant.
+        // SAFETY: `a1.h` requires that `acquired` is null or points to a variable that the call may
+        // write.
         let acquired = unsafe { place("the place for the answer", acquired) }?;
         *acquired =
             mutexes(group)?.try_lock(rank(world, peer)?, count("the mutex", mutex)?)?.into();

@@ -1,8 +1,5 @@
 //! Turns a verb and a shape into operations of the core. Every argument is checked before the first
 //! of them starts.
-//!
-//! Invariant: the program's local addresses stay valid until their handle is complete, and its
-//! arrays of counts, strides and pointers during the call.
 #![expect(unsafe_code, reason = "names the C program's memory")]
 
 use core::ffi::{c_int, c_void};
@@ -52,7 +49,8 @@ pub(super) enum Shape {
 ///
 /// # Safety
 ///
-/// The module's invariant holds for the pointers in `verb` and `shape`.
+/// The scale and the arrays of counts, strides and pointers are null or valid during the call, and
+/// the local memory that they describe is valid until the operations are over.
 pub(super) unsafe fn transfer(
     name: &str,
     ending: Ending,
@@ -60,7 +58,8 @@ pub(super) unsafe fn transfer(
     peer: c_int,
     shape: Shape,
 ) -> c_int {
-    // SAFETY: the caller's word.
+    // SAFETY: the arrays have as many entries as the counts beside them say, and the local memory
+    // lasts until the operations are over, as the caller promises.
     ending.call(name, |world, handle| unsafe {
         let (peer, get) = (arguments::rank(world, peer)?, matches!(verb, Verb::Get));
         let transfer = Transfer { world, handle, peer, get, reduction: reduction(verb)? };
@@ -85,13 +84,13 @@ pub(super) unsafe fn transfer(
 
 /// # Safety
 ///
-/// The module's invariant holds for a scale.
+/// A scale is null, or points to one element of its type.
 unsafe fn reduction(verb: Verb) -> Result<Option<Reduction>> {
     let (op, ty) = match verb {
         Verb::Put | Verb::Get => return Ok(None),
         Verb::Accumulate(ty, scale) => {
             let ty = element(ty)?;
-            // SAFETY: the caller's word.
+            // SAFETY: the scale is null or one element of this type, as the caller promises.
             let scale =
                 Scale::from_bytes(ty, unsafe { list("the scale", scale.cast(), ty.size()) }?);
             (Op::ScaledSum(scale.ok_or(ErrorKind::SizeMismatch)?), ty)
@@ -106,14 +105,14 @@ unsafe fn reduction(verb: Verb) -> Result<Option<Reduction>> {
 
 /// # Safety
 ///
-/// The module's invariant holds for `lists`.
+/// The two arrays of each list are null, or have as many pointers as the list says.
 unsafe fn each_piece(
     lists: &[Pieces],
     mut visit: impl FnMut([*mut u8; 2], c_int) -> Result,
 ) -> Result {
     lists.iter().try_for_each(|pieces| {
         let len = count("a list's length", pieces.len)?;
-        // SAFETY: the caller's word.
+        // SAFETY: each of a list's two arrays has `len` pointers, as the caller promises.
         let pointers = |array| unsafe { list("an array of pointers", array, len) };
         let mut pairs = pointers(pieces.sources)?.iter().zip(pointers(pieces.dests)?);
         pairs.try_for_each(|(&source, &dest)| visit([source, dest], pieces.size))
@@ -145,7 +144,8 @@ impl Transfer {
 
     /// # Safety
     ///
-    /// The module's invariant holds for the local one of `starts`.
+    /// The local blocks that `starts`, `counts` and `strides` describe are valid until the handle is
+    /// complete.
     unsafe fn strided(
         &self,
         counts: &[c_int],
@@ -162,7 +162,7 @@ impl Transfer {
                 let offset =
                     |side: usize| index.wrapping_mul(strides[side][inner.len() - 1] as isize);
                 let starts = [0, 1].map(|side| starts[side].wrapping_offset(offset(side)));
-                // SAFETY: the caller's word.
+                // SAFETY: these blocks are some of those that the caller vouches for.
                 unsafe { self.strided(inner, starts, strides) }
             });
         }
@@ -173,7 +173,7 @@ impl Transfer {
             };
             Layout::grid(counts[0] as u64, [level(0), level(1)])
         });
-        // SAFETY: the caller's word.
+        // SAFETY: the layouts describe the blocks that the caller vouches for.
         unsafe { self.start(starts, from?, to?) }
     }
 
@@ -188,11 +188,11 @@ impl Transfer {
     ) -> Result {
         let far = |address: *mut u8| space::remote(self.peer, address.addr());
         let (operation, notify) = if self.get {
-            // SAFETY: the caller's word.
+            // SAFETY: `dest` is writable in this layout until the handle is complete.
             let sink = unsafe { Sink::<u8>::from_raw(dest, to) }?;
             (Operation::get(sink, (far(source)?, from)), Notify::remote(self.handle))
         } else {
-            // SAFETY: the caller's word.
+            // SAFETY: `source` is readable in this layout until the handle is complete.
             let source = unsafe { Source::<u8>::from_raw(source, from) }?;
             let operation = match self.reduction {
                 Some(how) => Operation::accumulate(source, (far(dest)?, to), how),

@@ -51,13 +51,15 @@ impl<T> Pointer<T> {
 
     #[inline]
     pub(super) fn read(self, what: &str) -> Result<T> {
-        // SAFETY: the module's invariant.
+        // SAFETY: it is not null, and the program passes a pointer to an element that lasts for the
+        // call.
         self.get(what).map(|place| unsafe { place.read_unaligned() })
     }
 
     #[inline]
     pub(super) fn write(self, value: T, what: &str) -> Result {
-        // SAFETY: the module's invariant.
+        // SAFETY: it is not null, and the program passes a pointer to an element that the call may
+        // write.
         self.get(what).map(|place| unsafe { place.write_unaligned(value) })
     }
 
@@ -71,20 +73,21 @@ impl<T> Pointer<T> {
 
     #[inline]
     pub(super) fn slice<'a>(self, len: usize, what: &str) -> Result<&'a [T]> {
-        // SAFETY: the module's invariant.
+        // SAFETY: `array` has checked null and alignment, and the program passes as many elements
+        // as the call's other arguments say.
         self.array(len, what).map(|array| unsafe { array.as_ref() })
     }
 
     #[inline]
     pub(super) fn slice_mut<'a>(self, len: usize, what: &str) -> Result<&'a mut [T]> {
-        // SAFETY: the module's invariant, and a call's output is apart from its other arguments.
+        // SAFETY: as for `slice`, and a call's output does not overlap its other arguments.
         self.array(len, what).map(|mut array| unsafe { array.as_mut() })
     }
 }
 
 impl Pointer<c_char> {
     pub(super) fn text<'a>(self, what: &str) -> Result<&'a CStr> {
-        // SAFETY: the module's invariant: the string ends.
+        // SAFETY: it is not null, and the program passes a string that ends with a zero byte.
         self.get(what).map(|start| unsafe { CStr::from_ptr(start.as_ptr()) })
     }
 }

@@ -130,7 +130,7 @@ impl Team {
     /// Makes the handle stale. The team lasts as long as memory that was allocated on it.
     pub(super) fn withdraw(handle: TeamHandle) {
         let looking = LOOKING.lock();
-        // SAFETY: the module's invariant.
+        // SAFETY: a reference into the table lasts only while `LOOKING` is held, as it is here.
         let team = unsafe { TEAMS.remove(handle) };
         drop((looking, team));
     }
