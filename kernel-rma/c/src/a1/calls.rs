@@ -10,27 +10,27 @@ use kernel_rma::{ErrorKind, Progress};
 
 use super::arguments::{count, element, list, rank, span};
 use super::failure::{Failure, call};
-use super::handle::Ending;
+use super::handle::Completion;
 use super::job::{self, CGroup};
-use super::transfer::{Pieces, Shape, Verb, transfer};
+use super::transfer::{Opcode, Pieces, Shape, transfer};
 use crate::runtime::space;
 
-/// Makes the blocking and the non-blocking call of a verb in each shape.
+/// Makes the blocking and the non-blocking call of an opcode in each shape.
 macro_rules! transfers {
-    ($verb:expr, $extra:tt, $row:tt, $strided:tt, $lists:tt) => {
-        transfers!($row: $verb, $extra, (source: *mut u8, dest: *mut u8, bytes: c_int) => {
-            Shape::Row([source, dest], bytes)
+    ($opcode:expr, $extra:tt, $contiguous:tt, $strided:tt, $lists:tt) => {
+        transfers!($contiguous: $opcode, $extra, (source: *mut u8, dest: *mut u8, bytes: c_int) => {
+            Shape::Contiguous([source, dest], bytes)
         });
-        transfers!($strided: $verb, $extra, (
+        transfers!($strided: $opcode, $extra, (
             levels: c_int, counts: *mut c_int,
             source: *mut u8, from: *mut c_int, dest: *mut u8, to: *mut c_int
         ) => { Shape::Strided { levels, counts, starts: [source, dest], strides: [from, to] } });
-        transfers!($lists: $verb, $extra, (lists: *mut Pieces, len: c_int) => {
+        transfers!($lists: $opcode, $extra, (lists: *mut Pieces, len: c_int) => {
             Shape::Lists(lists, len)
         });
     };
     (
-        [$blocking:ident, $nonblocking:ident]: $verb:expr, ($($extra:ident: $extra_type:ty),*),
+        [$blocking:ident, $nonblocking:ident]: $opcode:expr, ($($extra:ident: $extra_type:ty),*),
         ($($argument:ident: $type:ty),*) => $shape:block
     ) => {
         #[unsafe(no_mangle)]
@@ -38,7 +38,7 @@ macro_rules! transfers {
             peer: c_int, $($argument: $type,)* $($extra: $extra_type,)*
         ) -> c_int {
             // SAFETY: `a1.h` requires valid arrays and local memory until this call returns.
-            unsafe { transfer(stringify!($blocking), Ending::Blocking, $verb, peer, $shape) }
+            unsafe { transfer(stringify!($blocking), Completion::Blocking, $opcode, peer, $shape) }
         }
 
         #[unsafe(no_mangle)]
@@ -47,15 +47,15 @@ macro_rules! transfers {
         ) -> c_int {
             // SAFETY: `a1.h` requires valid arrays during the call, and local memory until the
             // handle is complete.
-            unsafe { transfer(stringify!($nonblocking), Ending::On(handle), $verb, peer, $shape) }
+            unsafe { transfer(stringify!($nonblocking), Completion::On(handle), $opcode, peer, $shape) }
         }
     };
 }
 
-transfers! { Verb::Put, (), [A1_Put, A1_NbPut], [A1_PutS, A1_NbPutS], [A1_PutV, A1_NbPutV] }
-transfers! { Verb::Get, (), [A1_Get, A1_NbGet], [A1_GetS, A1_NbGetS], [A1_GetV, A1_NbGetV] }
+transfers! { Opcode::Put, (), [A1_Put, A1_NbPut], [A1_PutS, A1_NbPutS], [A1_PutV, A1_NbPutV] }
+transfers! { Opcode::Get, (), [A1_Get, A1_NbGet], [A1_GetS, A1_NbGetS], [A1_GetV, A1_NbGetV] }
 transfers! {
-    Verb::Accumulate(ty, scale), (ty: c_int, scale: *mut c_void),
+    Opcode::Accumulate(ty, scale), (ty: c_int, scale: *mut c_void),
     [A1_PutAcc, A1_NbPutAcc], [A1_PutAccS, A1_NbPutAccS], [A1_PutAccV, A1_NbPutAccV]
 }
 
@@ -67,9 +67,9 @@ unsafe extern "C" fn A1_PutModV(
     op: c_int,
     ty: c_int,
 ) -> c_int {
-    let (verb, shape) = (Verb::Modify(op, ty), Shape::Lists(lists, len));
+    let (opcode, shape) = (Opcode::Modify(op, ty), Shape::Lists(lists, len));
     // SAFETY: `a1.h` requires valid lists and local memory until this call returns.
-    unsafe { transfer("A1_PutModV", Ending::Blocking, verb, peer, shape) }
+    unsafe { transfer("A1_PutModV", Completion::Blocking, opcode, peer, shape) }
 }
 
 #[unsafe(no_mangle)]
@@ -106,8 +106,8 @@ unsafe extern "C" fn A1_Rmw(
     })
 }
 
-fn flush(name: &str, ending: Ending, peer: c_int) -> c_int {
-    ending.call(name, |world, handle| {
+fn flush(name: &str, completion: Completion, peer: c_int) -> c_int {
+    completion.call(name, |world, handle| {
         let peer = rank(world, peer)?;
         Ok(world.context().retry(|port| port.start_fence(peer, handle))?)
     })
@@ -115,16 +115,16 @@ fn flush(name: &str, ending: Ending, peer: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_Flush(peer: c_int) -> c_int {
-    flush("A1_Flush", Ending::Blocking, peer)
+    flush("A1_Flush", Completion::Blocking, peer)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_NbFlush(peer: c_int, handle: usize) -> c_int {
-    flush("A1_NbFlush", Ending::On(handle), peer)
+    flush("A1_NbFlush", Completion::On(handle), peer)
 }
 
-fn flush_group(name: &str, ending: Ending, group: *const CGroup) -> c_int {
-    ending.call(name, |world, handle| {
+fn flush_group(name: &str, completion: Completion, group: *const CGroup) -> c_int {
+    completion.call(name, |world, handle| {
         job::group(group)?;
         Ok(world.context().retry(|port| port.start_fence_all(handle))?)
     })
@@ -132,10 +132,10 @@ fn flush_group(name: &str, ending: Ending, group: *const CGroup) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_Flush_group(group: *const CGroup) -> c_int {
-    flush_group("A1_Flush_group", Ending::Blocking, group)
+    flush_group("A1_Flush_group", Completion::Blocking, group)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_NbFlush_group(group: *const CGroup, handle: usize) -> c_int {
-    flush_group("A1_NbFlush_group", Ending::On(handle), group)
+    flush_group("A1_NbFlush_group", Completion::On(handle), group)
 }

@@ -9,12 +9,12 @@ use kernel_rma::collective::Call;
 use kernel_rma::reduce::{Reduction, Type};
 
 use super::arguments::{array, count, element, operation, rank, span};
-use super::handle::Ending;
+use super::handle::Completion;
 use super::job::{self, CGroup};
 
 /// With `flush`, even the non-blocking form waits for this rank's own operations before it enters.
-fn barrier(name: &str, ending: Ending, group: *const CGroup, flush: bool) -> c_int {
-    ending.call(name, |world, handle| {
+fn barrier(name: &str, completion: Completion, group: *const CGroup, flush: bool) -> c_int {
+    completion.call(name, |world, handle| {
         let group = job::group(group)?;
         let flushed = if flush { world.flush_all() } else { Ok(()) };
         Ok(flushed.and(group.start_barrier(handle))?)
@@ -23,40 +23,40 @@ fn barrier(name: &str, ending: Ending, group: *const CGroup, flush: bool) -> c_i
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_Barrier_group(group: *const CGroup) -> c_int {
-    barrier("A1_Barrier_group", Ending::Blocking, group, false)
+    barrier("A1_Barrier_group", Completion::Blocking, group, false)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_NbBarrier_group(group: *const CGroup, handle: usize) -> c_int {
-    barrier("A1_NbBarrier_group", Ending::On(handle), group, false)
+    barrier("A1_NbBarrier_group", Completion::On(handle), group, false)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_Sync_group(group: *const CGroup) -> c_int {
-    barrier("A1_Sync_group", Ending::Blocking, group, true)
+    barrier("A1_Sync_group", Completion::Blocking, group, true)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_NbSync_group(group: *const CGroup, handle: usize) -> c_int {
-    barrier("A1_NbSync_group", Ending::On(handle), group, true)
+    barrier("A1_NbSync_group", Completion::On(handle), group, true)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_AllFence() -> c_int {
-    barrier("A1_AllFence", Ending::Blocking, ptr::null(), true)
+    barrier("A1_AllFence", Completion::Blocking, ptr::null(), true)
 }
 
 /// # Safety
 ///
 /// `buffer` is null, or has `bytes` until the operation is over.
 unsafe fn broadcast(
-    (name, ending): (&str, Ending),
+    (name, completion): (&str, Completion),
     group: *const CGroup,
     root: c_int,
     bytes: c_int,
     buffer: *mut c_void,
 ) -> c_int {
-    ending.call(name, |world, handle| {
+    completion.call(name, |world, handle| {
         // SAFETY: the buffer has `bytes` until the operation is over, as the caller promises.
         let data = unsafe { span("the buffer", buffer, count("the size", bytes)?) }?;
         Ok(job::group(group)?.start_broadcast(rank(world, root)?, data, handle)?)
@@ -71,7 +71,7 @@ unsafe extern "C" fn A1_Bcast_group(
     buffer: *mut c_void,
 ) -> c_int {
     // SAFETY: `a1.h` requires a buffer of `bytes` until this call returns.
-    unsafe { broadcast(("A1_Bcast_group", Ending::Blocking), group, root, bytes, buffer) }
+    unsafe { broadcast(("A1_Bcast_group", Completion::Blocking), group, root, bytes, buffer) }
 }
 
 #[unsafe(no_mangle)]
@@ -83,19 +83,19 @@ unsafe extern "C" fn A1_NbBcast_group(
     handle: usize,
 ) -> c_int {
     // SAFETY: `a1.h` requires a buffer of `bytes` until the handle is complete.
-    unsafe { broadcast(("A1_NbBcast_group", Ending::On(handle)), group, root, bytes, buffer) }
+    unsafe { broadcast(("A1_NbBcast_group", Completion::On(handle)), group, root, bytes, buffer) }
 }
 
 /// # Safety
 ///
 /// `input` and `output` are each null, or have `len` elements until the operation is over.
 unsafe fn allreduce(
-    (name, ending): (&str, Ending),
+    (name, completion): (&str, Completion),
     group: *const CGroup,
     [len, op, ty]: [c_int; 3],
     [input, output]: [*mut c_void; 2],
 ) -> c_int {
-    ending.call(name, |_, handle| {
+    completion.call(name, |_, handle| {
         let (group, (op, absolute), ty) = (job::group(group)?, operation(op)?, element(ty)?);
         let bytes = count("the count", len)?.checked_mul(ty.size()).ok_or(ErrorKind::Overflow)?;
         let call = Call::Allreduce(Reduction::new(op, ty)?);
@@ -137,7 +137,7 @@ unsafe extern "C" fn A1_Allreduce_group(
     input: *mut c_void,
     output: *mut c_void,
 ) -> c_int {
-    let call = ("A1_Allreduce_group", Ending::Blocking);
+    let call = ("A1_Allreduce_group", Completion::Blocking);
     // SAFETY: `a1.h` requires both buffers to hold `len` elements until this call returns.
     unsafe { allreduce(call, group, [len, op, ty], [input, output]) }
 }
@@ -152,7 +152,7 @@ unsafe extern "C" fn A1_NbAllreduce_group(
     output: *mut c_void,
     handle: usize,
 ) -> c_int {
-    let call = ("A1_NbAllreduce_group", Ending::On(handle));
+    let call = ("A1_NbAllreduce_group", Completion::On(handle));
     // SAFETY: `a1.h` requires both buffers to hold `len` elements until the handle is complete.
     unsafe { allreduce(call, group, [len, op, ty], [input, output]) }
 }

@@ -17,16 +17,16 @@ fn find(handle: usize) -> Result<Handle> {
     HANDLES.get(handle).copied().ok_or(STALE)
 }
 
-/// How a call ends.
+/// When a call returns.
 #[derive(Clone, Copy)]
-pub(super) enum Ending {
+pub(super) enum Completion {
     /// When what it has started is over.
     Blocking,
     /// At once, with this `A1_handle_t` counting what it has started.
     On(usize),
 }
 
-impl Ending {
+impl Completion {
     /// Runs the body of a call, which starts operations on the handle that it is given.
     #[inline]
     pub(super) fn call(

@@ -1,4 +1,4 @@
-//! Turns a verb and a shape into operations of the core. Every argument is checked before the first
+//! Turns an opcode and a shape into operations of the core. Every argument is checked before the first
 //! of them starts.
 #![expect(unsafe_code, reason = "names the C program's memory")]
 
@@ -11,7 +11,7 @@ use kernel_rma::{ErrorKind, Handle, Notify, Rank};
 
 use super::arguments::{self, count, element, list};
 use super::failure::{Failure, Result};
-use super::handle::Ending;
+use super::handle::Completion;
 use crate::runtime::{World, space};
 
 /// How many levels one operation takes. Any further ones are loops here.
@@ -19,7 +19,7 @@ const INNER_LEVELS: usize = 2;
 const MAX_LEVELS: usize = 32;
 
 #[derive(Clone, Copy)]
-pub(super) enum Verb {
+pub(super) enum Opcode {
     Put,
     Get,
     /// With an `A1_datatype_t` and a scale.
@@ -40,7 +40,7 @@ pub(super) struct Pieces {
 /// Pairs are of the source and the destination.
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
-    Row([*mut u8; 2], c_int),
+    Contiguous([*mut u8; 2], c_int),
     Strided { levels: c_int, counts: *mut c_int, starts: [*mut u8; 2], strides: [*mut c_int; 2] },
     Lists(*mut Pieces, c_int),
 }
@@ -53,18 +53,18 @@ pub(super) enum Shape {
 /// the local memory that they describe is valid until the operations are over.
 pub(super) unsafe fn transfer(
     name: &str,
-    ending: Ending,
-    verb: Verb,
+    completion: Completion,
+    opcode: Opcode,
     peer: c_int,
     shape: Shape,
 ) -> c_int {
     // SAFETY: the arrays have as many entries as the counts beside them say, and the local memory
     // lasts until the operations are over, as the caller promises.
-    ending.call(name, |world, handle| unsafe {
-        let (peer, get) = (arguments::rank(world, peer)?, matches!(verb, Verb::Get));
-        let transfer = Transfer { world, handle, peer, get, reduction: reduction(verb)? };
+    completion.call(name, |world, handle| unsafe {
+        let (peer, get) = (arguments::rank(world, peer)?, matches!(opcode, Opcode::Get));
+        let transfer = Transfer { world, handle, peer, get, reduction: reduction(opcode)? };
         match shape {
-            Shape::Row(starts, bytes) => transfer.strided(&[bytes], starts, [&[]; 2]),
+            Shape::Contiguous(starts, bytes) => transfer.strided(&[bytes], starts, [&[]; 2]),
             Shape::Strided { levels, counts, starts, strides: [from, to] } => {
                 let wrong = Failure::Invalid("the number of levels", levels);
                 let levels =
@@ -85,17 +85,17 @@ pub(super) unsafe fn transfer(
 /// # Safety
 ///
 /// A scale is null, or points to one element of its type.
-unsafe fn reduction(verb: Verb) -> Result<Option<Reduction>> {
-    let (op, ty) = match verb {
-        Verb::Put | Verb::Get => return Ok(None),
-        Verb::Accumulate(ty, scale) => {
+unsafe fn reduction(opcode: Opcode) -> Result<Option<Reduction>> {
+    let (op, ty) = match opcode {
+        Opcode::Put | Opcode::Get => return Ok(None),
+        Opcode::Accumulate(ty, scale) => {
             let ty = element(ty)?;
             // SAFETY: the scale is null or one element of this type, as the caller promises.
             let scale =
                 Scale::from_bytes(ty, unsafe { list("the scale", scale.cast(), ty.size()) }?);
             (Op::ScaledSum(scale.ok_or(ErrorKind::SizeMismatch)?), ty)
         }
-        Verb::Modify(code, ty) => match arguments::operation(code)? {
+        Opcode::Modify(code, ty) => match arguments::operation(code)? {
             (op, false) => (op, element(ty)?),
             (_, true) => return Err(Failure::Invalid("the operation", code)),
         },
@@ -186,17 +186,17 @@ impl Transfer {
         from: Layout<'static>,
         to: Layout<'static>,
     ) -> Result {
-        let far = |address: *mut u8| space::remote(self.peer, address.addr());
+        let remote = |address: *mut u8| space::remote(self.peer, address.addr());
         let (operation, notify) = if self.get {
             // SAFETY: `dest` is writable in this layout until the handle is complete.
             let sink = unsafe { Sink::<u8>::from_raw(dest, to) }?;
-            (Operation::get(sink, (far(source)?, from)), Notify::remote(self.handle))
+            (Operation::get(sink, (remote(source)?, from)), Notify::remote(self.handle))
         } else {
             // SAFETY: `source` is readable in this layout until the handle is complete.
             let source = unsafe { Source::<u8>::from_raw(source, from) }?;
             let operation = match self.reduction {
-                Some(how) => Operation::accumulate(source, (far(dest)?, to), how),
-                None => Operation::put(source, (far(dest)?, to)),
+                Some(how) => Operation::accumulate(source, (remote(dest)?, to), how),
+                None => Operation::put(source, (remote(dest)?, to)),
             };
             (operation, Notify::local(self.handle))
         };
