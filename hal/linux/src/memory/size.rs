@@ -20,9 +20,10 @@ pub(crate) fn largest_plan(topology: Topology, arenas: u32, wanted: usize) -> Pl
     let top = if under_valgrind() { usize::MAX } else { (&raw const arenas).addr() };
     let addresses = (top / 8).next_power_of_two().min(ALL_ARENAS);
     let budget = addresses.min(Files::most_bytes());
-    let mut plan = Plan::new(topology, wanted.min(budget).next_power_of_two()).arenas(arenas);
+    let mut plan = Plan::new(topology, wanted.min(budget / arenas as usize)).arenas(arenas);
+    // The nodes' records and the space between arenas take some of the budget too.
     while plan.bytes().is_none_or(|bytes| bytes > budget) && plan.arena_bytes > page() {
-        plan.arena_bytes /= 2;
+        plan.arena_bytes -= plan.arena_bytes / 64;
     }
     plan
 }
