@@ -85,6 +85,52 @@ fn offsets_past_4_gib_work_and_untouched_memory_costs_nothing() {
 }
 
 #[test]
+fn the_pages_of_dropped_buffers_go_back_to_the_system() {
+    launch("1", Settings::new(), |node| {
+        let resident =
+            || status("RssShmem:").trim_end_matches(" kB").parse::<usize>().unwrap() >> 10;
+        for (count, len) in [(1, 96 << 20), (96, 1 << 20)] {
+            let buffers: Vec<_> =
+                (0..count).map(|_| node.arena().buffer::<u8>(len).unwrap()).collect();
+            assert!(resident() >= 90);
+            drop(buffers);
+            assert!(resident() <= 36, "{} MiB", resident());
+        }
+    });
+}
+
+/// The limits hold for the launcher too, so a shell sets them and starts this test again.
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn ranks_map_one_another_on_demand_under_resource_limits() {
+    if !is_child() && env::var_os("LIMITED").is_none() {
+        let test = this_test();
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-ec", "ulimit -v 4000000; ulimit -f 100000; exec \"$@\"", "sh"])
+            .env("LIMITED", "1");
+        let text = text(&shell.arg(test.get_program()).args(test.get_args()).output().unwrap());
+        return assert!(text.contains("1 passed"), "{text}");
+    }
+    launch("2", Settings::new(), |node| {
+        assert!(node.view().is_on_demand());
+        for check in checks() {
+            check.run(node).unwrap_or_else(|failure| panic!("{}: {failure}", check.name()));
+        }
+        // It is longer than a file may be.
+        let (key, len, me) = (Key::new(0, 0, 1), 300 << 20, node.rank().0);
+        let memory = allocate(node, len);
+        let mut port = Port::open(node, Options::new());
+        port.register(key, memory);
+        port.meet();
+        let old = port.queue.direct(Rank(1 - me), key, |m| replace(m.memory, len - 1, 7));
+        assert_eq!(old, Ok(Some(0)));
+        port.meet();
+        assert_eq!(replace(memory, len - 1, 0), 7);
+    });
+}
+
+#[test]
 fn the_launcher_counts_the_packets_and_bytes_of_every_job() {
     let job = launch("2", Settings::new(), |node| {
         for _ in 0..2 {

@@ -40,6 +40,8 @@ pub(super) struct Returns {
     pub(super) bytes: AtomicUsize,
     /// [`Arena::reclaim`], which a kernel that takes no buffer does not link.
     pub(super) reclaim: fn(&mut Arena, &Returns),
+    #[cfg(target_os = "linux")]
+    discard: Option<super::Discard>,
 }
 
 /// Elements that are either a `&'static mut [T]`, or come from [`Arena::buffer`] and go back to that
@@ -108,7 +110,14 @@ impl Arena {
 
     fn open_returns(&mut self) -> Result<&'static Returns, OutOfMemory> {
         let [stack, holes] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
-        let returns = Returns { stack, holes, bytes: AtomicUsize::new(0), reclaim: Self::reclaim };
+        let returns = Returns {
+            stack,
+            holes,
+            bytes: AtomicUsize::new(0),
+            reclaim: Self::reclaim,
+            #[cfg(target_os = "linux")]
+            discard: self.discard,
+        };
         let returns = &*self.place(returns)?;
         self.returns = Some(returns);
         Ok(returns)
@@ -166,7 +175,12 @@ impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         let Some((returns, len)) = self.block else { return };
         let hole = self.elements.as_ptr().cast::<Hole>();
-        returns.bytes.fetch_add(len, Relaxed);
+        let _waiting = returns.bytes.fetch_add(len, Relaxed) + len;
+        #[cfg(target_os = "linux")]
+        if let Some(discard) = returns.discard.filter(|_| _waiting > 32 << 20) {
+            // SAFETY: the block has `len` bytes, and is ours alone until it is pushed.
+            discard(unsafe { core::slice::from_raw_parts_mut(hole.cast(), len) });
+        }
         // Release: pairs with the swap in `reclaim`.
         let _always = returns.stack.fetch_update(Release, Relaxed, |next| {
             // SAFETY: the block is at least one aligned line, and ours until the update succeeds.

@@ -33,6 +33,10 @@ impl fmt::Display for OutOfMemory {
 
 impl core::error::Error for OutOfMemory {}
 
+/// May set any of the bytes to zero, to free the pages under them.
+#[cfg(target_os = "linux")]
+type Discard = fn(&mut [MaybeUninit<u8>]);
+
 /// Memory that is handed out once and for good, so that forgetting a buffer which a device still
 /// uses only leaks it. Values in it are never dropped. Only a [`Buffer`] comes back.
 #[derive(Debug)]
@@ -41,6 +45,8 @@ pub struct Arena {
     left: usize,
     /// Set once a buffer has been taken.
     returns: Option<&'static Returns>,
+    #[cfg(target_os = "linux")]
+    discard: Option<Discard>,
 }
 
 // SAFETY: an arena owns untyped bytes, as a `&'static mut [u8]` does.
@@ -51,7 +57,13 @@ unsafe impl Sync for Arena {}
 impl Arena {
     /// An arena over `memory`.
     pub fn new(memory: &'static mut [MaybeUninit<u8>]) -> Self {
-        Self { left: memory.len(), next: NonNull::from(memory).cast(), returns: None }
+        Self {
+            left: memory.len(),
+            next: NonNull::from(memory).cast(),
+            returns: None,
+            #[cfg(target_os = "linux")]
+            discard: None,
+        }
     }
 
     /// How many bytes are left, with those of dropped buffers. Buffers in use may lie between them.
@@ -81,20 +93,11 @@ impl Arena {
         self.next.addr().get()..self.next.addr().get() + self.left
     }
 
-    /// As [`bytes`](Self::bytes), from the far end: where they lie does not depend on what the other
-    /// calls have taken.
-    pub fn bytes_at_end(
-        &mut self,
-        layout: Layout,
-    ) -> Result<&'static mut [MaybeUninit<u8>], OutOfMemory> {
-        let full = OutOfMemory { asked: layout.size() };
-        let latest = self.left.checked_sub(layout.size()).ok_or(full)?;
-        let gap = (self.next.addr().get() + latest) & (layout.align() - 1);
-        self.left = latest.checked_sub(gap).ok_or(full)?;
-        // SAFETY: the bytes were the last of what was left, which now ends before them.
-        Ok(unsafe {
-            core::slice::from_raw_parts_mut(self.next.add(self.left).cast().as_ptr(), layout.size())
-        })
+    /// Has `discard` give the pages of a dropped [`Buffer`] back to the system, whenever over 32 MiB
+    /// of them wait to be reused. Call it before the first buffer is taken.
+    #[cfg(target_os = "linux")]
+    pub fn set_discard(&mut self, discard: Discard) {
+        self.discard = Some(discard);
     }
 
     /// Makes the next bytes start at a multiple of `align`, rounded up to a power of two.
@@ -186,17 +189,5 @@ mod tests {
         let words = arena.slice(7, |i| i as u64).unwrap();
         assert!(words.as_ptr().is_aligned());
         assert_eq!((words[6], arena.remaining()), (6, 0));
-    }
-
-    #[test]
-    fn the_two_ends_meet_and_do_not_cross() {
-        static MEMORY: Storage<64> = Storage::new();
-        let mut arena = MEMORY.take().unwrap();
-        let start = arena.addresses().start;
-        let layout = Layout::from_size_align(20, 16).unwrap();
-        arena.place(1u8).unwrap();
-        assert_eq!(arena.bytes_at_end(layout).unwrap().as_ptr().addr(), start + 32);
-        assert!(arena.bytes_at_end(layout).is_err());
-        assert_eq!(arena.addresses(), start + 1..start + 32);
     }
 }

@@ -13,6 +13,7 @@ pub(crate) mod size;
 mod view;
 
 pub(crate) use files::{Files, Head};
+pub(crate) use view::discard_pages;
 pub use view::{ARENA_ADDRESS, View};
 
 const HUGE_PAGE: usize = 2 << 20;

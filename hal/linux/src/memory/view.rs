@@ -6,6 +6,7 @@
 #![expect(unsafe_code, reason = "maps and unmaps the segment")]
 
 use std::collections::BTreeMap;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -242,6 +243,17 @@ impl View {
 impl fmt::Debug for View {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("View").field("base", &self.base).finish_non_exhaustive()
+    }
+}
+
+/// Gives the whole pages among some bytes of an arena back to the system. They stay mapped.
+pub(crate) fn discard_pages(bytes: &mut [MaybeUninit<u8>]) {
+    let (page, bytes) = (size::page(), bytes.as_mut_ptr_range());
+    let start = bytes.start.map_addr(|start| start.next_multiple_of(page));
+    let len = bytes.end.addr().saturating_sub(start.addr()) / page * page;
+    if len != 0 {
+        // SAFETY: the pages lie in the borrowed bytes, and only their contents change.
+        unsafe { libc::madvise(start.cast(), len, libc::MADV_REMOVE) };
     }
 }
 
