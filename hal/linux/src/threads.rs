@@ -31,7 +31,7 @@ pub fn run_threads<T: Send>(
     let (files, barriers) = Job::new(topology, settings.arena_bytes(arena))?.run_here();
     let view = View::for_threads(files)?;
     let (segment, host) = (view.segment(), Linux::new(barriers, view));
-    host.set_crowded(true);
+    host.set_oversubscribed(true);
     let end = |rank: Rank, well: bool| {
         if !well {
             host.abandon();

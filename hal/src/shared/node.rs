@@ -2,15 +2,15 @@
 //!
 //! ```text
 //! sleeper                            waker
-//! reads `bell`, sets `watched`       writes what the sleeper waits for
-//! fences, looks once more            fences, reads `watched`
-//! sleeps while `bell` is unchanged   if set: clears it, changes `bell`, wakes
+//! reads `futex`, sets `watched`      writes what the sleeper waits for
+//! fences, polls once more            fences, reads `watched`
+//! sleeps while `futex` is unchanged  if set: clears it, changes `futex`, wakes
 //! ```
 
 use crate::atomic::{AtomicU32, fence};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::{Apart, Host};
+use super::{CachePadded, Host};
 use crate::{ContextSet, Instant, WaitNote};
 
 /// A 64-bit number with one writer. A reader that races with it may see half of a change.
@@ -43,7 +43,7 @@ impl Wide {
 
 /// What one context has sent.
 #[repr(C, align(64))]
-pub(super) struct Tally {
+pub(super) struct SendCounts {
     pub(super) packets: Wide,
     pub(super) bytes: Wide,
 }
@@ -76,7 +76,7 @@ impl Stage {
 #[repr(C)]
 pub(super) struct Signal {
     watched: AtomicU32,
-    bell: AtomicU32,
+    futex: AtomicU32,
     /// How many cores may be in the host's sleep.
     parked: AtomicU32,
 }
@@ -84,8 +84,8 @@ pub(super) struct Signal {
 impl Signal {
     /// Asks to be woken for `contexts`, fences, and gives the value to sleep on.
     pub(super) fn watch(&self, contexts: ContextSet) -> u32 {
-        // SeqCst: pairs with `ring`; if that clears our bits, it changes the bell after this load.
-        let seen = self.bell.load(SeqCst);
+        // SeqCst: pairs with `ring`; if that clears our bits, it changes the futex word after this load.
+        let seen = self.futex.load(SeqCst);
         self.watched.fetch_or(contexts.0, SeqCst);
         // SeqCst: pairs with the waker's fence, or with a sender's claim of a cell.
         fence(SeqCst);
@@ -94,7 +94,7 @@ impl Signal {
 
     pub(super) fn sleep(&self, host: &impl Host, seen: u32, deadline: Instant) {
         // SeqCst: pairs with `ring`, so that the cause of the wake is visible.
-        let woken = || self.bell.load(SeqCst) != seen;
+        let woken = || self.futex.load(SeqCst) != seen;
         if woken() {
             return host.relax();
         }
@@ -102,10 +102,10 @@ impl Signal {
         if woken() {
             return;
         }
-        // SeqCst: `ring` sees this core, or the look that follows sees the bell.
+        // SeqCst: `ring` sees this core, or the check that follows sees the futex word.
         self.parked.fetch_add(1, SeqCst);
         if !woken() {
-            host.sleep(&self.bell, seen, deadline);
+            host.sleep(&self.futex, seen, deadline);
         }
         // Relaxed: a count that is too high costs only a needless wake.
         self.parked.fetch_sub(1, Relaxed);
@@ -126,10 +126,10 @@ impl Signal {
     fn ring(&self, host: &impl Host, concerned: u32) {
         // SeqCst: pairs with `watch`. Every sleeper wakes, so every bit can go.
         if concerned != 0 && self.watched.swap(0, SeqCst) != 0 {
-            self.bell.fetch_add(1, SeqCst);
+            self.futex.fetch_add(1, SeqCst);
             // SeqCst: pairs with `sleep`.
             if self.parked.load(SeqCst) != 0 {
-                host.wake(&self.bell);
+                host.wake(&self.futex);
             }
         }
     }
@@ -138,8 +138,8 @@ impl Signal {
 /// One node's record. All zero is a node that has not started.
 #[repr(C)]
 pub(super) struct Node {
-    pub(super) signal: Apart<Signal>,
-    pub(super) lock: Apart<AtomicU32>,
+    pub(super) signal: CachePadded<Signal>,
+    pub(super) lock: CachePadded<AtomicU32>,
     stage: AtomicU32,
     /// Says whether a [`Member`](super::Member) has this rank, and whether one has the arena of
     /// the same number.
@@ -150,9 +150,9 @@ pub(super) struct Node {
     pub(super) shape: AtomicU32,
     /// Where the block of its last job lies in the segment.
     pub(super) block: Wide,
-    pub(super) tallies: [Tally; ContextSet::CAPACITY as usize],
+    pub(super) send_counts: [SendCounts; ContextSet::CAPACITY as usize],
     /// Its [`WaitNote`].
-    pub(super) note: Apart<[AtomicU32; WaitNote::WORDS]>,
+    pub(super) note: CachePadded<[AtomicU32; WaitNote::WORDS]>,
 }
 
 impl Node {
@@ -164,12 +164,12 @@ impl Node {
 
     /// Moves on to `stage`, unless the node is past it.
     pub(super) fn reach(&self, stage: Stage) {
-        // SeqCst: publishes the block to `stage`, and is ordered before a look at the region table.
+        // SeqCst: publishes the block to `stage`, and is ordered before a check of the region table.
         self.stage.fetch_max(stage.0, SeqCst);
     }
 
     /// Whether the node will never take another packet of `job`.
-    pub(super) fn is_deaf_to(&self, job: u32) -> bool {
+    pub(super) fn has_left(&self, job: u32) -> bool {
         // Relaxed: the flag guards no data, and the fences of a sleep order it.
         self.stage() > Stage::open(job) || self.retired.load(Relaxed) != 0
     }

@@ -26,13 +26,13 @@ fn modify<T: Element>(peer: &Peer, local: Pointer<T>, remote: usize, addend: Opt
         Some(direct) => direct.fetch_and_op(offset, op, operand)?,
         None => send(peer, part.remote.at(offset as u64).cast(), op, operand)?,
     };
-    fence::keep_serving();
+    fence::poll_sometimes();
     local.write(old, LOCAL)
 }
 
 #[inline(never)]
 fn send<T: Element>(peer: &Peer, at: Remote<T>, op: Op, operand: T) -> Result<T> {
-    peer.make_way(true)?;
+    peer.order_after_earlier(true)?;
     Ok(world()?.fetch_and_op(at, op, operand)?)
 }
 

@@ -9,27 +9,28 @@ use super::directory;
 use super::prelude::*;
 use super::request::Family;
 use super::transfer::When::{Later, Now};
-use super::transfer::{Transfer, Verb, scaled_sum};
+use super::transfer::{Opcode, Transfer, scaled_sum};
 
 type Bytes = Pointer<u8>;
 
 /// Moves `len` bytes, which are not none.
 #[inline(always)]
-fn row(transfer: Transfer<'_>, near: NonNull<u8>, far: Bytes, len: usize) -> Result {
-    let address = far.get("the remote address")?.addr().get();
+fn row(transfer: Transfer<'_>, local: NonNull<u8>, remote: Bytes, len: usize) -> Result {
+    let address = remote.get("the remote address")?.addr().get();
     let (part, offset) = directory::find(transfer.peer, address, len)?;
-    let near = near.as_ptr();
+    let local = local.as_ptr();
     match &part.direct {
-        Some(direct) => transfer.at_once(direct, near, offset, Strip::row(len)),
-        None => transfer.send(move |batch| batch.strip(part, near, offset, Strip::row(len))),
+        Some(direct) => transfer.directly(direct, local, offset, Strip::row(len)),
+        None => transfer.send(move |batch| batch.strip(part, local, offset, Strip::row(len))),
     }
 }
 
 #[inline(always)]
 fn contiguous(transfer: Transfer<'_>, src: Bytes, dst: Bytes, bytes: c_int) -> Result<c_int> {
-    let ((near, far), len) = (transfer.verb.near_and_far(src, dst), transfer.verb.row(bytes)?);
+    let ((local, remote), len) =
+        (transfer.opcode.local_and_remote(src, dst), transfer.opcode.row(bytes)?);
     if len != 0 {
-        row(transfer, near.get("the local address")?, far, len)?;
+        row(transfer, local.get("the local address")?, remote, len)?;
     }
     Ok(0)
 }
@@ -37,24 +38,24 @@ fn contiguous(transfer: Transfer<'_>, src: Bytes, dst: Bytes, bytes: c_int) -> R
 /// It lands after all of this rank's earlier blocking operations there, so it can be a flag.
 #[inline(always)]
 pub(super) fn put_value<T>(value: T, dst: Bytes, proc: c_int) -> Result<c_int> {
-    let transfer = Transfer::new(Verb::Put, proc, Now)?;
+    let transfer = Transfer::new(Opcode::Put, proc, Now)?;
     row(transfer, NonNull::from(&value).cast(), dst, size_of::<T>()).map(|()| 0)
 }
 
 #[inline(always)]
 fn get_value<T: Default>(src: Bytes, proc: c_int) -> Result<T> {
-    let (transfer, mut value) = (Transfer::new(Verb::Get, proc, Now)?, T::default());
+    let (transfer, mut value) = (Transfer::new(Opcode::Get, proc, Now)?, T::default());
     row(transfer, NonNull::from(&mut value).cast(), src, size_of::<T>())?;
     Ok(value)
 }
 
 calls!(
     fn ARMCI_Put(src: Bytes, dst: Bytes, bytes: c_int, proc: c_int) -> c_int {
-        contiguous(Transfer::new(Verb::Put, proc, Now)?, src, dst, bytes)?
+        contiguous(Transfer::new(Opcode::Put, proc, Now)?, src, dst, bytes)?
     }
 
     fn ARMCI_Get(src: Bytes, dst: Bytes, bytes: c_int, proc: c_int) -> c_int {
-        contiguous(Transfer::new(Verb::Get, proc, Now)?, src, dst, bytes)?
+        contiguous(Transfer::new(Opcode::Get, proc, Now)?, src, dst, bytes)?
     }
 
     fn ARMCI_Acc(
@@ -66,7 +67,7 @@ calls!(
         proc: c_int,
     ) -> c_int {
         let how = scaled_sum(ty, scale)?;
-        contiguous(Transfer::new(Verb::Accumulate(&how), proc, Now)?, src, dst, bytes)?
+        contiguous(Transfer::new(Opcode::Accumulate(&how), proc, Now)?, src, dst, bytes)?
     }
 
     fn ARMCI_NbPut(
@@ -76,7 +77,7 @@ calls!(
         proc: c_int,
         handle: Pointer<Family>,
     ) -> c_int {
-        contiguous(Transfer::new(Verb::Put, proc, Later(handle))?, src, dst, bytes)?
+        contiguous(Transfer::new(Opcode::Put, proc, Later(handle))?, src, dst, bytes)?
     }
 
     fn ARMCI_NbGet(
@@ -86,7 +87,7 @@ calls!(
         proc: c_int,
         handle: Pointer<Family>,
     ) -> c_int {
-        contiguous(Transfer::new(Verb::Get, proc, Later(handle))?, src, dst, bytes)?
+        contiguous(Transfer::new(Opcode::Get, proc, Later(handle))?, src, dst, bytes)?
     }
 
     fn ARMCI_NbAcc(
@@ -99,7 +100,7 @@ calls!(
         handle: Pointer<Family>,
     ) -> c_int {
         let how = scaled_sum(ty, scale)?;
-        contiguous(Transfer::new(Verb::Accumulate(&how), proc, Later(handle))?, src, dst, bytes)?
+        contiguous(Transfer::new(Opcode::Accumulate(&how), proc, Later(handle))?, src, dst, bytes)?
     }
 
     fn ARMCI_Put_flag(
@@ -110,7 +111,7 @@ calls!(
         value: c_int,
         proc: c_int,
     ) -> c_int {
-        contiguous(Transfer::new(Verb::Put, proc, Now)?, src, dst, bytes)?;
+        contiguous(Transfer::new(Opcode::Put, proc, Now)?, src, dst, bytes)?;
         put_value(value, flag, proc)?
     }
 

@@ -17,7 +17,7 @@ static OPERATIONS: AtomicU8 = AtomicU8::new(0);
 
 /// Advances once in 256 operations, since a loop of them may poll for a peer that needs this rank.
 #[inline]
-pub(super) fn keep_serving() {
+pub(super) fn poll_sometimes() {
     #[cold]
     fn serve() {
         if let Some(world) = runtime::running() {
@@ -42,7 +42,7 @@ pub(super) fn give_way(world: &World) {
 pub(super) fn one(peer: &Peer) -> Result {
     // SeqCst: pairs with a peer's own fence, so one of two ranks that put, fence and get sees the other.
     fence(SeqCst);
-    if peer.is_messaged() { peer.flush() } else { Ok(()) }
+    if peer.has_used_context() { peer.flush() } else { Ok(()) }
 }
 
 pub(super) fn all() -> Result {

@@ -139,7 +139,7 @@ fn exec(number: c_int, proc: c_int, parts: [(Bytes, c_int); 4], handle: Pointer<
     });
     let sent = Parts { header: header?, data: data? };
     let reply = Parts { header: reply_header?, data: reply_data? };
-    peer.make_way(false)?;
+    peer.order_after_earlier(false)?;
     let request = Request::new(peer)?;
     let started = world()?.start_call(peer.node(), slot, sent, reply, request.handle);
     if handle.is_null() || started.is_err() {

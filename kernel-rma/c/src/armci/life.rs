@@ -64,7 +64,7 @@ impl Session {
         let world = Team::new((0..group.size() as c_int).collect(), Some(group));
         let (world_handle, domains) = (world.clone().publish()?, Domains::new(group));
         let (me, apart) = (group.rank().0 as c_int, domains.several_machines);
-        Peer::seat(Some(group));
+        Peer::set_world(Some(group));
         let session = Self { world, world_handle, default: world_handle.into(), me, domains };
         *SESSION.lock() = Some(Arc::new(session));
         // A program may wait for a put by watching its own memory.
@@ -102,7 +102,7 @@ pub(super) fn end(user: User) -> Result<bool> {
         Team::withdraw_all();
         let session = SESSION.lock().take();
         drop(session);
-        Peer::seat(None);
+        Peer::set_world(None);
         runtime::close(Interface::Armci)?;
     }
     Ok(true)

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | export a function, refuse a call | `calls!` in [`export`], `require!` in [`failure`] |
 //! | what a `proc` names, and the order of operations on it | [`peer`] |
-//! | what a far address names | [`directory`] |
+//! | what a remote address names | [`directory`] |
 //! | move bytes | [`transfer`], under [`contiguous`], [`strided`] and [`vector`] |
 //! | let that end later | [`request`] |
 //! | what a group or a scope names | [`team`] |

@@ -28,21 +28,21 @@ pub(super) struct Peer {
     node: AtomicU32,
     pub(super) last_used: LastUsed,
     /// Whether any operation has gone to it through the context.
-    messaged: AtomicBool,
-    pub(super) puts: Tally,
-    pub(super) accumulates: Tally,
+    used_context: AtomicBool,
+    pub(super) puts: Outstanding,
+    pub(super) accumulates: Outstanding,
     pub(super) notices_sent: AtomicU32,
     pub(super) notices_taken: AtomicU32,
 }
 
 /// Blocking operations that have returned, and how many of them a flush has covered.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct Outstanding {
     returned: AtomicU32,
     flushed: AtomicU32,
 }
 
-impl Tally {
+impl Outstanding {
     pub(super) fn add(&self) {
         self.returned.fetch_add(1, Relaxed);
     }
@@ -68,7 +68,7 @@ impl Peer {
     }
 
     /// Makes `group` the world, or with none leaves no rank.
-    pub(super) fn seat(group: Option<Group<Device>>) {
+    pub(super) fn set_world(group: Option<Group<Device>>) {
         if let Some(group) = group {
             PEERS.call_once(|| (0..group.world().nodes() as c_int).map(Self::new).collect());
         }
@@ -85,9 +85,9 @@ impl Peer {
             proc,
             node: NOBODY.into(),
             last_used: LastUsed::default(),
-            messaged: false.into(),
-            puts: Tally::default(),
-            accumulates: Tally::default(),
+            used_context: false.into(),
+            puts: Outstanding::default(),
+            accumulates: Outstanding::default(),
             notices_sent: 0.into(),
             notices_taken: 0.into(),
         }
@@ -100,21 +100,21 @@ impl Peer {
     }
 
     #[inline]
-    pub(super) fn is_messaged(&self) -> bool {
-        self.messaged.load(Relaxed)
+    pub(super) fn has_used_context(&self) -> bool {
+        self.used_context.load(Relaxed)
     }
 
     /// Comes before an operation that goes through the context.
-    pub(super) fn make_way(&self, accumulates: bool) -> Result {
-        self.messaged.store(true, Relaxed);
+    pub(super) fn order_after_earlier(&self, accumulates: bool) -> Result {
+        self.used_context.store(true, Relaxed);
         let overtakes = self.puts.is_open() || !accumulates && self.accumulates.is_open();
         if overtakes { self.flush() } else { Ok(()) }
     }
 
     pub(super) fn flush(&self) -> Result {
-        let tallies = [&self.puts, &self.accumulates].map(|t| (t, t.returned.load(Relaxed)));
+        let counts = [&self.puts, &self.accumulates].map(|t| (t, t.returned.load(Relaxed)));
         world()?.flush(self.node())?;
-        tallies.into_iter().for_each(|(tally, covered)| tally.flushed.store(covered, Relaxed));
+        counts.into_iter().for_each(|(count, covered)| count.flushed.store(covered, Relaxed));
         Ok(())
     }
 }

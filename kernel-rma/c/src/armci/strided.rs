@@ -8,7 +8,7 @@ use super::directory;
 use super::prelude::*;
 use super::request::Family;
 use super::transfer::When::{Later, Now};
-use super::transfer::{Transfer, Verb, scaled_sum};
+use super::transfer::{Opcode, Transfer, scaled_sum};
 
 const MAX_LEVELS: usize = 8;
 
@@ -21,29 +21,29 @@ type Level = (c_int, c_int, c_int);
 /// A patch that is not empty: a strip, into which the inner loops are merged, and the loops round it.
 struct Patch<'a> {
     strip: Strip,
-    /// Counts, near strides and far strides, the innermost first. None is negative.
+    /// Counts, local strides and remote strides, the innermost first. None is negative.
     outer: [&'a [c_int]; 3],
-    /// From the first far byte to past the last.
+    /// From the first remote byte to past the last.
     extent: usize,
 }
 
 impl<'a> Patch<'a> {
     #[inline(always)]
     fn new(
-        verb: Verb<'_>,
-        [near, far]: [Ints; 2],
+        opcode: Opcode<'_>,
+        [local, remote]: [Ints; 2],
         count: Ints,
         levels: c_int,
     ) -> Result<Option<Self>> {
         let depth = natural(levels, "the number of stride levels")?;
         require!(depth <= MAX_LEVELS, "{depth} stride levels are more than {MAX_LEVELS}");
         let count = count.slice(depth + 1, "the array of counts")?;
-        let (len, counts) = (verb.row(count[0])?, &count[1..]);
-        let near = near.slice(depth, "the array of local strides")?;
-        let far = far.slice(depth, "the array of remote strides")?;
+        let (len, counts) = (opcode.row(count[0])?, &count[1..]);
+        let local = local.slice(depth, "the array of local strides")?;
+        let remote = remote.slice(depth, "the array of remote strides")?;
         let (mut strip, mut merged, mut extent, mut empty) = (Strip::row(len), 0, len, len == 0);
         for index in 0..depth {
-            let level = Self::level((counts[index], near[index], far[index]))?;
+            let level = Self::level((counts[index], local[index], remote[index]))?;
             empty |= level.count == 0;
             extent = extent
                 .saturating_add(level.count.saturating_sub(1).saturating_mul(level.far_stride));
@@ -51,23 +51,23 @@ impl<'a> Patch<'a> {
                 (strip, merged) = (wider, index + 1);
             }
         }
-        let outer = [counts, near, far].map(|values| &values[merged..]);
+        let outer = [counts, local, remote].map(|values| &values[merged..]);
         Ok((!empty).then_some(Self { strip, outer, extent }))
     }
 
     /// The stride of a loop of one round is never used, so it may be anything.
     #[inline(always)]
-    fn level((count, near, far): Level) -> Result<Strip> {
+    fn level((count, local, remote): Level) -> Result<Strip> {
         let count = natural(count, "a count")?;
         let stride = |stride| if count > 1 { natural(stride, "a stride") } else { Ok(0) };
-        Ok(Strip { len: 0, count, near_stride: stride(near)?, far_stride: stride(far)? })
+        Ok(Strip { len: 0, count, near_stride: stride(local)?, far_stride: stride(remote)? })
     }
 
     /// `strip` in the loop `level`, if that is again a strip.
     #[inline(always)]
     fn merge(strip: Strip, level: Strip) -> Option<Strip> {
-        let follows = |rows: usize, near: usize, far: usize| {
-            (rows.checked_mul(near), rows.checked_mul(far))
+        let follows = |rows: usize, local: usize, remote: usize| {
+            (rows.checked_mul(local), rows.checked_mul(remote))
                 == (Some(level.near_stride), Some(level.far_stride))
         };
         match strip.count {
@@ -83,7 +83,7 @@ impl<'a> Patch<'a> {
         }
     }
 
-    /// Calls `each` with the near and the far offset of every strip.
+    /// Calls `each` with the local and the remote offset of every strip.
     #[inline(always)]
     fn walk(&self, mut each: impl FnMut(usize, usize) -> Result) -> Result {
         if self.outer[0].is_empty() { each(0, 0) } else { nest(self.outer, (0, 0), &mut each) }
@@ -92,13 +92,14 @@ impl<'a> Patch<'a> {
 
 fn nest(
     loops: [&[c_int]; 3],
-    (near, far): (usize, usize),
+    (local, remote): (usize, usize),
     each: &mut dyn FnMut(usize, usize) -> Result,
 ) -> Result {
-    let Some(last) = loops[0].len().checked_sub(1) else { return each(near, far) };
+    let Some(last) = loops[0].len().checked_sub(1) else { return each(local, remote) };
     let [count, near_stride, far_stride] = loops.map(|values| values[last] as usize);
     let inner = loops.map(|values| &values[..last]);
-    (0..count).try_for_each(|i| nest(inner, (near + i * near_stride, far + i * far_stride), each))
+    (0..count)
+        .try_for_each(|i| nest(inner, (local + i * near_stride, remote + i * far_stride), each))
 }
 
 #[inline(always)]
@@ -109,21 +110,21 @@ fn strided(
     count: Ints,
     levels: c_int,
 ) -> Result<c_int> {
-    let (near, far) = transfer.verb.near_and_far(src, dst);
-    let Some(patch) = Patch::new(transfer.verb, [near.1, far.1], count, levels)? else {
+    let (local, remote) = transfer.opcode.local_and_remote(src, dst);
+    let Some(patch) = Patch::new(transfer.opcode, [local.1, remote.1], count, levels)? else {
         return Ok(0);
     };
-    let near = near.0.get("the local address")?.as_ptr();
-    let address = far.0.get("the remote address")?.addr().get();
+    let local = local.0.get("the local address")?.as_ptr();
+    let address = remote.0.get("the remote address")?.addr().get();
     let (part, offset) = directory::find(transfer.peer, address, patch.extent)?;
     let strip = patch.strip;
     match &part.direct {
         Some(direct) => patch.walk(|here, there| {
-            transfer.at_once(direct, near.wrapping_add(here), offset + there, strip)
+            transfer.directly(direct, local.wrapping_add(here), offset + there, strip)
         }),
         None => transfer.send(move |batch| {
             patch.walk(|here, there| {
-                batch.strip(part, near.wrapping_add(here), offset + there, strip)
+                batch.strip(part, local.wrapping_add(here), offset + there, strip)
             })
         }),
     }?;
@@ -137,7 +138,7 @@ fn pair_rows(
     buffer: Bytes,
     copy: impl Fn(*mut u8, *mut u8, usize),
 ) -> Result {
-    let Some(shape) = Patch::new(Verb::Put, [strides; 2], count, levels)? else { return Ok(()) };
+    let Some(shape) = Patch::new(Opcode::Put, [strides; 2], count, levels)? else { return Ok(()) };
     let (patch, mut packed) =
         (patch.get("the patch")?.as_ptr(), buffer.get("the buffer")?.as_ptr());
     let Strip { len, count, near_stride, .. } = shape.strip;
@@ -160,7 +161,7 @@ calls!(
         levels: c_int,
         proc: c_int,
     ) -> c_int {
-        let transfer = Transfer::new(Verb::Put, proc, Now)?;
+        let transfer = Transfer::new(Opcode::Put, proc, Now)?;
         strided(transfer, (src, src_strides), (dst, dst_strides), count, levels)?
     }
 
@@ -173,7 +174,7 @@ calls!(
         levels: c_int,
         proc: c_int,
     ) -> c_int {
-        let transfer = Transfer::new(Verb::Get, proc, Now)?;
+        let transfer = Transfer::new(Opcode::Get, proc, Now)?;
         strided(transfer, (src, src_strides), (dst, dst_strides), count, levels)?
     }
 
@@ -189,7 +190,7 @@ calls!(
         proc: c_int,
     ) -> c_int {
         let how = scaled_sum(ty, scale)?;
-        let transfer = Transfer::new(Verb::Accumulate(&how), proc, Now)?;
+        let transfer = Transfer::new(Opcode::Accumulate(&how), proc, Now)?;
         strided(transfer, (src, src_strides), (dst, dst_strides), count, levels)?
     }
 
@@ -203,7 +204,7 @@ calls!(
         proc: c_int,
         handle: Pointer<Family>,
     ) -> c_int {
-        let transfer = Transfer::new(Verb::Put, proc, Later(handle))?;
+        let transfer = Transfer::new(Opcode::Put, proc, Later(handle))?;
         strided(transfer, (src, src_strides), (dst, dst_strides), count, levels)?
     }
 
@@ -217,7 +218,7 @@ calls!(
         proc: c_int,
         handle: Pointer<Family>,
     ) -> c_int {
-        let transfer = Transfer::new(Verb::Get, proc, Later(handle))?;
+        let transfer = Transfer::new(Opcode::Get, proc, Later(handle))?;
         strided(transfer, (src, src_strides), (dst, dst_strides), count, levels)?
     }
 
@@ -234,7 +235,7 @@ calls!(
         handle: Pointer<Family>,
     ) -> c_int {
         let how = scaled_sum(ty, scale)?;
-        let transfer = Transfer::new(Verb::Accumulate(&how), proc, Later(handle))?;
+        let transfer = Transfer::new(Opcode::Accumulate(&how), proc, Later(handle))?;
         strided(transfer, (src, src_strides), (dst, dst_strides), count, levels)?
     }
 );
@@ -246,7 +247,7 @@ macro_rules! flagged {
                 src: Bytes, src_strides: Ints, dst: Bytes, dst_strides: Ints, count: Ints,
                 levels: c_int, flag: Bytes, value: c_int, proc: c_int,
             ) -> c_int {
-                let transfer = Transfer::new(Verb::Put, proc, Now)?;
+                let transfer = Transfer::new(Opcode::Put, proc, Now)?;
                 strided(transfer, (src, src_strides), (dst, dst_strides), count, levels)?;
                 put_value(value, flag, proc)?
             }

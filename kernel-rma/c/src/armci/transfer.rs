@@ -1,6 +1,6 @@
 //! One call's puts, gets or accumulates: at once on mapped memory, and else through the context.
 //!
-//! Invariant: near memory is the program's, which keeps it valid until the call is complete.
+//! Invariant: local memory is the program's, which keeps it valid until the call is complete.
 #![expect(unsafe_code, reason = "moves bytes to and from the program's memory")]
 
 use core::ptr;
@@ -24,16 +24,16 @@ const ACC_DCP: c_int = 41;
 const ACC_LNG: c_int = 42;
 
 #[derive(Clone, Copy)]
-pub(super) enum Verb<'a> {
+pub(super) enum Opcode<'a> {
     Put,
     Get,
     Accumulate(&'a Reduction),
 }
 
-impl Verb<'_> {
-    /// What belongs to the source and to the destination, as the near and the far side's.
+impl Opcode<'_> {
+    /// What belongs to the source and to the destination, as the local and the remote side's.
     #[inline]
-    pub(super) fn near_and_far<T>(self, src: T, dst: T) -> (T, T) {
+    pub(super) fn local_and_remote<T>(self, src: T, dst: T) -> (T, T) {
         if matches!(self, Self::Get) { (dst, src) } else { (src, dst) }
     }
 
@@ -80,52 +80,52 @@ pub(super) enum When {
 
 #[derive(Clone, Copy)]
 pub(super) struct Transfer<'a> {
-    pub(super) verb: Verb<'a>,
+    pub(super) opcode: Opcode<'a>,
     pub(super) peer: &'static Peer,
     pub(super) when: When,
 }
 
 impl<'a> Transfer<'a> {
     #[inline]
-    pub(super) fn new(verb: Verb<'a>, proc: c_int, when: When) -> Result<Self> {
-        Ok(Self { verb, peer: Peer::get(proc)?, when })
+    pub(super) fn new(opcode: Opcode<'a>, proc: c_int, when: When) -> Result<Self> {
+        Ok(Self { opcode, peer: Peer::get(proc)?, when })
     }
 
     /// Moves a strip that lies at `offset` in a mapped part.
     #[inline(always)]
-    pub(super) fn at_once(
+    pub(super) fn directly(
         self,
         direct: &Direct<Device>,
-        near: *mut u8,
+        local: *mut u8,
         offset: usize,
         strip: Strip,
     ) -> Result {
         // SAFETY: the module's invariant.
         unsafe {
-            match self.verb {
-                Verb::Put => direct.put(near, offset, strip),
-                Verb::Get => direct.get(near, offset, strip),
-                Verb::Accumulate(how) => direct.accumulate(how, near, offset, strip),
+            match self.opcode {
+                Opcode::Put => direct.put(local, offset, strip),
+                Opcode::Get => direct.get(local, offset, strip),
+                Opcode::Accumulate(how) => direct.accumulate(how, local, offset, strip),
             }
         }?;
-        fence::keep_serving();
+        fence::poll_sometimes();
         Ok(())
     }
 
     /// Has `fill` start operations through the context, and completes them as the call asks.
     #[inline(never)]
     pub(super) fn send(self, fill: impl FnOnce(&mut Batch<'a>) -> Result) -> Result {
-        self.peer.make_way(matches!(self.verb, Verb::Accumulate(_)))?;
+        self.peer.order_after_earlier(matches!(self.opcode, Opcode::Accumulate(_)))?;
         let mut batch = Batch { transfer: self, request: Request::new(self.peer)? };
         fill(&mut batch)?;
         if let When::Later(handle) = self.when {
             return batch.request.defer(handle);
         }
         batch.request.finish()?;
-        match self.verb {
-            Verb::Put => self.peer.puts.add(),
-            Verb::Accumulate(_) => self.peer.accumulates.add(),
-            Verb::Get => {}
+        match self.opcode {
+            Opcode::Put => self.peer.puts.add(),
+            Opcode::Accumulate(_) => self.peer.accumulates.add(),
+            Opcode::Get => {}
         }
         Ok(())
     }
@@ -139,35 +139,42 @@ pub(super) struct Batch<'a> {
 
 impl Batch<'_> {
     /// Starts on a strip that lies at `offset` in `part`.
-    pub(super) fn strip(&self, part: &Part, near: *mut u8, offset: usize, strip: Strip) -> Result {
+    pub(super) fn strip(&self, part: &Part, local: *mut u8, offset: usize, strip: Strip) -> Result {
         let layout = |stride: usize| {
             let rows = Level::new(strip.count as u64, stride as i64);
             Layout::grid(strip.len as u64, [rows, Level::new(1, 0)])
         };
-        let far = (part.remote.at(offset as u64), layout(strip.far_stride)?);
-        self.start((near, layout(strip.near_stride)?), far)
+        let remote = (part.remote.at(offset as u64), layout(strip.far_stride)?);
+        self.start((local, layout(strip.near_stride)?), remote)
     }
 
     /// Starts on two lists of blocks: at addresses here, and at offsets in `part`.
     pub(super) fn blocks(&mut self, part: &Part, mut lists: [Vec<Block>; 2]) -> Result {
-        let [near, far] = &mut lists;
-        self.start((ptr::null_mut(), Layout::spans(near)?), (part.remote, Layout::spans(far)?))?;
+        let [local, remote] = &mut lists;
+        self.start(
+            (ptr::null_mut(), Layout::spans(local)?),
+            (part.remote, Layout::spans(remote)?),
+        )?;
         self.request.lists.extend(lists);
         Ok(())
     }
 
-    fn start(&self, (near, layout): (*mut u8, Layout<'_>), far: (Remote, Layout<'_>)) -> Result {
+    fn start(
+        &self,
+        (local, layout): (*mut u8, Layout<'_>),
+        remote: (Remote, Layout<'_>),
+    ) -> Result {
         let notify = match self.transfer.when {
             When::Now => Notify::local(self.request.handle),
             When::Later(_) => Notify::remote(self.request.handle),
         };
         // SAFETY: the module's invariant, and the request keeps the lists that a layout borrows.
         unsafe {
-            let operation = match self.transfer.verb {
-                Verb::Put => Operation::put(Source::from_raw(near, layout)?, far),
-                Verb::Get => Operation::get(Sink::from_raw(near, layout)?, far),
-                Verb::Accumulate(how) => {
-                    Operation::accumulate(Source::from_raw(near, layout)?, far, *how)
+            let operation = match self.transfer.opcode {
+                Opcode::Put => Operation::put(Source::from_raw(local, layout)?, remote),
+                Opcode::Get => Operation::get(Sink::from_raw(local, layout)?, remote),
+                Opcode::Accumulate(how) => {
+                    Operation::accumulate(Source::from_raw(local, layout)?, remote, *how)
                 }
             };
             Ok(world()?.start_raw(operation, notify)?)

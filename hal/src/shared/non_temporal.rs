@@ -1,10 +1,10 @@
-//! How a long payload gets into a ring.
+//! Copies long payloads into a ring, with non-temporal stores where those are faster.
 //!
 //! A ring's lines were last read by their owner. If that core shares no cache with this one, taking
-//! each line back is twice as slow as writing past the caches, to memory; if it does, it is the
+//! each line back is twice as slow as writing with non-temporal stores, which bypass the caches; if it does, it is the
 //! faster way. Cores move, so a queue times a payload now and then, and treats the next ones alike.
 //!
-//! Invariant: a draft and a slot's payload are aligned to a line, and each has room for whole ones.
+//! Invariant: a staging buffer and a slot's payload are aligned to a line, and each has room for whole ones.
 #![expect(unsafe_code, reason = "copies between shared buffers, past the caches")]
 
 use core::ptr::NonNull;
@@ -21,49 +21,49 @@ const PERIOD: u8 = 128;
 /// Ordinary stores that move fewer bytes than this in a nanosecond are slower than memory.
 const SLOW: u64 = 8;
 
-pub(super) struct Courier {
+pub(super) struct PayloadCopy {
     /// Counts long payloads.
     count: u8,
     /// Whether the last one that was timed was slow.
-    far: bool,
+    slow: bool,
 }
 
-impl Courier {
+impl PayloadCopy {
     /// The first to be timed comes early, but when the ring's pages have been touched.
-    pub(super) const NEW: Self = Self { count: PERIOD - 40, far: false };
-    /// Whether a payload is to be drafted elsewhere, and then [delivered](Self::deliver).
+    pub(super) const NEW: Self = Self { count: PERIOD - 40, slow: false };
+    /// Whether a payload is to be staged elsewhere, and then [copied](Self::copy).
     #[inline(always)]
-    pub(super) fn drafts(&mut self, room: usize) -> bool {
+    pub(super) fn stages(&mut self, room: usize) -> bool {
         STREAMS && room >= LONG && {
             self.count = self.count.wrapping_add(1);
-            self.far || self.count.is_multiple_of(PERIOD)
+            self.slow || self.count.is_multiple_of(PERIOD)
         }
     }
 
-    /// Copies `len` bytes of a draft to their slot. They are visible before any later store.
+    /// Copies `len` bytes of a staging buffer to their slot. They are visible before any later store.
     ///
     /// # Safety
     ///
     /// The module's invariant holds for the two, which are apart and the caller's alone.
     #[inline(never)]
-    pub(super) unsafe fn deliver(
+    pub(super) unsafe fn copy(
         &mut self,
         host: &impl Host,
-        draft: NonNull<u8>,
+        staging: NonNull<u8>,
         slot: NonNull<u8>,
         len: usize,
     ) {
         if !self.count.is_multiple_of(PERIOD) {
             // SAFETY: both buffers are whole, aligned lines that are the caller's alone.
-            return unsafe { copy_lines::<true>(draft, slot, len) };
+            return unsafe { copy_lines::<true>(staging, slot, len) };
         }
         let start = host.now();
         // SAFETY: both buffers are whole, aligned lines that are the caller's alone.
-        unsafe { copy_lines::<false>(draft, slot, len) };
+        unsafe { copy_lines::<false>(staging, slot, len) };
         // SeqCst: it orders nothing, but ends only when the stores have.
         fence(Ordering::SeqCst);
         if len >= LONG {
-            self.far = host.now().0.saturating_sub(start.0) > len as u64 / SLOW;
+            self.slow = host.now().0.saturating_sub(start.0) > len as u64 / SLOW;
         }
     }
 }
@@ -72,7 +72,7 @@ impl Courier {
 ///
 /// # Safety
 ///
-/// As for [`Courier::deliver`].
+/// As for [`PayloadCopy::copy`].
 #[inline(always)]
 unsafe fn copy_lines<const STREAM: bool>(from: NonNull<u8>, to: NonNull<u8>, len: usize) {
     core::cfg_select! {
@@ -125,25 +125,25 @@ mod tests {
     struct Lines([u8; 2 * LONG]);
 
     #[test]
-    fn payloads_arrive_whole_and_are_drafted_only_while_stores_are_slow() {
-        let mut courier = Courier::NEW;
+    fn payloads_arrive_whole_and_are_staged_only_while_stores_are_slow() {
+        let mut payload_copy = PayloadCopy::NEW;
         for (nanoseconds, expected) in [(100, 1), (5000, PERIOD), (100, 1)] {
-            let (host, mut drafted) = (Ticking(AtomicU64::new(0), nanoseconds), 0);
+            let (host, mut staged) = (Ticking(AtomicU64::new(0), nanoseconds), 0);
             for round in 0..2 * usize::from(PERIOD) {
-                assert!(!courier.drafts(LONG - 1));
-                if !courier.drafts(2 * LONG) {
+                assert!(!payload_copy.stages(LONG - 1));
+                if !payload_copy.stages(2 * LONG) {
                     continue;
                 }
-                let mut draft = Lines(core::array::from_fn(|i| (i / 7 + round) as u8 | 1));
+                let mut staging = Lines(core::array::from_fn(|i| (i / 7 + round) as u8 | 1));
                 let (mut slot, len) = (Lines([0; _]), LONG + round);
-                let [from, to] = [&mut draft, &mut slot].map(|it| NonNull::from(it).cast());
+                let [from, to] = [&mut staging, &mut slot].map(|it| NonNull::from(it).cast());
                 // SAFETY: both are whole lines of this test's.
-                unsafe { courier.deliver(&host, from, to, len) };
-                assert!(slot.0[..len] == draft.0[..len]);
+                unsafe { payload_copy.copy(&host, from, to, len) };
+                assert!(slot.0[..len] == staging.0[..len]);
                 assert!(slot.0[len.next_multiple_of(64)..].iter().all(|&byte| byte == 0));
-                drafted += u8::from(round >= PERIOD.into());
+                staged += u8::from(round >= PERIOD.into());
             }
-            assert_eq!(drafted, expected);
+            assert_eq!(staged, expected);
         }
     }
 }
