@@ -1,6 +1,4 @@
 //! Global procedure calls.
-//!
-//! Invariant: every procedure that the world has is a leaked [`Callee`].
 #![expect(unsafe_code, reason = "exports names, and calls the program's functions")]
 
 use alloc::boxed::Box;
@@ -117,7 +115,8 @@ fn slot_of(number: c_int) -> Result<u16> {
 fn release(number: c_int) -> Result {
     let slot = slot_of(number)?;
     if let Some(callee) = world()?.set_procedure(slot, None)? {
-        // SAFETY: the module's invariant, and the world has given it back.
+        // SAFETY: every procedure that the world has is a leaked box, and it has given this one
+        // back.
         drop(unsafe { Box::from_raw(ptr::from_mut(callee)) });
     }
     NUMBERS.lock()[usize::from(slot)] = -number;

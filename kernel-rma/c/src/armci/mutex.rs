@@ -1,6 +1,4 @@
 //! The one set of mutexes.
-//!
-//! Invariant: the set's cells are a block of the heap that nothing else names.
 #![expect(unsafe_code, reason = "exports names, and lends heap memory to the set")]
 
 use core::slice;
@@ -26,7 +24,8 @@ fn find(mutex: c_int, proc: c_int) -> Result<(Arc<Mutexes<Device>>, Rank, usize)
 pub(super) fn destroy() -> Result<bool> {
     let Some(set) = SET.lock().take() else { return Ok(false) };
     let mut set = Arc::into_inner(set).ok_or_else(|| failure!("another thread uses a mutex"))?;
-    // SAFETY: the module's invariant, and the set has given the cells back.
+    // SAFETY: the cells are a block of the heap that only the set named, and it has given them
+    // back.
     unsafe { heap::free(set.free()?.leak().as_mut_ptr().cast()) }?;
     Ok(true)
 }
@@ -38,7 +37,7 @@ calls!(
         require!(SET.lock().is_none(), "mutexes exist already: destroy them first");
         let bytes = count.saturating_mul(size_of::<MutexCell>());
         let block = heap::allocate(Pool::General, bytes, 64)?;
-        // SAFETY: the module's invariant, and zeros are cells.
+        // SAFETY: the block is new and has `bytes`, and all zero is a free mutex.
         let cells = unsafe {
             block.write_bytes(0, bytes);
             slice::from_raw_parts_mut(block.as_ptr().cast(), count)

@@ -1,6 +1,4 @@
 //! One call's puts, gets or accumulates: at once on mapped memory, and else through the context.
-//!
-//! Invariant: local memory is the program's, which keeps it valid until the call is complete.
 #![expect(unsafe_code, reason = "moves bytes to and from the program's memory")]
 
 use core::ptr;
@@ -100,7 +98,7 @@ impl<'a> Transfer<'a> {
         offset: usize,
         strip: Strip,
     ) -> Result {
-        // SAFETY: the module's invariant.
+        // SAFETY: ARMCI requires the local buffer to be valid in this shape until the call returns.
         unsafe {
             match self.opcode {
                 Opcode::Put => direct.put(local, offset, strip),
@@ -168,7 +166,8 @@ impl Batch<'_> {
             When::Now => Notify::local(self.request.handle),
             When::Later(_) => Notify::remote(self.request.handle),
         };
-        // SAFETY: the module's invariant, and the request keeps the lists that a layout borrows.
+        // SAFETY: ARMCI requires the local buffer to be valid until the call is complete, and the
+        // request keeps the lists that a layout borrows.
         unsafe {
             let operation = match self.transfer.opcode {
                 Opcode::Put => Operation::put(Source::from_raw(local, layout)?, remote),

@@ -1,7 +1,5 @@
 //! The C function that the program is in, for a report of a hang. Of several threads, the last to
 //! enter or leave one decides.
-//!
-//! Invariant: `CURRENT` is null, or was made from a `&'static &'static str`.
 #![expect(unsafe_code, reason = "keeps a static reference in an atomic")]
 
 use core::ptr;
@@ -27,6 +25,6 @@ pub fn calling<R>(name: &'static &'static str, body: impl FnOnce() -> R) -> R {
 }
 
 pub(super) fn current() -> Option<&'static str> {
-    // SAFETY: the module's invariant.
+    // SAFETY: `CURRENT` is null, or was made from a `&'static &'static str`.
     unsafe { CURRENT.load(Relaxed).as_ref() }.copied()
 }

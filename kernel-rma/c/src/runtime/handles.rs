@@ -47,7 +47,8 @@ impl<T> Slot<T> {
     fn value(&self, handle: usize) -> Option<&T> {
         // Acquire: pairs with `Handles::insert`.
         let live = self.stamp.load(Acquire) == handle;
-        // SAFETY: the module's invariant, and the caller of `remove` outwaits the reference.
+        // SAFETY: a slot holds a value while its stamp equals the handle, and the caller of
+        // `remove` promises that no reference is used afterwards.
         live.then(|| unsafe { (*self.value.get()).assume_init_ref() })
     }
 }
