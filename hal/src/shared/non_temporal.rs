@@ -3,8 +3,6 @@
 //! A ring's lines were last read by their owner. If that core shares no cache with this one, taking
 //! each line back is twice as slow as writing with non-temporal stores, which bypass the caches; if it does, it is the
 //! faster way. Cores move, so a queue times a payload now and then, and treats the next ones alike.
-//!
-//! Invariant: a staging buffer and a slot's payload are aligned to a line, and each has room for whole ones.
 #![expect(unsafe_code, reason = "copies between shared buffers, past the caches")]
 
 use core::ptr::NonNull;
@@ -44,7 +42,7 @@ impl PayloadCopy {
     ///
     /// # Safety
     ///
-    /// The module's invariant holds for the two, which are apart and the caller's alone.
+    /// The two buffers are whole, aligned cache lines, do not overlap, and are the caller's alone.
     #[inline(never)]
     pub(super) unsafe fn copy(
         &mut self,

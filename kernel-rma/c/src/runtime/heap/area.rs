@@ -22,6 +22,9 @@ pub(super) const HEADER: usize = GRAIN;
 const AFTER_GAP: usize = 2;
 /// How many gaps of one class are tried before the next class.
 const TRIES: usize = 4;
+/// The gap that a large block of the low side leaves before itself, if there is no such gap yet. Later
+/// small blocks go there, where they do not keep its memory from the high side once it is freed.
+const SLACK: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
@@ -111,7 +114,11 @@ impl Area {
             gaps.find_map(|gap| Some((place(&gap)?, Some(gap))))
         };
         let in_middle = || {
-            let block = place(&self.unused)?;
+            let no_gap = || self.gaps[Side::Low as usize].candidates(SLACK / 2, 1).next().is_none();
+            let roomy = self.unused.len().saturating_sub(total) / 2 > SLACK.max(align);
+            let leaves_gap = side == Side::Low && total >= 4 * SLACK && roomy && no_gap();
+            let block =
+                place(&(self.unused.start + if leaves_gap { SLACK } else { 0 }..self.unused.end))?;
             let left = if side == Side::Low {
                 block.end..self.unused.end
             } else {
@@ -324,11 +331,21 @@ mod tests {
     }
 
     #[test]
+    fn small_blocks_that_follow_a_large_one_do_not_keep_its_memory_from_the_high_side() {
+        let mut area = area(4 << 20);
+        let large = area.allocate(&mut Hostile, Side::Low, (3 << 20, 64), 0).unwrap();
+        (0..100).for_each(|_| _ = area.allocate(&mut Hostile, Side::Low, (300, 8), 0).unwrap());
+        // SAFETY: nothing uses the block.
+        assert!(unsafe { area.free(&mut Hostile, large) });
+        assert!(area.allocate(&mut Hostile, Side::High, (3 << 20, 64), 0).is_some());
+    }
+
+    #[test]
     fn a_gap_is_reused_by_a_block_of_its_own_size() {
         let mut area = area(1 << 20);
         let take = |area: &mut Area, size| area.allocate(&mut Hostile, Side::Low, (size, 4096), 0);
         let first = take(&mut area, 700_001).unwrap();
-        take(&mut area, 5000).unwrap();
+        take(&mut area, 100_000).unwrap();
         // SAFETY: nothing uses the block.
         assert!(unsafe { area.free(&mut Hostile, first) });
         assert_eq!(take(&mut area, 700_001), Some(first));

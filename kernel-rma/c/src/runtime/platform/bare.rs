@@ -243,7 +243,7 @@ extern "C" fn __rma_block_size(block: *const u8) -> usize {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __rma_free(block: *mut u8) {
-    // SAFETY: the module's invariant.
+    // SAFETY: C's `free` requires that the program does not use the block again.
     unsafe { heap::free(block) }.unwrap_or_else(|_| not_a_block("free", block));
 }
 

@@ -93,7 +93,7 @@ impl Machine {
 /// The kernel's hooks.
 pub struct Hooks(&'static Machine);
 
-// SAFETY: the module's invariant.
+// SAFETY: `kernel_rma_hooks.h` gives each hook the duties of the method that calls it here.
 unsafe impl Platform for Hooks {
     fn translate(&self, address: usize, len: usize) -> Option<(DeviceAddress, usize)> {
         let mut found = 0;
@@ -110,7 +110,8 @@ unsafe impl Platform for Hooks {
     }
 
     unsafe fn invalidate(&self, address: usize, len: usize) {
-        // SAFETY: the caller's word.
+        // SAFETY: no reference covers the bytes, and losing their cached contents is what the
+        // caller asks for.
         unsafe { rma_hook_invalidate(address, len) }
     }
 
@@ -166,7 +167,8 @@ impl Node {
         let machine = Machine::get();
         let registers = NonNull::new(ptr::with_exposed_provenance_mut(machine.registers));
         let registers = registers.ok_or(OpenError::NoDevice)?;
-        // SAFETY: the module's invariant, and there is one `Node`.
+        // SAFETY: the header requires the kernel to keep `registers` mapped and uncached, and there
+        // is one `Node`.
         unsafe { Torus::open(Hooks(machine), registers, &mut self.0, options) }
     }
 
@@ -185,7 +187,7 @@ impl Node {
 pub(super) fn start() -> Node {
     let &Machine { arena, arena_size, .. } = Machine::get();
     let arena = ptr::with_exposed_provenance_mut::<MaybeUninit<u8>>(arena);
-    // SAFETY: the module's invariant, and the node starts once.
+    // SAFETY: the header has the kernel give the arena up for good, and the node starts once.
     Node(Arena::new(unsafe { core::slice::from_raw_parts_mut(arena, arena_size) }))
 }
 
