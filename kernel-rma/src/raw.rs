@@ -4,6 +4,6 @@
 
 pub use crate::collective::raw::{named_group, try_start_collective};
 pub use crate::growable::Growable;
-pub use crate::region::Reservation;
+pub use crate::region::{Exposed, Reservation};
 pub use crate::tagged::raw as tagged;
 pub use crate::window::raw::{Assertions, RawWindow};

@@ -15,7 +15,7 @@ use super::port::Data;
 use super::wire::{Head, Incoming, kind};
 use super::{Counter, Counters, Handle, Port, Rest, Step, again};
 use crate::hal::{Channel, Device};
-use crate::region::{Locked, Target};
+use crate::region::Target;
 use crate::{ErrorKind, Key, Plain, Remote, Result, Rights};
 
 /// An update of one word, which also fetches the word's old value. Integers wrap.
@@ -174,15 +174,9 @@ impl Update {
         }
         lock_free!("32", as_atomic_u32, u32);
         lock_free!("64", as_atomic_u64, u64);
-        let _held = Locked::try_new(target.lock).ok_or(ErrorKind::Again)?;
-        // The word's bytes are the low ones of a `u64`.
-        let low = if cfg!(target_endian = "big") { 8 - size as usize } else { 0 };
-        let mut old = 0u64;
-        memory.read(&mut old.as_mut_bytes()[low..]);
-        if let Some(new) = self.next(old) {
-            memory.write(&new.as_bytes()[low..]);
-        }
-        Ok(old)
+        let updated =
+            Target { memory, ..target }.try_update_word(|old| self.next(old)).map(|(old, _)| old);
+        updated.ok_or(ErrorKind::Again)
     }
 }
 

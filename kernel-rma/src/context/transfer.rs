@@ -9,6 +9,7 @@
 
 use zerocopy::IntoBytes;
 
+use super::mapped::Direction;
 use super::operations::{State, Stream};
 use super::port::Data;
 use super::wire::{Head, Incoming, Token, kind};
@@ -145,16 +146,14 @@ impl<D: Device> Port<D> {
         Ok((self.counters(notify)?, span.pin(&self.node.regions)?))
     }
 
-    /// Does a whole put or get by loads and stores, if the remote region is
-    /// mapped or is this node's. The two sides may then overlap, which no device allows.
+    /// Does a whole put or get by loads and stores, if the remote region is mapped or is this
+    /// node's. The two sides may then overlap, which no device allows.
     #[inline]
     fn copy_in_place(&mut self, way: Route, local: Exposed<'_>, remote: Remote) -> Result<bool> {
-        let need = if way == Route::PUT { Rights::WRITE } else { Rights::READ };
+        let direction = if way == Route::PUT { Direction::Put } else { Direction::Get };
         let copy = |target: Target<'_>| {
-            let remote = target.claim(need, remote.offset, local.len() as u64)?;
-            let (to, from) = if need == Rights::WRITE { (remote, local) } else { (local, remote) };
-            to.copy_from(from);
-            Ok(())
+            let target = target.narrow(direction.right(), remote.offset, local.len());
+            target.map(|target| target.copy(direction, local))
         };
         Ok(self.reachable(remote.endpoint.rank, remote.key, copy)?.is_some())
     }

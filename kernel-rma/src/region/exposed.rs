@@ -18,9 +18,9 @@ use zerocopy::IntoBytes;
 use crate::hal::Mapping;
 use crate::{ErrorKind, Plain, Result, Rights, copy};
 
-/// A range of such memory.
+/// A range of memory that others may write at any time, so that every access to it is a copy.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Exposed<'a> {
+pub struct Exposed<'a> {
     start: *mut u8,
     len: usize,
     valid: PhantomData<&'a ()>,
@@ -70,12 +70,14 @@ impl Exposed<'_> {
         [field!(Exposed<'static>, start, base), field!(Exposed<'static>, len, base)]
     }
 
+    /// The `len` bytes from `start`.
+    ///
     /// # Safety
     ///
     /// For as long as the result or a copy is used, the bytes are valid, may be given any values, and
-    /// are covered by no reference but to atomics.
+    /// are covered by no reference but to atomics. As the source of an operation they are only read.
     #[inline]
-    pub(crate) unsafe fn new(start: *mut u8, len: usize) -> Self {
+    pub unsafe fn new(start: *mut u8, len: usize) -> Self {
         Self { start, len, valid: PhantomData }
     }
 
@@ -135,6 +137,20 @@ impl Exposed<'_> {
     pub(crate) fn overlaps(self, other: Exposed<'_>) -> bool {
         let (a, b) = (self.start.addr(), other.start.addr());
         a.max(b) < (a + self.len).min(b + other.len)
+    }
+
+    /// The bytes, if they are an aligned word of `N`, which is 4 or 8. It is one load, with no fence.
+    #[inline(always)]
+    pub(crate) fn word<const N: usize>(self) -> Option<[u8; N]> {
+        // SAFETY: each arm reads a word that it has found to be all the bytes, and aligned.
+        unsafe {
+            match N {
+                _ if self.len != N || !self.start.addr().is_multiple_of(N) => None,
+                8 => u64::load(self.start).as_bytes().try_into().ok(),
+                4 => u32::load(self.start).as_bytes().try_into().ok(),
+                _ => None,
+            }
+        }
     }
 
     /// Copies the first bytes out, as many as both sides have.

@@ -1,18 +1,14 @@
 //! Checking an operation at its origin, and moving its bytes there.
 
-use core::sync::atomic::{Ordering, fence};
-
 use super::Operation;
 use super::place::{ADDRESS_SPACE, Near};
-use super::verb::{MAX_COMPARED, Verb};
+use super::verb::Verb;
+use crate::context::mapped::{CHUNK, Direction};
 use crate::layout::wire::encode::MAX_OFFSET;
 use crate::layout::{Input, Layout, Overlap, Side, transfer};
 use crate::reduce::{MAX_ELEMENT, Reduction};
-use crate::region::{Exposed, Locked, Pinned, Table, Target};
+use crate::region::{Exposed, Pinned, Table, Target};
 use crate::{ErrorKind, Rank, Result, Span};
-
-/// The most bytes that an origin combines under a lock at a time.
-const CHUNK: usize = 32 << 10;
 
 /// What an operation needs to be carried out.
 pub(super) struct Checked {
@@ -130,7 +126,7 @@ impl<'a> Plan<'a> {
             self.check_overlap(&far)?;
         }
         let Some(how) = verb.reduction() else {
-            self.copy(region, far);
+            self.copy(Target { memory: region, ..target }, far);
             *done = self.checked.len;
             return Ok(());
         };
@@ -138,16 +134,13 @@ impl<'a> Plan<'a> {
         let len = if left <= CHUNK { left } else { how.elements_in(CHUNK) * how.element_size() };
         // The source of a no-op was not checked, so its layout is not walked.
         let source = if verb.sends() { self.source(at).into() } else { Input::buffer(&[]) };
-        let lock = Locked::try_new(target.lock).ok_or(ErrorKind::Again)?;
-        match verb {
-            Verb::CompareSwap(_, expected) => {
-                compare_and_swap(how, far, source, self.sink(0), expected);
-            }
-            _ if verb.fetches() => transfer::fetch_reduce(how, far, source, self.sink(at), len),
-            _ => transfer::reduce(how, far, source, len),
+        let expected =
+            if let Verb::CompareSwap(_, expected) = verb { Some(expected) } else { None };
+        let sides = (far, source, verb.fetches().then(|| self.sink(at)));
+        if !target.try_accumulate_layouts((how, expected), sides, len, relax) {
+            return Err(ErrorKind::Again);
         }
         *done += len;
-        lock.hand_over(relax);
         Ok(())
     }
 
@@ -177,23 +170,19 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// A whole put or get. `target` lies in `region`.
+    /// A whole put or get. `remote` lies over `target`.
     #[inline]
-    fn copy(self, region: Exposed<'_>, target: Side<'_>) {
-        let (Operation { verb, source, sink, far }, Checked { len, .. }) =
-            (self.operation, self.checked);
-        let fetches = verb.fetches();
-        if let (None, None, None) = (&source.layout, &sink.layout, &far.layout) {
-            let far = region.part(far.remote.offset as usize, *len);
-            let (source, sink) = (self.checked.source.memory(), self.checked.sink.memory());
-            let (to, from) = if fetches { (sink, far) } else { (far, source) };
-            return to.copy_from(from);
+    fn copy(self, target: Target<'_>, remote: Side<'_>) {
+        let (Operation { verb, source, sink, far }, checked) = (self.operation, self.checked);
+        let (direction, memory, layout) = match verb.fetches() {
+            true => (Direction::Get, checked.sink.memory(), &sink.layout),
+            false => (Direction::Put, checked.source.memory(), &source.layout),
+        };
+        if let (None, None) = (layout, &far.layout) {
+            let bytes = target.memory.part(far.remote.offset as usize, checked.len);
+            return Target { memory: bytes, ..target }.copy(direction, memory);
         }
-        let (to, from) = if fetches { (self.sink(0), target) } else { (target, self.source(0)) };
-        // Release, then acquire: as around the copies of `Exposed`, with which they pair.
-        fence(Ordering::Release);
-        transfer::copy(to, from.into(), *len);
-        fence(Ordering::Acquire);
+        Target::copy_layouts(direction, remote, side(memory, 0, layout, 0), checked.len);
     }
 
     /// Fills `out` with the source's bytes from `position`. They are whole elements, and it has them.
@@ -243,22 +232,4 @@ pub(super) fn clear_padding(verb: &Verb, elements: &mut [u8]) {
     if verb.reduction().is_some_and(Reduction::is_padded) {
         elements.fill(0);
     }
-}
-
-/// Replaces the element at `target` with `new` if it is `expected`, padding aside, and then stores
-/// its earlier value at `old`. `replace` is a replacing reduction of at most [`MAX_COMPARED`] bytes.
-#[inline]
-pub(super) fn compare_and_swap(
-    replace: &Reduction,
-    target: Side<'_>,
-    new: Input<'_>,
-    old: Side<'_>,
-    expected: &[u8; MAX_COMPARED],
-) {
-    let (mut found, size) = (*expected, replace.element_size());
-    transfer::reduce(replace, Side::buffer(&mut found[..]), target.into(), size);
-    if found == *expected {
-        transfer::reduce(replace, target, new, size);
-    }
-    transfer::reduce(replace, old, Input::buffer(&found), size);
 }

@@ -3,7 +3,7 @@
 use core::sync::atomic::{Ordering, fence};
 
 use super::Rma;
-use super::plan::{clear_padding, compare_and_swap};
+use super::plan::clear_padding;
 use super::request::{Request, Ticket, is_last, is_row, wants_reply};
 use super::verb::Verb;
 use crate::context::Rest;
@@ -95,7 +95,13 @@ fn access<D: Device>(
         clear_padding(verb, old);
         if let Verb::CompareSwap(how, expected) = verb {
             let element = Side::new(region, runs.span().start, &Layout::ENDLESS, 0);
-            compare_and_swap(how, element, Input::buffer(runs.data()), Side::buffer(old), expected);
+            Target::compare_swap(
+                how,
+                element,
+                Input::buffer(runs.data()),
+                Side::buffer(old),
+                expected,
+            );
         } else {
             runs.serve(region, verb.reduction(), Some(old.into()));
         }

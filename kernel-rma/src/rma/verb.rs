@@ -1,12 +1,10 @@
 //! What an operation does at its target, and the bytes that say so in a request.
 
+use crate::context::mapped::MAX_COMPARED;
 use crate::layout::wire::Form;
 use crate::reduce::{CustomType, Reduction, Table};
 use crate::region::{Exposed, Target};
 use crate::{ErrorKind, Key, Result, Rights};
-
-/// The largest element of a compare-and-swap.
-pub(super) const MAX_COMPARED: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Verb {

@@ -7,8 +7,8 @@
 use core::cell::Cell;
 use core::ptr::{self, NonNull};
 
-use crate::layout::{Layout, Side};
 use crate::layout::transfer::copy;
+use crate::layout::{Layout, Side};
 use crate::region::Pinned;
 use crate::{ErrorKind, Result};
 

@@ -1,17 +1,13 @@
 //! The words through which members that share memory synchronise, a cache line for each purpose.
 //!
-//! Invariant: a [`Control`] is aligned, exposed memory that is only ever touched by atomics. Any
-//! values in it are safe.
-#![expect(unsafe_code, reason = "runs the CPU's atomics on exposed memory")]
+//! A [`Control`] consists of atomics alone, and any values in them are safe.
 
 use core::mem::offset_of;
-use core::ptr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use kernel_rma_hal::atomic::AtomicU32;
 
 use crate::global::lock::Words;
-use crate::region::{Exposed, Target};
-use crate::{ErrorKind, Rank, Rights};
+use crate::{Rank, Rights};
 
 /// The most members that can synchronise through controls: one bit each in a cache line.
 pub(super) const MAX_NEAR: u32 = 512;
@@ -55,19 +51,6 @@ impl Control {
     pub(super) const RIGHTS: Rights = Rights::WORD_ATOMICS;
     pub(super) const LOCK_OFFSET: u64 = offset_of!(Self, lock) as u64;
     pub(super) const GATE_OFFSET: u64 = offset_of!(Self, common.0.gate) as u64;
-
-    /// The control that is the whole of a region.
-    pub(super) fn at(target: Target<'_>) -> Result<&Self, ErrorKind> {
-        let start =
-            target.claim(Self::RIGHTS, 0, size_of::<Self>() as u64)?.as_ptr().cast::<Self>();
-        // SAFETY: the bytes are aligned and valid for the target's lifetime, and atomics may change.
-        if start.is_aligned() { Ok(unsafe { &*start }) } else { Err(ErrorKind::Misaligned) }
-    }
-
-    pub(super) fn bytes(&'static self) -> Exposed<'static> {
-        // SAFETY: the control lasts for good, and is atomics alone, which may be given any bytes.
-        unsafe { Exposed::new(ptr::from_ref(self).cast_mut().cast(), size_of::<Self>()) }
-    }
 
     /// Prepares a control that no peer can reach.
     pub(super) fn reset(&self, unit: u32, members: u32) {

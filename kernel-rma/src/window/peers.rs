@@ -5,13 +5,14 @@
 #![expect(unsafe_code, reason = "keeps mappings beside their pins")]
 
 use core::mem::transmute;
+use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::control::Control;
 use super::grants::Entry;
-use crate::global::mapped::Mapped;
+use crate::context::mapped::Mapped;
 use crate::hal::Device;
-use crate::region::{Pinned, Target};
+use crate::region::{Exposed, Pinned, Target};
 use crate::{ErrorKind, Key, Node, Rank};
 
 /// Keeps a region open, on this node or on a peer.
@@ -42,6 +43,23 @@ impl<D: Device> Pin<D> {
             },
             Self::Mapped(mapped) => mapped.target(),
         }
+    }
+}
+
+/// How a control is shown to peers, and found by them.
+impl Control {
+    pub(super) fn bytes(&'static self) -> Exposed<'static> {
+        // SAFETY: the control lasts for good, and is atomics alone, which may be given any bytes.
+        unsafe { Exposed::new(ptr::from_ref(self).cast_mut().cast(), size_of::<Self>()) }
+    }
+
+    /// The control that is the whole of a region.
+    fn at(target: Target<'_>) -> Result<&Self, ErrorKind> {
+        let start =
+            target.claim(Self::RIGHTS, 0, size_of::<Self>() as u64)?.as_ptr().cast::<Self>();
+        // SAFETY: the bytes are aligned and valid for the target's lifetime, and a control is atomics
+        // alone, of any values.
+        if start.is_aligned() { Ok(unsafe { &*start }) } else { Err(ErrorKind::Misaligned) }
     }
 }
 
@@ -78,7 +96,8 @@ impl<D: Device> Peer<D> {
         let data = data.filter(|_| control_pin.is_some());
         let data_pin = data.map_or(Ok(None), |key| Pin::new(node, owner, key))?;
         let control = control_pin.as_ref().map(|pin| Control::at(pin.target())).transpose()?;
-        // SAFETY: the module's invariant, and neither points into its pin.
+        // SAFETY: the peer keeps both pins, lends the references for no longer than itself, and
+        // neither points into its pin.
         let (control, data) = unsafe {
             let data = data_pin.as_ref().map(Pin::target);
             (

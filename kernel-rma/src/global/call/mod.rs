@@ -6,9 +6,6 @@
 //! REQUEST ... REQUEST, or CANCEL        ->  the procedure runs
 //!                                       <-  REPLY(lengths) ... REPLY, or FAIL(cause)
 //! ```
-//!
-//! Invariant: a borrowed slice is lent to a call only under a [`Loan`], which takes it back before
-//! the blocking call returns or unwinds.
 #![expect(unsafe_code, reason = "lends borrowed slices to a call")]
 
 mod client;
@@ -154,7 +151,8 @@ impl<D: Device> Runtime<D> {
     ) -> Result<Lengths> {
         let slices: [NonNull<[u8]>; 4] =
             [request.header.into(), request.data.into(), reply.header.into(), reply.data.into()];
-        // SAFETY: a call only reads the request, the reply is ours alone, and the loan takes all back.
+        // SAFETY: a call only reads the request, and the reply is ours alone. The loan takes all four
+        // back before this function returns or unwinds.
         let spans = slices.map(|slice| unsafe { Span::from_raw(slice) });
         let mut context = self.context();
         let mut loan = Loan::new(&mut context)?.borrowing();

@@ -1,12 +1,10 @@
-//! The short way of a put of one word to a device that takes it in a descriptor.
-#![expect(unsafe_code, reason = "reads the caller's word")]
-
-use core::ptr::NonNull;
+//! The fast path of a put of one word, to a device that takes it in a descriptor.
 
 use super::RawWindow;
 use crate::global::register::Spread;
 use crate::group::{Members, Stride};
 use crate::hal::{Device, Queue};
+use crate::region::Exposed;
 use crate::{Key, Rank, Remote};
 
 const WORD: u64 = 8;
@@ -39,12 +37,9 @@ impl<D: Device> RawWindow<D> {
     /// Hands a put of one aligned word of 4 or 8 bytes to the device, and says so. It neither waits
     /// nor advances, and is locally complete on return. After `false` nothing has been done, and
     /// [`put`](Self::put) does it or tells why not.
-    ///
-    /// # Safety
-    /// `source` can be read.
     #[inline(always)]
     #[must_use]
-    pub unsafe fn try_put(&self, source: NonNull<[u8]>, rank: Rank, displacement: u64) -> bool {
+    pub fn try_put(&self, source: Exposed<'_>, rank: Rank, displacement: u64) -> bool {
         let Words { displacements, unit, members } = self.words;
         let known = D::Queue::INLINE_PUT as u64 >= WORD
             && displacement < displacements
@@ -55,15 +50,10 @@ impl<D: Device> RawWindow<D> {
         }
         let node = self.endpoint(members.node(rank.0));
         let far = Remote::new(node, self.own_region().key()).at(displacement * unit);
-        let (context, long, short) =
-            (self.runtime.context(), source.cast::<u64>(), source.cast::<u32>());
-        // SAFETY: the caller's word, and each read is aligned.
-        let started = unsafe {
-            match source.len() {
-                8 if long.is_aligned() => context.try_put_inline(&long.read().to_ne_bytes(), far),
-                4 if short.is_aligned() => context.try_put_inline(&short.read().to_ne_bytes(), far),
-                _ => false,
-            }
+        let context = self.runtime.context();
+        let started = match source.word::<8>() {
+            Some(word) => context.try_put_inline(&word, far),
+            None => source.word::<4>().is_some_and(|word| context.try_put_inline(&word, far)),
         };
         if started {
             self.note_traffic();

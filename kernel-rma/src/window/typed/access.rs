@@ -78,7 +78,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
     #[inline]
     pub fn store(&self, to: Rank, index: usize, value: T) -> Result {
         match self.window.raw.reach(to, index as u64, size_of::<T>())? {
-            Some(far) => far.memory().write(value.as_bytes()),
+            Some(target) => target.memory.write(value.as_bytes()),
             None => self.put(&[value], to, index)?,
         }
         Ok(())
@@ -90,7 +90,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         let mut value = T::new_zeroed();
         self.window.raw.tick();
         match self.window.raw.reach(from, index as u64, size_of::<T>())? {
-            Some(far) => far.memory().read(value.as_mut_bytes()),
+            Some(target) => target.memory.read(value.as_mut_bytes()),
             None => self.get(slice::from_mut(&mut value), from, index)?,
         }
         Ok(value)

@@ -60,7 +60,7 @@ impl Window {
 
     #[inline(never)]
     fn put_any(&self, origin: Near, to: Place, notify: Notify) -> Result {
-        if short::sides(self.raw(), origin, to).map(|[near, far]| far.copy_from(near)).is_some() {
+        if short::put_derived(self.raw(), origin, to).is_some() {
             return Ok(());
         }
         let shapes =
@@ -75,7 +75,7 @@ impl Window {
 
     #[inline(never)]
     fn fetch_any(&self, sink: Near, from: Place, notify: Notify) -> Result {
-        if short::sides(self.raw(), sink, from).map(|[near, far]| near.copy_from(far)).is_some() {
+        if short::get_derived(self.raw(), sink, from).is_some() {
             return Ok(());
         }
         let shapes =

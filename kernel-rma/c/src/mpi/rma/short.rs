@@ -1,24 +1,23 @@
-//! The short ways: good arguments, a plain type, and memory that this rank can load and store now,
+//! The fast paths: good arguments, a plain type, and memory that this rank can load and store now,
 //! or a word that the device takes at once.
 //!
-//! Unless one says that it is done, it has done nothing. None need ask whether MPI is running, since a window
-//! lives only then.
-//!
-//! Invariant: the program keeps its buffers as the standard demands.
-#![expect(unsafe_code, reason = "copies to and from the program's buffers")]
+//! Unless one says that it is done, it has done nothing. None need ask whether MPI is running, since
+//! a window lives only then.
+#![expect(unsafe_code, reason = "names the program's buffers")]
 
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{Ordering, fence};
 
 use kernel_rma::Rank;
 use kernel_rma::layout::Layout;
-use kernel_rma::window::LockMode;
+use kernel_rma::raw::Exposed;
+use kernel_rma::window::{Direct, LockMode};
 
 use super::side::{Near, Place};
 use super::{Raw, WINDOWS};
 use crate::mpi::datatype::{Datatype, Element, dense_size};
 use crate::mpi::op;
 use crate::mpi::prelude::*;
+use crate::runtime::Device;
 
 #[inline(always)]
 pub(super) fn window(win: MPI_Win) -> Option<&'static Raw> {
@@ -27,24 +26,24 @@ pub(super) fn window(win: MPI_Win) -> Option<&'static Raw> {
 
 #[inline(always)]
 pub(super) fn put(win: MPI_Win, origin: Near, to: Place) -> Option<bool> {
-    let (source, window) = (origin.row_for(to)?, window(win)?);
+    let (bytes, window) = (origin.row_for(to)?, window(win)?);
+    // SAFETY: MPI requires the origin buffer to be readable during the call, and it is only read.
+    let source = unsafe { Exposed::new(bytes.as_ptr().cast(), bytes.len()) };
     // A negative rank or displacement becomes one past every window's.
     let (rank, at) = (Rank(to.rank.cast_unsigned()), to.displacement as u64);
-    // SAFETY: the module's invariant.
-    unsafe {
-        // Each platform's usual way comes alone. Linux has a device's put too, in the general call.
-        if !(cfg!(target_os = "none") && window.try_put(source, rank, at)) {
-            to.direct(window, source.len())?.put(source.cast());
-        }
+    // Each platform's usual path comes alone. Linux has a device's put too, in the general call.
+    if !(cfg!(target_os = "none") && window.try_put(source, rank, at)) {
+        to.direct(window, bytes.len())?.put(source);
     }
     Some(true)
 }
 
 #[inline(always)]
 pub(super) fn get(win: MPI_Win, origin: Near, from: Place) -> Option<bool> {
-    let sink = origin.row_for(from)?;
-    // SAFETY: the module's invariant.
-    unsafe { from.direct(window(win)?, sink.len())?.get(sink.cast()) };
+    let bytes = origin.row_for(from)?;
+    // SAFETY: MPI requires the origin buffer of a get to be writable during the call.
+    let sink = unsafe { Exposed::new(bytes.as_ptr().cast(), bytes.len()) };
+    from.direct(window(win)?, bytes.len())?.get(sink);
     Some(true)
 }
 
@@ -57,19 +56,23 @@ pub(super) fn accumulate(
     op: MPI_Op,
 ) -> Option<bool> {
     let (source, old) = origin.rows_for(result, to, op == MPI_NO_OP)?;
-    let (far, how) = (to.direct(window(win)?, source.len())?, op::known(op, to.datatype)?);
-    // SAFETY: the module's invariant.
-    Some(unsafe { far.try_accumulate(how, source.cast(), old) })
+    let (target, how) = (to.direct(window(win)?, source.len())?, op::known(op, to.datatype)?);
+    // SAFETY: MPI requires the origin buffer to be readable and the result buffer to be writable
+    // during the call, and `rows_for` has found them equally long.
+    let buffer = |start: NonNull<u8>| unsafe { Exposed::new(start.as_ptr(), source.len()) };
+    Some(target.try_accumulate(how, buffer(source.cast()), old.map(buffer)))
 }
 
+/// `buffers` are the value to compare with, the new value and the result.
 #[inline(always)]
 pub(super) fn compare_and_swap(win: MPI_Win, buffers: [Address; 3], at: Place) -> Option<bool> {
-    let element = Element::find(at.datatype).filter(|element| element.is_comparable())?;
-    let start = |at: Address| NonNull::new(at.pointer()).filter(|_| at.0 > Address::IN_PLACE.0);
-    let buffers = [start(buffers[0])?, start(buffers[1])?, start(buffers[2])?];
-    let far = at.direct(window(win)?, element.extent.into())?;
-    // SAFETY: the module's invariant.
-    Some(unsafe { far.try_compare_swap(buffers) })
+    let len = Element::find(at.datatype).filter(|element| element.is_comparable())?.extent.into();
+    let buffer = |at: Address| {
+        // SAFETY: MPI requires one element at each address during the call, the result's writable.
+        (at.0 > Address::IN_PLACE.0).then(|| unsafe { Exposed::new(at.pointer(), len) })
+    };
+    let buffers = [buffer(buffers[0])?, buffer(buffers[1])?, buffer(buffers[2])?];
+    Some(at.direct(window(win)?, len)?.try_compare_swap(buffers))
 }
 
 #[inline(always)]
@@ -82,51 +85,51 @@ pub(super) fn lock(win: MPI_Win, lock_type: c_int, rank: c_int, assert: c_int) -
     }
 }
 
-/// Some bytes of a layout at an address.
-pub(super) struct Side {
-    origin: *mut u8,
-    layout: &'static Layout<'static>,
-    len: usize,
+/// A put in which each side is contiguous or one copy of a derived type.
+#[inline]
+pub(super) fn put_derived(window: &Raw, origin: Near, to: Place) -> Option<()> {
+    derived(window, origin, to, Direct::put_layout)
 }
 
-/// The near and the far side of a put or get in which each is a plain row or one of a derived type.
+/// The same for a get.
 #[inline]
-pub(super) fn sides(window: &Raw, near: Near, far: Place) -> Option<[Side; 2]> {
-    let ((layout, len), (far_layout, far_len)) =
-        (shape(near.count, near.datatype)?, shape(far.count, far.datatype)?);
-    let row = ptr::eq(far_layout, &ROW);
-    let end = if row { len } else { far_layout.span(0).ok()?.end.try_into().ok()? };
-    if len != far_len || len == 0 || near.address.0 <= Address::IN_PLACE.0 {
+pub(super) fn get_derived(window: &Raw, origin: Near, from: Place) -> Option<()> {
+    derived(window, origin, from, Direct::get_layout)
+}
+
+#[inline(always)]
+fn derived<'w>(
+    window: &'w Raw,
+    origin: Near,
+    target: Place,
+    copy: impl FnOnce(Direct<'w, Device>, &Layout<'_>, (Exposed<'_>, &Layout<'_>), usize),
+) -> Option<()> {
+    let ((layout, len), (target_layout, target_len)) =
+        (shape(origin.count, origin.datatype)?, shape(target.count, target.datatype)?);
+    if len != target_len || len == 0 || origin.address.0 <= Address::IN_PLACE.0 {
         return None;
     }
-    let origin = far.direct(window, end)?.as_ptr();
-    Some([
-        Side { origin: near.address.pointer(), layout, len },
-        Side { origin, layout: far_layout, len },
-    ])
+    let end = |layout: &Layout<'static>| match ptr::eq(layout, &CONTIGUOUS) {
+        true => Some(len),
+        false => layout.span(0).ok()?.end.try_into().ok(),
+    };
+    // SAFETY: MPI requires the datatype's bytes at the origin address to be valid during the call,
+    // and the copy touches no others.
+    let buffer = unsafe { Exposed::new(origin.address.pointer(), end(layout)?) };
+    copy(target.direct(window, end(target_layout)?)?, target_layout, (buffer, layout), len);
+    Some(())
 }
 
-static ROW: Layout<'static> = Layout::ENDLESS;
+static CONTIGUOUS: Layout<'static> = Layout::ENDLESS;
 
 #[inline]
 fn shape(count: i64, datatype: MPI_Datatype) -> Option<(&'static Layout<'static>, usize)> {
     match dense_size(datatype) {
-        Some(size) => Some((&ROW, usize::try_from(count).ok()?.checked_mul(size)?)),
+        Some(size) => Some((&CONTIGUOUS, usize::try_from(count).ok()?.checked_mul(size)?)),
         None if count == 1 => {
             let layout = Datatype::committed(datatype).ok()?.layout();
             Some((layout, layout.size().try_into().ok()?))
         }
         None => None,
-    }
-}
-
-impl Side {
-    #[inline]
-    pub(super) fn copy_from(self, source: Self) {
-        // Release, then acquire: as around the core's own copies, with which they pair.
-        fence(Ordering::Release);
-        // SAFETY: the module's invariant, and the window has found room for the far side.
-        unsafe { self.layout.copy_raw(self.origin, source.layout, source.origin, self.len) };
-        fence(Ordering::Acquire);
     }
 }
