@@ -7,3 +7,12 @@ pub use crate::growable::Growable;
 pub use crate::region::{Exposed, Reservation};
 pub use crate::tagged::raw as tagged;
 pub use crate::window::raw::{Assertions, RawWindow};
+
+/// A barrier of the whole job that replaces each of `words` with its maximum over all nodes. It is
+/// apart from the collectives of every group.
+pub fn barrier_max<D: crate::hal::Device>(
+    context: &crate::SharedContext<D>,
+    words: &mut [u64],
+) -> crate::Result {
+    context.barrier_max(words)
+}

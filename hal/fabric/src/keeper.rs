@@ -37,7 +37,8 @@ pub(crate) fn keep(hub: &Hub, timeout: Option<Duration>) -> Option<Loss> {
 
 fn check(engine: &mut Engine, elapsed: Duration, timeout: Option<Duration>) -> Option<Loss> {
     engine.progress();
-    let loss = engine.links.check(elapsed, timeout);
+    engine.report_if_left();
+    let loss = if engine.is_watching() { engine.links.check(elapsed, timeout) } else { None };
     engine.flush();
     loss
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, thread};
 
-use kernel_rma_hal::{Device, Options, Rank};
+use kernel_rma_hal::{Device, Options, Rank, WaitNote};
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::engine::Engine;
 use crate::hub::Hub;
 use crate::links::{Link, Links};
-use crate::ofi::Endpoint;
+use crate::ofi::{Endpoint, unless_exiting};
 use crate::random::random;
 use crate::{FabricDevice, Loss, Settings, keeper, wire};
 
@@ -77,7 +77,8 @@ impl Port {
     }
 
     /// Becomes `rank` of `peers`, and starts the thread that serves them while the program does not.
-    /// That thread calls `lost` if the network fails; nothing that waits for lost data completes.
+    /// That thread calls `lost` if the network fails after [`Network::start_watching`]. Nothing that
+    /// waits for lost data completes.
     ///
     /// # Errors
     ///
@@ -95,7 +96,9 @@ impl Port {
             self.link(&peer.address).map_err(|e| io::Error::other(format!("rank {rank}: {e}")))
         });
         let links = links.collect::<io::Result<_>>()?;
-        let engine = Engine::new(Links::new(self.endpoint, rank, links), peers.len(), self.plain);
+        let links = Links::new(self.endpoint, rank, links);
+        let is_first_machine = peers[rank.0 as usize].machine == Rank(0);
+        let engine = Engine::new(links, peers.len(), self.plain, is_first_machine);
         let hub: &'static Hub = Box::leak(Box::new(Hub::new(engine)));
         let keep = move || _ = keeper::keep(hub, self.timeout).map(lost);
         thread::Builder::new().name("rma-fabric".into()).spawn(keep)?;
@@ -148,6 +151,32 @@ impl Network {
         let window = options.ring_slots.unwrap_or(WINDOW).max(2).into();
         let job = self.hub.with(|engine| engine.join(near.limits(), window));
         FabricDevice::new(near, self.clone(), job)
+    }
+
+    /// Starts to time the silence of peers. Call it once every rank has connected.
+    ///
+    /// `own_note` gives this rank's latest note. The timer stands still while that is
+    /// [`WaitNote::FINALISED`], since peers may then have ended.
+    pub fn start_watching(&self, own_note: impl Fn() -> WaitNote + Send + 'static) {
+        self.hub.with(|engine| engine.start_watching(Box::new(own_note)));
+    }
+
+    /// If `rank` is on another machine: its last known note, or `None` if it has retired. It sends that
+    /// to rank 0 when its program has ended, and to whoever [asks](Self::ask_for_states).
+    pub fn remote_state(&self, rank: Rank) -> Option<Option<WaitNote>> {
+        self.far_machine(rank).map(|_| self.hub.with(|engine| engine.remote_state(rank)))
+    }
+
+    /// Asks every rank of the other machines for its state.
+    pub fn ask_for_states(&self) {
+        let ranks = (0..self.machines.len() as u32).map(Rank);
+        let remote = ranks.filter(|&rank| self.far_machine(rank).is_some());
+        unless_exiting(|| {
+            self.hub.with(|engine| {
+                remote.for_each(|rank| engine.ask_for_state(rank));
+                engine.flush();
+            });
+        });
     }
 
     /// Leaves this job and all later ones, so that no peer waits for this node's contexts.

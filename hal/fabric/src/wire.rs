@@ -6,7 +6,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use crate::ofi::Block;
 
 /// Changes with any of the formats here.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// The start of a message.
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -36,6 +36,8 @@ pub(crate) mod kind {
     pub(crate) const END: u8 = 9;
     pub(crate) const PING: u8 = 10;
     pub(crate) const PONG: u8 = 11;
+    pub(crate) const QUERY: u8 = 12;
+    pub(crate) const STATE: u8 = 13;
 }
 
 /// The start of a record, which `len` bytes follow.

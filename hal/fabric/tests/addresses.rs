@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use kernel_rma_fabric::{Loss, Peer, Port, Settings};
-use kernel_rma_hal::Rank;
+use kernel_rma_hal::{Rank, WaitNote};
 
 /// Where the key starts in an address.
 const KEY: usize = 4;
@@ -37,8 +37,11 @@ fn messages_without_the_receivers_key_are_not_heard() {
     let ([first, second], peers) = pair(["tcp"; 2]);
     let (mut forged, (sender, losses)) = (peers.clone(), mpsc::channel());
     forged[0].address[KEY] ^= 1;
-    first.connect(Rank(0), &peers, report(sender)).unwrap();
+    let network = first.connect(Rank(0), &peers, report(sender)).unwrap();
     second.connect(Rank(1), &forged, report(mpsc::channel().0)).unwrap();
+    // The peer may be silent for any time until all ranks are known to be up.
+    assert!(losses.recv_timeout(Duration::from_secs(2)).is_err());
+    network.start_watching(|| WaitNote::NONE);
     let loss = losses.recv_timeout(Duration::from_secs(120)).unwrap();
     assert_eq!(loss.to_string(), "lost rank 1: it has not answered for 1s");
 }

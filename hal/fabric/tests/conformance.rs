@@ -5,7 +5,7 @@ use std::fmt;
 
 use kernel_rma_fabric::{FabricDevice, Network, Peer, Port, Settings};
 use kernel_rma_hal::conformance::{Verdict, checks};
-use kernel_rma_hal::{Arena, Environment, OpenError, Options, Rank, Task, Unavailable};
+use kernel_rma_hal::{Arena, Environment, OpenError, Options, Rank, Task, Unavailable, WaitNote};
 use kernel_rma_linux::{Process, run_threads};
 
 struct Node<'a> {
@@ -67,6 +67,7 @@ fn conform(provider: &str, plain: bool, machines: &[u32], not_offered: &[&str]) 
     let peers: Vec<_> = ports.iter().zip(machines).map(peer).collect();
     let connect = |(rank, port): (_, Port)| port.connect(Rank(rank), &peers, |it| panic!("{it}"));
     let networks: Vec<_> = (0..).zip(ports).map(|it| connect(it).unwrap()).collect();
+    networks.iter().for_each(|network| network.start_watching(|| WaitNote::NONE));
 
     let program = |process: &mut Process| {
         let mut node = Node { network: networks[process.rank().0 as usize].clone(), process };

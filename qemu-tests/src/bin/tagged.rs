@@ -37,6 +37,10 @@ suite! {
         .except(Targets::SIM, "an abort would end the simulator itself")
         .exits_with(101)
         .prints(&["a context was swapped"]);
+    a_receive_from_a_node_that_has_returned_fails_the_job
+        .except(Targets::SIM, "the simulator reports any hang by itself")
+        .exits_with(1)
+        .prints(&["rank 1 has left the job, so rank 0 would wait in receive"]);
     a_send_that_timed_out_is_reported_to_its_receiver;
     bad_arguments_are_refused.shapes(&["1"]);
     an_error_that_an_arrival_never_told_reaches_a_flush.shapes(&["1"]);
@@ -501,6 +505,15 @@ fn a_context_that_is_swapped_under_a_receive_aborts<E: Environment>(env: &mut E)
     world.context().accompany(env.arena().place(Swapper(world, other.into()))?);
     world.group().receive(None, None, &mut [0u8])?;
     Ok(())
+}
+
+fn a_receive_from_a_node_that_has_returned_fails_the_job(env: &mut impl Environment) -> Outcome {
+    let group = World::open(env)?.group();
+    match group.rank() {
+        FIRST => group.send(SECOND, 0, &[0u8])?,
+        _ => return Ok(group.receive(None, None, &mut [0u8]).map(drop)?),
+    }
+    Ok(group.receive(Some(SECOND), None, &mut [0u8]).map(drop)?)
 }
 
 fn a_send_that_timed_out_is_reported_to_its_receiver(env: &mut impl Environment) -> Outcome {

@@ -5,6 +5,7 @@
 
 mod packets;
 mod regions;
+mod states;
 mod transfers;
 
 use std::collections::VecDeque;
@@ -14,6 +15,7 @@ use kernel_rma_hal::{Channel, ContextSet, Event, Key, Limits, Rank};
 pub(crate) use packets::Parcel;
 use regions::Regions;
 use rustc_hash::FxHashMap;
+use states::States;
 use transfers::Flight;
 pub(crate) use transfers::{INLINE, Local};
 
@@ -76,11 +78,14 @@ pub(crate) struct Engine {
     /// The contexts that have been told `Full`, and those that are to be woken.
     blocked: u32,
     stirred: u32,
+    states: States,
+    /// Whether rank 0 is on this machine, and so reads this rank's notes itself.
+    is_first_machine: bool,
     pub(crate) links: Links,
 }
 
 impl Engine {
-    pub(crate) fn new(links: Links, ranks: usize, plain: bool) -> Self {
+    pub(crate) fn new(links: Links, ranks: usize, plain: bool, is_first_machine: bool) -> Self {
         let (mailboxes, regions, flights, early, arrivals, spare) = Default::default();
         Self {
             job: 0,
@@ -99,6 +104,8 @@ impl Engine {
             spare,
             blocked: 0,
             stirred: 0,
+            states: States::default(),
+            is_first_machine,
             links,
         }
     }
@@ -212,6 +219,8 @@ impl Engine {
             }
             kind::PING => return self.links.write(peer, Record::new(kind::PONG, 0, 0), &[]),
             kind::PONG => Ok(()),
+            kind::QUERY => return self.send_state(peer),
+            kind::STATE => self.take_state(peer, body),
             kind::PACKET => self.take_packet(peer, record, body),
             kind::CREDIT | kind::LEFT => self.take_room(peer, record),
             kind::WRITE | kind::OFFER | kind::ASK => self.serve(peer, record, body),

@@ -47,6 +47,7 @@ declare! {
     const FI_RECV: u64 = 1 << 10;
     const FI_SEND: u64 = 1 << 11;
     const FI_REMOTE_READ: u64 = 1 << 12;
+    const FI_LOCAL_COMM: u64 = 1 << 51;
     const FI_REMOTE_COMM: u64 = 1 << 52;
     const FI_CONTEXT: u64 = 1 << 59;
     const FI_CONTEXT2: u64 = 1 << 52;

@@ -4,7 +4,7 @@
 //! its context and whose memory only the provider touches.
 #![expect(unsafe_code, reason = "lends buffers to libfabric")]
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::{io, mem};
@@ -84,12 +84,7 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub(crate) fn open(settings: &Settings, ranks: usize) -> io::Result<Self> {
         let domain = Domain::open(settings, ranks)?;
-        let longest = domain.terms.longest;
-        if longest < Frame::CAPACITY * Block::BYTES {
-            let provider = domain.provider();
-            return Err(io::Error::other(format!("{provider} sends only {longest} bytes at once")));
-        }
-        let longest_read = if settings.plain { PLAIN_READ } else { longest };
+        let longest_read = if settings.plain { PLAIN_READ } else { domain.terms.longest };
         Ok(Self { spare: Vec::new(), receives: 0, longest_read, domain })
     }
 
@@ -139,7 +134,8 @@ impl Endpoint {
     fn post(&mut self, work: Work, Address(peer): Address) -> io::Result<Option<Work>> {
         let scratch = [MaybeUninit::uninit(); 8];
         let operation = Box::into_raw(Box::new(Operation { scratch, work }));
-        // SAFETY: the module's invariant; and the box is ours again unless it was posted.
+        // SAFETY: the box stays leaked, as the work's context, until its completion. It is ours again
+        // if it was not posted.
         unsafe {
             let result = self.start(&mut (*operation).work, peer, operation.cast());
             if let Ok(true) = result {
@@ -231,7 +227,6 @@ impl Endpoint {
         Ok(true)
     }
 
-    /// A receive that fails does not name its sender, which is found by its silence.
     #[cold]
     fn take_error(&mut self) -> Result<(), Loss> {
         let queue = self.domain.queue.raw();
@@ -240,17 +235,38 @@ impl Endpoint {
         let (work, code) = unsafe {
             let mut entry: [fi_cq_err_entry; 2] = mem::zeroed();
             let result = ((*(*queue).ops).readerr)(queue, entry.as_mut_ptr(), 0);
+            if result == -FI_EAGAIN {
+                return Ok(());
+            }
             checked("fi_cq_readerr", result).map_err(Loss::own)?;
             (entry[0].op_context.cast::<Operation>().as_ref().map(|it| &it.work), entry[0].err)
         };
-        match work {
-            Some(Work::Send(_, peer)) => Err(Loss::of(*peer, failure("fi_send", code))),
-            Some(Work::Read(read, _)) => Err(Loss::of(read.peer, failure("fi_read", code))),
-            Some(Work::Receive(_)) => {
-                self.receives = self.receives.saturating_sub(1);
-                Ok(())
-            }
-            None => Ok(()),
+        if let Some(Work::Receive(_)) = work {
+            self.receives = self.receives.saturating_sub(1);
         }
+        loss_of(work, code).map_or(Ok(()), Err)
+    }
+}
+
+/// What it means for the job that `work` has failed.
+fn loss_of(work: Option<&Work>, code: c_int) -> Option<Loss> {
+    match work {
+        Some(Work::Send(_, peer)) => Some(Loss::of(*peer, failure("fi_send", code))),
+        Some(Work::Read(read, _)) => Some(Loss::of(read.peer, failure("fi_read", code))),
+        // It does not name its sender, which is found by its silence.
+        Some(Work::Receive(_)) => None,
+        // An injected send has no context, so its peer is not known. See `fi_cq(3)`.
+        None => Some(Loss::own(failure("fi_inject", code))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_completion_without_a_context_is_a_loss() {
+        let loss = loss_of(None, libc::EHOSTUNREACH).unwrap();
+        assert_eq!(loss.to_string(), "the network has failed: fi_inject: No route to host");
     }
 }

@@ -7,9 +7,13 @@ use std::{io, iter, ptr};
 
 use super::abi::*;
 use super::library::{Library, checked, library, text};
+use super::memory::{Block, Frame};
 use crate::Settings;
 
 const LAYERED_TCP: &str = "tcp;ofi_rxm";
+/// This fabric sends at most its device's MTU, about 8 KiB, and its `max_msg_size` is that of a read.
+/// Its provider lists it before the fabric `efa`, which has no such limit. See `fi_efa(7)`.
+const EFA_DIRECT: &str = "efa-direct";
 
 /// What the provider needs and offers.
 #[derive(Clone, Copy)]
@@ -58,21 +62,24 @@ impl Offer {
     pub(super) fn choose(settings: &Settings) -> io::Result<Self> {
         let list = suitable(library()?, settings.plain)?;
         let linked = |info: *mut fi_info| Some(info).filter(|info| !info.is_null());
-        // SAFETY: the module's invariant.
+        // SAFETY: `list` owns the chain, and libfabric gives each description all its attributes.
         let (infos, names): (Vec<_>, Vec<_>) = unsafe {
             let describe = |info: *mut fi_info| Names {
                 provider: text((*(*info).fabric_attr).prov_name),
                 interface: text((*(*info).domain_attr).name),
             };
             let infos = iter::successors(linked(list.0), |&info| linked((*info).next));
-            infos.map(|info| (info, describe(info))).unzip()
+            let usable = infos.filter(|&info| {
+                carries_frames(&text((*(*info).fabric_attr).name), (*(*info).ep_attr).max_msg_size)
+            });
+            usable.map(|info| (info, describe(info))).unzip()
         };
         let index = pick(&names, settings).map_err(io::Error::other)?;
         Ok(Self { info: infos[index], names: names[index].clone(), _list: list })
     }
 
     pub(super) fn terms(&self, plain: bool) -> Terms {
-        // SAFETY: the module's invariant.
+        // SAFETY: the offer's list owns the description, which has all its attributes.
         let (domain, endpoint, transmit) =
             unsafe { (&*(*self.info).domain_attr, &*(*self.info).ep_attr, &*(*self.info).tx_attr) };
         let needs = |modes| domain.mr_mode & modes != 0;
@@ -88,13 +95,20 @@ impl Offer {
     }
 }
 
-/// All that has reliable datagrams and reads between machines. No order is asked for.
+/// Whether a fabric with this name and `max_msg_size` can send a full frame.
+fn carries_frames(fabric: &str, longest: usize) -> bool {
+    fabric != EFA_DIRECT && longest >= Frame::CAPACITY * Block::BYTES
+}
+
+/// All that has reliable datagrams and reads, between hosts and within one: ranks of one host that
+/// are in different namespaces share no memory. No order is asked for.
 fn suitable(library: &'static Library, plain: bool) -> io::Result<List> {
     // SAFETY: a copy of nothing is a description whose attributes are all there, and zero.
     unsafe {
         let hints = List((library.dupinfo)(ptr::null()), library);
         let info = hints.0.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
-        info.caps = FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ | FI_REMOTE_COMM;
+        info.caps = FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ;
+        info.caps |= FI_LOCAL_COMM | FI_REMOTE_COMM;
         info.mode = FI_CONTEXT | FI_CONTEXT2;
         (*info.ep_attr).r#type = FI_EP_RDM;
         let domain = &mut *info.domain_attr;
@@ -130,7 +144,7 @@ fn pick(offers: &[Names], settings: &Settings) -> Result<usize, String> {
         let known = listed(offers.iter().map(|it| &*it.provider));
         return Err(match &settings.provider {
             Some(name) => format!("there is no provider {name:?} here; libfabric has: {known}"),
-            None => "libfabric has no provider with reliable datagrams and RMA here".into(),
+            None => "libfabric has no provider with long reliable datagrams and RMA here".into(),
         });
     }
     let wanted = settings.interface.as_deref();
@@ -188,6 +202,21 @@ mod tests {
         assert_eq!(picked(Some("a"), None), Ok(3));
         assert_eq!(picked(Some("a"), Some("ib0")), Ok(1));
         assert_eq!(picked(Some("b"), None), Ok(4));
+    }
+
+    #[test]
+    fn a_fabric_whose_sends_are_too_short_is_passed_over() {
+        assert!(carries_frames("efa", usize::MAX));
+        assert!(!carries_frames("efa-direct", 1 << 30));
+        assert!(!carries_frames("other", 8 << 10));
+    }
+
+    #[test]
+    fn the_chosen_endpoint_reaches_its_own_host_and_others() {
+        let offer = Offer::choose(&Settings::new()).unwrap();
+        // SAFETY: the offer keeps its description.
+        let capabilities = unsafe { (*offer.info).caps };
+        assert_eq!(!capabilities & (FI_LOCAL_COMM | FI_REMOTE_COMM), 0);
     }
 
     #[test]

@@ -9,7 +9,7 @@
 #![expect(unsafe_code, reason = "adopts an inherited descriptor")]
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::{FromRawFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::str::FromStr;
 use std::{env, fmt};
@@ -44,17 +44,17 @@ impl Pmi {
         if rank >= ranks {
             return Err(io::Error::other(format!("PMI_RANK is {rank}, and PMI_SIZE is {ranks}")));
         }
-        // SAFETY: the call touches no memory; and once it has found the descriptor open, the module's
-        // invariant holds.
+        // SAFETY: `fcntl` touches no memory, and shows that the descriptor is open. The manager gave it
+        // to this library alone, and the stream is leaked, so it is never closed.
         let socket = unsafe {
             let kept = checked(libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC));
             kept.map_err(context(format!("PMI_FD is {descriptor}")))?;
             Box::leak(Box::new(UnixStream::from_raw_fd(descriptor)))
         };
-        Self::greet(socket, Rank(rank), ranks)
+        Self::handshake(socket, Rank(rank), ranks)
     }
 
-    fn greet(socket: &'static UnixStream, rank: Rank, ranks: u32) -> io::Result<Self> {
+    fn handshake(socket: &'static UnixStream, rank: Rank, ranks: u32) -> io::Result<Self> {
         let pmi = Self { socket, table: String::new(), longest_value: 0, rank, ranks };
         pmi.ask("init pmi_version=1 pmi_subversion=1", "response_to_init")?;
         let longest_value = pmi.ask("get_maxes", "maxes")?.field("vallen_max")?;
@@ -62,25 +62,29 @@ impl Pmi {
         Ok(Self { table, longest_value, ..pmi })
     }
 
-    /// Gives every rank's `value`. All ranks call it, with a `topic` that is new.
-    pub(super) fn gather(&self, topic: &str, value: &[u8]) -> io::Result<Vec<Vec<u8>>> {
-        // Hexadecimal, so that no byte is taken for a part of the protocol; and never empty.
-        let digits: String = value.iter().map(|byte| format!("{byte:02x}")).collect();
-        let (table, own) = (&self.table, self.rank);
-        if digits.len() + 1 >= self.longest_value {
+    pub(super) fn descriptor(&self) -> RawFd {
+        self.socket.as_raw_fd()
+    }
+
+    /// Every rank of the job.
+    pub(super) fn all(&self) -> impl Iterator<Item = Rank> + use<> {
+        (0..self.ranks).map(Rank)
+    }
+
+    /// Stores what is said of `rank` under `topic`. Others can get it after the next barrier.
+    pub(super) fn put(&self, topic: &str, rank: Rank, value: &[u8]) -> io::Result<()> {
+        let (table, digits) = (&self.table, to_hex(value));
+        if digits.len() >= self.longest_value {
             return Err(io::Error::other(format!("PMI has no room for {} bytes", value.len())));
         }
-        self.ask(
-            format_args!("put kvsname={table} key=rma-{topic}-{own} value=x{digits}"),
-            "put_result",
-        )?;
-        self.barrier()?;
-        let get = |rank| {
-            let answer =
-                self.ask(format_args!("get kvsname={table} key=rma-{topic}-{rank}"), "get_result")?;
-            decode(&answer.field::<String>("value")?).ok_or_else(|| answer.unexpected())
-        };
-        (0..self.ranks).map(get).collect()
+        let command = format!("put kvsname={table} key=rma-{topic}-{rank} value={digits}");
+        self.ask(command, "put_result").map(drop)
+    }
+
+    pub(super) fn get(&self, topic: &str, rank: Rank) -> io::Result<Vec<u8>> {
+        let command = format!("get kvsname={} key=rma-{topic}-{rank}", self.table);
+        let answer = self.ask(command, "get_result")?;
+        from_hex(&answer.field::<String>("value")?).ok_or_else(|| answer.unexpected())
     }
 
     pub(super) fn barrier(&self) -> io::Result<()> {
@@ -131,7 +135,12 @@ impl Answer {
     }
 }
 
-fn decode(value: &str) -> Option<Vec<u8>> {
+/// Hexadecimal, so that no byte is taken for a part of the protocol; and never empty.
+pub(super) fn to_hex(value: &[u8]) -> String {
+    value.iter().fold("x".into(), |digits, byte| digits + &format!("{byte:02x}"))
+}
+
+pub(super) fn from_hex(value: &str) -> Option<Vec<u8>> {
     let digits = value.strip_prefix('x')?;
     let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
     (0..digits.len()).step_by(2).map(byte).collect()
@@ -143,7 +152,7 @@ mod tests {
 
     use super::*;
 
-    const GREETING: [&str; 3] = [
+    const HANDSHAKE: [&str; 3] = [
         "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0",
         "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=16",
         "cmd=my_kvsname kvsname=job",
@@ -157,9 +166,12 @@ mod tests {
             let asked = scope.spawn(move || {
                 let lines = BufReader::new(&server).lines().map(Result::unwrap);
                 let answer = |(line, answer)| writeln!(&server, "{answer}").map(|()| line).unwrap();
-                lines.zip(GREETING.iter().chain(answers)).map(answer).collect::<Vec<_>>()
+                lines.zip(HANDSHAKE.iter().chain(answers)).map(answer).collect::<Vec<_>>()
             });
-            let values = Pmi::greet(client, Rank(1), 2).and_then(|pmi| pmi.gather("t", value));
+            let values = Pmi::handshake(client, Rank(1), 2).and_then(|pmi| {
+                pmi.put("t", pmi.rank, value).and_then(|()| pmi.barrier())?;
+                pmi.all().map(|rank| pmi.get("t", rank)).collect()
+            });
             client.shutdown(std::net::Shutdown::Both).unwrap();
             (values.map_err(|error| error.to_string()), asked.join().unwrap())
         })

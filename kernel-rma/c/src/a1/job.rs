@@ -56,10 +56,11 @@ fn initialise(thread_level: c_int) -> Result {
 
 #[unsafe(no_mangle)]
 extern "C" fn A1_Finalize() -> c_int {
-    call("A1_Finalize", |_| {
-        let synchronised = synchronise(group(ptr::null())?);
+    call("A1_Finalize", |world| {
+        let flushed = world.flush_all();
+        let met = runtime::finalising_barrier(world);
         runtime::close(Interface::A1)?;
-        synchronised
+        Ok(flushed.and(met)?)
     })
 }
 

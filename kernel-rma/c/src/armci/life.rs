@@ -93,7 +93,10 @@ pub(super) fn end(user: User) -> Result<bool> {
     let last = *uses == [0; 2];
     if last || (user, left) == (User::Armci, 0) {
         fence::all()?;
-        Session::get()?.world.group()?.barrier()?;
+        match Session::get()?.world.group()? {
+            all if all.size() == all.world().nodes() => runtime::finalising_barrier(all.world())?,
+            some => some.barrier()?,
+        }
         gpc::release_all()?;
         mutex::destroy()?;
         memory::free_all()?;

@@ -61,6 +61,7 @@ pub(super) fn initialize(required: c_int) -> Result<c_int> {
         _ => return Err(fail!(MPI_ERR_ARG, "{required} is no thread level")),
     };
     let world = runtime::open(Interface::Mpi)?;
+    runtime::before_leaving(Interface::Mpi, super::rma::finalize);
     datatype::initialize(world)?;
     comm::initialize(world)?;
     let mut hints = info::ENVIRONMENT.lock();
@@ -76,7 +77,7 @@ pub(super) fn finalize() -> Result {
     comm::delete_predefined_attributes()?;
     datatype::delete_predefined_attributes()?;
     // Until all have come, a peer may be receiving from a send whose request is freed.
-    comm::Comm::get(MPI_COMM_WORLD)?.team.barrier()?;
+    runtime::finalising_barrier(world()?)?;
     request::cancel_freed()?;
     super::rma::finalize();
     runtime::close(Interface::Mpi)?;

@@ -14,6 +14,7 @@ use core::time::Duration;
 use kernel_rma::hal::atomic::{AtomicBool, AtomicU32};
 
 use kernel_rma::hal::{Device as _, WaitNote};
+use kernel_rma::raw::barrier_max;
 use kernel_rma::{Capacity, Context, ErrorKind, Node, Options, Progress, Result, Sizes};
 use spin::Once;
 
@@ -41,7 +42,8 @@ const CAPACITY: Capacity = Capacity::new()
     .groups(8)
     .listed_members(0);
 
-/// How long an exit waits for the world's lock, which the exiting thread may hold itself.
+/// How long an exit waits for the world's lock, which the exiting thread may hold itself, and for
+/// peers to let go of its memory.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// One of the C interfaces.
@@ -144,9 +146,20 @@ fn start() -> Result<&'static World> {
     Ok(world)
 }
 
+/// The barrier with which an interface begins to finalise. A rank that has exited without finalising
+/// takes part too, which it would not in a collective.
+pub fn finalising_barrier(world: &World) -> Result {
+    barrier_max(world.context(), &mut [1])
+}
+
+/// Completes all operations, and waits until every rank is in its last close or its exit.
 fn settle(world: &World) -> Result {
-    let flushed = world.context().fence_all();
-    let met = world.context().barrier();
+    let (flushed, mut more_follow) = (world.context().fence_all(), [1]);
+    let mut met = Ok(());
+    while met.is_ok() && more_follow != [0] {
+        more_follow = [0];
+        met = barrier_max(world.context(), &mut more_follow);
+    }
     progress::stop_background();
     flushed.and(met)
 }
@@ -161,9 +174,18 @@ fn leave() {
         }
         platform::give_way();
     }
-    let settled = if any_open() { settle(world) } else { Ok(()) };
+    let settled =
+        if any_open() { super::calling(&WaitNote::EXIT, || settle(world)) } else { Ok(()) };
     FAREWELLS.iter().filter_map(Once::get).for_each(|farewell| farewell());
-    let left = world.context().lock(|context| world.node().shutdown([context]));
+    let left = world.context().lock(|context| {
+        // A peer that has called `_exit` never lets go of this rank's memory. On Linux that memory
+        // outlives the process, so the exit need not wait for it.
+        context.set_timeout(platform::by_platform(Some(PATIENCE), None));
+        world.node().shutdown([context]).or_else(|error| match error.kind() {
+            ErrorKind::TimedOut => Ok(()),
+            _ => Err(error),
+        })
+    });
     if let Err(error) = settled.and(left) {
         super::abort("exit", error);
     }

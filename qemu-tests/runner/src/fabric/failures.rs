@@ -14,10 +14,8 @@ use crate::job::Finished;
 
 pub(super) const TESTS: &[Test] = &[
     ("an_error_ends_the_job_with_its_status", false, error),
-    ("a_killed_rank_is_named_on_its_own_machine", false, |h, f| {
-        killed(h, f, "aa", "process has ended")
-    }),
-    ("a_killed_rank_is_named_from_another_machine", false, |h, f| killed(h, f, "ab", "")),
+    ("a_killed_rank_is_named_on_its_own_machine", false, |h, f| killed(h, f, "aa")),
+    ("a_killed_rank_is_named_from_another_machine", false, |h, f| killed(h, f, "ab")),
     ("a_cut_link_is_named_by_its_far_end", true, cut),
     ("a_rank_that_only_computes_is_not_lost", false, computing),
 ];
@@ -28,10 +26,10 @@ fn error(hosts: &Hosts, fixture: &Path) -> Result<()> {
     run("panic-in-task")?.expect(101, &["as asked"])
 }
 
-fn killed(hosts: &Hosts, fixture: &Path, places: &str, cause: &str) -> Result<()> {
+fn killed(hosts: &Hosts, fixture: &Path, places: &str) -> Result<()> {
     let mut job = Running::start(hosts, places, fixture, "sleep")?;
     kill_process(job.ranks[1], Signal::KILL)?;
-    job.finish()?.expect(1, &["rank 0: lost rank 1 on ", cause])
+    job.finish()?.expect(1, &["lost rank 1 on ", "process has ended"])
 }
 
 /// The link goes down under a stream of packets, and both ranks stay alive.

@@ -67,6 +67,8 @@ fn bad_manager(_: &Hosts, fixture: &Path) -> Result<()> {
         ("PMI_FD=0 PMI_RANK=0 PMI_SIZE=2", "cannot reach the process manager"),
         ("PMI_FD=0 PMI_RANK=2 PMI_SIZE=2", "PMI_RANK is 2, and PMI_SIZE is 2"),
         ("PMI_FD=0 PMI_RANK=one PMI_SIZE=2", "PMI_RANK is \"one\", which is not a number"),
+        ("PMI_RANK=0 PMI_SIZE=2", "PMI_SIZE is set to 2 and PMI_FD is not"),
+        ("SLURM_STEP_NUM_TASKS=4", "srun --mpi=pmi2"),
         ("PMIX_RANK=1", "PMIX_RANK is set and PMI_FD is not"),
     ];
     cases.iter().try_for_each(|(variables, text)| {

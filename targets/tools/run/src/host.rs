@@ -55,6 +55,14 @@ impl Target for Processes<'_> {
         self.job.wait_note(rank)
     }
 
+    fn is_gone(&self, rank: Rank) -> bool {
+        self.job.is_gone(rank)
+    }
+
+    fn wake_all(&mut self) {
+        self.job.wake_all();
+    }
+
     fn place(&self) -> String {
         if self.launch.direct { "on Linux" } else { "on Linux without direct access" }.into()
     }

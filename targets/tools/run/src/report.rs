@@ -6,6 +6,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use kernel_rma_hal::{Rank, Topology};
+use kernel_rma_linux::Abandoned;
 use kernel_rma_model::Waits;
 
 use crate::PictureResults;
@@ -30,6 +31,8 @@ pub enum Outcome {
     },
     /// The launcher got the signal with this number.
     Interrupted(i32),
+    /// A node waited for one whose program had ended.
+    Abandoned(Abandoned),
 }
 
 impl Outcome {
@@ -41,6 +44,7 @@ impl Outcome {
             Self::Failed { status, .. } => {
                 status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
             }
+            Self::Abandoned(_) => 1,
             Self::TimedOut { .. } => 124,
             Self::Interrupted(signal) => 128 + signal,
         };
@@ -65,6 +69,7 @@ impl fmt::Display for Outcome {
                     more => write!(f, " and {more} more"),
                 }
             }
+            Self::Abandoned(abandoned) => abandoned.fmt(f),
             Self::Interrupted(signal) => write!(f, "interrupted by signal {signal}"),
         }
     }

@@ -72,6 +72,14 @@ pub(crate) trait Target {
         None
     }
 
+    /// Whether the program of a node is gone although its process still runs, as after `exec`.
+    fn is_gone(&self, _rank: Rank) -> bool {
+        false
+    }
+
+    /// Makes every node that sleeps in a wait look again, and write a new note.
+    fn wake_all(&mut self) {}
+
     /// Where the job runs, for its report.
     fn place(&self) -> String;
 

@@ -9,7 +9,7 @@ use super::{Outcome, REQUESTS};
 use crate::mpi::life;
 use crate::mpi::prelude::*;
 use crate::mpi::status::Status;
-use crate::runtime::{Device, progress};
+use crate::runtime::{Device, polling};
 
 type Slot = Cell<MPI_Request>;
 
@@ -27,8 +27,7 @@ impl Patience {
             world.context().wait_until(condition)?;
             return Ok(true);
         }
-        progress::advance_all(world);
-        Ok(world.context().lock(|context| condition(context)))
+        Ok(polling::test(world, || world.context().lock(|context| condition(context))))
     }
 }
 

@@ -33,6 +33,13 @@ impl Context {
         self.posts.run(handle) | worked | called
     }
 
+    /// The peer of the oldest operation of this context, or else of the world's.
+    #[cold]
+    fn longest_awaited(&self) -> Option<kernel_rma::Rank> {
+        let own = self.gate.enter(|port, _| port.longest_awaited());
+        own.or_else(|| self.world.context().try_lock(|core| core.longest_awaited())?)
+    }
+
     fn step_if_unlocked(&self) -> bool {
         self.lock.try_with(|| self.step())
     }
@@ -96,10 +103,10 @@ fn advance(
     step: impl Fn(&Context) -> bool,
 ) -> Status {
     let happened = handles.and_then(|handles| {
+        let first = handles.first().map(|&handle| find(handle)).transpose()?;
+        first.inspect(|first| first.polling.enter());
         let happened = poll(handles, maximum, step)?;
-        if let Some(Ok(first)) = handles.first().map(|&handle| find(handle)) {
-            first.note_advance(call, happened);
-        }
+        first.inspect(|it| it.polling.leave(it.world, call, happened, || it.longest_awaited()));
         Ok(happened)
     });
     match happened {

@@ -5,7 +5,6 @@
 
 mod advance;
 mod gate;
-mod idle;
 mod lock;
 mod outbox;
 mod post;
@@ -35,6 +34,7 @@ use super::extension::Background;
 use super::kind;
 use super::message::{self, Inbox};
 use super::status::{Event, Fault, NO_MEMORY, Result, Status, answer, require};
+use crate::runtime::polling::Polling;
 use crate::runtime::{self, Handles, World};
 
 const SIZES: Sizes = Sizes::new()
@@ -66,7 +66,7 @@ pub(super) struct Context {
     pub(super) offset: u8,
     pub(super) background: Background,
     gate: Gate<State, Due>,
-    idleness: idle::Idleness,
+    polling: Polling,
     lock: ProgramLock,
     posts: Posts,
     /// Zero while the program does not have it.
@@ -126,7 +126,7 @@ impl Context {
             world,
             slot,
             offset,
-            idleness: idle::Idleness::default(),
+            polling: Polling::default(),
             background: Background::default(),
             gate: Gate::new(core, State::default(), Due::new()),
             lock: ProgramLock::default(),

@@ -321,6 +321,11 @@ impl Target for Cluster<'_> {
         self.ivshmem.as_ref().map_or(self.network.wait_note(rank), |shared| shared.wait_note(rank))
     }
 
+    /// Over shared memory, a wait wakes by itself.
+    fn wake_all(&mut self) {
+        self.network.wake_all();
+    }
+
     fn place(&self) -> String {
         let used = |board: &&Board| self.images.iter().any(|i| i.kernel.board.name == board.name);
         let names: Vec<_> = BOARDS.iter().filter(used).map(|board| board.name).collect();

@@ -138,6 +138,10 @@ impl Network {
         due.min(injector.resume())
     }
 
+    pub(super) fn wake_all(&mut self) {
+        self.machine.wake_all();
+    }
+
     pub(super) fn wait_note(&self, rank: Rank) -> Option<WaitNote> {
         self.machine.wait_note(rank)
     }

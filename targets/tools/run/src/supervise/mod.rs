@@ -4,7 +4,8 @@
 //! |---|---|
 //! | the time runs out | they are killed |
 //! | a node fails | they are killed, but not within the grace period of a signal |
-//! | a node fails after finalising | they go on, unless one of them keeps waiting in a call |
+//! | a node fails after finalising | they go on |
+//! | a node waits for one that has left | they are killed |
 //! | `SIGINT`, `SIGTERM` | they get the signal, and are killed after the grace period |
 //! | `SIGUSR1`, `SIGUSR2` | they get the signal |
 //!
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use kernel_rma_hal::{Rank, WaitNote};
+use kernel_rma_linux::{RankState, Watchdog};
 use process::Process;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -33,9 +35,6 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 const SHORT_SLEEP: Duration = Duration::from_millis(5);
 /// A second signal that comes later than this ends the grace period. `timeout` sends two at once.
 const REPEAT: Duration = Duration::from_secs(1);
-/// After a node has finalised and failed, another that waits in a call for this long is taken to
-/// have initialised again, and to need the one that has gone.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// How long a slow reader may take over the last output of a job that is cut short.
 const LAST_OUTPUT: Duration = Duration::from_secs(1);
 
@@ -56,6 +55,9 @@ struct Job<'a, T> {
     grace_end: Instant,
     /// When the processes that are left will be killed.
     kill_time: Option<Instant>,
+    watchdog: Watchdog,
+    /// When the watchdog last checked the nodes.
+    checked: Instant,
 }
 
 /// Puts the launcher's closing `lines` on standard error. It waits for their reader as it did for
@@ -89,6 +91,8 @@ pub(crate) fn supervise(launch: &Launch, target: impl Target) -> Result<Report> 
         terminated: None,
         grace_end: start,
         kill_time: None,
+        watchdog: Watchdog::default(),
+        checked: start,
     };
     let watched = job.watch();
     job.processes.iter().for_each(|process| process.child.group.signal(Signal::KILL));
@@ -136,7 +140,7 @@ impl<T: Target> Job<'_, T> {
             let now = Instant::now();
             if self.processes.iter().all(Process::is_over)
                 || self.kill_time.is_some_and(|time| now >= time)
-                || self.is_stranded(now)
+                || self.is_abandoned(now)
             {
                 return Ok(());
             }
@@ -170,7 +174,7 @@ impl<T: Target> Job<'_, T> {
         running.filter_map(|process| self.target.rank(process.index)).collect()
     }
 
-    /// Makes a time-out or a signal the outcome, unless there is one already.
+    /// Makes a time-out, a signal or an endless wait the outcome, unless there is one already.
     fn cut_short(&mut self, outcome: Outcome) {
         if self.outcome.is_none() {
             (self.outcome, self.unfinished) = (Some(outcome), self.running_nodes());
@@ -218,17 +222,32 @@ impl<T: Target> Job<'_, T> {
         Ok(left)
     }
 
-    /// Whether a node has waited too long in a call, in a job that has lost a finalised node.
-    fn is_stranded(&mut self, now: Instant) -> bool {
-        if self.culprit.is_none() || self.kill_time.is_some() {
+    /// Whether a node waits for one that has left. A fault plan may delay a packet for any time, so
+    /// under one no wait is judged.
+    fn is_abandoned(&mut self, now: Instant) -> bool {
+        if now - self.checked < Watchdog::INTERVAL
+            || self.processes.len() < self.target.processes()
+            || !self.launch.faults.is_empty()
+        {
             return false;
         }
-        self.processes.iter_mut().filter(|process| !process.is_over()).any(|process| {
-            let note = self.target.rank(process.index).and_then(|rank| self.target.wait_note(rank));
-            let waits = note.is_some_and(|note| note.is_waiting());
-            process.waiting_since = waits.then(|| process.waiting_since.unwrap_or(now));
-            process.waiting_since.is_some_and(|since| now - since > LONGEST_WAIT)
-        })
+        self.checked = now;
+        let state = |process: &Process| {
+            let rank = self.target.rank(process.index)?;
+            let note = self.target.wait_note(rank)?;
+            let ended = !process.child.group.has_leader();
+            let gone = ended || !note.is_waiting() && self.target.is_gone(rank);
+            Some(if gone { RankState::Gone } else { RankState::Present(note) })
+        };
+        let states: Option<Vec<_>> = self.processes.iter().map(state).collect();
+        let Some(states) = states.filter(|all| all.iter().any(RankState::has_left)) else {
+            return false;
+        };
+        self.target.wake_all();
+        let traffic = self.target.traffic().map_or(0, |traffic| traffic.bytes);
+        let Some(abandoned) = self.watchdog.check(&states, traffic) else { return false };
+        self.cut_short(Outcome::Abandoned(abandoned));
+        true
     }
 
     /// Sleeps until a process ends or writes to a `readable` stream, and deals with that.

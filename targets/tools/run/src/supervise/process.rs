@@ -1,7 +1,6 @@
 //! One process of a job, and the way of its output to the launcher's.
 
 use std::io::{ErrorKind, Read};
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 use kernel_rma_hal::Rank;
@@ -18,8 +17,6 @@ const LAST_READS: usize = 32;
 pub(super) struct Process {
     pub(super) index: usize,
     pub(super) child: Child,
-    /// Since when its node has been seen waiting in a call.
-    pub(super) waiting_since: Option<Instant>,
     /// For each stream, the rank that stands before its lines.
     labels: [Option<Rank>; 2],
     lines: [Lines; 2],
@@ -31,7 +28,7 @@ pub(super) struct Process {
 impl Process {
     pub(super) fn new(index: usize, child: Child, labels: [Option<Rank>; 2]) -> Self {
         let lines = Default::default();
-        Self { index, child, waiting_since: None, labels, lines, crash: None, over: false }
+        Self { index, child, labels, lines, crash: None, over: false }
     }
 
     /// Whether its whole group is dead, and all of its output is passed on.
