@@ -149,3 +149,28 @@ pub(crate) fn the_error_of_a_released_handle_reaches_a_flush(
     }
     finish(all)
 }
+
+/// The collective has the caller's slice, and can give it back only through its own context.
+pub(crate) fn a_context_that_is_swapped_under_a_collective_aborts(
+    env: &mut impl Environment,
+) -> Outcome {
+    struct Swapper<D: hal::Device>(&'static World<D>, spin::mutex::SpinMutex<Option<Context<D>>>);
+
+    impl<D: hal::Device> Companion for Swapper<D> {
+        fn advance(&self, _: bool) -> bool {
+            if let Some(mut other) = self.1.lock().take() {
+                self.0.context().lock(|context| core::mem::swap(context, &mut other));
+            }
+            false
+        }
+    }
+
+    let all = open_with(env, Options::new().contexts(2), Capacity::new())?;
+    let world = all.world();
+    if all.rank() == Rank(0) {
+        let other = world.node().context(1, Sizes::new(), env.arena())?;
+        world.context().accompany(env.arena().place(Swapper(world, Some(other).into()))?);
+        all.broadcast(Rank(1), &mut [0u64; 100])?;
+    }
+    Ok(world.context().barrier()?)
+}

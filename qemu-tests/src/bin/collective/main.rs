@@ -64,4 +64,8 @@ suite! {
     a_block_that_two_members_disagree_on_fails_those_two.shapes(&["4"]);
     bad_arguments_are_refused_and_the_group_stays_usable.shapes(&["3"]);
     the_error_of_a_released_handle_reaches_a_flush;
+    a_context_that_is_swapped_under_a_collective_aborts
+        .except(Targets::SIM, "an abort would end the simulator itself")
+        .exits_with(101)
+        .prints(&["a context was swapped"]);
 }
