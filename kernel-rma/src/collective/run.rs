@@ -18,7 +18,7 @@ use crate::context::{Rest, Waits};
 use crate::group::Lease;
 use crate::hal::{Device, Instant};
 use crate::reduce::Reduction;
-use crate::{ErrorKind, Group, Handle, Plain, Port, Rank, Result, Runtime, Span};
+use crate::{ErrorKind, FAST_PATHS, Group, Handle, Plain, Port, Rank, Result, Runtime, Span};
 
 /// How long a call waits for one of its own group's collectives to free a record.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -181,13 +181,14 @@ impl<D: Device> Group<D> {
 
     #[inline(never)]
     pub(super) fn barrier_in_engine(&self) -> Result {
-        self.run_fast(Some(FastPath::BARRIER), || (Call::Barrier, None, Span::EMPTY))
+        let fast_path = FAST_PATHS.then_some(FastPath::BARRIER);
+        self.run_fast(fast_path, || (Call::Barrier, None, Span::EMPTY))
     }
 
     #[inline(never)]
     fn allreduce_spans(&self, how: &Reduction, input: Option<Span>, output: Span) -> Result {
         let fast_path = FastPath::allreduce(&self.runtime().node().regions, how, input, output);
-        self.run_fast(fast_path, || (Call::Allreduce(*how), input, output))
+        self.run_fast(fast_path.filter(|_| FAST_PATHS), || (Call::Allreduce(*how), input, output))
     }
 
     /// Does a collective on the stack as far as that goes. `call` gives it in its general form.

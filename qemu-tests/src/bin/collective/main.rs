@@ -44,6 +44,7 @@ suite! {
     a_start_that_waits_in_vain_for_a_record_names_the_setting
         .only(Targets::SIM, "it waits for five seconds")
         .seeds(1);
+    the_layer_takes_the_memory_that_its_page_states.shapes(&["1"]).seeds(1);
     a_world_without_collectives_still_meets_and_agrees.shapes(&["5"]);
 
     a_split_ranks_by_key_and_then_as_before.shapes(&["7", "1"]);

@@ -140,3 +140,23 @@ pub(crate) fn a_world_without_collectives_still_meets_and_agrees(
     }
     Ok(world.close()?)
 }
+
+pub(crate) fn the_layer_takes_the_memory_that_its_page_states(
+    env: &mut impl Environment,
+) -> Outcome {
+    let node = Node::open(env, Options::new().contexts(3))?;
+    let least = Capacity::new().groups(1).collectives(1).collective_buffer(256);
+    let layer = || World::builder().collectives();
+    let builders =
+        [World::builder(), layer().capacity(least.listed_members(0).early_arrivals(0)), layer()];
+    let mut taken = [0; 3];
+    for (number, builder) in (0..).zip(builders) {
+        let context = node.context(number, Sizes::new(), env.arena())?;
+        let before = env.arena().remaining();
+        builder.attach(context, env.arena())?;
+        taken[usize::from(number)] = before - env.arena().remaining();
+    }
+    let [least, usual] = [taken[1] - taken[0], taken[2] - taken[0]];
+    assert!(least <= 2560 && usual <= 45 << 10, "{least} B at least, and {usual} B by default");
+    Ok(())
+}
