@@ -18,7 +18,7 @@ fn open<E: Environment>(env: &mut E) -> Result<&'static World<E::Device>> {
     let node = Node::open(env, Options::new().regions(4))?;
     node.set_allocator(from_heap);
     let context = node.context(0, Sizes::new().handles(1), env.arena())?;
-    World::new(context, Capacity::new().windows(0), env.arena())
+    World::new(context, Capacity::new().windows(1), env.arena())
 }
 
 fn pair() -> Simulator {
