@@ -254,10 +254,10 @@ pub(crate) fn threads_may_write_and_read_one_range(env: &mut impl Environment) -
     let world = World::open(env)?;
     let window = Window::<_, u8>::allocate(world.group(), env.arena(), LEN)?;
     let view = (&*env.arena().place(window)?).local();
-    let region = world.node().allocate::<u8>(env.arena(), LEN, Rights::FULL)?;
+    let region = world.node().allocate::<u8>(env.arena(), LEN, kernel_rma::Rights::FULL)?;
     let region = &*env.arena().place(region)?;
     // Byte `i` is only ever 0, or `i` with one thread's mark.
-    let race = move |mark: u8| -> Result {
+    let race = move |mark: u8| -> kernel_rma::Result {
         let (data, mut seen) = (core::array::from_fn::<_, LEN, _>(|i| i as u8 | mark), [0; LEN]);
         for (start, len) in (0..9).flat_map(|start| (0..LEN - 8).map(move |len| (start, len))) {
             region.write(start, &data[start..][..len])?;
