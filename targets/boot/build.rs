@@ -22,7 +22,11 @@ fn build() -> Result<(), Box<dyn Error>> {
         return Ok(());
     }
     let architecture = env::var("CARGO_CFG_TARGET_ARCH")?;
-    let name = if architecture == "arm" { "cortex-m" } else { &architecture };
+    let name = match (&*architecture, &*env::var("CARGO_CFG_TARGET_VENDOR")?) {
+        ("arm", _) => "cortex-m",
+        (_, "tenstorrent") => "blackhole",
+        _ => &architecture,
+    };
     let source = format!("linker/{name}.ld");
     let script = fs::read_to_string(&source)
         .map_err(|error| format!("no linker script for {architecture}: {source}: {error}"))?;

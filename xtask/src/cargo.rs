@@ -35,6 +35,13 @@ pub(crate) fn tool(program: &Path, subcommand: &str, target: &Target) -> Result<
         with_library_from_source(&mut command, "core,alloc")?;
         command.args(["-Zjson-target-spec", "--target", bare_metal.specification]);
     }
+    if target.is_blackhole() {
+        // Lets that crate's `Arc`, which the C library uses there, hold a trait object.
+        let flags = "package.portable-atomic-util.rustflags=['--cfg=portable_atomic_unstable_coerce_unsized']";
+        command.arg("-Zprofile-rustflags");
+        command
+            .args(["dev", "release"].map(|profile| format!("--config=profile.{profile}.{flags}")));
+    }
     Ok(command)
 }
 

@@ -1,6 +1,7 @@
 //! Builds, runs, tests and measures the workspace.
 
 mod bench;
+mod blackhole;
 mod board;
 mod budget;
 mod c;

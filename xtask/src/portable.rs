@@ -7,9 +7,10 @@ use anyhow::Result;
 use crate::cargo;
 use crate::target::HOST;
 
-/// Stock targets: big-endian; x86-64 as a kernel has it; and 32 bits with floating point in software.
+/// Stock targets: big-endian; x86-64 as a kernel has it; and 32 bits with floating point in software,
+/// and no compare-and-swap.
 const TARGETS: [&str; 3] =
-    ["powerpc64-unknown-linux-gnu", "x86_64-unknown-none", "riscv32imac-unknown-none-elf"];
+    ["powerpc64-unknown-linux-gnu", "x86_64-unknown-none", "riscv32imc-unknown-none-elf"];
 
 /// `cargo check` of the core and the HAL, with nothing but `core` below them.
 pub(crate) fn check() -> Result<Command> {
@@ -18,6 +19,7 @@ pub(crate) fn check() -> Result<Command> {
     command.args(["--package=kernel-rma", "--package=kernel-rma-hal", "--lib", "--locked"]);
     command.args(TARGETS.map(|target| format!("--target={target}")));
     // Building `core` unlocks the unstable features, so the lint locks them again.
-    command.env("RUSTFLAGS", "--forbid=unstable_features --deny=warnings");
+    let lints = "--forbid=unstable_features --deny=warnings";
+    command.env("RUSTFLAGS", format!("{lints} --cfg=portable_atomic_unsafe_assume_single_core"));
     Ok(command)
 }

@@ -6,8 +6,8 @@ use qemu_test_runner::{CPrograms, Hosts, Kind, Programs, mixed_trials};
 
 use crate::cargo::Built;
 use crate::ivshmem;
-use crate::target::{HOST, TARGETS, Target};
-use crate::{board, c, cargo, hosts, kernels, probe};
+use crate::target::{BLACKHOLE, HOST, TARGETS, Target};
+use crate::{blackhole, board, c, cargo, hosts, kernels, probe};
 
 /// How much of the matrix of cases, shapes, seeds and targets `cargo xtask test` runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,8 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn everything(breadth: Breadth) -> Self {
         let quick = breadth == Breadth::Quick;
-        let target = TARGETS.iter().copied().filter(|it| !(quick && it.is_secondary())).collect();
+        let target = TARGETS.iter().copied().chain([BLACKHOLE]);
+        let target = target.filter(|it| !(quick && it.is_secondary())).collect();
         Self { target, quick, quick_under_qemu: breadth == Breadth::Usual, ..Self::default() }
     }
 
@@ -61,17 +62,28 @@ impl Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Conclusion> {
     let targets = if arguments.target.is_empty() { TARGETS } else { &arguments.target };
+    // Blackhole has tests of its own, and runs the C tests only when they are asked for.
+    let wants_c = arguments.suite.as_deref() == Some("c");
+    let (tiles, targets): (Vec<Target>, Vec<_>) =
+        targets.iter().partition(|target| target.is_blackhole() && !wants_c);
+    let targets = &targets[..];
     targets.iter().try_for_each(Target::prepare)?;
     let on_host = targets.iter().any(|target| target.kind == Kind::Host);
     let whole = arguments.suite.as_deref().is_none_or(|suite| suite == "c");
     let hosts = (on_host && whole && !arguments.quick).then(hosts::prepare).transpose()?;
     let mut trials = Vec::new();
+    if !tiles.is_empty() {
+        ensure!(arguments.suite.is_none(), "the only --suite that runs on blackhole is c");
+        trials.extend(blackhole::trials()?);
+    }
     if arguments.suite.as_deref().is_none_or(|suite| suite == "board") {
         for target in targets {
             trials.extend(board::trials(target)?);
         }
     }
-    if !matches!(arguments.suite.as_deref(), Some("board" | "c" | "kernels" | "debugging")) {
+    let is_other =
+        matches!(arguments.suite.as_deref(), Some("board" | "c" | "kernels" | "debugging"));
+    if !is_other && !targets.is_empty() {
         trials.extend(rust_trials(arguments, targets, hosts.as_ref())?);
     }
     if whole {

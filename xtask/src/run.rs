@@ -10,7 +10,7 @@ use qemu_test_runner::Kind;
 
 use crate::program::Program;
 use crate::target::{HOST, Target};
-use crate::{board, cargo, probe};
+use crate::{blackhole, board, cargo, probe};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -94,7 +94,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let cache = (faulty && target.bare_metal.is_some())
         .then_some("--features=kernel-rma-start/emulated-cache");
     let options = [if debugged { probe::DEBUGGABLE } else { &[] }, cache.as_slice()].concat();
-    let program = if board.is_some() || board::BRING_UP.contains(&example.as_str()) {
+    let wolfpine = if target.is_blackhole() { blackhole::wolfpine_if_needed()? } else { None };
+    let program = if target.is_blackhole() {
+        ensure!(!arguments.ivshmem, "--ivshmem does not apply to Blackhole");
+        blackhole::program(example)?
+    } else if board.is_some() || board::BRING_UP.contains(&example.as_str()) {
         ensure!(
             target.bare_metal.is_some() && !arguments.ivshmem,
             "{example} needs a torus unit under QEMU"
@@ -131,6 +135,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     ];
     // The launcher takes this process's place, so that signals reach it.
     let error = Command::new(cargo::launcher()?)
+        .envs(wolfpine.map(|directory| (blackhole::WOLFPINE_VARIABLE, directory)))
         .args(values.iter().filter_map(|(name, value)| Some(format!("--{name}={}", (*value)?))))
         .args(switches.iter().filter_map(|&(name, on)| on.then_some(name)))
         .args(files.iter().filter_map(|(name, file)| {

@@ -21,7 +21,8 @@ pub(crate) struct BareMetal {
     /// The target file, from the top of the checkout. Its name has `-none` in it, from which
     /// `compiler_builtins` knows to supply `memcpy` and the like.
     pub(crate) specification: &'static str,
-    pub(crate) emulator: Emulator,
+    /// `None` where QEMU has no such machine.
+    pub(crate) emulator: Option<Emulator>,
     /// GCC, with picolibc.
     c_compiler: Tool,
 }
@@ -45,18 +46,34 @@ impl BareMetal {
 
 pub(crate) const HOST: Target = Target { name: "host", kind: Kind::Host, bare_metal: None };
 
+const RISCV_GCC: Tool = Tool {
+    program: "riscv64-unknown-elf-gcc",
+    debian: &["gcc-riscv64-unknown-elf", "picolibc-riscv64-unknown-elf"],
+    conda: &[],
+};
+
+/// It is not among the [`TARGETS`], whose suites would not fit a tile, and has tests of its own.
+pub(crate) const BLACKHOLE: Target = Target {
+    name: "blackhole",
+    kind: Kind::Qemu,
+    bare_metal: Some(BareMetal {
+        specification: "targets/riscv32im-blackhole-none-elf.json",
+        emulator: None,
+        c_compiler: RISCV_GCC,
+    }),
+};
+
 pub(crate) const TARGETS: &[Target] = &[
     Target {
         name: "riscv64",
         kind: Kind::Qemu,
         bare_metal: Some(BareMetal {
             specification: "targets/riscv64gc-rma-none-elf.json",
-            emulator: Emulator { program: "qemu-system-riscv64", package: "qemu-system-misc" },
-            c_compiler: Tool {
-                program: "riscv64-unknown-elf-gcc",
-                debian: &["gcc-riscv64-unknown-elf", "picolibc-riscv64-unknown-elf"],
-                conda: &[],
-            },
+            emulator: Some(Emulator {
+                program: "qemu-system-riscv64",
+                package: "qemu-system-misc",
+            }),
+            c_compiler: RISCV_GCC,
         }),
     },
     Target {
@@ -64,7 +81,7 @@ pub(crate) const TARGETS: &[Target] = &[
         kind: Kind::Qemu,
         bare_metal: Some(BareMetal {
             specification: "targets/aarch64-rma-none-elf.json",
-            emulator: Emulator { program: "qemu-system-aarch64", package: "qemu-system-arm" },
+            emulator: Some(Emulator { program: "qemu-system-aarch64", package: "qemu-system-arm" }),
             c_compiler: Tool {
                 program: "aarch64-linux-gnu-gcc",
                 debian: &["g++-aarch64-linux-gnu", "picolibc-aarch64-linux-gnu"],
@@ -77,7 +94,7 @@ pub(crate) const TARGETS: &[Target] = &[
         kind: Kind::Qemu,
         bare_metal: Some(BareMetal {
             specification: "targets/thumbv7em-rma-none-eabihf.json",
-            emulator: Emulator { program: "qemu-system-arm", package: "qemu-system-arm" },
+            emulator: Some(Emulator { program: "qemu-system-arm", package: "qemu-system-arm" }),
             c_compiler: Tool {
                 program: "arm-none-eabi-gcc",
                 debian: &["gcc-arm-none-eabi", "picolibc-arm-none-eabi"],
@@ -91,12 +108,16 @@ pub(crate) const TARGETS: &[Target] = &[
 
 impl Target {
     pub(crate) fn named(name: &str) -> anyhow::Result<&'static Self> {
-        TARGETS.iter().find(|target| target.name == name).context("no such target")
+        TARGETS
+            .iter()
+            .chain([&BLACKHOLE])
+            .find(|target| target.name == name)
+            .context("no such target")
     }
 
     /// Reads a target's name from the command line.
     pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
-        PossibleValuesParser::new(TARGETS.iter().map(|target| target.name))
+        PossibleValuesParser::new(TARGETS.iter().chain([&BLACKHOLE]).map(|target| target.name))
             .try_map(|name| Self::named(&name).copied())
     }
 
@@ -106,8 +127,13 @@ impl Target {
         self.bare_metal.is_some() && self.name != "riscv64"
     }
 
+    pub(crate) fn is_blackhole(&self) -> bool {
+        self.name == BLACKHOLE.name
+    }
+
     /// Installs what running on this target needs.
     pub(crate) fn prepare(&self) -> anyhow::Result<()> {
-        self.bare_metal.map_or(Ok(()), |bare_metal| bare_metal.emulator.ensure().map(drop))
+        let emulator = self.bare_metal.and_then(|bare_metal| bare_metal.emulator);
+        emulator.map_or(Ok(()), |emulator| emulator.ensure().map(drop))
     }
 }

@@ -15,6 +15,13 @@ enum { TURN_NANOSECONDS = 2000000, STACK_ALIGN = 16 };
 /* A 32-bit node has 16 MiB in all. */
 enum { DEFAULT_STACK = sizeof(void *) < 8 ? 128 << 10 : 1 << 20 };
 
+/* A tile of Blackhole has no interrupt that could end a turn, and so no threads. */
+#ifdef __blackhole__
+enum { HAS_TIMER = 0 };
+#else
+enum { HAS_TIMER = 1 };
+#endif
+
 /* The word below a stack, until that overflows. Under it is room to report a small overflow. */
 #define FLOOR UINT64_C(0x5ac4f100d5ac4f10)
 struct stack {
@@ -72,7 +79,7 @@ static void tick(void)
 void __rma_start_ticks(void)
 {
     static int started;
-    if (!started) {
+    if (HAS_TIMER && !started) {
         started = 1;
         __rma_start_timer(TURN_NANOSECONDS, tick);
     }
@@ -113,7 +120,7 @@ int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*func
     size_t bytes = (attributes != NULL ? attributes->__stack : DEFAULT_STACK) & -(size_t)STACK_ALIGN;
     if (bytes < PTHREAD_STACK_MIN || bytes > PTRDIFF_MAX)
         return EINVAL;
-    struct thread *thread = caller() != NULL ? malloc(sizeof *thread) : NULL;
+    struct thread *thread = HAS_TIMER && caller() != NULL ? malloc(sizeof *thread) : NULL;
     if (thread == NULL)
         return EAGAIN;
     *thread = (struct thread){.function = function, .value = argument};

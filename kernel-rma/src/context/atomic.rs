@@ -166,7 +166,7 @@ impl Update {
                         op::ADD if NATIVE => Ok(word.fetch_add(operand, SeqCst)),
                         op::SWAP if NATIVE => Ok(word.swap(operand, SeqCst)),
                         op::COMPARE_SWAP if NATIVE => word.compare_exchange(self.expected as $ty, operand, SeqCst, SeqCst),
-                        _ => word.try_update(SeqCst, SeqCst, |old| next(old).map(|new| new as $ty)),
+                        _ => word.fetch_update(SeqCst, SeqCst, |old| next(old).map(|new| new as $ty)),
                     };
                     return Ok(old.into());
                 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use kernel_rma_board::VARIABLE;
 use libtest_mimic::Trial;
 use qemu_test_runner::BoardImages;
@@ -42,7 +42,7 @@ pub(crate) fn trials(target: &Target) -> Result<Vec<Trial>> {
         hasty: described("hasty", BoardImages::hasty(&sample)?, &["roll-call"])?,
         launched: build(&["self-test"], None, target, &LIKE_THE_SUITES)?,
         sample: sample.parse()?,
-        emulator: bare_metal.emulator.ensure()?,
+        emulator: bare_metal.emulator.context("QEMU has no such machine")?.ensure()?,
     };
     Ok(images
         .trials(target.name, cargo::launcher()?)

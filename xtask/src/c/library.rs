@@ -26,10 +26,17 @@ fn archive(arguments: &Arguments, target: &Target) -> Result<PathBuf> {
 fn archive_with(features: &[&str], arguments: &Arguments, target: &Target) -> Result<PathBuf> {
     let features = [features, &arguments.interfaces.names()].concat();
     let features = format!("--features={}", features.join(","));
-    let profile = if arguments.dev { "--profile=dev" } else { "--profile=c-library" };
+    // A debug build would not fit a tile.
+    let is_quick = arguments.dev && !target.is_blackhole();
+    let profile = if is_quick { "--profile=dev" } else { "--profile=c-library" };
     let mut command = cargo::command("rustc", target)?;
     command.args(["--package=kernel-rma-c", "--crate-type=staticlib", "--no-default-features"]);
     command.args([&features, profile]);
+    if target.is_blackhole() {
+        // The library's code comes out of the tile's 1.5 MiB.
+        let for_size = |name| format!("--config=profile.c-library.package.{name}.opt-level='s'");
+        command.args(["kernel-rma", "kernel-rma-c"].map(for_size));
+    }
     cargo::products(&mut command, target)?.archive.context("cargo built no C library")
 }
 

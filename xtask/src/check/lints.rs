@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::Breadth;
 use super::tally::Tally;
-use crate::target::{HOST, TARGETS, Target};
+use crate::target::{BLACKHOLE, HOST, TARGETS, Target};
 use crate::{cargo, kernels, portable};
 
 /// The crates that build for bare metal, with and without their `defmt` feature.
@@ -47,7 +47,13 @@ pub(super) fn run(breadth: Breadth) -> Result<Tally> {
         }
     }
     if breadth != Breadth::Quick {
-        check("the core for powerpc64, x86_64 and soft float", &mut portable::check()?);
+        let for_tiles =
+            "-p kernel-rma-boot -p kernel-rma-blackhole -p kernel-rma-c -p blackhole-tests";
+        check("clippy for blackhole", &mut clippy(&BLACKHOLE, for_tiles)?);
+        check(
+            "the core for powerpc64, x86_64, soft float and no compare-and-swap",
+            &mut portable::check()?,
+        );
     }
     Ok(tally)
 }

@@ -71,6 +71,25 @@ pub(crate) fn cargo_tool(name: &str) -> Result<PathBuf> {
     Ok(found.unwrap_or(private))
 }
 
+/// The directory with these packages from PyPI, but not their dependencies, after installing them for
+/// this checkout if need be.
+pub(crate) fn python_packages(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let directory = prefix(name);
+    if !directory.exists() {
+        let pip = Command::new("python3").args(["-m", "pip", "--version"]).output();
+        if !pip.is_ok_and(|pip| pip.status.success()) {
+            debian_packages("pip", &["python3-pip"])?;
+        }
+        // Beside its place, so that a broken installation is not taken for a whole one.
+        let draft = directory.with_added_extension("new");
+        let more = [draft.as_os_str()].into_iter().chain(packages.iter().map(AsRef::as_ref));
+        let install = words("python3 -m pip install --quiet --no-deps --upgrade --target", more);
+        Plan::unprivileged(vec![install]).carry_out(name)?;
+        std::fs::rename(draft, &directory)?;
+    }
+    Ok(directory)
+}
+
 /// Makes sure of libfabric, and of its headers, which only tests need.
 pub(crate) fn libfabric() -> Result<()> {
     let mut probe = Command::new("cc");

@@ -39,7 +39,7 @@ mod with_mpi;
 
 /// What every file of calls uses.
 mod prelude {
-    pub(super) use alloc::sync::Arc;
+    pub(super) use crate::Arc;
     pub(super) use alloc::vec::Vec;
     pub(super) use core::ffi::{c_int, c_long};
 

@@ -20,8 +20,10 @@ use spin::Once;
 
 use super::{Device, Lock, World, platform, progress, space, with_arena};
 
-/// How many contexts a node has beside the world's, which is number 0.
-pub const EXTRA_CONTEXTS: u8 = platform::by_platform(16, 8);
+/// How many contexts a node has beside the world's, which is number 0. Each takes rings, and a tile of
+/// Blackhole has 1.5 MiB in all.
+pub const EXTRA_CONTEXTS: u8 =
+    if cfg!(target_vendor = "tenstorrent") { 2 } else { platform::by_platform(16, 8) };
 
 /// The regions that the device can move data to. The CPU serves any number beyond them.
 const REGIONS: u16 = platform::by_platform(8192, 256);

@@ -13,7 +13,7 @@ cfg_select! {
         type Float = ieee::X87DoubleExtended;
         type Bits = u128;
     }
-    any(target_arch = "aarch64", target_arch = "riscv64") => {
+    any(target_arch = "aarch64", target_arch = "riscv32", target_arch = "riscv64") => {
         type Float = ieee::Quad;
         type Bits = u128;
     }

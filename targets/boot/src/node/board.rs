@@ -12,8 +12,8 @@
 use core::fmt;
 use core::ops::Range;
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicU32, Ordering};
 use core::time::Duration;
+use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 
 use kernel_rma_hal::torus::Place;
 use kernel_rma_hal::{DeviceAddress, Instant, Platform};

@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Write};
 use core::panic::PanicInfo;
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use kernel_rma_hal::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 #[cfg(feature = "rtt")]
 use super::rtt;

@@ -29,8 +29,17 @@ impl Node {
 }
 
 impl Environment for Node {
+    #[cfg(target_vendor = "tenstorrent")]
+    type Device = kernel_rma_blackhole::Blackhole<Board>;
+    #[cfg(not(target_vendor = "tenstorrent"))]
     type Device = Torus<Board>;
 
+    #[cfg(target_vendor = "tenstorrent")]
+    fn open(&mut self, options: Options) -> Result<Self::Device, OpenError> {
+        crate::arch::open(self.board, &mut self.arena, options)
+    }
+
+    #[cfg(not(target_vendor = "tenstorrent"))]
     fn open(&mut self, options: Options) -> Result<Torus<Board>, OpenError> {
         setup::join_machine(self.board, &mut self.arena)?;
         // SAFETY: the page is reserved for the unit's registers for good.
@@ -61,6 +70,7 @@ impl Environment for Node {
         tasks::join();
     }
 
+    #[cfg(not(target_vendor = "tenstorrent"))]
     fn start_timer(&mut self, period: Duration, task: Task) -> Result<(), Unavailable> {
         timer::start(period, task);
         Ok(())

@@ -13,7 +13,7 @@
 #![expect(unsafe_code, reason = "names the control block for a probe")]
 
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicU8, AtomicU32, Ordering};
+use kernel_rma_hal::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use crate::arch;
 

@@ -3,8 +3,8 @@
 //! A node from a board description has none of them, and its errors go to the console as plain text.
 
 use core::fmt;
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
+use kernel_rma_hal::atomic::AtomicU32;
 
 use kernel_rma_hal::Instant;
 use spin::mutex::SpinMutex;

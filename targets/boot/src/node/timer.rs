@@ -20,6 +20,7 @@ struct Timer {
 /// Only the first core takes the lock, with interrupts masked, so it never waits.
 static TIMER: SpinMutex<Option<Timer>> = SpinMutex::new(None);
 
+#[cfg(not(target_vendor = "tenstorrent"))]
 pub(super) fn start(period: Duration, task: Task) {
     schedule(period.max(SHORTEST_PERIOD), task);
     arch::enable_interrupts();

@@ -64,6 +64,17 @@ const TARGETS: &[Target] = &[
             linking: &["-Wl,--no-enum-size-warning,-z,noexecstack"],
         }),
     },
+    Target {
+        name: "blackhole",
+        compilers: ["riscv64-unknown-elf-gcc"; 2],
+        debian: "gcc-riscv64-unknown-elf and picolibc-riscv64-unknown-elf",
+        // The cores have Zba and Zbb too, but picolibc is built for no set that names them.
+        // Even atomic loads and stores are calls, since they must take the lock that updates take.
+        machine: Some(Machine {
+            compiling: &["-march=rv32im", "-mabi=ilp32", "-D__blackhole__", "-fno-inline-atomics"],
+            linking: &[],
+        }),
+    },
 ];
 
 /// picolibc declares the clocks only for a system that says it has them. There is no C++ library,

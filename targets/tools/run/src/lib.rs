@@ -11,6 +11,7 @@
 //! A job's memory has no name in the file system, and its processes die with the thread that
 //! started them, so nothing is left however the launcher ends.
 
+mod blackhole;
 mod child;
 mod debugging;
 mod host;
@@ -134,6 +135,9 @@ impl Launch {
     /// The job could not be started or watched. A job that ran and failed gives a [`Report`].
     pub fn run(&self) -> Result<Report> {
         let mut program = Program::read(&self.program)?;
+        if let Kind::Blackhole = program.kind {
+            return blackhole::run(self, &program);
+        }
         let _image = self.sbi.then(|| qemu::sbi::flatten(&mut program)).transpose()?;
         let name = self.program.display();
         let bare_metal = matches!(program.kind, Kind::Kernel(_));
@@ -170,8 +174,8 @@ impl Launch {
             (Kind::Kernel(_), true) => {
                 anyhow::bail!("--sim needs a program for this machine, and {name} is bare-metal")
             }
-            (Kind::Host, false) => host::run(launch, &program),
-            (Kind::Host, true) => sim::run(launch, &program),
+            (_, false) => host::run(launch, &program),
+            (_, true) => sim::run(launch, &program),
         })
     }
 

@@ -30,6 +30,8 @@ pub(crate) struct Program {
 pub(crate) enum Kind {
     Host,
     Kernel(Kernel),
+    /// A kernel for the tiles of Tenstorrent's chip.
+    Blackhole,
 }
 
 /// The addresses of a bare-metal image.
@@ -105,6 +107,9 @@ fn classify(bytes: &[u8]) -> Result<Kind> {
     let executable = matches!(elf.kind(), ObjectKind::Executable | ObjectKind::Dynamic);
     ensure!(executable, "it is an ELF file, but not an executable");
 
+    if elf.section_by_name(kernel_rma_boot::tile::SECTION).is_some() {
+        return Ok(Kind::Blackhole);
+    }
     let architecture = elf.architecture();
     let board = BOARDS.iter().find(|board| board.architecture == architecture);
     let section = |name, size| {
@@ -164,7 +169,7 @@ fn runs_here(architecture: Architecture) -> bool {
 }
 
 /// From the lowest to the highest address of any section in RAM.
-fn extent(elf: &object::File<'_>) -> Range<u64> {
+pub(crate) fn extent(elf: &object::File<'_>) -> Range<u64> {
     let allocated = |flags| match flags {
         SectionFlags::Elf { sh_flags } => sh_flags & u64::from(SHF_ALLOC) != 0,
         _ => false,

@@ -3,7 +3,7 @@
 //! Invariant: no thread names an algorithm while another destroys its geometry.
 #![expect(unsafe_code, reason = "exports names, and removes handles")]
 
-use alloc::sync::Arc;
+use crate::Arc;
 use core::ffi::{CStr, c_char, c_uint};
 
 use super::active_protocol;

@@ -4,8 +4,8 @@
 //! have been started hold their own reference.
 #![expect(unsafe_code, reason = "exports a name, and removes handles")]
 
+use crate::Arc;
 use alloc::collections::BTreeMap;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use kernel_rma::{Members, Rank};

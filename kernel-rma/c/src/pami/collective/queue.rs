@@ -4,8 +4,8 @@
 //! the geometry's next collective. So an advance costs nothing for those that still run.
 #![expect(unsafe_code, reason = "lends a round's buffers to the core")]
 
+use crate::Arc;
 use alloc::collections::{BTreeMap, VecDeque};
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
 

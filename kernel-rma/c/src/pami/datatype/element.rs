@@ -1,7 +1,7 @@
 //! The predefined types. Their handles are small numbers, which are also their codes when serialised.
 #![expect(unsafe_code, reason = "exports names")]
 
-use alloc::sync::Arc;
+use crate::Arc;
 use alloc::vec::Vec;
 use core::ffi::c_long;
 

@@ -3,7 +3,7 @@
 //! Invariant: the program's function takes whole atoms, and touches nothing else of ours.
 #![expect(unsafe_code, reason = "exports names, and calls the program")]
 
-use alloc::sync::Arc;
+use crate::Arc;
 use core::num::NonZeroUsize;
 use core::{mem, ptr, slice};
 

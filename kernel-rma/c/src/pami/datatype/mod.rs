@@ -9,7 +9,7 @@ mod serial;
 mod shape;
 mod typed;
 
-use alloc::sync::Arc;
+use crate::Arc;
 use alloc::vec::Vec;
 
 pub(super) use element::{BYTE, integer_width};

@@ -6,7 +6,7 @@
 //! entry   offset, count, stride, bytes | offset, count, stride, 0, type
 //! ```
 
-use alloc::sync::Arc;
+use crate::Arc;
 use alloc::vec::Vec;
 
 use super::element::predefined;

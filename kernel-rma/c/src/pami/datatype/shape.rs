@@ -4,7 +4,7 @@
 //! two lists, and the types of its entries. It is lent for no longer than the type.
 #![expect(unsafe_code, reason = "keeps a layout together with what it borrows")]
 
-use alloc::sync::Arc;
+use crate::Arc;
 use alloc::vec::Vec;
 use core::num::NonZeroUsize;
 use core::slice;

@@ -3,7 +3,7 @@
 //! Invariant: those bytes are valid for as long as a [`Typed`], or a buffer that it has given, is used.
 #![expect(unsafe_code, reason = "walks the program's memory")]
 
-use alloc::sync::Arc;
+use crate::Arc;
 use core::ptr;
 
 use kernel_rma::layout::Cursor;

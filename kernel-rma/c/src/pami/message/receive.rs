@@ -4,8 +4,8 @@
 //! that the program has given for that purpose. An `Incoming` outlives the core's use of its sink.
 #![expect(unsafe_code, reason = "calls the program, and lends its buffers to the core")]
 
+use crate::Arc;
 use alloc::collections::BTreeMap;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ptr;
 

@@ -4,7 +4,7 @@
 //! and so its layouts, until then.
 #![expect(unsafe_code, reason = "lends layouts and the program's memory to the core")]
 
-use alloc::sync::Arc;
+use crate::Arc;
 use core::ptr;
 
 use kernel_rma::rma::{Operation, Sink, Source};

@@ -114,7 +114,7 @@ fn contiguous(
 fn scattered(
     direction: Direction,
     Ends { origin, target, within }: Ends,
-    types: [alloc::sync::Arc<datatype::Type>; 2],
+    types: [crate::Arc<datatype::Type>; 2],
 ) -> Result<Work> {
     let local =
         if let Origin::Region(span, offset) = origin { Some((offset, span.len())) } else { None };

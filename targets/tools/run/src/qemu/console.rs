@@ -8,7 +8,7 @@ use kernel_rma_image::{Frames, Strings};
 use crate::output::Stream;
 use crate::target::Printed;
 
-pub(super) struct Console<'a> {
+pub(crate) struct Console<'a> {
     line: Decoder,
     frames: Frames<'a>,
     /// Where text goes at present.
@@ -16,12 +16,12 @@ pub(super) struct Console<'a> {
 }
 
 impl<'a> Console<'a> {
-    pub(super) fn new(strings: &'a Strings) -> Self {
+    pub(crate) fn new(strings: &'a Strings) -> Self {
         Self { line: Decoder::default(), frames: strings.frames(), stream: Stream::Output }
     }
 
     /// Gives `print` what `bytes` say, and says whether the node called for the model.
-    pub(super) fn decode(&mut self, bytes: &[u8], mut print: impl FnMut(Printed<'_>)) -> bool {
+    pub(crate) fn decode(&mut self, bytes: &[u8], mut print: impl FnMut(Printed<'_>)) -> bool {
         let (mut called, mut text) = (false, Vec::new());
         for &byte in bytes {
             match self.line.push(byte) {

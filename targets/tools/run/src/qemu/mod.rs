@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 pub(crate) use board::{BOARDS, Board};
-use console::Console;
+pub(crate) use console::Console;
 use ivshmem::Ivshmem;
 use kernel_rma_boot::handoff::{ARGUMENTS, Header, OFFSET, RANK_VARIABLE};
 use kernel_rma_hal::{Rank, WaitNote};
@@ -158,7 +158,7 @@ fn memory(
     Ok(memory.next_multiple_of(4 << 10))
 }
 
-fn texts(what: &str, words: impl Iterator<Item = OsString>) -> Result<String> {
+pub(crate) fn texts(what: &str, words: impl Iterator<Item = OsString>) -> Result<String> {
     let texts = words.map(|word| {
         let text = word.to_str().filter(|text| !text.contains('\0'));
         let text = text.with_context(|| format!("the {what} {word:?} is not UTF-8 text"))?;
@@ -168,7 +168,7 @@ fn texts(what: &str, words: impl Iterator<Item = OsString>) -> Result<String> {
 }
 
 /// The program's path is in `_`, as a shell has it.
-fn environment(launch: &Launch, program: &Program) -> Result<String> {
+pub(crate) fn environment(launch: &Launch, program: &Program) -> Result<String> {
     let mut variables = launch.variables();
     variables.insert("_".into(), program.path.to_string_lossy().into_owned().into());
     variables.remove(OsStr::new(RANK_VARIABLE));
