@@ -72,13 +72,13 @@ extern "C" fn prepare() {
 }
 
 extern "C" fn in_parent() {
-    let Some(Fork { pipe, _held: held, .. }) = FORKING.take() else { return };
+    let Some(Fork { pipe, copied, _held: held, .. }) = FORKING.take() else { return };
+    // The writer goes first, or another thread's child could inherit it. Freeing may need the locks.
+    let reader = pipe.map(|(reader, _writer)| reader);
     drop(held);
-    if let Some((mut reader, writer)) = pipe {
-        drop(writer);
-        // Nothing is ever written: the read ends when the child closes its end, or dies.
-        let _ = reader.read_exact(&mut [0]);
-    }
+    drop(copied);
+    // Nothing is ever written: the read ends when the child closes its end, or dies.
+    let _ = reader.map(|mut reader| reader.read_exact(&mut [0]));
 }
 
 extern "C" fn in_child() {
@@ -108,6 +108,8 @@ fn copy(view: &View, run: Range<usize>) {
     {
         return;
     }
+    // SAFETY: the advice only keeps a core dump from filling in every page.
+    unsafe { libc::madvise(start, run.len(), libc::MADV_DONTDUMP) };
     for filled in view.files.filled(run) {
         // SAFETY: the bytes lie in the new mapping, which nothing else uses meanwhile.
         let bytes = unsafe { slice_at(view.base + filled.start..view.base + filled.end).as_mut() };

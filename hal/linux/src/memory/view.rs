@@ -142,15 +142,44 @@ impl View {
         let start = ptr::with_exposed_provenance_mut(addresses.start);
         // SAFETY: nobody needs the contents, as the caller promises. A refusal only keeps them.
         unsafe { libc::madvise(start, addresses.len(), libc::MADV_REMOVE) };
-        let offsets = self.offsets(addresses);
-        let whole = offsets.start.div_ceil(GRANULE)..offsets.end / GRANULE;
-        if self.is_on_demand() && !whole.is_empty() {
+        if self.is_on_demand() {
+            // SAFETY: this process does not use the addresses, as the caller promises.
+            unsafe { self.unmap(addresses) };
+        }
+    }
+
+    /// Lets go of a block, of any rank's arena, which keeps its contents. Its pages stop counting as
+    /// this process's. If addresses are scarce they are given up, and have to be mapped again.
+    ///
+    /// # Safety
+    ///
+    /// This process does not use the block, nor will before it has mapped it again.
+    pub unsafe fn unmap(&self, addresses: Range<usize>) {
+        let whole = self.whole_granules(addresses);
+        if !self.is_on_demand() {
+            self.drop_pages(whole);
+        } else if !whole.is_empty() {
             let _changing = self.hold();
-            for run in self.runs(whole.start * GRANULE..whole.end * GRANULE, true) {
+            for run in self.runs(whole, true) {
                 self.mark(run.clone(), false);
-                // SAFETY: the view has mapped the run, and nobody uses it, as the caller promises.
+                // SAFETY: the view has mapped the run, and nothing uses it, as the caller promises.
                 unsafe { files::unmap(self.base + run.start..self.base + run.end) };
             }
+        }
+    }
+
+    /// The offsets of the granules that lie wholly at these addresses.
+    fn whole_granules(&self, addresses: Range<usize>) -> Range<usize> {
+        let offsets = self.offsets(addresses);
+        offsets.start.next_multiple_of(GRANULE)..offsets.end / GRANULE * GRANULE
+    }
+
+    /// Takes pages out of this process's page tables, and leaves them in the files.
+    fn drop_pages(&self, offsets: Range<usize>) {
+        if !offsets.is_empty() && !self.forked.load(Relaxed) {
+            let start = ptr::with_exposed_provenance_mut(self.base + offsets.start);
+            // SAFETY: on a shared mapping, this advice does not change the contents.
+            unsafe { libc::madvise(start, offsets.len(), libc::MADV_DONTNEED) };
         }
     }
 
@@ -166,14 +195,8 @@ impl View {
     /// Undoes [`borrow`](Self::borrow). The block's pages stop counting as this process's at once,
     /// although its owner may free them a little later.
     pub fn give_back(&self, addresses: Range<usize>) {
-        let known = lock(&self.borrowed).remove(&self.offsets(addresses.clone()).start).is_some();
-        let start = addresses.start.next_multiple_of(GRANULE);
-        let len = addresses.end.saturating_sub(start) / GRANULE * GRANULE;
-        if known && len != 0 && !self.forked.load(Relaxed) {
-            // SAFETY: on a shared mapping, this advice does not change the contents.
-            unsafe {
-                libc::madvise(ptr::with_exposed_provenance_mut(start), len, libc::MADV_DONTNEED)
-            };
+        if lock(&self.borrowed).remove(&self.offsets(addresses.clone()).start).is_some() {
+            self.drop_pages(self.whole_granules(addresses));
         }
     }
 

@@ -116,11 +116,11 @@ pub(super) fn insert(proc: c_int, part: Part) {
     PARTS.lock().insert((proc, part.start), Box::new(part));
 }
 
-/// Forgets a part, and lets go of its owner's memory.
-pub(super) fn remove(peer: &Peer, start: usize) {
+/// Forgets a part, which holds its owner's memory open until it is dropped.
+pub(super) fn remove(peer: &Peer, start: usize) -> Option<Box<Part>> {
     let mut parts = PARTS.lock();
     peer.last_used.set(None);
-    parts.remove(&(peer.proc, start));
+    parts.remove(&(peer.proc, start))
 }
 
 /// Forgets every part, since one that is held open keeps its owner from leaving the job.

@@ -128,7 +128,16 @@ fn free(address: *mut u8, team: &Team) -> Result<c_int> {
 impl Allocation {
     fn free(mut self) -> Result {
         for (&proc, &start) in self.team.procs.iter().zip(&self.starts) {
-            directory::remove(Peer::get(proc)?, start);
+            let peer = Peer::get(proc)?;
+            if let Some(part) = directory::remove(peer, start)
+                && let Some(direct) = &part.direct
+                && peer.node() != world()?.rank()
+            {
+                let start = direct.as_ptr().addr();
+                // SAFETY: the program has given the allocation up, accesses to a mapped part are
+                // over when their calls return, and `direct` still holds the part open.
+                unsafe { heap::unmap(Some(start..start + part.len)) };
+            }
         }
         self.segment.free()?;
         give_back(self.block)

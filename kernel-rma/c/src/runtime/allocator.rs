@@ -6,8 +6,7 @@
 #![expect(unsafe_code, reason = "implements an allocator")]
 
 use core::alloc::{GlobalAlloc, Layout};
-use core::ptr::{self, NonNull};
-use core::slice;
+use core::{ptr, slice};
 
 use kernel_rma::Arena;
 
@@ -26,7 +25,14 @@ struct Heap;
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let block = heap::allocate(Pool::Runtime, layout.size(), layout.align());
-        block.map_or(ptr::null_mut(), NonNull::as_ptr)
+        match block {
+            Ok(block) => block.as_ptr(),
+            // No caller could report this, since its message needs memory too. This one needs none.
+            Err(error) if cfg!(target_os = "none") && layout.size() <= 1024 => {
+                super::abort("the runtime", error)
+            }
+            Err(_) => ptr::null_mut(),
+        }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, _: Layout) {

@@ -1,7 +1,7 @@
 /* More ARMCI allocations and A1 segments than the first tables hold, all alive at once. The argument
  * is their number. */
-// test: nodes=2 args=9000 only=host because="an emulated node takes minutes for so many collective calls"
-// test: nodes=2 args=300 only=bare-metal because="the host runs more"
+// test: nodes=2 args=300
+// test: nodes=1 args=20000 only=host because="an emulated node takes minutes for so many"
 #include <a1.h>
 #include <armci.h>
 #include <message.h>
@@ -10,8 +10,8 @@
 
 int main(int argc, char **argv) {
     CHECK(argc == 2 && ARMCI_Init() == 0 && A1_Initialize(A1_THREAD_SINGLE) == A1_SUCCESS);
-    CHECK_EQ(armci_msg_nproc(), 2);
-    int count = atoi(argv[1]), me = armci_msg_me(), peer = 1 - me, found;
+    CHECK(armci_msg_nproc() <= 2);
+    int count = atoi(argv[1]), me = armci_msg_me(), peer = (me + 1) % armci_msg_nproc(), found;
     void *(*parts)[2] = malloc(count * sizeof *parts), **segments = malloc(count * sizeof *segments);
     CHECK(parts != NULL && segments != NULL);
     for (int i = 0; i < count; i++) {

@@ -113,6 +113,11 @@ int main(int argc, char **argv) {
         window_of(room / 16, 1);
         /* No rank has room to map a neighbour's part, so the put travels as a packet. */
         window_of(room / 2, 0);
+        /* Here all parts are mapped, and their addresses come back with the window. */
+        window_of(room / 5, 0);
+        void *volatile block = malloc(room / 3 * 2);
+        CHECK(block != NULL);
+        free(block);
     } else {
         CHECK_EQ(sysinfo(&machine), 0);
         long most = (long)(machine.totalram * machine.mem_unit) / 10 * 9 / 4096 * 4096;

@@ -1,5 +1,5 @@
 //! The memory under the heap on bare metal, which is always there and which no peer maps.
-#![expect(unsafe_code, reason = "implements an unsafe method, which does nothing")]
+#![expect(unsafe_code, reason = "has unsafe functions, which do nothing")]
 
 use core::ops::Range;
 
@@ -40,6 +40,13 @@ impl Borrowed {
         Self
     }
 }
+
+/// No block of another rank's is ever mapped.
+///
+/// # Safety
+///
+/// As on Linux, this process does not use the blocks again.
+pub unsafe fn unmap(_blocks: impl IntoIterator<Item = Range<usize>>) {}
 
 /// A byte has only its owner's address.
 pub fn relocate(_address: usize, _neighbour: usize) -> Option<usize> {

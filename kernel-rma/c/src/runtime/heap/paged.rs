@@ -116,6 +116,17 @@ impl Drop for Borrowed {
     }
 }
 
+/// Lets go of blocks of other ranks' heaps that are about to be freed. Their pages stop counting as
+/// this process's, and under `ulimit -v` their addresses do too.
+///
+/// # Safety
+///
+/// This process does not use the blocks again, and their owners have not freed them yet.
+pub unsafe fn unmap(blocks: impl IntoIterator<Item = Range<usize>>) {
+    // SAFETY: nothing here uses a block, and no other can lie in it before its owner has freed it.
+    blocks.into_iter().for_each(|block| unsafe { view().unmap(block) });
+}
+
 /// Every rank sees an arena at an address of its own. Given a byte's `address` on any rank, this
 /// gives its address here, if it is in the arena that `neighbour` points into.
 pub fn relocate(address: usize, neighbour: usize) -> Option<usize> {
