@@ -7,9 +7,37 @@
 //! Invariant: a copy touches only the bytes that it is given, and forms no reference to them.
 #![expect(unsafe_code, reason = "copies through raw pointers")]
 
+use core::ffi::c_void;
 use core::ptr;
 
-/// As [`ptr::copy`].
+/// Hides from the compiler which routine a function pointer leads to.
+///
+/// Another thread may be writing the bytes that a copy or a reduction touches, and Rust calls that
+/// undefined for plain accesses. After this the compiler has to allow for any machine code, such as a
+/// routine of atomic accesses. It can assume nothing of the memory, and the CPU gives a mix of the bytes.
+#[inline(always)]
+pub(crate) fn opaque<F: Copy>(function: F) -> F {
+    const { assert!(size_of::<F>() == size_of::<*const ()>()) };
+    // SAFETY: `F` has the size of a pointer, and the assembly is a comment, so its bits stay the same.
+    #[cfg(not(miri))]
+    let function = unsafe {
+        let mut address: *const () = core::mem::transmute_copy(&function);
+        #[expect(clippy::pointers_in_nomem_asm_block, reason = "nothing is accessed through it")]
+        {
+            core::arch::asm!("/* {} */", inout(reg) address, options(pure, nomem, nostack, preserves_flags));
+        }
+        core::mem::transmute_copy(&address)
+    };
+    function
+}
+
+unsafe extern "C" {
+    fn memmove(target: *mut c_void, source: *const c_void, len: usize) -> *mut c_void;
+}
+
+type Copier = unsafe fn(*mut u8, *const u8, usize);
+
+/// As [`ptr::copy`], but other threads may access the bytes meanwhile.
 ///
 /// # Safety
 /// `len` bytes are writable at `target` and readable at `source`.
@@ -19,12 +47,16 @@ pub(crate) unsafe fn bytes(target: *mut u8, source: *const u8, len: usize) {
     unsafe {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
         if len >= avx2::LEAST {
-            return avx2::long(target, source, len);
+            return opaque::<Copier>(avx2::long)(target, source, len);
         }
         if cfg!(target_os = "none") {
-            by_memcpy(target, source, len);
+            opaque::<Copier>(by_memcpy)(target, source, len);
         } else {
-            ptr::copy(source, target, len);
+            opaque(memmove as unsafe extern "C" fn(_, _, _) -> _)(
+                target.cast(),
+                source.cast(),
+                len,
+            );
         }
     }
 }
@@ -80,6 +112,13 @@ impl Rows {
 /// Every row is readable at `source` and writable at `target`.
 #[inline]
 pub(crate) unsafe fn rows(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
+    // SAFETY: the caller has promised these rows.
+    unsafe { opaque(each_row as unsafe fn(_, _, _, _))(target, source, len, rows) }
+}
+
+/// # Safety
+/// As for [`rows`].
+unsafe fn each_row(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
     /// Rows of `N` to `2 * N` bytes, as their first and last `N`.
     #[inline(always)]
     unsafe fn ends<const N: usize>(target: *mut u8, source: *const u8, len: usize, rows: Rows) {

@@ -179,7 +179,7 @@ impl<P: Platform + Send> Torus<P> {
     unsafe fn set_access(&self, entry: NonNull<RegionEntry>, access: Access) {
         // Pairs with the unit's barrier between this word and the rest of the entry.
         self.platform.release_barrier();
-        // SAFETY: the caller's promise.
+        // SAFETY: the entry lies in the table, and only the caller that has its slot writes it.
         unsafe { (&raw mut (*entry.as_ptr()).access).write_volatile(Le32::new(access.bits())) };
         self.clean(entry.cast(), size_of::<RegionEntry>());
         self.platform.full_barrier();

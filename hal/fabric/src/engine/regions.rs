@@ -30,7 +30,7 @@ unsafe impl Send for Hold {}
 impl Hold {
     pub(super) fn read(&self, out: &mut [u8]) {
         assert_eq!(out.len(), self.memory.len());
-        // SAFETY: the module's invariant, and no reference covers a region.
+        // SAFETY: a hold keeps its memory valid, and no reference covers a region, so `out` lies apart.
         unsafe {
             self.memory
                 .cast()

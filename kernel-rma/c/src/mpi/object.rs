@@ -74,7 +74,8 @@ impl<T, const KIND: Kind> Objects<T, KIND> {
     }
 
     pub(super) fn remove(&self, handle: usize) -> Result<Arc<T>> {
-        // SAFETY: the module's invariant.
+        // SAFETY: MPI forbids freeing a handle while another thread's call uses it, and a call that
+        // frees one itself holds its own count of the object.
         unsafe { self.table.remove(handle) }.ok_or_else(|| self.refuse(handle))
     }
 
@@ -98,7 +99,7 @@ impl<T, const KIND: Kind> Objects<T, KIND> {
         let (handle, copies) = &mut *own.0.lock();
         *copies = copies.saturating_sub(1);
         if *copies == 0 {
-            // SAFETY: the module's invariant.
+            // SAFETY: this was the program's last copy of the handle, so no other call may be using it.
             unsafe { self.table.remove(*handle) };
         }
     }

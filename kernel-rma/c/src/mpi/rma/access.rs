@@ -26,7 +26,7 @@ impl Window {
         let Some((row, (rank, at))) = origin.row_for(to).zip(to.natural()) else {
             return self.put_any(origin, to, notify);
         };
-        // SAFETY: the module's invariant.
+        // SAFETY: MPI has the program keep the origin buffer valid and unchanged until the put completes.
         Ok(unsafe { self.raw().put(row, rank, at, notify) }?)
     }
 
@@ -35,7 +35,7 @@ impl Window {
         let Some((row, (rank, at))) = sink.row_for(from).zip(from.natural()) else {
             return self.fetch_any(sink, from, notify);
         };
-        // SAFETY: the module's invariant.
+        // SAFETY: MPI has the program keep the origin buffer valid and untouched until the get completes.
         Ok(unsafe { self.raw().get(row, rank, at, notify) }?)
     }
 
@@ -54,7 +54,7 @@ impl Window {
         }) else {
             return self.accumulate_any(origin, result, to, op, notify);
         };
-        // SAFETY: the module's invariant.
+        // SAFETY: MPI has the program keep the origin and result buffers until the call completes.
         Ok(unsafe { self.raw().accumulate(how, rows, rank, at, notify) }?)
     }
 
@@ -146,7 +146,7 @@ impl Window {
         let how = op::plain(MPI_REPLACE, at.datatype)
             .map_or_else(|| element.kernel(Op::Replace), |how| Ok(*how))?;
         let rows = [row(expected)?, row(new)?, row(old)?];
-        // SAFETY: the module's invariant.
+        // SAFETY: MPI has the program keep these three elements until the call completes.
         Ok(unsafe { self.raw().compare_swap(&how, rows, at.remote(self.is_dynamic())?) }?)
     }
 
@@ -156,7 +156,8 @@ impl Window {
 
     #[inline]
     fn start_any(&self, operation: Operation<'_>, shapes: &[Shape], notify: Notify) -> Result {
-        // SAFETY: the module's invariant, which the rest of this function keeps.
+        // SAFETY: the program keeps its buffers until the operation completes, as MPI requires, and
+        // the rest of this function keeps the datatypes whose layouts it borrows.
         unsafe { self.raw().start_operation(operation, notify) }?;
         let mut kept = self.datatypes.lock();
         for Shape { datatype, .. } in

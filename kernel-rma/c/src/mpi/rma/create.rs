@@ -146,7 +146,7 @@ calls! {
     ) on comm {
         let order = check_base(base, size).and(Order::new(size, disp_unit, info));
         win.set(create(comm, MPI_WIN_FLAVOR_CREATE, order, |Share { team, len, unit, .. }| {
-            // SAFETY: the program's word.
+            // SAFETY: MPI has the program keep `size` bytes at `base` valid until it frees the window.
             Ok((unsafe { Raw::create(team, len.map(|len| memory(base, len)), unit) }?, base))
         })?.0);
     }
@@ -190,7 +190,7 @@ calls! {
         require!(size >= 0, MPI_ERR_SIZE, "size is negative: {size}");
         check_base(base, size)?;
         if base != Address::NULL {
-            // SAFETY: the program's word.
+            // SAFETY: MPI has the program keep attached memory valid until it is detached.
             let attached = unsafe { raw.attach(memory(base, size.cast_unsigned())) };
             attached.map_err(|error| Error::from(error).classed(MPI_ERR_RMA_ATTACH))?;
         }

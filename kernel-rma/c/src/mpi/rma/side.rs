@@ -75,13 +75,13 @@ impl Near {
 
     #[inline]
     pub(super) fn origin(self, layout: Layout<'static>) -> Result<Origin<'static>> {
-        // SAFETY: the program's word.
+        // SAFETY: MPI has the program keep the datatype's bytes valid and unchanged until completion.
         Ok(unsafe { Origin::from_raw(self.check(&layout)?, layout) }?)
     }
 
     #[inline]
     pub(super) fn sink(self, layout: Layout<'static>) -> Result<Sink<'static>> {
-        // SAFETY: the program's word.
+        // SAFETY: MPI has the program keep the datatype's bytes valid and untouched until completion.
         Ok(unsafe { Sink::from_raw(self.check(&layout)?, layout) }?)
     }
 }
