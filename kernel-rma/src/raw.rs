@@ -6,7 +6,7 @@ pub use crate::collective::raw::{named_group, try_start_collective};
 pub use crate::growable::Growable;
 pub use crate::region::{Exposed, Reservation};
 pub use crate::tagged::raw as tagged;
-pub use crate::window::raw::{Assertions, RawWindow};
+pub use crate::window::raw::{Assertions, Direct, RawWindow};
 
 /// A barrier of the whole job that replaces each of `words` with its maximum over all nodes. It is
 /// apart from the collectives of every group.

@@ -10,7 +10,7 @@ use crate::global::lock::Words;
 use crate::{Rank, Rights};
 
 /// The most members that can synchronise through controls: one bit each in a cache line.
-pub(super) const MAX_NEAR: u32 = 512;
+pub(super) const MAX_MEMBERS: u32 = 512;
 
 #[derive(Default)]
 #[repr(C, align(64))]
@@ -22,7 +22,7 @@ pub(super) struct Control {
     lock: Line<[AtomicU32; 3]>,
     common: Line<Common>,
     /// The origins that the owner has posted to, and that have not yet completed.
-    exposed_to: Line<[AtomicU32; MAX_NEAR as usize / 32]>,
+    exposed_to: Line<[AtomicU32; MAX_MEMBERS as usize / 32]>,
     own: Line<Own>,
 }
 
@@ -94,7 +94,7 @@ impl Control {
 
     #[inline]
     fn bit(&self, origin: Rank) -> (&AtomicU32, u32) {
-        (&self.exposed_to.0[(origin.0 % MAX_NEAR / 32) as usize], 1 << (origin.0 % 32))
+        (&self.exposed_to.0[(origin.0 % MAX_MEMBERS / 32) as usize], 1 << (origin.0 % 32))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! They form a treap: a search tree by window and address, in which every node also has a greater
 //! pseudo-random priority than its children. That keeps it balanced whatever order they come in.
 
-use super::inquiry::Extent;
+use super::lookup::Extent;
 use crate::growable::Growable;
 use crate::{Allocator, Arena, ErrorKind, Region, Result};
 

@@ -5,9 +5,9 @@ use kernel_rma_hal::atomic::{AtomicU32, AtomicUsize};
 
 use super::control::Control;
 use super::directory::Directory;
-use super::inquiry::{Extent, Inquiries};
-use super::ledger::Ledger;
+use super::lookup::{Extent, Lookups};
 use super::peers::Peer;
+use super::sync_state::SyncState;
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
 use crate::growable::Growable;
@@ -25,23 +25,23 @@ pub(super) mod op {
 }
 
 /// The storage that one window has to itself.
-pub(super) struct Kit<D: Device> {
+pub(super) struct Storage<D: Device> {
     pub(super) index: u32,
     pub(super) control: &'static Control,
     pub(super) peers: &'static mut [Peer<D>],
     pub(super) grants: &'static [AtomicU32],
 }
 
-/// How long the lists of every kit are.
+/// How long the lists of every window's storage are.
 #[derive(Clone, Copy)]
-struct KitSize {
+struct StorageSize {
     peers: usize,
     grants: usize,
 }
 
-impl KitSize {
-    fn make<D: Device>(self, index: u32, arena: &mut Arena) -> Result<Kit<D>> {
-        Ok(Kit {
+impl StorageSize {
+    fn make<D: Device>(self, index: u32, arena: &mut Arena) -> Result<Storage<D>> {
+        Ok(Storage {
             index,
             control: arena.place(Control::default())?,
             peers: arena.slice(self.peers, |_| Peer::NONE)?,
@@ -58,78 +58,79 @@ impl KitSize {
 
 /// One entry of the table of windows.
 struct Entry<D: Device> {
-    ledger: Ledger,
+    state: SyncState,
     /// There is none while a window has it, nor before the first use of an added entry.
-    kit: Option<Kit<D>>,
+    storage: Option<Storage<D>>,
     next_free: u32,
 }
 
 impl<D: Device> Entry<D> {
     fn free(index: usize) -> Self {
-        Self { ledger: Ledger::new(&mut []), kit: None, next_free: index as u32 + 1 }
+        Self { state: SyncState::new(&mut []), storage: None, next_free: index as u32 + 1 }
     }
 }
 
 /// What packets read and write.
-pub(super) struct Books<D: Device> {
+pub(super) struct Tables<D: Device> {
     node: &'static Node<D>,
     entries: Growable<Entry<D>>,
     /// The first free entry. If there is none, it is the first that growing will add.
     free: u32,
-    kit_size: KitSize,
+    storage_size: StorageSize,
     pub(super) directory: Directory,
-    pub(super) inquiries: Inquiries,
+    pub(super) lookups: Lookups,
 }
 
-impl<D: Device> Books<D> {
+impl<D: Device> Tables<D> {
     /// Takes an entry for a new window.
-    pub(super) fn take_kit(&mut self) -> Result<Kit<D>> {
+    pub(super) fn take_storage(&mut self) -> Result<Storage<D>> {
         let (index, allocator) = (self.free, self.node.allocator());
         if index as usize == self.entries.len() {
             self.entries.grow(allocator, ErrorKind::OutOfWindows, Entry::free)?;
         }
-        let (entry, bytes) = (&mut self.entries[index as usize], self.kit_size.bytes::<D>());
+        let (entry, bytes) = (&mut self.entries[index as usize], self.storage_size.bytes::<D>());
         let make = || {
             let arena = allocator.and_then(|allocator| allocator(bytes));
-            self.kit_size.make(index, &mut arena.ok_or(Error::full(ErrorKind::OutOfMemory, bytes))?)
+            self.storage_size
+                .make(index, &mut arena.ok_or(Error::full(ErrorKind::OutOfMemory, bytes))?)
         };
-        let kit = entry.kit.take().map_or_else(make, Ok)?;
+        let storage = entry.storage.take().map_or_else(make, Ok)?;
         self.free = entry.next_free;
-        Ok(kit)
+        Ok(storage)
     }
 
-    pub(super) fn return_kit(&mut self, kit: Kit<D>) {
-        let entry = &mut self.entries[kit.index as usize];
-        entry.next_free = core::mem::replace(&mut self.free, kit.index);
-        entry.kit = Some(kit);
+    pub(super) fn return_storage(&mut self, storage: Storage<D>) {
+        let entry = &mut self.entries[storage.index as usize];
+        entry.next_free = core::mem::replace(&mut self.free, storage.index);
+        entry.storage = Some(storage);
     }
 
     /// Lets packets find a window by `key`, which is that of its control.
     pub(super) fn open(&mut self, index: u32, key: Key, extent: Option<Extent>) {
         self.node.regions.tag(key).inspect(|tag| tag.store(index, Relaxed));
-        self.ledger(index).reset(key, extent);
+        self.sync_state(index).reset(key, extent);
     }
 
-    pub(super) fn ledger(&mut self, index: u32) -> &mut Ledger {
-        &mut self.entries[index as usize].ledger
+    pub(super) fn sync_state(&mut self, index: u32) -> &mut SyncState {
+        &mut self.entries[index as usize].state
     }
 
     /// The window that has `key`.
     pub(super) fn find(&self, key: Key) -> Result<u32, ErrorKind> {
         let index = self.node.regions.tag(key).map(|tag| tag.load(Relaxed));
         let open =
-            |&index: &u32| self.entries.get(index as usize).is_some_and(|e| e.ledger.key == key);
+            |&index: &u32| self.entries.get(index as usize).is_some_and(|e| e.state.key == key);
         index.filter(open).filter(|_| key != Key::NONE).ok_or(ErrorKind::StaleKey)
     }
 
     fn note(&mut self, packet: &Incoming<'_>) -> Result<(), ErrorKind> {
         let (index, allocator) =
             (self.find(Key::from_bits(packet.head.word))?, self.node.allocator());
-        let (ledger, argument) = (self.ledger(index), packet.head.token.0);
+        let (state, argument) = (self.sync_state(index), packet.head.token.0);
         match packet.head.small {
-            op::ARRIVE if ledger.barrier.arrive(argument.into()) => {}
-            op::POST => ledger.note_post(Rank(argument), allocator),
-            op::COMPLETE => ledger.completions = ledger.completions.saturating_add(1),
+            op::ARRIVE if state.barrier.arrive(argument.into()) => {}
+            op::POST => state.note_post(Rank(argument), allocator),
+            op::COMPLETE => state.completions = state.completions.saturating_add(1),
             _ => return Err(ErrorKind::Malformed),
         }
         Ok(())
@@ -138,7 +139,7 @@ impl<D: Device> Books<D> {
 
 /// The window layer of one context.
 pub(crate) struct Windows<D: Device> {
-    pub(super) books: PortCell<Books<D>>,
+    pub(super) tables: PortCell<Tables<D>>,
     /// How many windows hold pins. Relaxed: it is only a check of the caller's own order.
     pub(super) live: AtomicUsize,
     pub(super) context: u8,
@@ -163,18 +164,18 @@ impl<D: Device> Windows<D> {
         let peers = if direct { window_peers.min(nodes as usize) } else { 1 };
         let grants = window_peers.min(nodes.next_power_of_two() as usize);
         let posts = window_peers.max(64).min(nodes.div_ceil(32) as usize);
-        let (kit_size, mut entries) =
-            (KitSize { peers, grants }, Growable::new(arena, windows, Entry::free)?);
+        let (storage_size, mut entries) =
+            (StorageSize { peers, grants }, Growable::new(arena, windows, Entry::free)?);
         for (index, entry) in (0..).zip(entries.iter_mut()) {
-            entry.kit = Some(kit_size.make(index, arena)?);
-            entry.ledger = Ledger::new(arena.slice(posts, |_| (0, 0))?);
+            entry.storage = Some(storage_size.make(index, arena)?);
+            entry.state = SyncState::new(arena.slice(posts, |_| (0, 0))?);
         }
         // Each range is a region, so a directory that cannot grow is as long as the region table.
         let ranges = if node.allocator().is_some() { 0 } else { node.regions.slots() as usize };
-        let (directory, inquiries) = (Directory::new(ranges, arena)?, Inquiries::new());
-        let books = Books { node, entries, free: 0, kit_size, directory, inquiries };
+        let (directory, lookups) = (Directory::new(ranges, arena)?, Lookups::new());
+        let tables = Tables { node, entries, free: 0, storage_size, directory, lookups };
         let layer = arena.place(Self {
-            books: PortCell::new(port, books),
+            tables: PortCell::new(port, tables),
             live: AtomicUsize::new(0),
             context: port.endpoint().context,
         })?;
@@ -190,12 +191,12 @@ impl<D: Device> Windows<D> {
 
 impl<D: Device> Service<D> for Windows<D> {
     fn packet(&self, port: &mut Port<D>, channel: Channel, packet: &Incoming<'_>) -> Step {
-        self.books.with(port, |books, port| {
+        self.tables.with(port, |tables, port| {
             match (channel, packet.head.small) {
-                (Channel::Request, op::ASK) => return books.tell(port, packet),
-                (Channel::Reply, op::TELL) => books.inquiries.hear(packet),
+                (Channel::Request, op::ASK) => return tables.tell(port, packet),
+                (Channel::Reply, op::TELL) => tables.lookups.take_answer(packet),
                 (Channel::Request, _) => {
-                    books.note(packet).unwrap_or_else(|kind| port.note_refusal(packet.from, kind));
+                    tables.note(packet).unwrap_or_else(|kind| port.note_refusal(packet.from, kind));
                 }
                 _ => port.note_refusal(packet.from, ErrorKind::Malformed),
             }
@@ -210,7 +211,10 @@ impl<D: Device> Service<D> for Windows<D> {
 }
 
 impl<D: Device> Runtime<D> {
-    pub(super) fn with_books<R>(&self, access: impl FnOnce(&mut Books<D>, &mut Port<D>) -> R) -> R {
-        self.context().lock(|context| self.windows().books.with(context, access))
+    pub(super) fn with_tables<R>(
+        &self,
+        access: impl FnOnce(&mut Tables<D>, &mut Port<D>) -> R,
+    ) -> R {
+        self.context().lock(|context| self.windows().tables.with(context, access))
     }
 }

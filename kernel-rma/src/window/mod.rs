@@ -51,15 +51,15 @@
 mod control;
 mod directory;
 mod grants;
-mod inquiry;
 mod layer;
-mod ledger;
+mod lookup;
 mod peers;
 pub(crate) mod raw;
+mod sync_state;
 mod typed;
 
 #[doc(no_inline)]
 pub use crate::raw::{Assertions, RawWindow};
 pub(crate) use layer::Windows;
-pub use raw::{Direct, LockMode};
+pub use raw::LockMode;
 pub use typed::{Access, Attachment, Exposure, Fence, Locked, Place, Started, View, Window};

@@ -9,9 +9,9 @@
 /// - The body runs only between `MPI_Init` and `MPI_Finalize`, unless `anytime` comes before `fn`,
 ///   and only if no [`Out`](super::pointer::Out) is null. It leaves with `?`.
 /// - An error goes to the handler of the object after `on`, or else to that of no object.
-/// - With `, short { ... } else` before the body, that block runs first, with no check before it. If
+/// - With `, fast { ... } else` before the body, that block runs first, with no check before it. If
 ///   it gives `Some(true)` the call is done; otherwise it has done nothing. The body is then a
-///   function apart, so the short way pays for none of its registers or errors.
+///   function apart, so the fast path pays for none of its registers or errors.
 /// - A second name is the large-count form, which has the same body and other types:
 ///
 /// | | `Count` | `Displacement` | `Bytes` |
@@ -26,23 +26,23 @@ macro_rules! calls {
     };
     (
         fn $name:ident $(| $large:ident)? ($($parameters:tt)*) $(on $object:ident)?
-        $(, short $short:block else)? $body:block $($rest:tt)*
+        $(, fast $fast:block else)? $body:block $($rest:tt)*
     ) => {
-        calls!(@form [$name] false true ($($parameters)*) [$($object)?] [$($short)?] $body);
-        calls!(@form [$($large)?] true true ($($parameters)*) [$($object)?] [$($short)?] $body);
+        calls!(@form [$name] false true ($($parameters)*) [$($object)?] [$($fast)?] $body);
+        calls!(@form [$($large)?] true true ($($parameters)*) [$($object)?] [$($fast)?] $body);
         calls!($($rest)*);
     };
     (@form [] $($unused:tt)*) => {};
     (
         @form [$name:ident] $large:tt $running:tt ($($parameter:ident: $type:ty),* $(,)?)
-        $object:tt [$short:block] $body:block
+        $object:tt [$fast:block] $body:block
     ) => {
         function!($name $large ($($parameter: $type),*) -> c_int {
             #[inline(never)]
             extern "C" fn general($($parameter: $type),*) -> c_int {
                 calls!(@checked $name $running ($($parameter),*) $object $body)
             }
-            match $crate::mpi::export::attempt(#[inline(always)] || $short) {
+            match $crate::mpi::export::attempt(#[inline(always)] || $fast) {
                 Some(true) => MPI_SUCCESS,
                 _ => {
                     core::hint::cold_path();

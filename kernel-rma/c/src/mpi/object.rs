@@ -62,7 +62,7 @@ impl<T, const KIND: Kind> Objects<T, KIND> {
         self.table.get(handle)
     }
 
-    /// As [`find`](Self::find), for a short way: it may miss an object, if there are many.
+    /// As [`find`](Self::find), for a fast path: it may miss an object, if there are many.
     #[inline(always)]
     pub(super) fn find_early(&self, handle: usize) -> Option<&Arc<T>> {
         self.table.get_early(handle)

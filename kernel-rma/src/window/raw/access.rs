@@ -24,7 +24,7 @@ impl<D: Device> RawWindow<D> {
         mut operation: Operation<'a>,
         mut queue: impl FnMut(Operation<'a>) -> Result,
     ) -> Result {
-        match self.do_or_aim(&mut operation) {
+        match self.do_or_translate(&mut operation) {
             Ok(true) => Ok(()),
             Ok(false) => {
                 let outcome = queue(operation);
@@ -42,7 +42,7 @@ impl<D: Device> RawWindow<D> {
     }
 
     /// Does an operation and says so, or else points it at its region.
-    fn do_or_aim(&self, operation: &mut Operation<'_>) -> Result<bool> {
+    fn do_or_translate(&self, operation: &mut Operation<'_>) -> Result<bool> {
         let Remote { endpoint, key, offset: displacement, .. } = operation.far_origin();
         let rank = endpoint.rank;
         if rank == Rank::NULL {

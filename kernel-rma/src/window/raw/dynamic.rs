@@ -10,23 +10,23 @@ use super::{Epoch, Memory, RawWindow};
 use crate::hal::Device;
 use crate::region::Exposed;
 use crate::rma::Operation;
-use crate::window::inquiry::{Extent, Subject};
+use crate::window::lookup::{Extent, Query};
 use crate::{ErrorKind, Key, Progress, Rank, Remote, Result, Rights};
 
 impl<D: Device> RawWindow<D> {
     /// Opens `memory`, which is in use until it is detached or the window freed.
     pub(super) fn attach_range(&self, memory: Exposed<'static>) -> Result {
         let (window, base) = (self.dynamic_index()?, memory.as_ptr().addr() as u64);
-        self.runtime.with_books(|books, port| {
-            if books.directory.overlaps(window, base, memory.len() as u64) {
+        self.runtime.with_tables(|tables, port| {
+            if tables.directory.overlaps(window, base, memory.len() as u64) {
                 return Err(ErrorKind::Overlaps.into());
             }
-            let spare = books.directory.reserve(port.node().allocator())?;
+            let spare = tables.directory.reserve(port.node().allocator())?;
             let register = |entry| port.node().register_exposed(entry, memory, Rights::FULL);
             match port.node().regions.claim_any().and_then(register) {
-                Ok(region) => books.directory.insert(spare, window, region),
+                Ok(region) => tables.directory.insert(spare, window, region),
                 Err(error) => {
-                    books.directory.release(spare);
+                    tables.directory.release(spare);
                     return Err(error);
                 }
             }
@@ -45,14 +45,14 @@ impl<D: Device> RawWindow<D> {
 
     /// Closes the range at `base`, or else any, and says whether there was one.
     pub(super) fn detach_range(&self, window: u32, base: Option<u64>) -> Result<bool> {
-        let found = self.runtime.with_books(|books, _| books.directory.remove(window, base));
+        let found = self.runtime.with_tables(|tables, _| tables.directory.remove(window, base));
         let Some((spare, mut region)) = found else { return Ok(false) };
         // Relaxed: an origin learns of the detach by other means, which order this too.
         self.control.own().detaches.fetch_add(1, Relaxed);
         let closed = self.runtime.context().deregister(&mut region);
-        self.runtime.with_books(|books, _| match closed {
-            Ok(_) => books.directory.release(spare),
-            Err(_) => books.directory.insert(spare, window, region),
+        self.runtime.with_tables(|tables, _| match closed {
+            Ok(_) => tables.directory.release(spare),
+            Err(_) => tables.directory.insert(spare, window, region),
         });
         closed.map(|_| true)
     }
@@ -66,8 +66,9 @@ impl<D: Device> RawWindow<D> {
     ) -> Result<Extent> {
         // Relaxed: see `detach_range`.
         let version = self.control_of(rank).map(|control| control.own().detaches.load(Relaxed));
-        let range =
-            self.runtime.inquire(Subject { window: self.key, node, version }, Some(bytes.start))?;
+        let range = self
+            .runtime
+            .look_up_extent(Query { window: self.key, node, version }, Some(bytes.start))?;
         let within = range.base <= bytes.start && bytes.end - range.base <= range.len;
         if within { Ok(range) } else { Err(ErrorKind::OutOfRange.at(node)) }
     }
@@ -110,9 +111,9 @@ impl<D: Device> RawWindow<D> {
     }
 
     fn dynamic_index(&self) -> Result<u32> {
-        let kit = self.kit.as_ref().filter(|_| self.live).ok_or(ErrorKind::StaleKey)?;
+        let storage = self.storage.as_ref().filter(|_| self.live).ok_or(ErrorKind::StaleKey)?;
         if matches!(self.memory, Memory::Dynamic) {
-            Ok(kit.index)
+            Ok(storage.index)
         } else {
             Err(ErrorKind::NotDynamic.into())
         }

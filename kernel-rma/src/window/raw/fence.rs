@@ -15,7 +15,7 @@ use crate::window::control::Control;
 use crate::window::layer::op;
 use crate::{ErrorKind, Rank, Result};
 
-const MEETING: &str = "a window's fence or free";
+const BARRIER: &str = "a window's fence or free";
 
 bitflags::bitflags! {
     /// What the caller of a fence promises.
@@ -36,20 +36,20 @@ impl<D: Device> RawWindow<D> {
     /// Completes all members' operations, and opens an epoch on all members. It is collective. An
     /// operation that was refused at its target is reported once the fence has done all that.
     pub fn fence(&self, assertions: Assertions) -> Result {
-        self.cross(assertions)?
+        self.run_fence(assertions)?
     }
 
     /// A fence, whose inner result is that of the operations.
     #[inline]
-    fn cross(&self, assertions: Assertions) -> Result<Result> {
+    fn run_fence(&self, assertions: Assertions) -> Result<Result> {
         let epoch = self.epoch.get();
         match epoch {
             _ if self.exposure.is_open() => return Err(self.wrong_epoch()),
             Epoch::Fence if !assertions.contains(Assertions::NO_PRECEDE) => {}
-            Epoch::Crossing => {}
+            Epoch::Fencing => {}
             _ => self.check_idle()?,
         }
-        let settled = self.meet(epoch == Epoch::Crossing, Epoch::Crossing)?;
+        let settled = self.barrier(epoch == Epoch::Fencing, Epoch::Fencing)?;
         let last = assertions.contains(Assertions::NO_SUCCEED);
         self.epoch.set(if last { Epoch::Closed } else { Epoch::Fenced });
         Ok(settled)
@@ -57,13 +57,13 @@ impl<D: Device> RawWindow<D> {
 
     /// Ends an epoch between fences, and begins the next.
     pub(in crate::window) fn renew_fence(&self) -> Result {
-        self.cross(Assertions::empty()).inspect(|_| self.epoch.set(Epoch::Fence))?
+        self.run_fence(Assertions::empty()).inspect(|_| self.epoch.set(Epoch::Fence))?
     }
 
     /// Begins an epoch between fences. The other members are in it whatever an earlier operation of
     /// this one's has come to, so that error is left for the epoch's end.
     pub(in crate::window) fn begin_fence(&self) -> Result {
-        if let Err(refusal) = self.cross(Assertions::NO_PRECEDE)? {
+        if let Err(refusal) = self.run_fence(Assertions::NO_PRECEDE)? {
             self.postpone(refusal);
         }
         self.epoch.set(Epoch::Fence);
@@ -73,18 +73,18 @@ impl<D: Device> RawWindow<D> {
     /// Completes this member's operations, whose first error is the inner one, and waits until all
     /// have. From its entry until the caller sets another, the epoch is `meanwhile`.
     #[inline]
-    pub(super) fn meet(&self, entered: bool, meanwhile: Epoch) -> Result<Result> {
+    pub(super) fn barrier(&self, entered: bool, meanwhile: Epoch) -> Result<Result> {
         self.after(self.settle_all(), || {
             self.epoch.set(meanwhile);
-            match self.control_of(Rank(0)).filter(|_| self.near) {
-                Some(first) => self.meet_at(first, entered),
-                None => self.meet_in_rounds(),
+            match self.control_of(Rank(0)).filter(|_| self.by_controls) {
+                Some(first) => self.barrier_on_control(first, entered),
+                None => self.barrier_in_packets(),
             }
         })
     }
 
     #[inline]
-    fn meet_at(&self, first: &Control, entered: bool) -> Result {
+    fn barrier_on_control(&self, first: &Control, entered: bool) -> Result {
         // Relaxed: others read it only to name a laggard.
         let barriers = |control: &Control| control.own().barriers.load(Relaxed);
         let number = barriers(self.control).wrapping_add(u32::from(!entered));
@@ -100,16 +100,16 @@ impl<D: Device> RawWindow<D> {
         }
         let lags = |rank: &Rank| self.control_of(*rank).is_some_and(|c| barriers(c) != number);
         self.watch(
-            MEETING,
+            BARRIER,
             || first.has_reached(count),
             || (0..self.members.size()).map(Rank).find(lags),
         )
     }
 
-    fn meet_in_rounds(&self) -> Result {
-        self.with_ledger(MEETING, |ledger, port| {
+    fn barrier_in_packets(&self) -> Result {
+        self.with_sync_state(BARRIER, |state, port| {
             let mut sent = Ok(());
-            let awaited = ledger.barrier.advance(self.members.size(), self.rank.0, |to, round| {
+            let awaited = state.barrier.advance(self.members.size(), self.rank.0, |to, round| {
                 sent = self
                     .node(Rank(to))
                     .and_then(|to| self.signal(port, to, op::ARRIVE, round.into()));

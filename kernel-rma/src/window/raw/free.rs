@@ -13,32 +13,32 @@ impl<D: Device> RawWindow<D> {
     /// ranges too. It needs every epoch closed, and leaves the window stale.
     pub fn free(&mut self) -> Result {
         let epoch = self.epoch.get();
-        if epoch != Epoch::Freed || self.kit.is_none() {
+        if epoch != Epoch::Freed || self.storage.is_none() {
             self.check_closed()?;
-            if let Err(error) = self.meet(epoch == Epoch::Leaving, Epoch::Leaving)? {
+            if let Err(error) = self.barrier(epoch == Epoch::Freeing, Epoch::Freeing)? {
                 // It is some other operation's, so it is left for the caller's own next flush.
                 self.runtime.keep_for_flush(error);
             }
         }
-        self.dismantle()
+        self.close()
     }
 
     /// Checks that no epoch is open, as [`free`](Self::free) does first.
     pub fn check_closed(&self) -> Result {
         match self.epoch.get() {
             _ if self.exposure.is_open() => Err(self.wrong_epoch()),
-            Epoch::Leaving => Ok(()),
+            Epoch::Freeing => Ok(()),
             _ => self.check_idle(),
         }
     }
 
     /// Closes a window that no member uses any more. After a time-out it can be called again.
-    pub(super) fn dismantle(&mut self) -> Result {
+    pub(super) fn close(&mut self) -> Result {
         self.unpin();
         let (runtime, key) = (self.runtime, self.key);
-        let Some(index) = self.kit.as_ref().map(|kit| kit.index) else { return Ok(()) };
-        runtime.with_books(|books, port| {
-            books.ledger(index).reset(Key::NONE, None);
+        let Some(index) = self.storage.as_ref().map(|storage| storage.index) else { return Ok(()) };
+        runtime.with_tables(|tables, port| {
+            tables.sync_state(index).reset(Key::NONE, None);
             runtime.global().locks.forget(port, key);
         });
         while self.detach_range(index, None)? {}
@@ -50,8 +50,8 @@ impl<D: Device> RawWindow<D> {
         if let Some(group) = self.group.take() {
             group.free()?;
         }
-        if let Some(kit) = self.kit.take() {
-            runtime.with_books(|books, _| books.return_kit(kit));
+        if let Some(storage) = self.storage.take() {
+            runtime.with_tables(|tables, _| tables.return_storage(storage));
         }
         Ok(())
     }
@@ -63,9 +63,9 @@ impl<D: Device> RawWindow<D> {
             self.runtime.windows().live.fetch_sub(1, Relaxed);
             self.peers.fill_with(|| Peer::NONE);
             let grown = self.grants.close();
-            if let Some(kit) = &mut self.kit {
-                kit.peers = mem::take(&mut self.peers);
-                kit.grants = grown.unwrap_or(kit.grants);
+            if let Some(storage) = &mut self.storage {
+                storage.peers = mem::take(&mut self.peers);
+                storage.grants = grown.unwrap_or(storage.grants);
             }
         }
     }

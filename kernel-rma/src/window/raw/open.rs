@@ -15,17 +15,17 @@ use kernel_rma_hal::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 use spin::mutex::SpinMutex;
 
 use super::flush::QUIET;
-use super::general::Exposure;
+use super::pscw::Exposure;
 use super::{Epoch, EpochCell, Memory, RawWindow};
 use crate::global::register::{Spread, Unopened};
 use crate::group::Group;
 use crate::hal::Device;
 use crate::reduce::Op;
 use crate::region::Exposed;
-use crate::window::control::{Control, MAX_NEAR};
+use crate::window::control::{Control, MAX_MEMBERS};
 use crate::window::grants::Grants;
-use crate::window::inquiry::Extent;
-use crate::window::layer::Kit;
+use crate::window::layer::Storage;
+use crate::window::lookup::Extent;
 use crate::window::peers::Peer;
 use crate::{ErrorKind, Rank, Region, Result, Rights};
 
@@ -46,48 +46,48 @@ impl<D: Device> RawWindow<D> {
         mut memory: Memory<D>,
     ) -> Result<Self, Unopened> {
         let runtime = group.runtime();
-        let kit = runtime.with_books(|books, _| books.take_kit());
-        let control = kit.as_ref().map(|kit| kit.control).map_err(|error| *error);
+        let storage = runtime.with_tables(|tables, _| tables.take_storage());
+        let control = storage.as_ref().map(|storage| storage.control).map_err(|error| *error);
         let (regions, spreads) = match register(group, part, control) {
             Ok(opened) => opened,
             Err(mut failure) => {
                 failure.exposed = failure.exposed || memory.close(runtime).is_err();
-                if let (Ok(kit), false) = (kit, failure.exposed) {
-                    runtime.with_books(|books, _| books.return_kit(kit));
+                if let (Ok(storage), false) = (storage, failure.exposed) {
+                    runtime.with_tables(|tables, _| tables.return_storage(storage));
                 }
                 return Err(failure);
             }
         };
-        let mut window = Self::assemble(group, kit?, regions, spreads, memory);
+        let mut window = Self::assemble(group, storage?, regions, spreads, memory);
         let (key, len) = (window.own_region().key(), window.own_region().len() as u64);
         match window.connect(group, Extent { key, base: part.base, len, unit: part.unit }) {
             Ok(()) => Ok(window),
-            Err(error) => Err(Unopened { error, exposed: window.dismantle().is_err() }),
+            Err(error) => Err(Unopened { error, exposed: window.close().is_err() }),
         }
     }
 
     fn assemble(
         group: Group<D>,
-        mut kit: Kit<D>,
+        mut storage: Storage<D>,
         regions: [Region<u8>; 2],
         [sizes, units]: [Spread; 2],
         memory: Memory<D>,
     ) -> Self {
-        let (peers, size) = (mem::take(&mut kit.peers), group.size());
+        let (peers, size) = (mem::take(&mut storage.peers), group.size());
         let cached = size.min(peers.len() as u32);
         group.runtime().windows().live.fetch_add(1, Relaxed);
         Self {
             peers,
             first: group.rank().0.saturating_sub(cached / 2).min(size - cached),
             epoch: EpochCell(AtomicU8::new(Epoch::Closed as u8)),
-            grants: Grants::new(kit.grants, size),
+            grants: Grants::new(storage.grants, size),
             traffic: AtomicUsize::new(QUIET),
             ticks: AtomicU32::new(0),
             runtime: group.runtime(),
             members: group.members(),
             group: None,
             rank: group.rank(),
-            near: false,
+            by_controls: false,
             direct: false,
             sizes,
             units,
@@ -96,8 +96,8 @@ impl<D: Device> RawWindow<D> {
             cursor: AtomicU32::new(0),
             passive: Default::default(),
             exposure: Exposure::new(),
-            control: kit.control,
-            kit: Some(kit),
+            control: storage.control,
+            storage: Some(storage),
             key: regions[0].key(),
             regions,
             memory,
@@ -109,8 +109,8 @@ impl<D: Device> RawWindow<D> {
     fn connect(&mut self, group: Group<D>, extent: Extent) -> Result {
         let (runtime, size) = (self.runtime, self.members.size());
         let extent = Some(extent).filter(|_| !matches!(self.memory, Memory::Dynamic));
-        if let Some(kit) = &self.kit {
-            runtime.with_books(|books, _| books.open(kit.index, self.key, extent));
+        if let Some(storage) = &self.storage {
+            runtime.with_tables(|tables, _| tables.open(storage.index, self.key, extent));
         }
         for (peer, rank) in self.peers.iter_mut().zip(self.first..size) {
             let (node, grant) = (group.members().at(rank), self.grants.first_choice(Rank(rank)));
@@ -119,12 +119,12 @@ impl<D: Device> RawWindow<D> {
                 .unwrap_or(Peer::NONE);
         }
         let all = |reached: fn(&Peer<D>) -> bool| {
-            size <= MAX_NEAR && (0..size).all(|rank| self.peer(Rank(rank)).is_some_and(reached))
+            size <= MAX_MEMBERS && (0..size).all(|rank| self.peer(Rank(rank)).is_some_and(reached))
         };
-        let (mut near, direct) =
+        let (mut by_controls, direct) =
             ([u8::from(all(|p| p.control().is_some()))], all(|p| p.data().is_some()));
-        group.allreduce(&mut near, Op::Min)?;
-        (self.near, self.direct) = (near == [1], near == [1] && direct);
+        group.allreduce(&mut by_controls, Op::Min)?;
+        (self.by_controls, self.direct) = (by_controls == [1], by_controls == [1] && direct);
         if self.members.entries() > 0 {
             self.members = self.group.insert(group.duplicate()?).members();
         }

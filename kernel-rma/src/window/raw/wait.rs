@@ -8,13 +8,13 @@ use crate::context::service::ServiceId;
 use crate::context::wait::BUDGET;
 use crate::context::wire::Token;
 use crate::hal::{Channel, ContextSet, Device};
-use crate::window::ledger::Ledger;
+use crate::window::sync_state::SyncState;
 use crate::{Context, ErrorKind, Port, Rank, Result};
 
 /// One in so many calls that do not wait advances.
-const PACE: u32 = 128;
+const ADVANCE_EVERY: u32 = 128;
 /// How often a wait looks at a flag before it begins to advance between looks.
-const LOOKS: u32 = 64;
+const SPINS: u32 = 64;
 
 impl<D: Device> RawWindow<D> {
     /// Advances now and then, so that a loop of direct accesses starves no peer.
@@ -22,7 +22,7 @@ impl<D: Device> RawWindow<D> {
     pub(in crate::window) fn tick(&self) {
         let ticks = self.ticks.load(Relaxed).wrapping_add(1);
         self.ticks.store(ticks, Relaxed);
-        if ticks.is_multiple_of(PACE) {
+        if ticks.is_multiple_of(ADVANCE_EVERY) {
             self.advance();
         }
     }
@@ -31,7 +31,7 @@ impl<D: Device> RawWindow<D> {
     #[inline(always)]
     pub(super) fn try_tick(&self) -> bool {
         let ticks = self.ticks.load(Relaxed).wrapping_add(1);
-        !ticks.is_multiple_of(PACE) && {
+        !ticks.is_multiple_of(ADVANCE_EVERY) && {
             self.ticks.store(ticks, Relaxed);
             true
         }
@@ -54,8 +54,8 @@ impl<D: Device> RawWindow<D> {
         reached: impl Fn() -> bool,
         awaited: impl Fn() -> Option<Rank>,
     ) -> Result {
-        let looks = if self.direct { self.runtime.node().device().spins().min(LOOKS) } else { 0 };
-        for _ in 0..=looks {
+        let spins = if self.direct { self.runtime.node().device().spins().min(SPINS) } else { 0 };
+        for _ in 0..=spins {
             if reached() {
                 self.tick();
                 return Ok(());
@@ -68,11 +68,11 @@ impl<D: Device> RawWindow<D> {
             return Ok(());
         }
         let awaited = || awaited().and_then(|rank| self.node(rank).ok());
-        let look = |port: &mut Port<D>| {
+        let poll = |port: &mut Port<D>| {
             port.waits_for_call_by(|_| awaited());
             if reached() { Ok(()) } else { Err(ErrorKind::Again.into()) }
         };
-        let outcome = self.runtime.context().retry_in(call, look);
+        let outcome = self.runtime.context().retry_in(call, poll);
         outcome.map_err(|error| error.kind().concerning(awaited()))
     }
 
@@ -82,17 +82,17 @@ impl<D: Device> RawWindow<D> {
         self.runtime.node().device().wake(node, ContextSet::only(self.runtime.windows().context));
     }
 
-    /// Calls `attempt` with the window's ledger until its answer is not `Again`. Any member may be
+    /// Calls `attempt` with the window's synchronisation state until its answer is not `Again`. Any member may be
     /// waiting for a lost one, so after a loss nobody waits.
-    pub(super) fn with_ledger<R>(
+    pub(super) fn with_sync_state<R>(
         &self,
         call: &'static str,
-        mut attempt: impl FnMut(&mut Ledger, &mut Port<D>) -> Result<R>,
+        mut attempt: impl FnMut(&mut SyncState, &mut Port<D>) -> Result<R>,
     ) -> Result<R> {
         self.runtime.context().retry_in(call, |port| {
-            self.runtime.windows().books.with(port, |books, port| {
-                let index = books.find(self.key)?;
-                match attempt(books.ledger(index), port) {
+            self.runtime.windows().tables.with(port, |tables, port| {
+                let index = tables.find(self.key)?;
+                match attempt(tables.sync_state(index), port) {
                     Err(error) if error.is_again() => {
                         port.waits_for_call_by(|_| error.peer());
                         self.members.check_alive(port.node()).and(Err(error))
@@ -103,7 +103,7 @@ impl<D: Device> RawWindow<D> {
         })
     }
 
-    /// Sends a packet to this window's ledger on `node`.
+    /// Sends a packet to this window's synchronisation state on `node`.
     pub(super) fn signal(&self, port: &mut Port<D>, node: Rank, op: u8, argument: u32) -> Result {
         let head = ServiceId::Window.head(op, 0, Token(argument), self.key.to_bits());
         port.check(self.endpoint(node))?;

@@ -49,11 +49,11 @@ impl<D: Device> RawWindow<D> {
             return false;
         }
         let node = self.endpoint(members.node(rank.0));
-        let far = Remote::new(node, self.own_region().key()).at(displacement * unit);
+        let target = Remote::new(node, self.own_region().key()).at(displacement * unit);
         let context = self.runtime.context();
         let started = match source.word::<8>() {
-            Some(word) => context.try_put_inline(&word, far),
-            None => source.word::<4>().is_some_and(|word| context.try_put_inline(&word, far)),
+            Some(word) => context.try_put_inline(&word, target),
+            None => source.word::<4>().is_some_and(|word| context.try_put_inline(&word, target)),
         };
         if started {
             self.note_traffic();

@@ -14,12 +14,12 @@ use crate::runtime::{Device, polling};
 type Slot = Cell<MPI_Request>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Patience {
+enum Mode {
     Wait,
     Test,
 }
 
-impl Patience {
+impl Mode {
     /// Advances, and says whether `condition` has come to hold.
     fn until(self, condition: &mut dyn FnMut(&mut Port<Device>) -> bool) -> Result<bool> {
         let world = life::world()?;
@@ -78,9 +78,9 @@ fn retire_all<'a>(
     Err(first.clone().classed(MPI_ERR_IN_STATUS))
 }
 
-fn all_have_ended(patience: Patience, slots: &[Slot]) -> Result<bool> {
+fn all_have_ended(mode: Mode, slots: &[Slot]) -> Result<bool> {
     let mut rest = slots;
-    patience.until(&mut |port| {
+    mode.until(&mut |port| {
         let ended = rest.iter().take_while(|slot| has_ended(slot, port) != Some(false)).count();
         rest = &rest[ended..];
         rest.is_empty()
@@ -88,9 +88,9 @@ fn all_have_ended(patience: Patience, slots: &[Slot]) -> Result<bool> {
 }
 
 /// The indices of up to `most` requests that have ended, or `None` if none is active.
-fn some_ended(patience: Patience, slots: &[Slot], most: usize) -> Result<Option<Vec<usize>>> {
+fn some_ended(mode: Mode, slots: &[Slot], most: usize) -> Result<Option<Vec<usize>>> {
     let (mut ended, mut any_active) = (Vec::new(), false);
-    patience.until(&mut |port| {
+    mode.until(&mut |port| {
         let states = slots
             .iter()
             .map(|slot| has_ended(slot, port))
@@ -108,14 +108,14 @@ fn some_ended(patience: Patience, slots: &[Slot], most: usize) -> Result<Option<
 }
 
 fn one(
-    patience: Patience,
+    mode: Mode,
     request: Out<MPI_Request>,
     flag: Option<Out<c_int>>,
     status: Array<MPI_Status>,
 ) -> Result {
     let slot = Cell::new(request.get());
     check(&slot)?;
-    let ended = all_have_ended(patience, slice::from_ref(&slot))?;
+    let ended = all_have_ended(mode, slice::from_ref(&slot))?;
     flag.inspect(|flag| flag.set(ended.into()));
     if !ended {
         return Ok(());
@@ -126,13 +126,13 @@ fn one(
 }
 
 fn any(
-    patience: Patience,
+    mode: Mode,
     slots: &[Slot],
     index: Out<c_int>,
     flag: Option<Out<c_int>>,
     status: Array<MPI_Status>,
 ) -> Result {
-    let first = some_ended(patience, slots, 1)?.map(|ended| ended.first().copied());
+    let first = some_ended(mode, slots, 1)?.map(|ended| ended.first().copied());
     flag.inspect(|flag| flag.set((first != Some(None)).into()));
     index.set(first.flatten().map_or(MPI_UNDEFINED, |index| index as c_int));
     match first {
@@ -143,14 +143,14 @@ fn any(
 }
 
 fn some(
-    patience: Patience,
+    mode: Mode,
     slots: &[Slot],
     count: Out<c_int>,
     indices: Array<c_int>,
     statuses: Array<MPI_Status>,
 ) -> Result {
     let indices = indices.cells(slots.len() as i64, "indices")?;
-    let ended = some_ended(patience, slots, slots.len())?;
+    let ended = some_ended(mode, slots, slots.len())?;
     count.set(ended.as_ref().map_or(MPI_UNDEFINED, |ended| ended.len() as c_int));
     let ended = ended.unwrap_or_default();
     indices.iter().zip(&ended).for_each(|(cell, &index)| cell.set(index as c_int));
@@ -168,21 +168,21 @@ impl Outcome {
 
 calls! {
     fn MPI_Wait(request: Out<MPI_Request>, status: Array<MPI_Status>) {
-        one(Patience::Wait, request, None, status)?;
+        one(Mode::Wait, request, None, status)?;
     }
     fn MPI_Test(request: Out<MPI_Request>, flag: Out<c_int>, status: Array<MPI_Status>) {
-        one(Patience::Test, request, Some(flag), status)?;
+        one(Mode::Test, request, Some(flag), status)?;
     }
     fn MPI_Waitall(count: c_int, requests: Array<MPI_Request>, statuses: Array<MPI_Status>) {
         let slots = checked(count, requests)?;
-        all_have_ended(Patience::Wait, slots)?;
+        all_have_ended(Mode::Wait, slots)?;
         retire_all(slots.iter(), statuses)?;
     }
     fn MPI_Testall(
         count: c_int, requests: Array<MPI_Request>, flag: Out<c_int>, statuses: Array<MPI_Status>,
     ) {
         let slots = checked(count, requests)?;
-        flag.set(all_have_ended(Patience::Test, slots)?.into());
+        flag.set(all_have_ended(Mode::Test, slots)?.into());
         if flag.get() != 0 {
             retire_all(slots.iter(), statuses)?;
         }
@@ -190,30 +190,30 @@ calls! {
     fn MPI_Waitany(
         count: c_int, requests: Array<MPI_Request>, index: Out<c_int>, status: Array<MPI_Status>,
     ) {
-        any(Patience::Wait, checked(count, requests)?, index, None, status)?;
+        any(Mode::Wait, checked(count, requests)?, index, None, status)?;
     }
     fn MPI_Testany(
         count: c_int, requests: Array<MPI_Request>, index: Out<c_int>, flag: Out<c_int>,
         status: Array<MPI_Status>,
     ) {
-        any(Patience::Test, checked(count, requests)?, index, Some(flag), status)?;
+        any(Mode::Test, checked(count, requests)?, index, Some(flag), status)?;
     }
     fn MPI_Waitsome(
         incount: c_int, requests: Array<MPI_Request>, outcount: Out<c_int>, indices: Array<c_int>,
         statuses: Array<MPI_Status>,
     ) {
-        some(Patience::Wait, checked(incount, requests)?, outcount, indices, statuses)?;
+        some(Mode::Wait, checked(incount, requests)?, outcount, indices, statuses)?;
     }
     fn MPI_Testsome(
         incount: c_int, requests: Array<MPI_Request>, outcount: Out<c_int>, indices: Array<c_int>,
         statuses: Array<MPI_Status>,
     ) {
-        some(Patience::Test, checked(incount, requests)?, outcount, indices, statuses)?;
+        some(Mode::Test, checked(incount, requests)?, outcount, indices, statuses)?;
     }
     fn MPI_Request_get_status(request: MPI_Request, flag: Out<c_int>, status: Array<MPI_Status>) {
         let slot = Cell::new(request);
         check(&slot)?;
-        flag.set(all_have_ended(Patience::Test, slice::from_ref(&slot))?.into());
+        flag.set(all_have_ended(Mode::Test, slice::from_ref(&slot))?.into());
         if flag.get() != 0 {
             let outcome = REQUESTS.find(request.0).and_then(|request| {
                 let outcome = request.active.lock().as_ref()?.outcome.clone()?;

@@ -1,4 +1,4 @@
-//! Put, get and the accumulates. Each has a short path for a row of one predefined type.
+//! Put, get and the accumulates. Each has a fast path for a row of one predefined type.
 //!
 //! Invariant: the program keeps its buffers as the standard demands, and the window keeps the
 //! datatypes whose layouts a queued operation borrows.
@@ -11,8 +11,8 @@ use kernel_rma::layout::Layout;
 use kernel_rma::reduce::{Op, Reduction};
 use kernel_rma::rma::Operation;
 
-use super::side::{Near, Place, Shape};
-use super::{Window, short};
+use super::side::{LocalBuffer, Shape, TargetBuffer};
+use super::{Window, fast};
 use crate::mpi::datatype::Element;
 use crate::mpi::prelude::*;
 use crate::mpi::{op, request};
@@ -22,45 +22,45 @@ const KEPT: usize = 64;
 
 impl Window {
     #[inline(always)]
-    fn put(&self, origin: Near, to: Place, notify: Notify) -> Result {
-        let Some((row, (rank, at))) = origin.row_for(to).zip(to.natural()) else {
+    fn put(&self, origin: LocalBuffer, to: TargetBuffer, notify: Notify) -> Result {
+        let Some((bytes, (rank, at))) = origin.contiguous_for(to).zip(to.natural()) else {
             return self.put_any(origin, to, notify);
         };
         // SAFETY: MPI has the program keep the origin buffer valid and unchanged until the put completes.
-        Ok(unsafe { self.raw().put(row, rank, at, notify) }?)
+        Ok(unsafe { self.raw().put(bytes, rank, at, notify) }?)
     }
 
     #[inline(always)]
-    fn fetch(&self, sink: Near, from: Place, notify: Notify) -> Result {
-        let Some((row, (rank, at))) = sink.row_for(from).zip(from.natural()) else {
+    fn fetch(&self, sink: LocalBuffer, from: TargetBuffer, notify: Notify) -> Result {
+        let Some((bytes, (rank, at))) = sink.contiguous_for(from).zip(from.natural()) else {
             return self.fetch_any(sink, from, notify);
         };
         // SAFETY: MPI has the program keep the origin buffer valid and untouched until the get completes.
-        Ok(unsafe { self.raw().get(row, rank, at, notify) }?)
+        Ok(unsafe { self.raw().get(bytes, rank, at, notify) }?)
     }
 
     /// With a `result` it fetches, and may be a no-op, which ignores `origin`.
     #[inline(always)]
     fn accumulate(
         &self,
-        origin: Near,
-        result: Option<Near>,
-        to: Place,
+        origin: LocalBuffer,
+        result: Option<LocalBuffer>,
+        to: TargetBuffer,
         op: MPI_Op,
         notify: Notify,
     ) -> Result {
-        let Some((how, rows, (rank, at))) = op::plain(op, to.datatype).and_then(|how| {
-            Some((how, origin.rows_for(result, to, how.is_no_op())?, to.natural()?))
+        let Some((how, operands, (rank, at))) = op::plain(op, to.datatype).and_then(|how| {
+            Some((how, origin.operands_for(result, to, how.is_no_op())?, to.natural()?))
         }) else {
             return self.accumulate_any(origin, result, to, op, notify);
         };
         // SAFETY: MPI has the program keep the origin and result buffers until the call completes.
-        Ok(unsafe { self.raw().accumulate(how, rows, rank, at, notify) }?)
+        Ok(unsafe { self.raw().accumulate(how, operands, rank, at, notify) }?)
     }
 
     #[inline(never)]
-    fn put_any(&self, origin: Near, to: Place, notify: Notify) -> Result {
-        if short::put_derived(self.raw(), origin, to).is_some() {
+    fn put_any(&self, origin: LocalBuffer, to: TargetBuffer, notify: Notify) -> Result {
+        if fast::put_derived(self.raw(), origin, to).is_some() {
             return Ok(());
         }
         let shapes =
@@ -69,13 +69,13 @@ impl Window {
             return Ok(());
         }
         let layout = shapes[0].layout()?;
-        let far = to.far(self.is_dynamic(), shapes[1].filled_by(layout.size())?)?;
-        self.start_any(Operation::put(origin.origin(layout)?, far), &shapes, notify)
+        let remote = to.with_layout(self.is_dynamic(), shapes[1].filled_by(layout.size())?)?;
+        self.start_any(Operation::put(origin.origin(layout)?, remote), &shapes, notify)
     }
 
     #[inline(never)]
-    fn fetch_any(&self, sink: Near, from: Place, notify: Notify) -> Result {
-        if short::get_derived(self.raw(), sink, from).is_some() {
+    fn fetch_any(&self, sink: LocalBuffer, from: TargetBuffer, notify: Notify) -> Result {
+        if fast::get_derived(self.raw(), sink, from).is_some() {
             return Ok(());
         }
         let shapes =
@@ -85,15 +85,19 @@ impl Window {
         }
         let layout = shapes[1].layout()?;
         let sink = sink.sink(shapes[0].filled_by(layout.size())?)?;
-        self.start_any(Operation::get(sink, from.far(self.is_dynamic(), layout)?), &shapes, notify)
+        self.start_any(
+            Operation::get(sink, from.with_layout(self.is_dynamic(), layout)?),
+            &shapes,
+            notify,
+        )
     }
 
     #[inline(never)]
     fn accumulate_any(
         &self,
-        origin: Near,
-        result: Option<Near>,
-        to: Place,
+        origin: LocalBuffer,
+        result: Option<LocalBuffer>,
+        to: TargetBuffer,
         op: MPI_Op,
         notify: Notify,
     ) -> Result {
@@ -101,8 +105,8 @@ impl Window {
         let op =
             op.ok_or_else(|| fail!(MPI_ERR_OP, "this call takes only a predefined operation"))?;
         let target = Shape::elements(to.count, to.datatype)?;
-        let shape = |near: Option<Near>| {
-            near.map_or(Ok(target), |near| Shape::elements(near.count, near.datatype))
+        let shape = |local: Option<LocalBuffer>| {
+            local.map_or(Ok(target), |local| Shape::elements(local.count, local.datatype))
         };
         let shapes @ [sent, _, fetched] =
             [shape((op != Op::NoOp).then_some(origin))?, target, shape(result)?];
@@ -111,18 +115,18 @@ impl Window {
         }
         let (dynamic, nothing) = (self.is_dynamic(), Layout::contiguous(0)?);
         let layout = sent.layout()?;
-        let far = to.far(dynamic, target.filled_by(layout.size())?)?;
+        let remote = to.with_layout(dynamic, target.filled_by(layout.size())?)?;
         if sent.is_empty() {
-            return self.start_any(Operation::put(origin.origin(nothing)?, far), &[], notify);
+            return self.start_any(Operation::put(origin.origin(nothing)?, remote), &[], notify);
         }
         let how = common_reduction(op, &shapes)?;
         let source = origin.origin(if op == Op::NoOp { nothing } else { layout })?;
         let operation = match result {
-            None => Operation::accumulate(source, far, how),
+            None => Operation::accumulate(source, remote, how),
             Some(result) => Operation::get_accumulate(
                 source,
                 result.sink(fetched.filled_by(layout.size())?)?,
-                far,
+                remote,
                 how,
             ),
         };
@@ -130,14 +134,14 @@ impl Window {
     }
 
     #[inline]
-    fn compare_and_swap(&self, [new, expected, old]: [Address; 3], at: Place) -> Result {
+    fn compare_and_swap(&self, [new, expected, old]: [Address; 3], at: TargetBuffer) -> Result {
         let element = Element::find(at.datatype).filter(|element| element.is_comparable());
         let element =
             element.ok_or_else(|| fail!(MPI_ERR_TYPE, "the datatype is no predefined integer"))?;
         if at.rank == MPI_PROC_NULL {
             return Ok(());
         }
-        let row = |address: Address| {
+        let bytes = |address: Address| {
             let start = NonNull::new(address.pointer()).filter(|_| address != Address::IN_PLACE);
             let start =
                 start.ok_or_else(|| fail!(MPI_ERR_BUFFER, "a buffer is null or MPI_IN_PLACE"));
@@ -145,13 +149,13 @@ impl Window {
         };
         let how = op::plain(MPI_REPLACE, at.datatype)
             .map_or_else(|| element.kernel(Op::Replace), |how| Ok(*how))?;
-        let rows = [row(expected)?, row(new)?, row(old)?];
+        let operands = [bytes(expected)?, bytes(new)?, bytes(old)?];
         // SAFETY: MPI has the program keep these three elements until the call completes.
-        Ok(unsafe { self.raw().compare_swap(&how, rows, at.remote(self.is_dynamic())?) }?)
+        Ok(unsafe { self.raw().compare_swap(&how, operands, at.remote(self.is_dynamic())?) }?)
     }
 
     fn is_dynamic(&self) -> bool {
-        self.facts.flavor == MPI_WIN_FLAVOR_DYNAMIC
+        self.predefined.flavor == MPI_WIN_FLAVOR_DYNAMIC
     }
 
     #[inline]
@@ -207,13 +211,13 @@ calls! {
         origin_addr: Source, origin_count: Count, origin_datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype,
         win: MPI_Win,
-    ) on win, short {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
-        short::put(win, origin, target)
+    ) on win, fast {
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
+        fast::put(win, origin, target)
     } else {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         Window::get(win)?.put(origin, target, Notify::NONE)?;
     }
     fn MPI_Rput | MPI_Rput_c(
@@ -221,8 +225,8 @@ calls! {
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype,
         win: MPI_Win, request: Out<MPI_Request>,
     ) on win {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         request.set(requested(win, |window, notify| {
             window.put(origin, target, notify)
         })?);
@@ -231,13 +235,13 @@ calls! {
         origin_addr: Target, origin_count: Count, origin_datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype,
         win: MPI_Win,
-    ) on win, short {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
-        short::get(win, origin, target)
+    ) on win, fast {
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
+        fast::get(win, origin, target)
     } else {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         Window::get(win)?.fetch(origin, target, Notify::NONE)?;
     }
     fn MPI_Rget | MPI_Rget_c(
@@ -245,8 +249,8 @@ calls! {
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype,
         win: MPI_Win, request: Out<MPI_Request>,
     ) on win {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         request.set(requested(win, |window, notify| {
             window.fetch(origin, target, notify)
         })?);
@@ -255,13 +259,13 @@ calls! {
         origin_addr: Source, origin_count: Count, origin_datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype, op: MPI_Op,
         win: MPI_Win,
-    ) on win, short {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
-        short::accumulate(win, origin, None, target, op)
+    ) on win, fast {
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
+        fast::accumulate(win, origin, None, target, op)
     } else {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         Window::get(win)?.accumulate(origin, None, target, op, Notify::NONE)?;
     }
     fn MPI_Raccumulate | MPI_Raccumulate_c(
@@ -269,8 +273,8 @@ calls! {
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype, op: MPI_Op,
         win: MPI_Win, request: Out<MPI_Request>,
     ) on win {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         request.set(requested(win, |window, notify| {
             window.accumulate(origin, None, target, op, notify)
         })?);
@@ -280,15 +284,15 @@ calls! {
         result_addr: Target, result_count: Count, result_datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype, op: MPI_Op,
         win: MPI_Win,
-    ) on win, short {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
-        let result = Near::new(result_addr, result_count, result_datatype);
-        short::accumulate(win, origin, Some(result), target, op)
+    ) on win, fast {
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
+        let result = LocalBuffer::new(result_addr, result_count, result_datatype);
+        fast::accumulate(win, origin, Some(result), target, op)
     } else {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let result = Near::new(result_addr, result_count, result_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let result = LocalBuffer::new(result_addr, result_count, result_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         Window::get(win)?.accumulate(origin, Some(result), target, op, Notify::NONE)?;
     }
     fn MPI_Rget_accumulate | MPI_Rget_accumulate_c(
@@ -297,9 +301,9 @@ calls! {
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype, op: MPI_Op,
         win: MPI_Win, request: Out<MPI_Request>,
     ) on win {
-        let origin = Near::new(origin_addr, origin_count, origin_datatype);
-        let result = Near::new(result_addr, result_count, result_datatype);
-        let target = Place::new(target_rank, target_disp, target_count, target_datatype);
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let result = LocalBuffer::new(result_addr, result_count, result_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         request.set(requested(win, |window, notify| {
             window.accumulate(origin, Some(result), target, op, notify)
         })?);
@@ -307,25 +311,25 @@ calls! {
     fn MPI_Fetch_and_op(
         origin_addr: Source, result_addr: Target, datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, op: MPI_Op, win: MPI_Win,
-    ) on win, short {
-        let one = |address| Near::new(address, 1 as c_int, datatype);
-        let target = Place::new(target_rank, target_disp, 1 as c_int, datatype);
-        short::accumulate(win, one(origin_addr), Some(one(result_addr)), target, op)
+    ) on win, fast {
+        let one = |address| LocalBuffer::new(address, 1 as c_int, datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, 1 as c_int, datatype);
+        fast::accumulate(win, one(origin_addr), Some(one(result_addr)), target, op)
     } else {
         let window = Window::get(win)?;
         require!(Element::find(datatype).is_some(), MPI_ERR_TYPE, "the datatype is not predefined");
-        let one = |address| Near::new(address, 1 as c_int, datatype);
-        let target = Place::new(target_rank, target_disp, 1 as c_int, datatype);
+        let one = |address| LocalBuffer::new(address, 1 as c_int, datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, 1 as c_int, datatype);
         window.accumulate(one(origin_addr), Some(one(result_addr)), target, op, Notify::NONE)?;
     }
     fn MPI_Compare_and_swap(
         origin_addr: Source, compare_addr: Source, result_addr: Target, datatype: MPI_Datatype,
         target_rank: c_int, target_disp: MPI_Aint, win: MPI_Win,
-    ) on win, short {
-        let target = Place::new(target_rank, target_disp, 1 as c_int, datatype);
-        short::compare_and_swap(win, [compare_addr, origin_addr, result_addr], target)
+    ) on win, fast {
+        let target = TargetBuffer::new(target_rank, target_disp, 1 as c_int, datatype);
+        fast::compare_and_swap(win, [compare_addr, origin_addr, result_addr], target)
     } else {
-        let target = Place::new(target_rank, target_disp, 1 as c_int, datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, 1 as c_int, datatype);
         Window::get(win)?.compare_and_swap([origin_addr, compare_addr, result_addr], target)?;
     }
 }

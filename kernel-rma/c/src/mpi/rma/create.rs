@@ -10,7 +10,7 @@ use core::ptr::NonNull;
 
 use kernel_rma::ErrorKind;
 
-use super::{Facts, Raw, WINDOWS, Window, query};
+use super::{Predefined, Raw, WINDOWS, Window, query};
 use crate::mpi::attribute::Attributes;
 use crate::mpi::comm::{Comm, Team};
 use crate::mpi::errhandler::{Errhandler, Owner};
@@ -26,14 +26,14 @@ const ALIGNMENT: usize = 64;
 const PAGE: usize = 4096;
 
 /// What a rank asks for, checked.
-struct Order {
+struct Arguments {
     len: usize,
     unit: c_int,
     align: usize,
     hints: Hints,
 }
 
-impl Order {
+impl Arguments {
     fn new(size: MPI_Aint, unit: impl Number, info: MPI_Info) -> Result<Self> {
         let (unit, hints) = (unit.wide(), Hints::of(info)?);
         require!(size >= 0, MPI_ERR_SIZE, "size is negative: {size}");
@@ -48,7 +48,7 @@ impl Order {
 }
 
 /// A rank's share in a creation: its length, or its refusal; its unit; and where to get memory.
-struct Share<'a> {
+struct Part<'a> {
     team: Team,
     len: kernel_rma::Result<usize>,
     unit: u32,
@@ -61,15 +61,15 @@ struct Share<'a> {
 fn create(
     comm: MPI_Comm,
     flavor: c_int,
-    order: Result<Order>,
-    open: impl FnOnce(Share<'_>) -> kernel_rma::Result<(Raw, Address)>,
+    arguments: Result<Arguments>,
+    open: impl FnOnce(Part<'_>) -> kernel_rma::Result<(Raw, Address)>,
 ) -> Result<(MPI_Win, Address)> {
     let (comm, block) = (Comm::intra(comm)?, Cell::new(Address::NULL));
-    let (len, unit, align) = match &order {
-        Ok(order) => (Ok(order.len), order.unit.cast_unsigned(), order.align),
+    let (len, unit, align) = match &arguments {
+        Ok(arguments) => (Ok(arguments.len), arguments.unit.cast_unsigned(), arguments.align),
         Err(_) => (Err(ErrorKind::BadArgument.into()), 1, ALIGNMENT),
     };
-    let scattered = order.as_ref().is_ok_and(|order| query::is_scattered(&order.hints));
+    let scattered = arguments.as_ref().is_ok_and(|arguments| query::is_scattered(&arguments.hints));
     let spacing = NonZero::new(align).filter(|_| scattered).unwrap_or(NonZero::<usize>::MIN);
     let shortage = Cell::new(None);
     let allocate = |len| {
@@ -77,11 +77,11 @@ fn create(
             .inspect(|start| block.set(Address::of(start.as_ptr())))
             .inspect_err(|&error| shortage.set(Some(error)))
     };
-    let opened = open(Share { team: comm.team, len, unit, spacing, allocate: &allocate });
+    let opened = open(Part { team: comm.team, len, unit, spacing, allocate: &allocate });
     if opened.as_ref().is_err_and(|error| error.kind() != ErrorKind::TimedOut) {
         give_back(block.get());
     }
-    let Order { len, unit, hints, .. } = order?;
+    let Arguments { len, unit, hints, .. } = arguments?;
     let (raw, base) = opened.map_err(|error| match error.kind() {
         ErrorKind::NotMapped => fail!(
             MPI_ERR_RMA_SHARED,
@@ -97,7 +97,13 @@ fn create(
     let shared = raw.shared_block().map(|all| all.addr().get()..all.addr().get() + all.len());
     let handle = WINDOWS.insert(Window {
         raw: UnsafeCell::new(raw),
-        facts: Facts { base, size: len.cast_signed(), unit, flavor, model: MPI_WIN_UNIFIED },
+        predefined: Predefined {
+            base,
+            size: len.cast_signed(),
+            unit,
+            flavor,
+            model: MPI_WIN_UNIFIED,
+        },
         block: block.get(),
         _shared: shared.map(Borrowed::new),
         group: comm.local.clone(),
@@ -132,7 +138,7 @@ fn check_base(base: Address, size: MPI_Aint) -> Result {
 fn dynamic(win: MPI_Win) -> Result<&'static Raw> {
     let window = Window::get(win)?;
     require!(
-        window.facts.flavor == MPI_WIN_FLAVOR_DYNAMIC,
+        window.predefined.flavor == MPI_WIN_FLAVOR_DYNAMIC,
         MPI_ERR_RMA_FLAVOR,
         "the window is not dynamic"
     );
@@ -144,8 +150,8 @@ calls! {
         base: Target, size: MPI_Aint, disp_unit: Displacement, info: MPI_Info, comm: MPI_Comm,
         win: Out<MPI_Win>,
     ) on comm {
-        let order = check_base(base, size).and(Order::new(size, disp_unit, info));
-        win.set(create(comm, MPI_WIN_FLAVOR_CREATE, order, |Share { team, len, unit, .. }| {
+        let arguments = check_base(base, size).and(Arguments::new(size, disp_unit, info));
+        win.set(create(comm, MPI_WIN_FLAVOR_CREATE, arguments, |Part { team, len, unit, .. }| {
             // SAFETY: MPI has the program keep `size` bytes at `base` valid until it frees the window.
             Ok((unsafe { Raw::create(team, len.map(|len| memory(base, len)), unit) }?, base))
         })?.0);
@@ -154,11 +160,11 @@ calls! {
         size: MPI_Aint, disp_unit: Displacement, info: MPI_Info, comm: MPI_Comm,
         baseptr: OutAddress, win: Out<MPI_Win>,
     ) on comm {
-        let order = Order::new(size, disp_unit, info);
-        let (handle, base) = create(comm, MPI_WIN_FLAVOR_ALLOCATE, order, |share| {
-            let block = |len| Ok(NonNull::slice_from_raw_parts((share.allocate)(len)?, len));
+        let arguments = Arguments::new(size, disp_unit, info);
+        let (handle, base) = create(comm, MPI_WIN_FLAVOR_ALLOCATE, arguments, |part| {
+            let block = |len| Ok(NonNull::slice_from_raw_parts((part.allocate)(len)?, len));
             // SAFETY: the block is the window's until that is freed.
-            let raw = unsafe { Raw::create(share.team, share.len.and_then(block), share.unit) }?;
+            let raw = unsafe { Raw::create(part.team, part.len.and_then(block), part.unit) }?;
             let base = Address::of(raw.local().as_ptr().cast::<u8>());
             Ok((raw, base))
         })?;
@@ -169,10 +175,10 @@ calls! {
         size: MPI_Aint, disp_unit: Displacement, info: MPI_Info, comm: MPI_Comm,
         baseptr: OutAddress, win: Out<MPI_Win>,
     ) on comm {
-        let order = Order::new(size, disp_unit, info);
-        let (handle, base) = create(comm, MPI_WIN_FLAVOR_SHARED, order, |share| {
+        let arguments = Arguments::new(size, disp_unit, info);
+        let (handle, base) = create(comm, MPI_WIN_FLAVOR_SHARED, arguments, |part| {
             // SAFETY: the block is the window's until that is freed.
-            let raw = unsafe { Raw::create_shared(share.team, share.len, share.unit, share.spacing, share.allocate) }?;
+            let raw = unsafe { Raw::create_shared(part.team, part.len, part.unit, part.spacing, part.allocate) }?;
             let base = Address::of(raw.local().as_ptr().cast::<u8>());
             Ok((raw, base))
         })?;
@@ -180,9 +186,9 @@ calls! {
         win.set(handle);
     }
     fn MPI_Win_create_dynamic(info: MPI_Info, comm: MPI_Comm, win: Out<MPI_Win>) on comm {
-        let order = Order::new(0, 1 as c_int, info);
-        win.set(create(comm, MPI_WIN_FLAVOR_DYNAMIC, order, |share| {
-            Ok((Raw::create_dynamic(share.team)?, Address::NULL))
+        let arguments = Arguments::new(0, 1 as c_int, info);
+        win.set(create(comm, MPI_WIN_FLAVOR_DYNAMIC, arguments, |part| {
+            Ok((Raw::create_dynamic(part.team)?, Address::NULL))
         })?.0);
     }
     fn MPI_Win_attach(win: MPI_Win, base: Target, size: MPI_Aint) on win {

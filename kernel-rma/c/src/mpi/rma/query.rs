@@ -45,7 +45,7 @@ impl Window {
     fn all_hints(&self) -> Hints {
         let (mut all, given) = (Hints::NONE, self.hints.lock());
         let scattered =
-            (self.facts.flavor == MPI_WIN_FLAVOR_SHARED).then_some((SCATTERED, "false"));
+            (self.predefined.flavor == MPI_WIN_FLAVOR_SHARED).then_some((SCATTERED, "false"));
         for (key, default) in HINTS.into_iter().chain(scattered) {
             all.set(key, given.get(key).unwrap_or(default.as_bytes()));
         }
@@ -55,11 +55,11 @@ impl Window {
 
     fn attribute(&self, key: c_int) -> Result<Option<Address>> {
         Ok(Some(match key {
-            MPI_WIN_BASE => self.facts.base,
-            MPI_WIN_SIZE => Address::of(&self.facts.size),
-            MPI_WIN_DISP_UNIT => Address::of(&self.facts.unit),
-            MPI_WIN_CREATE_FLAVOR => Address::of(&self.facts.flavor),
-            MPI_WIN_MODEL => Address::of(&self.facts.model),
+            MPI_WIN_BASE => self.predefined.base,
+            MPI_WIN_SIZE => Address::of(&self.predefined.size),
+            MPI_WIN_DISP_UNIT => Address::of(&self.predefined.unit),
+            MPI_WIN_CREATE_FLAVOR => Address::of(&self.predefined.flavor),
+            MPI_WIN_MODEL => Address::of(&self.predefined.model),
             _ => return self.attributes.get(key),
         }))
     }
@@ -67,7 +67,7 @@ impl Window {
     /// A member's memory as this rank can load and store it: none, if it cannot.
     fn shared(&self, rank: c_int) -> Result<(Address, usize, u32)> {
         require!(
-            self.facts.flavor != MPI_WIN_FLAVOR_DYNAMIC,
+            self.predefined.flavor != MPI_WIN_FLAVOR_DYNAMIC,
             MPI_ERR_RMA_FLAVOR,
             "the window is dynamic"
         );

@@ -4,8 +4,8 @@
 use core::ptr::NonNull;
 
 use kernel_rma::layout::Layout;
+use kernel_rma::raw::Direct;
 use kernel_rma::rma::{Far, Sink, Source as Origin};
-use kernel_rma::window::Direct;
 use kernel_rma::{Rank, Remote};
 
 use super::{Raw, member};
@@ -15,11 +15,11 @@ use crate::mpi::prelude::*;
 use crate::runtime::Device;
 
 /// The source of an accumulate, and where the earlier values go.
-pub(super) type Rows = (NonNull<[u8]>, Option<NonNull<u8>>);
+pub(super) type Operands = (NonNull<[u8]>, Option<NonNull<u8>>);
 
 /// A buffer.
 #[derive(Clone, Copy)]
-pub(super) struct Near {
+pub(super) struct LocalBuffer {
     pub(super) address: Address,
     pub(super) count: i64,
     pub(super) datatype: MPI_Datatype,
@@ -27,23 +27,23 @@ pub(super) struct Near {
 
 /// A target.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct TargetBuffer {
     pub(super) rank: c_int,
     pub(super) displacement: MPI_Aint,
     pub(super) count: i64,
     pub(super) datatype: MPI_Datatype,
 }
 
-impl Near {
+impl LocalBuffer {
     #[inline(always)]
     pub(super) fn new(address: Address, count: impl Number, datatype: MPI_Datatype) -> Self {
         Self { address, count: count.wide(), datatype }
     }
 
-    /// The short way: its bytes, if the target has as many of the same unpadded, predefined type.
+    /// The fast path: its bytes, if the target has as many of the same unpadded, predefined type.
     #[inline(always)]
-    pub(super) fn row_for(self, place: Place) -> Option<NonNull<[u8]>> {
-        if self.count != place.count || self.datatype != place.datatype {
+    pub(super) fn contiguous_for(self, target: TargetBuffer) -> Option<NonNull<[u8]>> {
+        if self.count != target.count || self.datatype != target.datatype {
             return None;
         }
         let data = Data::plain(self.address, self.count, self.datatype)?;
@@ -52,12 +52,17 @@ impl Near {
 
     /// The same for an accumulate: its source, which a no-op ignores, and where its `result` starts.
     #[inline(always)]
-    pub(super) fn rows_for(self, result: Option<Self>, place: Place, no_op: bool) -> Option<Rows> {
+    pub(super) fn operands_for(
+        self,
+        result: Option<Self>,
+        target: TargetBuffer,
+        no_op: bool,
+    ) -> Option<Operands> {
         let Some(result) = result else {
-            return Some((self.row_for(place).filter(|_| !no_op)?, None));
+            return Some((self.contiguous_for(target).filter(|_| !no_op)?, None));
         };
-        let old = result.row_for(place)?;
-        Some((if no_op { old } else { self.row_for(place)? }, Some(old.cast())))
+        let old = result.contiguous_for(target)?;
+        Some((if no_op { old } else { self.contiguous_for(target)? }, Some(old.cast())))
     }
 
     fn check(self, layout: &Layout<'_>) -> Result<*mut u8> {
@@ -86,7 +91,7 @@ impl Near {
     }
 }
 
-impl Place {
+impl TargetBuffer {
     #[inline(always)]
     pub(super) fn new(
         rank: c_int,
@@ -122,7 +127,11 @@ impl Place {
     }
 
     #[inline]
-    pub(super) fn far(self, dynamic: bool, layout: Layout<'static>) -> Result<Far<'static>> {
+    pub(super) fn with_layout(
+        self,
+        dynamic: bool,
+        layout: Layout<'static>,
+    ) -> Result<Far<'static>> {
         Ok((self.remote(dynamic)?, layout).into())
     }
 }

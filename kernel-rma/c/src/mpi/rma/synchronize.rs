@@ -4,7 +4,7 @@
 use kernel_rma::Rank;
 use kernel_rma::window::{Assertions, LockMode};
 
-use super::{Raw, Window, member, short};
+use super::{Raw, Window, fast, member};
 use crate::mpi::group::Group;
 use crate::mpi::prelude::*;
 
@@ -64,8 +64,8 @@ calls! {
     fn MPI_Win_test(win: MPI_Win, flag: Out<c_int>) on win {
         flag.set(raw(win)?.test()?.into());
     }
-    fn MPI_Win_lock(lock_type: c_int, rank: c_int, assert: c_int, win: MPI_Win) on win, short {
-        short::lock(win, lock_type, rank, assert)
+    fn MPI_Win_lock(lock_type: c_int, rank: c_int, assert: c_int, win: MPI_Win) on win, fast {
+        fast::lock(win, lock_type, rank, assert)
     } else {
         only(MPI_MODE_NOCHECK, assert)?;
         let mode = match lock_type {
@@ -76,8 +76,8 @@ calls! {
         };
         raw(win)?.lock(member(rank)?, mode)?;
     }
-    fn MPI_Win_unlock(rank: c_int, win: MPI_Win) on win, short {
-        Some(short::window(win)?.try_unlock(Rank(rank.cast_unsigned())))
+    fn MPI_Win_unlock(rank: c_int, win: MPI_Win) on win, fast {
+        Some(fast::window(win)?.try_unlock(Rank(rank.cast_unsigned())))
     } else {
         raw(win)?.unlock(member(rank)?)?;
     }
@@ -88,13 +88,13 @@ calls! {
     fn MPI_Win_unlock_all(win: MPI_Win) on win {
         raw(win)?.unlock_all()?;
     }
-    fn MPI_Win_flush(rank: c_int, win: MPI_Win) on win, short {
-        Some(short::window(win)?.try_flush(Rank(rank.cast_unsigned())))
+    fn MPI_Win_flush(rank: c_int, win: MPI_Win) on win, fast {
+        Some(fast::window(win)?.try_flush(Rank(rank.cast_unsigned())))
     } else {
         raw(win)?.flush(member(rank)?)?;
     }
-    fn MPI_Win_flush_local(rank: c_int, win: MPI_Win) on win, short {
-        Some(short::window(win)?.try_flush(Rank(rank.cast_unsigned())))
+    fn MPI_Win_flush_local(rank: c_int, win: MPI_Win) on win, fast {
+        Some(fast::window(win)?.try_flush(Rank(rank.cast_unsigned())))
     } else {
         raw(win)?.flush_local(member(rank)?)?;
     }

@@ -7,7 +7,7 @@
 
 use heapless::Vec;
 
-use super::layer::{Books, op};
+use super::layer::{Tables, op};
 use crate::context::Waits;
 use crate::context::service::ServiceId;
 use crate::context::wire::{Incoming, Token, put_words};
@@ -31,7 +31,7 @@ pub(super) struct Extent {
 
 /// What is asked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Subject {
+pub(super) struct Query {
     pub(super) window: Key,
     pub(super) node: Rank,
     /// An answer is good while this stays the same. With `None` it is not kept.
@@ -44,24 +44,24 @@ struct Question {
     answer: Option<Result<Extent, ErrorKind>>,
 }
 
-pub(super) struct Inquiries {
+pub(super) struct Lookups {
     questions: Vec<Question, QUESTIONS, u8>,
     serial: u32,
-    answers: [Option<(Subject, Extent)>; ANSWERS],
+    answers: [Option<(Query, Extent)>; ANSWERS],
     oldest: usize,
 }
 
-impl Inquiries {
+impl Lookups {
     pub(super) const fn new() -> Self {
         // The serial is just short of the wrap, so that every job soon crosses it.
         Self { questions: Vec::new(), serial: u32::MAX - 1, answers: [None; ANSWERS], oldest: 0 }
     }
 
-    fn recall(&self, subject: Subject, address: Option<u64>) -> Option<Extent> {
+    fn cached(&self, query: Query, address: Option<u64>) -> Option<Extent> {
         let holds =
             |extent: &Extent| address.is_none_or(|a| a.wrapping_sub(extent.base) < extent.len);
         let mut known = self.answers.iter().flatten();
-        known.find(|(about, extent)| *about == subject && holds(extent)).map(|known| known.1)
+        known.find(|(about, extent)| *about == query && holds(extent)).map(|known| known.1)
     }
 
     fn ask<D: Device>(
@@ -86,7 +86,7 @@ impl Inquiries {
     }
 
     /// Takes a `TELL`. One that comes after its question has timed out is dropped.
-    pub(super) fn hear(&mut self, packet: &Incoming<'_>) {
+    pub(super) fn take_answer(&mut self, packet: &Incoming<'_>) {
         let asked =
             |q: &&mut Question| q.serial == packet.head.token.0 && q.node == packet.from.rank;
         if let Some(question) = self.questions.iter_mut().find(asked) {
@@ -103,10 +103,10 @@ impl Inquiries {
     }
 }
 
-impl<D: Device> Books<D> {
+impl<D: Device> Tables<D> {
     fn look_up(&mut self, window: Key, address: u64) -> Result<Extent, ErrorKind> {
         let index = self.find(window)?;
-        self.ledger(index).extent.map_or_else(|| self.directory.find(index, address), Ok)
+        self.sync_state(index).extent.map_or_else(|| self.directory.find(index, address), Ok)
     }
 
     /// Answers an `ASK`, once there is room.
@@ -128,38 +128,38 @@ impl<D: Device> Books<D> {
 
 impl<D: Device> Runtime<D> {
     /// A member's memory, or with an `address` the attached range that holds it.
-    pub(super) fn inquire(&self, subject: Subject, address: Option<u64>) -> Result<Extent> {
-        let (books, Subject { window, node, .. }) = (&self.windows().books, subject);
+    pub(super) fn look_up_extent(&self, query: Query, address: Option<u64>) -> Result<Extent> {
+        let (tables, Query { window, node, .. }) = (&self.windows().tables, query);
         let mut asked = None;
         let outcome = self.context().retry_in("a window's first access", |port| {
-            books.with(port, |books, port| {
+            tables.with(port, |tables, port| {
                 if port.node().is_lost(node) {
                     return Ok(Err(ErrorKind::Unreachable));
                 }
                 let Some(serial) = asked else {
                     if node == port.endpoint().rank {
-                        return Ok(books.look_up(window, address.unwrap_or(0)));
+                        return Ok(tables.look_up(window, address.unwrap_or(0)));
                     }
-                    if let Some(extent) = books.inquiries.recall(subject, address) {
+                    if let Some(extent) = tables.lookups.cached(query, address) {
                         return Ok(Ok(extent));
                     }
                     let to = node.context(port.endpoint().context);
                     port.check(to)?;
-                    asked = Some(books.inquiries.ask(port, to, window, address.unwrap_or(0))?);
+                    asked = Some(tables.lookups.ask(port, to, window, address.unwrap_or(0))?);
                     return Err(ErrorKind::Again.at(node));
                 };
-                let question = books.inquiries.questions.iter().find(|q| q.serial == serial);
+                let question = tables.lookups.questions.iter().find(|q| q.serial == serial);
                 question.and_then(|question| question.answer).ok_or(ErrorKind::Again.at(node))
             })
         });
         if let Some(serial) = asked {
-            self.with_books(|Books { inquiries, .. }, port| {
-                inquiries.questions.retain(|question| question.serial != serial);
+            self.with_tables(|Tables { lookups, .. }, port| {
+                lookups.questions.retain(|question| question.serial != serial);
                 // Another thread may be waiting for the entry.
                 port.mark_ready(ServiceId::Window);
-                if let (Ok(Ok(extent)), Some(_)) = (outcome, subject.version) {
-                    inquiries.answers[inquiries.oldest] = Some((subject, extent));
-                    inquiries.oldest = (inquiries.oldest + 1) % ANSWERS;
+                if let (Ok(Ok(extent)), Some(_)) = (outcome, query.version) {
+                    lookups.answers[lookups.oldest] = Some((query, extent));
+                    lookups.oldest = (lookups.oldest + 1) % ANSWERS;
                 }
             });
         }

@@ -72,11 +72,11 @@ impl<D: Device> RawWindow<D> {
         }
         for index in told.load(Relaxed)..origins.size() {
             let node = origins.node(Rank(index))?;
-            if self.near {
+            if self.by_controls {
                 self.control.post(self.rank_of(node)?);
                 self.wake(node);
             } else {
-                self.with_ledger("a window's post", |_, port| {
+                self.with_sync_state("a window's post", |_, port| {
                     self.signal(port, node, op::POST, self.rank.0)
                 })?;
             }
@@ -89,14 +89,14 @@ impl<D: Device> RawWindow<D> {
     /// Ends the exposure, once every origin has completed.
     pub fn wait(&self) -> Result {
         let origins = self.exposed()?;
-        if self.near {
+        if self.by_controls {
             let incomplete = || self.control.incomplete(self.members.size());
             self.watch(WAITING, || incomplete().is_none(), incomplete)?;
         } else {
             let only = Some(self.exposure.only.load(Relaxed)).filter(|&node| node != CLOSED);
             let again = ErrorKind::Again.concerning(only.map(Rank));
-            self.with_ledger(WAITING, |ledger, _| {
-                ledger.completions = ledger.completions.checked_sub(origins).ok_or(again)?;
+            self.with_sync_state(WAITING, |state, _| {
+                state.completions = state.completions.checked_sub(origins).ok_or(again)?;
                 Ok(())
             })?;
         }
@@ -113,10 +113,10 @@ impl<D: Device> RawWindow<D> {
     pub(in crate::window) fn is_completed(&self) -> Result<bool> {
         let origins = self.exposed()?;
         self.advance();
-        if self.near {
+        if self.by_controls {
             return Ok(self.control.incomplete(self.members.size()).is_none());
         }
-        self.with_ledger(WAITING, |ledger, _| match ledger.completions >= origins {
+        self.with_sync_state(WAITING, |state, _| match state.completions >= origins {
             true => Ok(true),
             false => self.members.check_alive(self.runtime.node()).map(|()| false),
         })
@@ -150,13 +150,13 @@ impl<D: Device> RawWindow<D> {
                 Some((entry, _)) => entry.clear(),
                 None => self.await_post(rank, node)?,
             }
-            match self.control_of(rank).filter(|_| self.near) {
+            match self.control_of(rank).filter(|_| self.by_controls) {
                 Some(control) => {
                     control.complete(self.rank);
                     self.wake(node);
                 }
-                None => self.with_ledger(STARTED, |ledger, port| {
-                    self.signal(port, node, op::COMPLETE, 0).map(|()| ledger.forget_post(rank))
+                None => self.with_sync_state(STARTED, |state, port| {
+                    self.signal(port, node, op::COMPLETE, 0).map(|()| state.forget_post(rank))
                 })?,
             }
             self.cursor.store(index + 1, Relaxed);
@@ -178,9 +178,9 @@ impl<D: Device> RawWindow<D> {
     }
 
     fn await_post(&self, rank: Rank, node: Rank) -> Result {
-        match self.control_of(rank).filter(|_| self.near) {
+        match self.control_of(rank).filter(|_| self.by_controls) {
             Some(control) => self.watch(STARTED, || control.has_posted(self.rank), || Some(rank)),
-            None => self.with_ledger(STARTED, |ledger, _| ledger.check_post(rank, node)),
+            None => self.with_sync_state(STARTED, |state, _| state.check_post(rank, node)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a window has heard in packets, from members that cannot store to its control.
 
-use super::inquiry::Extent;
+use super::lookup::Extent;
 use crate::context::Dissemination;
 use crate::growable::allocate;
 use crate::{Allocator, Error, ErrorKind, Key, Rank, Result};
@@ -8,7 +8,7 @@ use crate::{Allocator, Error, ErrorKind, Key, Rank, Result};
 /// The number of a run of 32 ranks, and a bit for each of them that has posted. With none it is free.
 type Run = (u32, u32);
 
-pub(super) struct Ledger {
+pub(super) struct SyncState {
     /// That of the window's control, which names the window. `Key::NONE` while there is none.
     pub(super) key: Key,
     /// This member's memory, unless the window is dynamic.
@@ -21,7 +21,7 @@ pub(super) struct Ledger {
     lost_a_post: bool,
 }
 
-impl Ledger {
+impl SyncState {
     pub(super) const fn new(posts: &'static mut [Run]) -> Self {
         let barrier = Dissemination::new();
         Self { key: Key::NONE, extent: None, barrier, completions: 0, posts, lost_a_post: false }

@@ -9,10 +9,11 @@ use core::ptr::{self, NonNull};
 
 use kernel_rma::Rank;
 use kernel_rma::layout::Layout;
+use kernel_rma::raw::Direct;
 use kernel_rma::raw::Exposed;
-use kernel_rma::window::{Direct, LockMode};
+use kernel_rma::window::LockMode;
 
-use super::side::{Near, Place};
+use super::side::{LocalBuffer, TargetBuffer};
 use super::{Raw, WINDOWS};
 use crate::mpi::datatype::{Datatype, Element, dense_size};
 use crate::mpi::op;
@@ -25,8 +26,8 @@ pub(super) fn window(win: MPI_Win) -> Option<&'static Raw> {
 }
 
 #[inline(always)]
-pub(super) fn put(win: MPI_Win, origin: Near, to: Place) -> Option<bool> {
-    let (bytes, window) = (origin.row_for(to)?, window(win)?);
+pub(super) fn put(win: MPI_Win, origin: LocalBuffer, to: TargetBuffer) -> Option<bool> {
+    let (bytes, window) = (origin.contiguous_for(to)?, window(win)?);
     // SAFETY: MPI requires the origin buffer to be readable during the call, and it is only read.
     let source = unsafe { Exposed::new(bytes.as_ptr().cast(), bytes.len()) };
     // A negative rank or displacement becomes one past every window's.
@@ -39,8 +40,8 @@ pub(super) fn put(win: MPI_Win, origin: Near, to: Place) -> Option<bool> {
 }
 
 #[inline(always)]
-pub(super) fn get(win: MPI_Win, origin: Near, from: Place) -> Option<bool> {
-    let bytes = origin.row_for(from)?;
+pub(super) fn get(win: MPI_Win, origin: LocalBuffer, from: TargetBuffer) -> Option<bool> {
+    let bytes = origin.contiguous_for(from)?;
     // SAFETY: MPI requires the origin buffer of a get to be writable during the call.
     let sink = unsafe { Exposed::new(bytes.as_ptr().cast(), bytes.len()) };
     from.direct(window(win)?, bytes.len())?.get(sink);
@@ -50,22 +51,26 @@ pub(super) fn get(win: MPI_Win, origin: Near, from: Place) -> Option<bool> {
 #[inline(always)]
 pub(super) fn accumulate(
     win: MPI_Win,
-    origin: Near,
-    result: Option<Near>,
-    to: Place,
+    origin: LocalBuffer,
+    result: Option<LocalBuffer>,
+    to: TargetBuffer,
     op: MPI_Op,
 ) -> Option<bool> {
-    let (source, old) = origin.rows_for(result, to, op == MPI_NO_OP)?;
+    let (source, old) = origin.operands_for(result, to, op == MPI_NO_OP)?;
     let (target, how) = (to.direct(window(win)?, source.len())?, op::known(op, to.datatype)?);
     // SAFETY: MPI requires the origin buffer to be readable and the result buffer to be writable
-    // during the call, and `rows_for` has found them equally long.
+    // during the call, and `operands_for` has found them equally long.
     let buffer = |start: NonNull<u8>| unsafe { Exposed::new(start.as_ptr(), source.len()) };
     Some(target.try_accumulate(how, buffer(source.cast()), old.map(buffer)))
 }
 
 /// `buffers` are the value to compare with, the new value and the result.
 #[inline(always)]
-pub(super) fn compare_and_swap(win: MPI_Win, buffers: [Address; 3], at: Place) -> Option<bool> {
+pub(super) fn compare_and_swap(
+    win: MPI_Win,
+    buffers: [Address; 3],
+    at: TargetBuffer,
+) -> Option<bool> {
     let len = Element::find(at.datatype).filter(|element| element.is_comparable())?.extent.into();
     let buffer = |at: Address| {
         // SAFETY: MPI requires one element at each address during the call, the result's writable.
@@ -87,21 +92,21 @@ pub(super) fn lock(win: MPI_Win, lock_type: c_int, rank: c_int, assert: c_int) -
 
 /// A put in which each side is contiguous or one copy of a derived type.
 #[inline]
-pub(super) fn put_derived(window: &Raw, origin: Near, to: Place) -> Option<()> {
+pub(super) fn put_derived(window: &Raw, origin: LocalBuffer, to: TargetBuffer) -> Option<()> {
     derived(window, origin, to, Direct::put_layout)
 }
 
 /// The same for a get.
 #[inline]
-pub(super) fn get_derived(window: &Raw, origin: Near, from: Place) -> Option<()> {
+pub(super) fn get_derived(window: &Raw, origin: LocalBuffer, from: TargetBuffer) -> Option<()> {
     derived(window, origin, from, Direct::get_layout)
 }
 
 #[inline(always)]
 fn derived<'w>(
     window: &'w Raw,
-    origin: Near,
-    target: Place,
+    origin: LocalBuffer,
+    target: TargetBuffer,
     copy: impl FnOnce(Direct<'w, Device>, &Layout<'_>, (Exposed<'_>, &Layout<'_>), usize),
 ) -> Option<()> {
     let ((layout, len), (target_layout, target_len)) =
