@@ -9,8 +9,8 @@ use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 const HELD: u32 = 1;
 /// Someone has tried in vain since the lock was last taken.
 const WANTED: u32 = 2;
-/// The most rounds that a holder stands back for, since whoever wanted the lock may have given up.
-const PATIENCE: u32 = 64;
+/// The most spins for which a holder lets another go first. The other may have given up.
+const MOST_SPINS: u32 = 64;
 
 /// Proof that the lock is held.
 pub(crate) struct Locked<'a>(&'a AtomicU32);
@@ -44,7 +44,9 @@ impl<'a> Locked<'a> {
         core::mem::forget(self);
         // Release: pairs with the swap in `try_new`, which also clears the mark.
         lock.store(WANTED, Ordering::Release);
-        (0..PATIENCE).take_while(|_| lock.load(Ordering::Relaxed) == WANTED).for_each(|_| relax());
+        (0..MOST_SPINS)
+            .take_while(|_| lock.load(Ordering::Relaxed) == WANTED)
+            .for_each(|_| relax());
     }
 }
 
@@ -79,7 +81,7 @@ mod tests {
         let held = Locked::try_new(&lock).unwrap();
         assert!(Locked::try_new(&lock).is_none());
         held.hand_over(|| rounds += 1);
-        assert_eq!(rounds, PATIENCE);
+        assert_eq!(rounds, MOST_SPINS);
         assert!(Locked::try_new(&lock).is_some());
     }
 }

@@ -1,4 +1,4 @@
-//! The table of a node's windows, and its place in the context.
+//! The table of a node's windows, and the handler of their packets.
 
 use core::sync::atomic::Ordering::Relaxed;
 use kernel_rma_hal::atomic::{AtomicU32, AtomicUsize};
@@ -15,7 +15,7 @@ use crate::hal::{Channel, Device, Route};
 use crate::runtime::{Slot, slot};
 use crate::{Arena, Capacity, Error, ErrorKind, Key, Node, Port, Rank, Result, Runtime, Step};
 
-/// The layer's packets.
+/// The opcodes of the layer's packets.
 pub(super) mod op {
     pub(in crate::window) const ARRIVE: u8 = 0;
     pub(in crate::window) const POST: u8 = 1;
@@ -70,7 +70,7 @@ impl<D: Device> Entry<D> {
     }
 }
 
-/// What packets read and write.
+/// The layer's state that packet handlers use too, and that the context's lock therefore guards.
 pub(super) struct Tables<D: Device> {
     node: &'static Node<D>,
     entries: Growable<Entry<D>>,
@@ -140,7 +140,8 @@ impl<D: Device> Tables<D> {
 /// The window layer of one context.
 pub(crate) struct Windows<D: Device> {
     pub(super) tables: PortCell<Tables<D>>,
-    /// How many windows hold pins. Relaxed: it is only a check of the caller's own order.
+    /// How many windows keep peers' memory mapped. Relaxed: it only catches a program that closes its
+    /// world before its windows.
     pub(super) live: AtomicUsize,
     pub(super) context: u8,
 }

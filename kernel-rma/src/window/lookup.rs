@@ -1,4 +1,5 @@
-//! Asking a member about its memory, where that cannot be known without a table of all members.
+//! Asking a member for the size and unit of its memory, or for the attached range that holds an
+//! address. A window keeps no table of all members, so it asks when it needs to know.
 //!
 //! ```text
 //! ASK(window, serial, address)  ->
@@ -29,12 +30,12 @@ pub(super) struct Extent {
     pub(super) unit: u32,
 }
 
-/// What is asked.
+/// Which member of which window is asked.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Query {
     pub(super) window: Key,
     pub(super) node: Rank,
-    /// An answer is good while this stays the same. With `None` it is not kept.
+    /// A cached answer is valid while this number stays the same. With `None` it is not cached.
     pub(super) version: Option<u32>,
 }
 

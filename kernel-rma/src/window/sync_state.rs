@@ -1,4 +1,6 @@
-//! What a window has heard in packets, from members that cannot store to its control.
+//! The state of a window's fences and posts, where its members synchronise in packets.
+//!
+//! Members that can all map one another's [`Control`](super::control::Control) use that instead.
 
 use super::lookup::Extent;
 use crate::context::Dissemination;
@@ -9,7 +11,7 @@ use crate::{Allocator, Error, ErrorKind, Key, Rank, Result};
 type Run = (u32, u32);
 
 pub(super) struct SyncState {
-    /// That of the window's control, which names the window. `Key::NONE` while there is none.
+    /// The key of the window's control, by which packets name the window. `Key::NONE` while there is none.
     pub(super) key: Key,
     /// This member's memory, unless the window is dynamic.
     pub(super) extent: Option<Extent>,
@@ -27,7 +29,7 @@ impl SyncState {
         Self { key: Key::NONE, extent: None, barrier, completions: 0, posts, lost_a_post: false }
     }
 
-    /// Forgets all that it has heard.
+    /// Clears it for another window, or for none.
     pub(super) fn reset(&mut self, key: Key, extent: Option<Extent>) {
         self.posts.fill((0, 0));
         *self = Self { key, extent, ..Self::new(core::mem::take(&mut self.posts)) };

@@ -17,7 +17,8 @@ impl<T> Remote<T> {
 }
 
 impl<D: Device> RawWindow<D> {
-    /// Checks an operation, and does it if this node reaches the memory. Else it is `queue`'s.
+    /// Checks an operation, and does it at once if this node maps the memory. Otherwise it passes the
+    /// operation to `queue`, with its target translated to a region.
     #[inline]
     pub(in crate::window) fn run<'a>(
         &self,
@@ -41,7 +42,7 @@ impl<D: Device> RawWindow<D> {
         }
     }
 
-    /// Does an operation and says so, or else points it at its region.
+    /// Does an operation and gives `true`, or translates its target to a region and gives `false`.
     fn do_or_translate(&self, operation: &mut Operation<'_>) -> Result<bool> {
         let Remote { endpoint, key, offset: displacement, .. } = operation.far_origin();
         let rank = endpoint.rank;
@@ -113,7 +114,7 @@ impl<D: Device> RawWindow<D> {
         self.admit(rank, self.node(rank)?)
     }
 
-    /// Waits until the epoch lets a member be accessed, unless it never will.
+    /// Waits for the lock or the post that an access to a member needs. It fails if no epoch covers it.
     #[inline(never)]
     fn admit(&self, rank: Rank, node: Rank) -> Result {
         match (self.epoch.get(), self.grants.find(rank)) {

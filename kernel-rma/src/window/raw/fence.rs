@@ -1,4 +1,4 @@
-//! Fences: complete this member's operations, then meet all others.
+//! Fences: complete this member's operations, then pass a barrier with all other members.
 //!
 //! ```text
 //! sharing memory:  each adds one to the first member's count, and watches it reach a multiple
@@ -60,8 +60,8 @@ impl<D: Device> RawWindow<D> {
         self.run_fence(Assertions::empty()).inspect(|_| self.epoch.set(Epoch::Fence))?
     }
 
-    /// Begins an epoch between fences. The other members are in it whatever an earlier operation of
-    /// this one's has come to, so that error is left for the epoch's end.
+    /// Begins an epoch between fences. The other members enter it even if an earlier operation of this
+    /// member has failed, so this one enters too, and reports that error at the epoch's end.
     pub(in crate::window) fn begin_fence(&self) -> Result {
         if let Err(refusal) = self.run_fence(Assertions::NO_PRECEDE)? {
             self.postpone(refusal);
@@ -70,8 +70,9 @@ impl<D: Device> RawWindow<D> {
         Ok(())
     }
 
-    /// Completes this member's operations, whose first error is the inner one, and waits until all
-    /// have. From its entry until the caller sets another, the epoch is `meanwhile`.
+    /// Completes this member's operations, and waits until all members have completed theirs. The inner
+    /// result is the operations' first error. It leaves the epoch at `meanwhile`, for the caller to
+    /// change. `entered` says that an earlier call entered this barrier and timed out.
     #[inline]
     pub(super) fn barrier(&self, entered: bool, meanwhile: Epoch) -> Result<Result> {
         self.after(self.settle_all(), || {
@@ -85,7 +86,7 @@ impl<D: Device> RawWindow<D> {
 
     #[inline]
     fn barrier_on_control(&self, first: &Control, entered: bool) -> Result {
-        // Relaxed: others read it only to name a laggard.
+        // Relaxed: others read it only to name the member that is late.
         let barriers = |control: &Control| control.own().barriers.load(Relaxed);
         let number = barriers(self.control).wrapping_add(u32::from(!entered));
         let count = number.wrapping_mul(self.members.size());

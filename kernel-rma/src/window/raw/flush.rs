@@ -10,7 +10,8 @@ use crate::{Error, ErrorKind, Rank, Result};
 
 /// No operation has gone through the context since the last flush of all targets.
 pub(super) const QUIET: usize = 0;
-/// One has. Any other value names a flush of all targets that began after the last one.
+/// An operation has gone through the context since then. Any other value identifies a flush of all
+/// targets that is under way, and that no operation has followed.
 const BUSY: usize = 1;
 
 /// Whether a wait ended with its operations over, refused or not.
@@ -116,8 +117,9 @@ impl<D: Device> RawWindow<D> {
         }
     }
 
-    /// Takes the `rest` of a synchronisation once its operations are over, and gives what `settled`
-    /// says of them as the inner result. If `rest` fails, the repeated call finds their error again.
+    /// Runs the `rest` of a synchronisation call, if the wait for its operations has ended with them
+    /// complete. The inner result is `settled`, the outcome of that wait. If `rest` fails, an error in
+    /// `settled` is kept, so that the call reports it when it is repeated.
     #[inline]
     pub(super) fn after(&self, settled: Result, rest: impl FnOnce() -> Result) -> Result<Result> {
         if !is_settled(settled) {

@@ -1,4 +1,7 @@
-//! The end of a window: meet, give the pins back, and only then wait for the others' pins.
+//! Freeing a window.
+//!
+//! Members first pass a barrier. Each then unmaps the others' memory before it closes its own, since
+//! closing waits until no peer has that memory mapped.
 
 use core::mem;
 use core::sync::atomic::Ordering::Relaxed;
@@ -16,7 +19,7 @@ impl<D: Device> RawWindow<D> {
         if epoch != Epoch::Freed || self.storage.is_none() {
             self.check_closed()?;
             if let Err(error) = self.barrier(epoch == Epoch::Freeing, Epoch::Freeing)? {
-                // It is some other operation's, so it is left for the caller's own next flush.
+                // The error belongs to an operation outside this window, so the next flush reports it.
                 self.runtime.keep_for_flush(error);
             }
         }
@@ -56,7 +59,7 @@ impl<D: Device> RawWindow<D> {
         Ok(())
     }
 
-    /// Gives the members' pins back, and makes every later call fail.
+    /// Unmaps the members' memory, and makes every later call fail.
     fn unpin(&mut self) {
         self.epoch.set(Epoch::Freed);
         if mem::take(&mut self.live) {

@@ -27,9 +27,9 @@ const STARTED: &str = "a window's access or complete";
 pub(super) struct Exposure {
     /// How many origins it has, or `CLOSED`.
     origins: AtomicU32,
-    /// How many of them have been told.
+    /// How many of them have been sent the post.
     told: AtomicU32,
-    /// The node of the only one, for a time-out to name, or `CLOSED`.
+    /// If there is just one origin, its node, which a time-out names. Otherwise `CLOSED`.
     only: AtomicU32,
 }
 

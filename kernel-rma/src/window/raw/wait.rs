@@ -11,9 +11,9 @@ use crate::hal::{Channel, ContextSet, Device};
 use crate::window::sync_state::SyncState;
 use crate::{Context, ErrorKind, Port, Rank, Result};
 
-/// One in so many calls that do not wait advances.
+/// Of the calls that do not wait, one in this many advances the context.
 const ADVANCE_EVERY: u32 = 128;
-/// How often a wait looks at a flag before it begins to advance between looks.
+/// How often a wait polls a flag before it begins to advance between polls.
 const SPINS: u32 = 64;
 
 impl<D: Device> RawWindow<D> {
@@ -27,7 +27,7 @@ impl<D: Device> RawWindow<D> {
         }
     }
 
-    /// Counts a call as [`tick`](Self::tick) does and says so, unless it is that call's turn to advance.
+    /// As [`tick`](Self::tick), but gives `false` and does nothing if this call would have to advance.
     #[inline(always)]
     pub(super) fn try_tick(&self) -> bool {
         let ticks = self.ticks.load(Relaxed).wrapping_add(1);

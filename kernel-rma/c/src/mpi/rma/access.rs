@@ -1,4 +1,4 @@
-//! Put, get and the accumulates. Each has a fast path for a row of one predefined type.
+//! Put, get and the accumulates. Each has a fast path for contiguous elements of a predefined type.
 //!
 //! Invariant: the program keeps its buffers as the standard demands, and the window keeps the
 //! datatypes whose layouts a queued operation borrows.

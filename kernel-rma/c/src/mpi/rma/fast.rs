@@ -1,16 +1,16 @@
-//! The fast paths: good arguments, a plain type, and memory that this rank can load and store now,
-//! or a word that the device takes at once.
+//! The fast paths of the one-sided calls.
 //!
-//! Unless one says that it is done, it has done nothing. None need ask whether MPI is running, since
-//! a window lives only then.
+//! One applies when the arguments are valid, the datatype is predefined, and the target is memory that
+//! this rank can load and store now, or a word that the device takes at once. It gives `Some(true)` if
+//! it has done the call. Otherwise it has done nothing, and the general path follows. None checks that
+//! MPI is running, because windows exist only then.
 #![expect(unsafe_code, reason = "names the program's buffers")]
 
 use core::ptr::{self, NonNull};
 
 use kernel_rma::Rank;
 use kernel_rma::layout::Layout;
-use kernel_rma::raw::Direct;
-use kernel_rma::raw::Exposed;
+use kernel_rma::raw::{Direct, Exposed};
 use kernel_rma::window::LockMode;
 
 use super::side::{LocalBuffer, TargetBuffer};

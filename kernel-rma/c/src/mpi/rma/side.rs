@@ -17,7 +17,7 @@ use crate::runtime::Device;
 /// The source of an accumulate, and where the earlier values go.
 pub(super) type Operands = (NonNull<[u8]>, Option<NonNull<u8>>);
 
-/// A buffer.
+/// An origin or result buffer.
 #[derive(Clone, Copy)]
 pub(super) struct LocalBuffer {
     pub(super) address: Address,
@@ -25,7 +25,7 @@ pub(super) struct LocalBuffer {
     pub(super) datatype: MPI_Datatype,
 }
 
-/// A target.
+/// The bytes that a call names in a member's window.
 #[derive(Clone, Copy)]
 pub(super) struct TargetBuffer {
     pub(super) rank: c_int,
