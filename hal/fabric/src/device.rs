@@ -1,6 +1,6 @@
 //! The half of the back end that a node's contexts share.
 //!
-//! Invariant: a region is open in the near device and in the engine alike, and a peer is reached
+//! Invariant: a region is open in the shared-memory device and in the engine alike, and a peer is reached
 //! through just one of them.
 #![expect(unsafe_code, reason = "implements the device's duties")]
 
@@ -13,8 +13,8 @@ use kernel_rma_hal::{
 };
 
 use crate::engine::Origin;
-use crate::far::FarQueue;
-use crate::hub::{TICK, nap};
+use crate::net_queue::NetQueue;
+use crate::shared_engine::{TICK, sleep_time};
 use crate::{FabricQueue, Network};
 
 /// About how many polls of memory take as long as one of the network.
@@ -25,31 +25,31 @@ const POLL_COST: u32 = 4;
 /// Unlike other back ends it takes a lock, briefly, so its calls are not for signal handlers.
 #[derive(Debug)]
 pub struct FabricDevice<N> {
-    near: N,
-    far: Option<Box<Far>>,
+    shm: N,
+    net: Option<Box<Net>>,
 }
 
 #[derive(Debug)]
-struct Far {
+struct Net {
     network: Network,
     job: u32,
 }
 
 impl<N: Device> FabricDevice<N> {
-    /// The device of a job on one machine. It adds a branch to each call of `near`'s.
-    pub fn local(near: N) -> Self {
-        Self { near, far: None }
+    /// The device of a job on one machine. It adds a branch to each call of `shm`'s.
+    pub fn local(shm: N) -> Self {
+        Self { shm, net: None }
     }
 
-    pub(crate) fn new(near: N, network: Network, job: u32) -> Self {
-        Self { near, far: Some(Box::new(Far { network, job })) }
+    pub(crate) fn new(shm: N, network: Network, job: u32) -> Self {
+        Self { shm, net: Some(Box::new(Net { network, job })) }
     }
 
     #[inline]
-    fn far_machine(&self, peer: Rank) -> Option<Rank> {
-        let far = self.far.as_ref()?;
+    fn remote_machine(&self, peer: Rank) -> Option<Rank> {
+        let net = self.net.as_ref()?;
         std::hint::cold_path();
-        far.network.far_machine(peer)
+        net.network.remote_machine(peer)
     }
 }
 
@@ -60,49 +60,49 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
 
     #[inline]
     fn rank(&self) -> Rank {
-        self.near.rank()
+        self.shm.rank()
     }
 
     #[inline]
     fn topology(&self) -> &Topology {
-        self.near.topology()
+        self.shm.topology()
     }
 
     #[inline]
     fn job(&self) -> u16 {
-        self.near.job()
+        self.shm.job()
     }
 
     #[inline]
     fn limits(&self) -> Limits {
-        self.near.limits()
+        self.shm.limits()
     }
 
     #[inline]
     fn route(&self, peer: Rank) -> Route {
-        match self.far_machine(peer) {
+        match self.remote_machine(peer) {
             Some(_) => Route::PUT | Route::GET,
-            None => self.near.route(peer) & Route::DIRECT,
+            None => self.shm.route(peer) & Route::DIRECT,
         }
     }
 
     fn domain(&self, peer: Rank) -> Rank {
-        match &self.far {
-            Some(far) if self.near.route(self.rank()).contains(Route::DIRECT) => {
-                far.network.machines.get(peer.0 as usize).copied().unwrap_or(peer)
+        match &self.net {
+            Some(net) if self.shm.route(self.rank()).contains(Route::DIRECT) => {
+                net.network.machines.get(peer.0 as usize).copied().unwrap_or(peer)
             }
-            _ => self.near.domain(peer),
+            _ => self.shm.domain(peer),
         }
     }
 
     fn take_queue(&'static self, context: u8) -> Option<Self::Queue> {
-        let near = self.near.take_queue(context)?;
-        let far = self.far.as_ref().map(|far| {
-            far.network.hub.set_waker(&self.near);
-            let origin = Origin { job: far.job, context };
-            Box::new(FarQueue::new(far.network.clone(), origin, self.limits().payload))
+        let shm = self.shm.take_queue(context)?;
+        let net = self.net.as_ref().map(|net| {
+            net.network.engine.set_waker(&self.shm);
+            let origin = Origin { job: net.job, context };
+            Box::new(NetQueue::new(net.network.clone(), origin, self.limits().payload))
         });
-        Some(FabricQueue { near, far })
+        Some(FabricQueue { shm, net })
     }
 
     unsafe fn register(
@@ -112,14 +112,14 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
         rights: Rights,
     ) -> Result<(), RegisterError> {
         // SAFETY: the caller's word.
-        let near = || unsafe { self.near.register(key, memory, rights) };
-        let Some(far) = &self.far else { return near() };
-        far.network.hub.with(|engine| {
-            if !engine.is_in(far.job) || !engine.regions.is_free(key) {
+        let shm = || unsafe { self.shm.register(key, memory, rights) };
+        let Some(net) = &self.net else { return shm() };
+        net.network.engine.with(|engine| {
+            if !engine.is_in(net.job) || !engine.regions.is_free(key) {
                 return Err(RegisterError::Slot);
             }
             // SAFETY: the caller's word, and the slot is free.
-            near().map(|()| unsafe { engine.regions.open(key, memory, rights) })
+            shm().map(|()| unsafe { engine.regions.open(key, memory, rights) })
         })
     }
 
@@ -131,84 +131,85 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
         allocator: fn(usize) -> Option<Arena>,
     ) -> bool {
         // SAFETY: the caller keeps the memory valid until it is revoked, which this device passes on.
-        unsafe { self.near.map_overflow(key, memory, rights, allocator) }
+        unsafe { self.shm.map_overflow(key, memory, rights, allocator) }
     }
 
     unsafe fn revoke(&self, key: Key) -> bool {
         // SAFETY: the caller's word, and it is not asked again once it has said `true`.
-        let near = || unsafe { self.near.revoke(key) };
-        let Some(far) = self.far.as_ref().filter(|_| !key.is_overflow()) else { return near() };
-        far.network.hub.with(|engine| engine.revoke(far.job, key, near))
+        let shm = || unsafe { self.shm.revoke(key) };
+        let Some(net) = self.net.as_ref().filter(|_| !key.is_overflow()) else { return shm() };
+        net.network.engine.with(|engine| engine.revoke(net.job, key, shm))
     }
 
     #[inline]
     fn pin(&self, peer: Rank, key: Key) -> Result<Option<Mapping>, Refusal> {
-        if self.far_machine(peer).is_some() { Ok(None) } else { self.near.pin(peer, key) }
+        if self.remote_machine(peer).is_some() { Ok(None) } else { self.shm.pin(peer, key) }
     }
 
     #[inline]
     unsafe fn unpin(&self, peer: Rank, key: Key) {
-        // SAFETY: the caller's word, and only the near device gives mappings.
-        unsafe { self.near.unpin(peer, key) }
+        // SAFETY: the caller's word, and only the shared-memory device gives mappings.
+        unsafe { self.shm.unpin(peer, key) }
     }
 
     #[inline]
     fn lock(&self) -> &AtomicU32 {
-        self.near.lock()
+        self.shm.lock()
     }
 
     fn stop(&self) -> bool {
-        let far = self.far.as_ref().is_none_or(|far| far.network.hub.with(|it| it.stop(far.job)));
-        // The near device lets the next job open once it is quiet, so it is asked last.
-        far && self.near.stop()
+        let net =
+            self.net.as_ref().is_none_or(|net| net.network.engine.with(|it| it.stop(net.job)));
+        // The shared-memory device lets the next job open once it is quiet, so it is asked last.
+        net && self.shm.stop()
     }
 
     #[inline]
     fn fault(&self) -> Option<Fault> {
-        self.near.fault()
+        self.shm.fault()
     }
 
     #[inline]
     fn note_wait(&self, note: &WaitNote) {
-        self.near.note_wait(note);
+        self.shm.note_wait(note);
     }
 
     #[inline]
     fn now(&self) -> Instant {
-        self.near.now()
+        self.shm.now()
     }
 
     #[inline]
     fn relax(&self) {
-        self.near.relax();
+        self.shm.relax();
     }
 
     #[inline]
     fn spins(&self) -> u32 {
-        if self.far.is_some() { self.near.spins() / POLL_COST } else { self.near.spins() }
+        if self.net.is_some() { self.shm.spins() / POLL_COST } else { self.shm.spins() }
     }
 
     #[inline]
     fn give_way_until(&self, arrived: impl FnMut() -> bool) {
-        self.near.give_way_until(arrived);
+        self.shm.give_way_until(arrived);
     }
 
     #[inline]
     fn watch(&self, contexts: ContextSet) -> Watch {
-        self.near.watch(contexts)
+        self.shm.watch(contexts)
     }
 
     fn idle(&self, contexts: ContextSet, watch: Watch, deadline: Instant) {
-        let Some(far) = &self.far else { return self.near.idle(contexts, watch, deadline) };
-        let lull = far.network.hub.lull();
+        let Some(net) = &self.net else { return self.shm.idle(contexts, watch, deadline) };
+        let idle_time = net.network.engine.idle_time();
         // Serving puts and gets is no work of a context's, but a node with a core of its own stays up.
-        if lull >= TICK || self.near.spins() == 0 {
-            self.near.idle(contexts, watch, deadline.min(self.now().after(nap(lull))));
+        if idle_time >= TICK || self.shm.spins() == 0 {
+            self.shm.idle(contexts, watch, deadline.min(self.now().after(sleep_time(idle_time))));
         }
     }
 
     #[inline]
     fn wake(&self, node: Rank, contexts: ContextSet) {
-        self.near.wake(node, contexts);
+        self.shm.wake(node, contexts);
     }
 }

@@ -10,17 +10,17 @@
 
 mod device;
 mod engine;
-mod far;
-mod hub;
-mod keeper;
 mod links;
 mod loss;
+mod net_queue;
 mod network;
 mod ofi;
+mod progress_thread;
 mod queue;
 mod random;
 mod sequence;
 mod settings;
+mod shared_engine;
 mod wire;
 
 pub use device::FabricDevice;

@@ -10,11 +10,11 @@ use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::engine::Engine;
-use crate::hub::Hub;
 use crate::links::{Link, Links};
 use crate::ofi::{Endpoint, unless_exiting};
 use crate::random::random;
-use crate::{FabricDevice, Loss, Settings, keeper, wire};
+use crate::shared_engine::SharedEngine;
+use crate::{FabricDevice, Loss, Settings, progress_thread, wire};
 
 /// The window of a job that leaves [`Options::ring_slots`] to the back end.
 const WINDOW: u16 = 256;
@@ -22,7 +22,7 @@ const WINDOW: u16 = 256;
 /// The start of an address. The provider's name and the endpoint's follow.
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-struct Card {
+struct AddressHead {
     version: U32,
     key: U64,
     provider_len: U32,
@@ -62,12 +62,12 @@ impl Port {
     pub fn open(settings: &Settings, ranks: usize) -> io::Result<Self> {
         let endpoint = Endpoint::open(settings, ranks)?;
         let provider = endpoint.domain.provider().as_bytes();
-        let card = Card {
+        let head = AddressHead {
             version: wire::VERSION.into(),
             key: random()?.into(),
             provider_len: (provider.len() as u32).into(),
         };
-        let address = [card.as_bytes(), provider, &endpoint.domain.name()?].concat();
+        let address = [head.as_bytes(), provider, &endpoint.domain.name()?].concat();
         Ok(Self { endpoint, address, timeout: settings.timeout, plain: settings.plain })
     }
 
@@ -99,23 +99,23 @@ impl Port {
         let links = Links::new(self.endpoint, rank, links);
         let is_first_machine = peers[rank.0 as usize].machine == Rank(0);
         let engine = Engine::new(links, peers.len(), self.plain, is_first_machine);
-        let hub: &'static Hub = Box::leak(Box::new(Hub::new(engine)));
-        let keep = move || _ = keeper::keep(hub, self.timeout).map(lost);
-        thread::Builder::new().name("rma-fabric".into()).spawn(keep)?;
-        Ok(Network { hub, rank, machines: peers.iter().map(|peer| peer.machine).collect() })
+        let engine: &'static SharedEngine = Box::leak(Box::new(SharedEngine::new(engine)));
+        let run = move || _ = progress_thread::run(engine, self.timeout).map(lost);
+        thread::Builder::new().name("rma-fabric".into()).spawn(run)?;
+        Ok(Network { engine, rank, machines: peers.iter().map(|peer| peer.machine).collect() })
     }
 
     fn link(&mut self, address: &[u8]) -> io::Result<Link> {
         let malformed = || io::Error::other("its address is malformed, or of another version");
-        let (card, rest) = Card::read_from_prefix(address).map_err(|_| malformed())?;
-        let names = rest.split_at_checked(card.provider_len.get() as usize);
+        let (head, rest) = AddressHead::read_from_prefix(address).map_err(|_| malformed())?;
+        let names = rest.split_at_checked(head.provider_len.get() as usize);
         let (theirs, name) =
-            names.filter(|_| card.version == wire::VERSION).ok_or_else(malformed)?;
+            names.filter(|_| head.version == wire::VERSION).ok_or_else(malformed)?;
         let (theirs, ours) = (String::from_utf8_lossy(theirs), self.endpoint.domain.provider());
         if theirs != ours {
             return Err(io::Error::other(format!("its provider is {theirs}, and ours is {ours}")));
         }
-        Ok(Link::new(self.endpoint.domain.insert(name)?, card.key.get()))
+        Ok(Link::new(self.endpoint.domain.insert(name)?, head.key.get()))
     }
 }
 
@@ -132,25 +132,25 @@ impl fmt::Debug for Port {
 /// [retires](Self::retire), and all meet by some other means.
 #[derive(Clone)]
 pub struct Network {
-    pub(crate) hub: &'static Hub,
+    pub(crate) engine: &'static SharedEngine,
     pub(crate) rank: Rank,
     /// For each rank, the lowest on its machine.
     pub(crate) machines: Arc<[Rank]>,
 }
 
 impl Network {
-    /// Enters the next job. `near` has just opened it with `options`, and reaches this machine's
+    /// Enters the next job. `shm` has just opened it with `options`, and reaches this machine's
     /// ranks under their numbers in the whole job.
     ///
     /// # Panics
     ///
-    /// If `near` has another rank or number of nodes, or the last job has not been stopped.
-    pub fn join<N: Device>(&self, near: N, options: Options) -> FabricDevice<N> {
-        let nodes = near.topology().nodes() as usize;
-        assert!(near.rank() == self.rank && nodes == self.machines.len(), "it is another job");
+    /// If `shm` has another rank or number of nodes, or the last job has not been stopped.
+    pub fn join<N: Device>(&self, shm: N, options: Options) -> FabricDevice<N> {
+        let nodes = shm.topology().nodes() as usize;
+        assert!(shm.rank() == self.rank && nodes == self.machines.len(), "it is another job");
         let window = options.ring_slots.unwrap_or(WINDOW).max(2).into();
-        let job = self.hub.with(|engine| engine.join(near.limits(), window));
-        FabricDevice::new(near, self.clone(), job)
+        let job = self.engine.with(|engine| engine.join(shm.limits(), window));
+        FabricDevice::new(shm, self.clone(), job)
     }
 
     /// Starts to time the silence of peers. Call it once every rank has connected.
@@ -158,21 +158,21 @@ impl Network {
     /// `own_note` gives this rank's latest note. The timer stands still while that is
     /// [`WaitNote::FINALISED`], since peers may then have ended.
     pub fn start_watching(&self, own_note: impl Fn() -> WaitNote + Send + 'static) {
-        self.hub.with(|engine| engine.start_watching(Box::new(own_note)));
+        self.engine.with(|engine| engine.start_watching(Box::new(own_note)));
     }
 
     /// If `rank` is on another machine: its last known note, or `None` if it has retired. It sends that
     /// to rank 0 when its program has ended, and to whoever [asks](Self::ask_for_states).
     pub fn remote_state(&self, rank: Rank) -> Option<Option<WaitNote>> {
-        self.far_machine(rank).map(|_| self.hub.with(|engine| engine.remote_state(rank)))
+        self.remote_machine(rank).map(|_| self.engine.with(|engine| engine.remote_state(rank)))
     }
 
     /// Asks every rank of the other machines for its state.
     pub fn ask_for_states(&self) {
         let ranks = (0..self.machines.len() as u32).map(Rank);
-        let remote = ranks.filter(|&rank| self.far_machine(rank).is_some());
+        let remote = ranks.filter(|&rank| self.remote_machine(rank).is_some());
         unless_exiting(|| {
-            self.hub.with(|engine| {
+            self.engine.with(|engine| {
                 remote.for_each(|rank| engine.ask_for_state(rank));
                 engine.flush();
             });
@@ -181,12 +181,12 @@ impl Network {
 
     /// Leaves this job and all later ones, so that no peer waits for this node's contexts.
     pub fn retire(&self) {
-        self.hub.with(Engine::retire);
+        self.engine.with(Engine::retire);
     }
 
     /// The lowest rank on the machine of `peer`, if that is another machine.
     #[inline]
-    pub(crate) fn far_machine(&self, peer: Rank) -> Option<Rank> {
+    pub(crate) fn remote_machine(&self, peer: Rank) -> Option<Rank> {
         let own = self.machines[self.rank.0 as usize];
         self.machines.get(peer.0 as usize).copied().filter(|&machine| machine != own)
     }

@@ -1,4 +1,4 @@
-//! The half of the back end that one context owns. It picks the near queue or the far one.
+//! The half of the back end that one context owns. It picks the shared-memory queue or the network one.
 //!
 //! Invariant: a packet is released to the side that gave it.
 #![expect(unsafe_code, reason = "implements the queue's duties")]
@@ -10,26 +10,26 @@ use kernel_rma_hal::{
 };
 
 use crate::engine::{INLINE, Local};
-use crate::far::FarQueue;
+use crate::net_queue::NetQueue;
 
 /// One context's queue: `Q` for the ranks on this machine, and the fabric for the rest.
 pub struct FabricQueue<Q> {
-    pub(crate) near: Q,
-    pub(crate) far: Option<Box<FarQueue>>,
+    pub(crate) shm: Q,
+    pub(crate) net: Option<Box<NetQueue>>,
 }
 
 impl<Q> FabricQueue<Q> {
-    /// The far queue, laid out as the rare case: beside a network's time a jump is nothing.
+    /// The network queue, laid out as the rare case: beside a network's time a jump is nothing.
     #[inline(always)]
-    fn far(&mut self) -> Option<&mut FarQueue> {
-        let far = self.far.as_deref_mut()?;
+    fn net(&mut self) -> Option<&mut NetQueue> {
+        let net = self.net.as_deref_mut()?;
         cold_path();
-        Some(far)
+        Some(net)
     }
 
     #[inline]
-    fn start(&mut self, far: Transfer, local: Local<'_>) -> Result<(), Full> {
-        self.far().ok_or(Full)?.start(far, local)
+    fn start(&mut self, remote: Transfer, local: Local<'_>) -> Result<(), Full> {
+        self.net().ok_or(Full)?.start(remote, local)
     }
 }
 
@@ -46,47 +46,47 @@ unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
         room: usize,
         fill: impl FnOnce(&mut [u8]) -> (Header, usize),
     ) -> Result<(), Full> {
-        match self.far().filter(|far| far.reaches(to.rank)) {
-            Some(far) => far.send(to, channel, room, fill),
-            None => self.near.send(to, channel, room, fill),
+        match self.net().filter(|net| net.reaches(to.rank)) {
+            Some(net) => net.send(to, channel, room, fill),
+            None => self.shm.send(to, channel, room, fill),
         }
     }
 
     #[inline(always)]
     fn pending(&mut self) -> bool {
-        let near = self.near.pending();
-        self.far().map_or(near, |far| far.pending(near))
+        let shm = self.shm.pending();
+        self.net().map_or(shm, |net| net.pending(shm))
     }
 
     #[inline(always)]
     fn has_packet(&mut self, channel: Channel) -> bool {
-        self.near.has_packet(channel) || self.far().is_some_and(|far| far.has_packet(channel))
+        self.shm.has_packet(channel) || self.net().is_some_and(|net| net.has_packet(channel))
     }
 
     #[inline(always)]
     fn peek(&mut self, channel: Channel) -> Option<Packet> {
-        let near = self.near.peek(channel);
-        let Some(far) = self.far() else { return near };
-        far.peek(channel, near.is_some()).or(near)
+        let shm = self.shm.peek(channel);
+        let Some(net) = self.net() else { return shm };
+        net.peek(channel, shm.is_some()).or(shm)
     }
 
     #[inline(always)]
     fn release(&mut self, channel: Channel) {
-        if !self.far().is_some_and(|far| far.release(channel)) {
-            self.near.release(channel);
+        if !self.net().is_some_and(|net| net.release(channel)) {
+            self.shm.release(channel);
         }
     }
 
     #[inline]
     fn has_turn(&mut self) -> bool {
-        self.near.has_turn()
+        self.shm.has_turn()
     }
 
     /// What the engine has taken it sends, whether or not the device stops.
     #[inline]
     fn drained(&mut self) -> bool {
-        self.far().map(FarQueue::flush);
-        self.near.drained()
+        self.net().map(NetQueue::flush);
+        self.shm.drained()
     }
 
     #[inline]
@@ -114,12 +114,12 @@ unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
 
     #[inline(always)]
     fn has_event(&mut self) -> bool {
-        self.far().is_some_and(FarQueue::has_event)
+        self.net().is_some_and(NetQueue::has_event)
     }
 
     #[inline]
     fn event(&mut self) -> Option<Event> {
-        self.far()?.event()
+        self.net()?.event()
     }
 
     #[inline(always)]
@@ -129,6 +129,6 @@ unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
         key: Key,
         access: impl FnOnce(Mapping) -> R,
     ) -> Result<Option<R>, Refusal> {
-        self.near.direct(peer, key, access)
+        self.shm.direct(peer, key, access)
     }
 }

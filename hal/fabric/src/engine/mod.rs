@@ -1,6 +1,6 @@
 //! The protocols of one node, for all its contexts and jobs.
 //!
-//! Whoever polls serves every record: packets and events go to their context's mailbox, and puts and
+//! Whoever polls serves every record: packets and events go to their context's inbox, and puts and
 //! gets are carried out at once. So nothing that a context leaves waiting holds up the stream.
 
 mod packets;
@@ -12,11 +12,11 @@ use std::collections::VecDeque;
 use std::mem;
 
 use kernel_rma_hal::{Channel, ContextSet, Event, Key, Limits, Rank};
-pub(crate) use packets::Parcel;
+pub(crate) use packets::Received;
 use regions::Regions;
 use rustc_hash::FxHashMap;
 use states::States;
-use transfers::Flight;
+use transfers::InFlight;
 pub(crate) use transfers::{INLINE, Local};
 
 use crate::Loss;
@@ -33,8 +33,8 @@ pub(crate) struct Origin {
 
 /// What has come for one context.
 #[derive(Default)]
-pub(crate) struct Mailbox {
-    pub(crate) parcels: [VecDeque<Parcel>; Channel::ALL.len()],
+pub(crate) struct Inbox {
+    pub(crate) packets: [VecDeque<Received>; Channel::ALL.len()],
     pub(crate) events: VecDeque<Event>,
 }
 
@@ -43,11 +43,11 @@ struct Peer {
     /// The packets that it has not given credit for, by context and channel.
     unreleased: Vec<u32>,
     /// The transfers that involve it.
-    flights: u32,
+    in_flight: u32,
     /// The last job that it has left.
     left: u32,
     /// The last job in which it sent a packet, and the last that it knows this node has left.
-    spoke: u32,
+    last_sent: u32,
     told: u32,
 }
 
@@ -64,11 +64,11 @@ pub(crate) struct Engine {
     /// The longest transfer whose bytes travel in a record.
     short: usize,
     peers: Vec<Peer>,
-    mailboxes: Vec<Mailbox>,
+    inboxes: Vec<Inbox>,
     pub(crate) regions: Regions,
-    flights: FxHashMap<u32, Flight>,
-    next_flight: u32,
-    /// How many of the flights began here.
+    in_flight: FxHashMap<u32, InFlight>,
+    next_transfer: u32,
+    /// How many of the transfers began here.
     started: u32,
     /// Records of jobs that this node has not opened yet.
     early: Vec<(Rank, Record, Vec<Block>)>,
@@ -77,7 +77,7 @@ pub(crate) struct Engine {
     spare: Vec<Vec<Block>>,
     /// The contexts that have been told `Full`, and those that are to be woken.
     blocked: u32,
-    stirred: u32,
+    to_wake: u32,
     states: States,
     /// Whether rank 0 is on this machine, and so reads this rank's notes itself.
     is_first_machine: bool,
@@ -86,7 +86,7 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn new(links: Links, ranks: usize, plain: bool, is_first_machine: bool) -> Self {
-        let (mailboxes, regions, flights, early, arrivals, spare) = Default::default();
+        let (inboxes, regions, in_flight, early, arrivals, spare) = Default::default();
         Self {
             job: 0,
             open: false,
@@ -94,16 +94,16 @@ impl Engine {
             window: 0,
             short: if plain { INLINE } else { transfers::SHORT },
             peers: vec![Peer::default(); ranks],
-            mailboxes,
+            inboxes,
             regions,
-            flights,
-            next_flight: 0,
+            in_flight,
+            next_transfer: 0,
             started: 0,
             early,
             arrivals,
             spare,
             blocked: 0,
-            stirred: 0,
+            to_wake: 0,
             states: States::default(),
             is_first_machine,
             links,
@@ -112,9 +112,9 @@ impl Engine {
 
     /// Opens the next job, and gives its number.
     pub(crate) fn join(&mut self, limits: Limits, window: u32) -> u32 {
-        assert!(!self.open && self.flights.is_empty(), "the last job has not been stopped");
+        assert!(!self.open && self.in_flight.is_empty(), "the last job has not been stopped");
         (self.job, self.open, self.window) = (self.job + 1, !self.retired, window);
-        self.mailboxes = (0..limits.contexts).map(|_| Mailbox::default()).collect();
+        self.inboxes = (0..limits.contexts).map(|_| Inbox::default()).collect();
         self.regions = Regions::new(limits.regions);
         self.peers.iter_mut().for_each(|peer| peer.unreleased.clear());
         self.replay();
@@ -128,7 +128,7 @@ impl Engine {
             self.tell_senders();
         }
         self.progress();
-        self.job != job || self.flights.is_empty()
+        self.job != job || self.in_flight.is_empty()
     }
 
     /// Closes a region of `job`, and says whether it is unused here and `elsewhere`.
@@ -180,23 +180,23 @@ impl Engine {
         }
     }
 
-    /// Moves a context's mail behind what `held` has.
-    pub(crate) fn collect(&mut self, Origin { job, context }: Origin, held: &mut Mailbox) {
+    /// Moves a context's input behind what `held` has.
+    pub(crate) fn collect(&mut self, Origin { job, context }: Origin, held: &mut Inbox) {
         if self.job == job {
-            let mailbox = &mut self.mailboxes[usize::from(context)];
-            held.parcels.iter_mut().zip(&mut mailbox.parcels).for_each(|(to, it)| to.append(it));
-            held.events.append(&mut mailbox.events);
+            let inbox = &mut self.inboxes[usize::from(context)];
+            held.packets.iter_mut().zip(&mut inbox.packets).for_each(|(to, it)| to.append(it));
+            held.events.append(&mut inbox.events);
         }
     }
 
     /// The contexts that have had news since the last call.
     #[inline]
-    pub(crate) fn take_stirred(&mut self) -> ContextSet {
-        ContextSet(mem::take(&mut self.stirred))
+    pub(crate) fn take_woken(&mut self) -> ContextSet {
+        ContextSet(mem::take(&mut self.to_wake))
     }
 
     fn unblock(&mut self) {
-        self.stirred |= mem::take(&mut self.blocked);
+        self.to_wake |= mem::take(&mut self.blocked);
     }
 
     fn take_frame(&mut self, peer: Rank, frame: Frame) {

@@ -20,13 +20,13 @@ use crate::wire::{Record, kind};
 const SPARE_PAYLOADS: usize = 512;
 
 /// A packet that has arrived.
-pub(crate) struct Parcel {
+pub(crate) struct Received {
     sender: Rank,
     record: Record,
     payload: Vec<Block>,
 }
 
-impl Parcel {
+impl Received {
     #[inline]
     pub(crate) fn packet(&self) -> Packet {
         Packet {
@@ -96,12 +96,12 @@ impl Engine {
     }
 
     /// Takes back a packet that its context is done with.
-    pub(crate) fn release(&mut self, parcel: Parcel) {
-        if parcel.asks_for_credit() {
-            self.links.write(parcel.sender, Record { kind: kind::CREDIT, ..parcel.record }, &[]);
+    pub(crate) fn release(&mut self, packet: Received) {
+        if packet.asks_for_credit() {
+            self.links.write(packet.sender, Record { kind: kind::CREDIT, ..packet.record }, &[]);
         }
         if self.spare.len() < SPARE_PAYLOADS {
-            self.spare.push(parcel.payload);
+            self.spare.push(packet.payload);
         }
     }
 
@@ -115,13 +115,13 @@ impl Engine {
             self.tell_left(sender, record.job.get());
             return Ok(());
         }
-        let mailbox = self.mailboxes.get_mut(usize::from(record.to)).ok_or(Malformed)?;
-        let parcels = mailbox.parcels.get_mut(usize::from(record.detail)).ok_or(Malformed)?;
+        let inbox = self.inboxes.get_mut(usize::from(record.to)).ok_or(Malformed)?;
+        let packets = inbox.packets.get_mut(usize::from(record.detail)).ok_or(Malformed)?;
         let mut payload = self.spare.pop().unwrap_or_default();
         body.clone_into(&mut payload);
-        parcels.push_back(Parcel { sender, record, payload });
-        self.peers[sender.0 as usize].spoke = self.job;
-        self.stirred |= ContextSet::only(record.to).0;
+        packets.push_back(Received { sender, record, payload });
+        self.peers[sender.0 as usize].last_sent = self.job;
+        self.to_wake |= ContextSet::only(record.to).0;
         Ok(())
     }
 
@@ -141,7 +141,7 @@ impl Engine {
     /// Tells those who may wait for credit that this node has left the job.
     pub(super) fn tell_senders(&mut self) {
         for rank in 0..self.peers.len() {
-            if self.peers[rank].spoke == self.job {
+            if self.peers[rank].last_sent == self.job {
                 self.tell_left(Rank(rank as u32), self.job);
             }
         }

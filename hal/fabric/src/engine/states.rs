@@ -63,7 +63,7 @@ impl Engine {
     pub(super) fn send_state(&mut self, to: Rank) {
         let note = self.states.own.as_ref().map_or(WaitNote::NONE, |own| own());
         let mut state = (!self.retired).then_some(note);
-        if !self.flights.is_empty() {
+        if !self.in_flight.is_empty() {
             // A transfer is under way, which no wait counts as work.
             state = state.map(|note| note.stalled(Instant(0), Instant(0), false));
         }

@@ -12,7 +12,7 @@
 //! connection, and a revocation knows what is under way. A long transfer is always a read by the side
 //! that the bytes go to: a read's completion means that they have landed, on every provider.
 //!
-//! Invariant: a flight's hold is given back only after its window has closed and its read has ended.
+//! Invariant: a transfer's hold is given back only after its window has closed and its read has ended.
 #![expect(unsafe_code, reason = "lends held memory to the provider")]
 
 use kernel_rma_hal::{ContextSet, Event, Full, Key, Rank, Refusal, Rights, Stage, Transfer};
@@ -43,7 +43,7 @@ pub(crate) enum Local<'a> {
 }
 
 /// This node's part in a transfer.
-pub(super) struct Flight {
+pub(super) struct InFlight {
     peer: Rank,
     /// At the origin: the context and the token of its event.
     notify: Option<(u8, u32)>,
@@ -55,19 +55,24 @@ enum Role {
     /// It waits for an `END`, with its window if it has one.
     Giving(Option<Registration>),
     Asking,
-    /// It reads the window of the peer's flight with this number.
+    /// It reads the window of the peer's transfer with this number.
     Reading(u32),
 }
 
 impl Engine {
     /// Adds a transfer for the next flush, and says whether others with that peer are under way.
-    pub(crate) fn start(&mut self, by: Origin, far: Transfer, local: Local) -> Result<bool, Full> {
-        let (Transfer { peer, token, .. }, id) = (far, self.number());
+    pub(crate) fn start(
+        &mut self,
+        by: Origin,
+        remote: Transfer,
+        local: Local,
+    ) -> Result<bool, Full> {
+        let (Transfer { peer, token, .. }, id) = (remote, self.number());
         if self.started >= self.window {
             self.blocked |= ContextSet::only(by.context).0;
             return Err(Full);
         }
-        let words = [far.key.to_bits().into(), far.offset.into()];
+        let words = [remote.key.to_bits().into(), remote.offset.into()];
         let record = |kind| Record { words, ..Record::new(kind, by.job, id) };
         let (hold, role) = match local {
             Local::Inline(data) => {
@@ -93,8 +98,8 @@ impl Engine {
                 (Some(hold), role)
             }
         };
-        self.launch(id, Flight { peer, notify: Some((by.context, token)), hold, role });
-        Ok(self.peers[peer.0 as usize].flights > 1)
+        self.track(id, InFlight { peer, notify: Some((by.context, token)), hold, role });
+        Ok(self.peers[peer.0 as usize].in_flight > 1)
     }
 
     /// Sends the bytes of `hold` in the `short` record, or opens a window that `holder` keeps.
@@ -145,7 +150,7 @@ impl Engine {
         let role = match record.kind {
             kind::WRITE => {
                 hold.write(data);
-                self.stirred = ContextSet::ALL.0;
+                self.to_wake = ContextSet::ALL.0;
                 self.tell_end(peer, theirs, Ok(()));
                 None
             }
@@ -156,7 +161,7 @@ impl Engine {
             }
         };
         match role {
-            Some(role) => self.launch(id, Flight { peer, notify: None, hold: Some(hold), role }),
+            Some(role) => self.track(id, InFlight { peer, notify: None, hold: Some(hold), role }),
             None => self.regions.give_back(hold),
         }
         Ok(())
@@ -170,17 +175,19 @@ impl Engine {
         body: &[Block],
     ) -> Result<(), Malformed> {
         let (id, data) = (record.id.get(), bytes(record, body));
-        let flight = self.flights.get(&id).filter(|flight| flight.peer == peer).ok_or(Malformed)?;
-        match (record.kind, &flight.role, &flight.hold) {
+        let transfer =
+            self.in_flight.get(&id).filter(|transfer| transfer.peer == peer).ok_or(Malformed)?;
+        match (record.kind, &transfer.role, &transfer.hold) {
             (kind::DATA, Role::Asking, Some(hold)) if hold.memory.len() == data.len() => {
                 hold.write(data);
                 self.finish(id, Ok(()));
             }
             (kind::GRANT, Role::Asking, Some(_)) => {
                 let extent = extent(data)?;
-                let mut flight = self.flights.remove(&id).ok_or(Malformed)?;
-                flight.role = self.read(peer, id, extent, flight.hold.as_ref().ok_or(Malformed)?);
-                self.flights.insert(id, flight);
+                let mut transfer = self.in_flight.remove(&id).ok_or(Malformed)?;
+                transfer.role =
+                    self.read(peer, id, extent, transfer.hold.as_ref().ok_or(Malformed)?);
+                self.in_flight.insert(id, transfer);
             }
             (kind::END, Role::Giving(_), _) if record.detail == 0 => self.finish(id, Ok(())),
             (kind::END, Role::Giving(_) | Role::Asking, _) => {
@@ -199,10 +206,10 @@ impl Engine {
         Role::Reading(from.holder.get())
     }
 
-    /// Ends the flight whose read has landed.
+    /// Ends the transfer whose read has landed.
     pub(super) fn landed(&mut self, id: u32) {
-        if let Some(&Flight { peer, role: Role::Reading(holder), .. }) = self.flights.get(&id) {
-            self.stirred = ContextSet::ALL.0;
+        if let Some(&InFlight { peer, role: Role::Reading(holder), .. }) = self.in_flight.get(&id) {
+            self.to_wake = ContextSet::ALL.0;
             self.tell_end(peer, holder, Ok(()));
             self.finish(id, Ok(()));
         }
@@ -214,27 +221,29 @@ impl Engine {
         self.links.write(peer, Record { detail, ..Record::new(kind::END, 0, id) }, &[]);
     }
 
-    /// A number that no flight has.
+    /// A number that no transfer has.
     fn number(&mut self) -> u32 {
-        while self.flights.contains_key(&self.next_flight) {
-            self.next_flight = self.next_flight.wrapping_add(1);
+        while self.in_flight.contains_key(&self.next_transfer) {
+            self.next_transfer = self.next_transfer.wrapping_add(1);
         }
-        self.next_flight
+        self.next_transfer
     }
 
-    fn launch(&mut self, id: u32, flight: Flight) {
-        self.peers[flight.peer.0 as usize].flights += 1;
-        self.started += u32::from(flight.notify.is_some());
-        self.flights.insert(id, flight);
+    fn track(&mut self, id: u32, transfer: InFlight) {
+        self.peers[transfer.peer.0 as usize].in_flight += 1;
+        self.started += u32::from(transfer.notify.is_some());
+        self.in_flight.insert(id, transfer);
     }
 
     fn finish(&mut self, id: u32, outcome: Result<(), Refusal>) {
-        let Some(Flight { peer, notify, hold, role }) = self.flights.remove(&id) else { return };
+        let Some(InFlight { peer, notify, hold, role }) = self.in_flight.remove(&id) else {
+            return;
+        };
         if let Role::Giving(window) = role {
             drop(window);
         }
         hold.into_iter().for_each(|hold| self.regions.give_back(hold));
-        self.peers[peer.0 as usize].flights -= 1;
+        self.peers[peer.0 as usize].in_flight -= 1;
         if let Some(notify) = notify {
             self.started -= 1;
             self.unblock();
@@ -244,8 +253,8 @@ impl Engine {
 
     fn notify(&mut self, (context, token): (u8, u32), outcome: Result<(), Refusal>) {
         let stage = outcome.map_or_else(Stage::Refused, |()| Stage::Done);
-        self.mailboxes[usize::from(context)].events.push_back(Event { token, stage });
-        self.stirred |= ContextSet::only(context).0;
+        self.inboxes[usize::from(context)].events.push_back(Event { token, stage });
+        self.to_wake |= ContextSet::only(context).0;
     }
 }
 

@@ -12,7 +12,7 @@ use super::abi::*;
 use super::library::{checked, library};
 use super::memory::{Registration, Window};
 use super::object::Object;
-use super::provider::{Offer, Terms};
+use super::provider::{Choice, Requirements};
 use crate::Settings;
 use crate::random::random;
 
@@ -26,22 +26,22 @@ pub(crate) struct Domain {
     peers: Object<fid_av>,
     domain: Object<fid_domain>,
     _fabric: Object<fid_fabric>,
-    offer: Offer,
-    pub(super) terms: Terms,
+    choice: Choice,
+    pub(super) requirements: Requirements,
 }
 
 impl Domain {
     pub(super) fn open(settings: &Settings, ranks: usize) -> io::Result<Self> {
-        let offer = Offer::choose(settings)?;
-        let (names, terms) = (offer.names.clone(), offer.terms(settings.plain));
-        Self::build(offer, terms, ranks).map_err(|error| {
+        let choice = Choice::choose(settings)?;
+        let (names, requirements) = (choice.names.clone(), choice.requirements(settings.plain));
+        Self::build(choice, requirements, ranks).map_err(|error| {
             let (provider, interface) = (names.provider, names.interface);
             io::Error::other(format!("cannot open {interface} with {provider}: {error}"))
         })
     }
 
-    fn build(offer: Offer, terms: Terms, ranks: usize) -> io::Result<Self> {
-        let (library, info, none) = (library()?, offer.info, null_mut());
+    fn build(choice: Choice, requirements: Requirements, ranks: usize) -> io::Result<Self> {
+        let (library, info, none) = (library()?, choice.info, null_mut());
         // SAFETY: each call gets its open parent and what its manual page asks for. All zero is the
         // default of every attribute.
         unsafe {
@@ -66,12 +66,12 @@ impl Domain {
             endpoint.bind(&peers, 0)?;
             endpoint.bind(&queue, FI_SEND | FI_RECV)?;
             endpoint.enable()?;
-            Ok(Self { endpoint, queue, peers, domain, _fabric: fabric, offer, terms })
+            Ok(Self { endpoint, queue, peers, domain, _fabric: fabric, choice, requirements })
         }
     }
 
     pub(crate) fn provider(&self) -> &str {
-        &self.offer.names.provider
+        &self.choice.names.provider
     }
 
     /// What a peer gives to [`insert`](Self::insert).
@@ -115,7 +115,8 @@ impl Domain {
         let registration = unsafe { self.register(memory, FI_REMOTE_READ) }?;
         // SAFETY: it is open and enabled.
         let key = unsafe { (*registration.0.raw()).key };
-        let address = if self.terms.virtual_addresses { memory.addr().get() as u64 } else { 0 };
+        let address =
+            if self.requirements.virtual_addresses { memory.addr().get() as u64 } else { 0 };
         Ok((registration, Window { address, key }))
     }
 
@@ -132,7 +133,7 @@ impl Domain {
     ) -> io::Result<*mut c_void> {
         // SAFETY: the caller's word, and a registration is open.
         unsafe {
-            if self.terms.local && slot.is_none() {
+            if self.requirements.local && slot.is_none() {
                 *slot = Some(self.register(memory, FI_SEND | FI_RECV | FI_READ)?);
             }
             Ok(slot.as_ref().map_or(null_mut(), |it| (*it.0.raw()).mem_desc))
@@ -145,7 +146,7 @@ impl Domain {
     unsafe fn register(&mut self, memory: NonNull<[u8]>, access: u64) -> io::Result<Registration> {
         let (start, len, mut tries) = (memory.as_ptr().cast(), memory.len(), 0);
         let region = loop {
-            let key = random()? & self.terms.key_mask;
+            let key = random()? & self.requirements.key_mask;
             // SAFETY: the caller's word.
             let region = unsafe {
                 let (reg, domain) = ((*(*self.domain.raw()).mr).reg, self.domain.fid());
@@ -159,7 +160,7 @@ impl Domain {
                 break region?;
             }
         };
-        if self.terms.bound {
+        if self.requirements.bound {
             region.bind(&self.endpoint, 0)?;
             region.enable()?;
         }

@@ -84,7 +84,7 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub(crate) fn open(settings: &Settings, ranks: usize) -> io::Result<Self> {
         let domain = Domain::open(settings, ranks)?;
-        let longest_read = if settings.plain { PLAIN_READ } else { domain.terms.longest };
+        let longest_read = if settings.plain { PLAIN_READ } else { domain.requirements.longest };
         Ok(Self { spare: Vec::new(), receives: 0, longest_read, domain })
     }
 
@@ -110,7 +110,7 @@ impl Endpoint {
         to: Address,
     ) -> io::Result<Option<Frame>> {
         let (endpoint, message) = (self.domain.endpoint.raw(), frame.message().as_bytes());
-        if message.len() > self.domain.terms.inject {
+        if message.len() > self.domain.requirements.inject {
             let refused = self.post(Work::Send(frame, peer), to)?;
             return Ok(if let Some(Work::Send(frame, _)) = refused { Some(frame) } else { None });
         }

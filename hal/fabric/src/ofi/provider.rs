@@ -17,7 +17,7 @@ const EFA_DIRECT: &str = "efa-direct";
 
 /// What the provider needs and offers.
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct Requirements {
     /// Local buffers are registered too.
     pub(super) local: bool,
     /// A peer names registered memory by its address, and not from zero.
@@ -49,16 +49,16 @@ pub(super) struct Names {
 }
 
 /// The chosen description, and the list that holds it.
-pub(super) struct Offer {
+pub(super) struct Choice {
     pub(super) info: *mut fi_info,
     pub(super) names: Names,
     _list: List,
 }
 
 // SAFETY: it is plain memory, which nothing else uses.
-unsafe impl Send for Offer {}
+unsafe impl Send for Choice {}
 
-impl Offer {
+impl Choice {
     pub(super) fn choose(settings: &Settings) -> io::Result<Self> {
         let list = suitable(library()?, settings.plain)?;
         let linked = |info: *mut fi_info| Some(info).filter(|info| !info.is_null());
@@ -78,12 +78,12 @@ impl Offer {
         Ok(Self { info: infos[index], names: names[index].clone(), _list: list })
     }
 
-    pub(super) fn terms(&self, plain: bool) -> Terms {
+    pub(super) fn requirements(&self, plain: bool) -> Requirements {
         // SAFETY: the offer's list owns the description, which has all its attributes.
         let (domain, endpoint, transmit) =
             unsafe { (&*(*self.info).domain_attr, &*(*self.info).ep_attr, &*(*self.info).tx_attr) };
         let needs = |modes| domain.mr_mode & modes != 0;
-        Terms {
+        Requirements {
             local: needs(FI_MR_LOCAL | FI_MR_BASIC),
             virtual_addresses: needs(FI_MR_VIRT_ADDR | FI_MR_BASIC),
             bound: needs(FI_MR_ENDPOINT),
@@ -213,9 +213,9 @@ mod tests {
 
     #[test]
     fn the_chosen_endpoint_reaches_its_own_host_and_others() {
-        let offer = Offer::choose(&Settings::new()).unwrap();
+        let choice = Choice::choose(&Settings::new()).unwrap();
         // SAFETY: the offer keeps its description.
-        let capabilities = unsafe { (*offer.info).caps };
+        let capabilities = unsafe { (*choice.info).caps };
         assert_eq!(!capabilities & (FI_LOCAL_COMM | FI_REMOTE_COMM), 0);
     }
 

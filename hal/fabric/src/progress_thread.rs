@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use crate::Loss;
 use crate::engine::Engine;
-use crate::hub::{Hub, TICK, nap};
 use crate::ofi::unless_exiting;
+use crate::shared_engine::{SharedEngine, TICK, sleep_time};
 
 /// How often silences are counted.
 const CHECK: Duration = Duration::from_millis(100);
@@ -16,21 +16,21 @@ const CHECK: Duration = Duration::from_millis(100);
 const LONGEST_COUNT: Duration = Duration::from_millis(250);
 
 /// Runs until the network fails, or the process exits.
-pub(crate) fn keep(hub: &Hub, timeout: Option<Duration>) -> Option<Loss> {
+pub(crate) fn run(engine: &SharedEngine, timeout: Option<Duration>) -> Option<Loss> {
     let mut checked = Instant::now();
     loop {
         let elapsed = checked.elapsed();
         if elapsed >= CHECK {
             checked += elapsed;
             let count = |engine: &mut Engine| check(engine, elapsed.min(LONGEST_COUNT), timeout);
-            if let Some(loss) = unless_exiting(|| hub.with(count))? {
+            if let Some(loss) = unless_exiting(|| engine.with(count))? {
                 return Some(loss);
             }
         }
-        if hub.was_attended() {
+        if engine.was_polled() {
             thread::sleep(TICK);
-        } else if !unless_exiting(|| hub.with(Engine::progress))? {
-            thread::sleep(nap(hub.lull()));
+        } else if !unless_exiting(|| engine.with(Engine::progress))? {
+            thread::sleep(sleep_time(engine.idle_time()));
         }
     }
 }

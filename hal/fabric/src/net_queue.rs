@@ -3,7 +3,7 @@
 //! A message costs the same for one small record as for hundreds. So a record is held back if more
 //! are sure or likely to follow: a part of a stream, the third request in a row, a reply while
 //! requests wait, or a transfer behind others that are under way. It leaves with the next record that
-//! is not held, at the second poll, or at the keeper's tick.
+//! is not held, at the second poll, or at the progress thread's tick.
 
 use std::mem;
 
@@ -12,7 +12,7 @@ use kernel_rma_hal::{
 };
 
 use crate::Network;
-use crate::engine::{Engine, Local, Mailbox, Origin, Parcel};
+use crate::engine::{Engine, Inbox, Local, Origin, Received};
 
 /// Fills a packet, the first time that it is called.
 type Fill<'a> = &'a mut dyn FnMut(&mut [u8]) -> Option<(Header, usize)>;
@@ -20,40 +20,40 @@ type Fill<'a> = &'a mut dyn FnMut(&mut [u8]) -> Option<(Header, usize)>;
 /// Which side has the head of a channel.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Head {
-    /// Neither has shown a packet, and the near side goes first.
+    /// Neither has shown a packet, and the shared-memory side goes first.
     #[default]
-    NearFirst,
-    FarFirst,
-    Near,
-    Far,
+    ShmFirst,
+    NetFirst,
+    Shm,
+    Net,
 }
 
-pub(crate) struct FarQueue {
+pub(crate) struct NetQueue {
     network: Network,
     origin: Origin,
     /// A packet with more room than this is taken to be part of a stream.
     bulk: usize,
-    mail: Mailbox,
+    input: Inbox,
     heads: [Head; Channel::ALL.len()],
     /// Released packets, which go back to the engine at the next poll.
-    spent: Vec<Parcel>,
-    /// Where the last short requests since a look went, and how many they are.
+    spent: Vec<Received>,
+    /// Where the last short requests since a poll went, and how many they are.
     burst: (Rank, u32),
     /// A record has been held back since the last poll.
     holding: bool,
-    /// Something has been found or taken since the last look.
+    /// Something has been found or taken since the last poll.
     busy: bool,
 }
 
-impl FarQueue {
+impl NetQueue {
     pub(crate) fn new(network: Network, origin: Origin, payload: usize) -> Self {
-        let (mail, heads, spent, burst, holding, busy) = Default::default();
-        Self { network, origin, bulk: payload / 4 * 3, mail, heads, spent, burst, holding, busy }
+        let (input, heads, spent, burst, holding, busy) = Default::default();
+        Self { network, origin, bulk: payload / 4 * 3, input, heads, spent, burst, holding, busy }
     }
 
     #[inline]
     pub(crate) fn reaches(&self, peer: Rank) -> bool {
-        self.network.far_machine(peer).is_some()
+        self.network.remote_machine(peer).is_some()
     }
 
     #[inline(never)]
@@ -76,7 +76,7 @@ impl FarQueue {
         room: usize,
         fill: Fill<'_>,
     ) -> Result<(), Full> {
-        let answers_wait = self.mail.parcels[Channel::Request as usize].len() > 1;
+        let answers_wait = self.input.packets[Channel::Request as usize].len() > 1;
         let hold = match channel {
             Channel::User => false,
             Channel::Request => room > self.bulk || self.count_request(to.rank) > 2,
@@ -94,14 +94,14 @@ impl FarQueue {
         self.burst.1
     }
 
-    pub(crate) fn start(&mut self, far: Transfer, local: Local<'_>) -> Result<(), Full> {
+    pub(crate) fn start(&mut self, remote: Transfer, local: Local<'_>) -> Result<(), Full> {
         let mut stopped = false;
         self.add(|engine, origin| {
             stopped = !engine.is_in(origin.job);
-            if stopped { Ok(false) } else { engine.start(origin, far, local) }
+            if stopped { Ok(false) } else { engine.start(origin, remote, local) }
         })?;
         let stage = Stage::Refused(Refusal::Unreachable);
-        self.mail.events.extend(stopped.then_some(Event { token: far.token, stage }));
+        self.input.events.extend(stopped.then_some(Event { token: remote.token, stage }));
         Ok(())
     }
 
@@ -111,7 +111,7 @@ impl FarQueue {
         &mut self,
         add: impl FnOnce(&mut Engine, Origin) -> Result<bool, Full>,
     ) -> Result<(), Full> {
-        let outcome = self.network.hub.with(|engine| {
+        let outcome = self.network.engine.with(|engine| {
             let outcome = add(engine, self.origin);
             match outcome {
                 Ok(true) => {}
@@ -126,73 +126,73 @@ impl FarQueue {
 
     pub(crate) fn flush(&mut self) {
         self.holding = false;
-        self.network.hub.with(|engine| {
-            self.spent.drain(..).for_each(|parcel| engine.release(parcel));
+        self.network.engine.with(|engine| {
+            self.spent.drain(..).for_each(|packet| engine.release(packet));
             engine.flush();
         });
     }
 
-    /// Whether anything waits here, or on the `near` side.
-    pub(crate) fn pending(&mut self, near: bool) -> bool {
-        self.look();
-        let Mailbox { parcels, events } = &self.mail;
-        self.busy = near || !events.is_empty() || parcels.iter().any(|it| !it.is_empty());
+    /// Whether anything waits here, or on the `shm` side.
+    pub(crate) fn pending(&mut self, shm: bool) -> bool {
+        self.poll();
+        let Inbox { packets, events } = &self.input;
+        self.busy = shm || !events.is_empty() || packets.iter().any(|it| !it.is_empty());
         self.busy
     }
 
     #[inline]
-    fn has_mail(&self) -> bool {
-        self.network.hub.has_mail(ContextSet::only(self.origin.context))
+    fn has_input(&self) -> bool {
+        self.network.engine.has_input(ContextSet::only(self.origin.context))
     }
 
-    /// Polls the network, and takes this context's mail. The poll is left out once after holding or
+    /// Polls the network, and takes this context's input. The poll is left out once after holding or
     /// finding something, so that a burst goes on, and a draining loop ends, without a system call.
-    fn look(&mut self) {
+    fn poll(&mut self) {
         self.burst.1 = 0;
         let poll = !(mem::take(&mut self.holding) | mem::take(&mut self.busy));
-        if !poll && !self.has_mail() {
+        if !poll && !self.has_input() {
             return;
         }
-        self.network.hub.with_mail(ContextSet::only(self.origin.context), |engine| {
-            self.spent.drain(..).for_each(|parcel| engine.release(parcel));
+        self.network.engine.with_input(ContextSet::only(self.origin.context), |engine| {
+            self.spent.drain(..).for_each(|packet| engine.release(packet));
             if poll {
-                self.network.hub.attend();
+                self.network.engine.note_poll();
                 engine.progress();
             }
-            engine.collect(self.origin, &mut self.mail);
+            engine.collect(self.origin, &mut self.input);
         });
     }
 
     pub(crate) fn has_packet(&self, channel: Channel) -> bool {
-        !self.mail.parcels[channel as usize].is_empty() || self.has_mail()
+        !self.input.packets[channel as usize].is_empty() || self.has_input()
     }
 
-    /// The oldest far packet, unless it is the turn of the one that the `near` side has.
-    pub(crate) fn peek(&mut self, channel: Channel, near: bool) -> Option<Packet> {
+    /// The oldest network packet, unless it is the turn of the one that the `shm` side has.
+    pub(crate) fn peek(&mut self, channel: Channel, shm: bool) -> Option<Packet> {
         let index = channel as usize;
-        if !near && self.mail.parcels[index].is_empty() {
-            self.look();
+        if !shm && self.input.packets[index].is_empty() {
+            self.poll();
         }
-        let (head, far) = (&mut self.heads[index], self.mail.parcels[index].front());
-        *head = match (*head, near, far) {
-            (Head::Near | Head::NearFirst, true, _) | (_, true, None) => Head::Near,
-            (_, _, Some(_)) => Head::Far,
-            (_, false, None) => Head::NearFirst,
+        let (head, net) = (&mut self.heads[index], self.input.packets[index].front());
+        *head = match (*head, shm, net) {
+            (Head::Shm | Head::ShmFirst, true, _) | (_, true, None) => Head::Shm,
+            (_, _, Some(_)) => Head::Net,
+            (_, false, None) => Head::ShmFirst,
         };
-        far.filter(|_| *head == Head::Far).map(Parcel::packet)
+        net.filter(|_| *head == Head::Net).map(Received::packet)
     }
 
-    /// Releases the head of `channel` if it is a far packet, and says whether it is.
+    /// Releases the head of `channel` if it is a network packet, and says whether it is.
     pub(crate) fn release(&mut self, channel: Channel) -> bool {
-        let (head, parcels) =
-            (&mut self.heads[channel as usize], &mut self.mail.parcels[channel as usize]);
-        let parcel = parcels.pop_front_if(|_| *head == Head::Far);
-        *head = if parcel.is_some() { Head::NearFirst } else { Head::FarFirst };
+        let (head, packets) =
+            (&mut self.heads[channel as usize], &mut self.input.packets[channel as usize]);
+        let packet = packets.pop_front_if(|_| *head == Head::Net);
+        *head = if packet.is_some() { Head::ShmFirst } else { Head::NetFirst };
         self.busy = true;
-        let Some(parcel) = parcel else { return false };
-        let answered = self.holding && channel == Channel::Request && parcels.is_empty();
-        let urgent = parcel.asks_for_credit() || answered;
-        self.spent.push(parcel);
+        let Some(packet) = packet else { return false };
+        let answered = self.holding && channel == Channel::Request && packets.is_empty();
+        let urgent = packet.asks_for_credit() || answered;
+        self.spent.push(packet);
         if urgent {
             self.flush();
         }
@@ -201,14 +201,14 @@ impl FarQueue {
 
     /// A context with work of its own does not ask what is pending, so this polls too.
     pub(crate) fn has_event(&mut self) -> bool {
-        if self.mail.events.is_empty() {
-            self.look();
+        if self.input.events.is_empty() {
+            self.poll();
         }
-        !self.mail.events.is_empty()
+        !self.input.events.is_empty()
     }
 
     pub(crate) fn event(&mut self) -> Option<Event> {
         self.has_event();
-        self.mail.events.pop_front().inspect(|_| self.busy = true)
+        self.input.events.pop_front().inspect(|_| self.busy = true)
     }
 }

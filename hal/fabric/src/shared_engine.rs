@@ -11,7 +11,7 @@ use crate::engine::Engine;
 
 /// The longest time between two polls of the network.
 pub(crate) const TICK: Duration = Duration::from_millis(1);
-const SHORTEST_NAP: Duration = Duration::from_micros(10);
+const SHORTEST_SLEEP: Duration = Duration::from_micros(10);
 
 /// Wakes this node's contexts.
 pub(crate) trait Waker: Sync {
@@ -27,23 +27,23 @@ impl<D: Device> Waker for D {
 struct Guarded {
     engine: Engine,
     waker: Option<&'static dyn Waker>,
-    /// When `lull` last found that there had been traffic.
+    /// When `idle_time` last found that there had been traffic.
     active: Instant,
 }
 
-pub(crate) struct Hub {
+pub(crate) struct SharedEngine {
     guarded: Mutex<Guarded>,
-    /// The contexts that may have mail. Relaxed: it changes under the lock, which guards the mail,
+    /// The contexts that may have input. Relaxed: it changes under the lock, which guards the input,
     /// and the fences of a sleep order it.
-    mail: AtomicU32,
-    /// Whether the program has polled since the keeper last looked. Relaxed: it is a hint.
-    attended: AtomicBool,
+    input: AtomicU32,
+    /// Whether the program has polled since the progress thread last looked. Relaxed: it is a hint.
+    polled: AtomicBool,
 }
 
-impl Hub {
+impl SharedEngine {
     pub(crate) fn new(engine: Engine) -> Self {
         let guarded = Mutex::new(Guarded { engine, waker: None, active: Instant::now() });
-        Self { guarded, mail: AtomicU32::new(0), attended: AtomicBool::new(false) }
+        Self { guarded, input: AtomicU32::new(0), polled: AtomicBool::new(false) }
     }
 
     /// A panic under the lock is one in a caller's `fill`, which leaves the engine whole.
@@ -59,41 +59,45 @@ impl Hub {
     /// Lends the engine, and then wakes whoever has news.
     #[inline]
     pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Engine) -> R) -> R {
-        self.with_mail(ContextSet(0), work)
+        self.with_input(ContextSet(0), work)
     }
 
-    /// As [`with`](Self::with), where `work` ends by taking the mail of `taken`.
+    /// As [`with`](Self::with), where `work` ends by taking the input of `taken`.
     #[inline]
-    pub(crate) fn with_mail<R>(&self, taken: ContextSet, work: impl FnOnce(&mut Engine) -> R) -> R {
+    pub(crate) fn with_input<R>(
+        &self,
+        taken: ContextSet,
+        work: impl FnOnce(&mut Engine) -> R,
+    ) -> R {
         let mut guarded = self.lock();
         let result = work(&mut guarded.engine);
-        let (stirred, waker) = (guarded.engine.take_stirred(), guarded.waker);
-        self.mail.store((self.mail.load(Relaxed) | stirred.0) & !taken.0, Relaxed);
+        let (to_wake, waker) = (guarded.engine.take_woken(), guarded.waker);
+        self.input.store((self.input.load(Relaxed) | to_wake.0) & !taken.0, Relaxed);
         drop(guarded);
-        if let Some(waker) = waker.filter(|_| stirred.0 != 0) {
-            waker.wake_own(stirred);
+        if let Some(waker) = waker.filter(|_| to_wake.0 != 0) {
+            waker.wake_own(to_wake);
         }
         result
     }
 
     #[inline]
-    pub(crate) fn has_mail(&self, contexts: ContextSet) -> bool {
-        self.mail.load(Relaxed) & contexts.0 != 0
+    pub(crate) fn has_input(&self, contexts: ContextSet) -> bool {
+        self.input.load(Relaxed) & contexts.0 != 0
     }
 
-    /// Notes that the program polls, so that the keeper need not.
+    /// Notes that the program polls, so that the progress thread need not.
     #[inline]
-    pub(crate) fn attend(&self) {
-        self.attended.store(true, Relaxed);
+    pub(crate) fn note_poll(&self) {
+        self.polled.store(true, Relaxed);
     }
 
     /// Whether the program has polled since the last call.
-    pub(crate) fn was_attended(&self) -> bool {
-        self.attended.swap(false, Relaxed)
+    pub(crate) fn was_polled(&self) -> bool {
+        self.polled.swap(false, Relaxed)
     }
 
     /// The time since the last traffic.
-    pub(crate) fn lull(&self) -> Duration {
+    pub(crate) fn idle_time(&self) -> Duration {
         let (mut guarded, now) = (self.lock(), Instant::now());
         if guarded.engine.links.take_activity() {
             guarded.active = now;
@@ -102,9 +106,9 @@ impl Hub {
     }
 }
 
-/// How long to sleep before the next poll, after a `lull`.
+/// How long to sleep before the next poll, after a `idle_time`.
 ///
 /// A provider's wait object would end a sleep sooner, but it adds system calls to every message.
-pub(crate) fn nap(lull: Duration) -> Duration {
-    (lull / 8).clamp(SHORTEST_NAP, TICK)
+pub(crate) fn sleep_time(idle_time: Duration) -> Duration {
+    (idle_time / 8).clamp(SHORTEST_SLEEP, TICK)
 }
