@@ -1,7 +1,7 @@
 //! The half of the back end that a node's contexts share.
 //!
-//! Invariant: a region is open in the shared-memory device and in the engine alike, and a peer is reached
-//! through just one of them.
+//! Invariant: a region is open in the shared-memory device and in the engine alike, and a peer is
+//! reached through just one of them.
 #![expect(unsafe_code, reason = "implements the device's duties")]
 
 use std::ptr::NonNull;
@@ -53,8 +53,8 @@ impl<N: Device> FabricDevice<N> {
     }
 }
 
-// SAFETY: the module's invariant. `revoke` and `stop` wait for both sides, and the engine touches a
-// region only under a hold, after checking its rights.
+// SAFETY: each peer reaches a region through one side only, and `revoke` and `stop` wait for both
+// sides. The engine touches a region only under a hold, after checking its rights.
 unsafe impl<N: Device> Device for FabricDevice<N> {
     type Queue = FabricQueue<N::Queue>;
 
@@ -111,14 +111,14 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
         memory: NonNull<[u8]>,
         rights: Rights,
     ) -> Result<(), RegisterError> {
-        // SAFETY: the caller's word.
+        // SAFETY: the caller keeps `memory` valid until it is revoked, which is passed on below.
         let shm = || unsafe { self.shm.register(key, memory, rights) };
         let Some(net) = &self.net else { return shm() };
         net.network.engine.with(|engine| {
             if !engine.is_in(net.job) || !engine.regions.is_free(key) {
                 return Err(RegisterError::Slot);
             }
-            // SAFETY: the caller's word, and the slot is free.
+            // SAFETY: the slot is free, and `revoke` says true only once the engine has closed it.
             shm().map(|()| unsafe { engine.regions.open(key, memory, rights) })
         })
     }
@@ -135,7 +135,8 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
     }
 
     unsafe fn revoke(&self, key: Key) -> bool {
-        // SAFETY: the caller's word, and it is not asked again once it has said `true`.
+        // SAFETY: `register` has registered `key` there too, and the engine does not ask again once
+        // the answer has been `true`.
         let shm = || unsafe { self.shm.revoke(key) };
         let Some(net) = self.net.as_ref().filter(|_| !key.is_overflow()) else { return shm() };
         net.network.engine.with(|engine| engine.revoke(net.job, key, shm))
@@ -148,7 +149,7 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
 
     #[inline]
     unsafe fn unpin(&self, peer: Rank, key: Key) {
-        // SAFETY: the caller's word, and only the shared-memory device gives mappings.
+        // SAFETY: the caller has one mapping from `pin`, and only the shared-memory device gives those.
         unsafe { self.shm.unpin(peer, key) }
     }
 
@@ -202,7 +203,8 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
     fn idle(&self, contexts: ContextSet, watch: Watch, deadline: Instant) {
         let Some(net) = &self.net else { return self.shm.idle(contexts, watch, deadline) };
         let idle_time = net.network.engine.idle_time();
-        // Serving puts and gets is no work of a context's, but a node with a core of its own stays up.
+        // While there is traffic, a node with a core of its own keeps polling, to serve puts and gets
+        // that its contexts never hear of.
         if idle_time >= TICK || self.shm.spins() == 0 {
             self.shm.idle(contexts, watch, deadline.min(self.now().after(sleep_time(idle_time))));
         }

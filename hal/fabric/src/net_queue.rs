@@ -1,9 +1,10 @@
 //! One context's side of the engine: when it polls, and when what it sends goes out.
 //!
-//! A message costs the same for one small record as for hundreds. So a record is held back if more
-//! are sure or likely to follow: a part of a stream, the third request in a row, a reply while
-//! requests wait, or a transfer behind others that are under way. It leaves with the next record that
-//! is not held, at the second poll, or at the progress thread's tick.
+//! A network message costs about the same for one small record as for hundreds, so records are
+//! batched. One is held back if more are likely to follow: if it is part of a stream, the third request
+//! in a row, a reply while further requests wait, or a transfer behind others that are under way. It
+//! leaves with the next record that is not held, at the second poll after it, or within a millisecond
+//! or two from the progress thread.
 
 use std::mem;
 
@@ -145,8 +146,9 @@ impl NetQueue {
         self.network.engine.has_input(ContextSet::only(self.origin.context))
     }
 
-    /// Polls the network, and takes this context's input. The poll is left out once after holding or
-    /// finding something, so that a burst goes on, and a draining loop ends, without a system call.
+    /// Polls the network, and takes this context's input. It skips the network once after a record was
+    /// held or something was found, so that a burst of sends goes on, and a loop that drains the
+    /// queue ends, without a system call.
     fn poll(&mut self) {
         self.burst.1 = 0;
         let poll = !(mem::take(&mut self.holding) | mem::take(&mut self.busy));

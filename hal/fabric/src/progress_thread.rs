@@ -1,6 +1,6 @@
 //! The thread that serves the network while the program does not poll it.
 //!
-//! So a rank answers its peers whatever it does, and silence means that it is lost.
+//! A rank therefore answers its peers even while it computes, and one that stays silent is lost.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,9 +10,9 @@ use crate::engine::Engine;
 use crate::ofi::unless_exiting;
 use crate::shared_engine::{SharedEngine, TICK, sleep_time};
 
-/// How often silences are counted.
+/// How often the silence of peers is checked.
 const CHECK: Duration = Duration::from_millis(100);
-/// The most that one count adds, so that a job that was suspended as a whole loses nobody.
+/// The most silence that one check counts, so that a job that was suspended as a whole loses no rank.
 const LONGEST_COUNT: Duration = Duration::from_millis(250);
 
 /// Runs until the network fails, or the process exits.

@@ -1,4 +1,5 @@
-//! The half of the back end that one context owns. It picks the shared-memory queue or the network one.
+//! The half of the back end that one context owns. For each peer it picks the shared-memory queue or
+//! the network queue.
 //!
 //! Invariant: a packet is released to the side that gave it.
 #![expect(unsafe_code, reason = "implements the queue's duties")]
@@ -19,7 +20,8 @@ pub struct FabricQueue<Q> {
 }
 
 impl<Q> FabricQueue<Q> {
-    /// The network queue, laid out as the rare case: beside a network's time a jump is nothing.
+    /// The network queue. It is marked as the rare case, since a jump costs nothing beside a network's
+    /// latency, and shared memory then needs none.
     #[inline(always)]
     fn net(&mut self) -> Option<&mut NetQueue> {
         let net = self.net.as_deref_mut()?;
@@ -33,8 +35,8 @@ impl<Q> FabricQueue<Q> {
     }
 }
 
-// SAFETY: the module's invariant, and each side keeps a payload in place until it is released. The
-// engine checks every put and get.
+// SAFETY: a packet is released to the side that gave it, and each side keeps a payload in place until
+// then. The engine checks every put and get.
 unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
     const INLINE_PUT: usize = INLINE;
 

@@ -1,4 +1,4 @@
-//! What a node's threads share: the engine under its lock, and the flags that spare them the lock.
+//! What a node's threads share: the engine under its lock, and flags that can be read without the lock.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -56,7 +56,7 @@ impl SharedEngine {
         self.lock().waker = Some(waker);
     }
 
-    /// Lends the engine, and then wakes whoever has news.
+    /// Lends the engine, and then wakes the contexts that have new input or new room.
     #[inline]
     pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Engine) -> R) -> R {
         self.with_input(ContextSet(0), work)
@@ -106,7 +106,7 @@ impl SharedEngine {
     }
 }
 
-/// How long to sleep before the next poll, after a `idle_time`.
+/// How long to sleep before the next poll, when there has been no traffic for `idle_time`.
 ///
 /// A provider's wait object would end a sleep sooner, but it adds system calls to every message.
 pub(crate) fn sleep_time(idle_time: Duration) -> Duration {

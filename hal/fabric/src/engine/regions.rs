@@ -40,7 +40,8 @@ impl Hold {
 
     pub(super) fn write(&self, data: &[u8]) {
         assert_eq!(data.len(), self.memory.len());
-        // SAFETY: as in `read`.
+        // SAFETY: the hold keeps its region from being freed, the lengths are equal, and `data` is
+        // no part of a region, which no reference covers.
         unsafe {
             self.memory.as_ptr().cast::<u8>().copy_from_nonoverlapping(data.as_ptr(), data.len())
         }

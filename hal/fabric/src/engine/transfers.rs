@@ -12,7 +12,8 @@
 //! connection, and a revocation knows what is under way. A long transfer is always a read by the side
 //! that the bytes go to: a read's completion means that they have landed, on every provider.
 //!
-//! Invariant: a transfer's hold is given back only after its window has closed and its read has ended.
+//! Invariant: a transfer's hold is given back only after its window has closed and its read has
+//! ended.
 #![expect(unsafe_code, reason = "lends held memory to the provider")]
 
 use kernel_rma_hal::{ContextSet, Event, Full, Key, Rank, Refusal, Rights, Stage, Transfer};
@@ -116,7 +117,7 @@ impl Engine {
             self.links.add(peer, short, len);
             return None;
         }
-        // SAFETY: the module's invariant.
+        // SAFETY: the hold keeps the memory valid, and `finish` drops the window before the hold.
         let exposed = unsafe { self.links.endpoint.domain.expose(hold.memory) };
         let (registration, window) = exposed.map_err(|e| self.links.lose(Loss::own(e))).ok()?;
         let [len, address, key] = [len as u64, window.address, window.key].map(Into::into);
@@ -201,7 +202,7 @@ impl Engine {
 
     fn read(&mut self, peer: Rank, id: u32, from: Extent, into: &Hold) -> Role {
         let window = Window { address: from.address.get(), key: from.key.get() };
-        // SAFETY: the module's invariant.
+        // SAFETY: the hold keeps the memory valid, and is given back only once the read has landed.
         self.links.read(unsafe { Read::new(peer, id, window, into.memory) });
         Role::Reading(from.holder.get())
     }

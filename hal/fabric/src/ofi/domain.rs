@@ -111,7 +111,7 @@ impl Domain {
         &mut self,
         memory: NonNull<[u8]>,
     ) -> io::Result<(Registration, Window)> {
-        // SAFETY: the caller's word.
+        // SAFETY: the caller keeps the memory valid until it drops the registration.
         let registration = unsafe { self.register(memory, FI_REMOTE_READ) }?;
         // SAFETY: it is open and enabled.
         let key = unsafe { (*registration.0.raw()).key };
@@ -131,7 +131,7 @@ impl Domain {
         memory: NonNull<[u8]>,
         slot: &mut Option<Registration>,
     ) -> io::Result<*mut c_void> {
-        // SAFETY: the caller's word, and a registration is open.
+        // SAFETY: the memory outlives `slot`, and a registration in it is open.
         unsafe {
             if self.requirements.local && slot.is_none() {
                 *slot = Some(self.register(memory, FI_SEND | FI_RECV | FI_READ)?);
@@ -147,7 +147,7 @@ impl Domain {
         let (start, len, mut tries) = (memory.as_ptr().cast(), memory.len(), 0);
         let region = loop {
             let key = random()? & self.requirements.key_mask;
-            // SAFETY: the caller's word.
+            // SAFETY: the domain is open, and the caller keeps the memory valid while it is registered.
             let region = unsafe {
                 let (reg, domain) = ((*(*self.domain.raw()).mr).reg, self.domain.fid());
                 Object::open("fi_mr_reg", |it| {

@@ -49,7 +49,7 @@ pub(super) fn failure(call: &str, code: c_int) -> io::Error {
 ///
 /// `text` is null or a C string.
 pub(super) unsafe fn text(text: Text) -> String {
-    // SAFETY: the caller's word.
+    // SAFETY: a pointer that is not null is a C string, as the caller promises.
     let text = if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } };
     text.to_string_lossy().into_owned()
 }
@@ -72,7 +72,8 @@ fn load() -> Result<Library, String> {
     }
 
     LazyLock::force(&LOADER);
-    // SAFETY: the names are C strings, and the module's invariant gives the symbols' types.
+    // SAFETY: the names are C strings, the library is never unloaded, and each field of `Library`
+    // has the type that `rdma/fabric.h` declares for its symbol.
     unsafe {
         let found =
             |at: *mut c_void| if at.is_null() { Err(text(libc::dlerror())) } else { Ok(at) };

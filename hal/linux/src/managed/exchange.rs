@@ -127,3 +127,87 @@ fn unwrap(mut value: Vec<u8>) -> io::Result<Vec<u8>> {
         _ => Err(io::Error::other(String::from_utf8_lossy(&value))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+    use std::io::{BufRead, BufReader};
+    use std::os::unix::net::UnixStream;
+    use std::sync::{Barrier, Mutex};
+    use std::thread;
+
+    use super::*;
+
+    const RANKS: u32 = 24;
+    const MACHINES: u32 = 3;
+
+    /// Answers one rank as a manager does, and counts the values that it gets.
+    fn serve(
+        socket: &UnixStream,
+        table: &Mutex<HashMap<String, String>>,
+        barrier: &Barrier,
+    ) -> u32 {
+        let mut gets = 0;
+        for line in BufReader::new(socket).lines().map(Result::unwrap) {
+            let fields: HashMap<_, _> =
+                line.split(' ').filter_map(|it| it.split_once('=')).collect();
+            let answer = match fields["cmd"] {
+                "init" => "response_to_init".into(),
+                "get_maxes" => "maxes vallen_max=1024".into(),
+                "get_my_kvsname" => "my_kvsname kvsname=job".into(),
+                "put" => {
+                    table.lock().unwrap().insert(fields["key"].into(), fields["value"].into());
+                    "put_result".into()
+                }
+                "get" => {
+                    gets += 1;
+                    format!("get_result value={}", table.lock().unwrap()[fields["key"]])
+                }
+                _ => {
+                    barrier.wait();
+                    "barrier_out".into()
+                }
+            };
+            writeln!({ socket }, "cmd={answer}").unwrap();
+        }
+        gets
+    }
+
+    /// What each rank gathers when ranks are dealt to the machines in turn, and the gets in all.
+    fn start(failing: Option<u32>) -> (Vec<Result<Vec<u8>, String>>, u32) {
+        let (table, barrier) = (&Mutex::default(), &Barrier::new(RANKS as usize));
+        let run = |rank: u32, socket: &'static UnixStream| {
+            let pmi = Pmi::handshake(socket, Rank(rank), RANKS).unwrap();
+            let location = Location::decode(format!("0\n{}\nhost\n", rank % MACHINES).as_bytes());
+            let leader = place(&pmi, &Ok(location.unwrap())).unwrap().leader;
+            let error = io::Error::other("no port");
+            let own = if failing == Some(rank) { Err(&error) } else { Ok(vec![rank as u8]) };
+            let gathered = gather(&pmi, leader, own);
+            socket.shutdown(std::net::Shutdown::Both).unwrap();
+            gathered.map(|values| values.concat()).map_err(|error| error.to_string())
+        };
+        thread::scope(|scope| {
+            let spawn = |rank| {
+                let (client, server) = UnixStream::pair().unwrap();
+                let client = scope.spawn(move || run(rank, Box::leak(Box::new(client))));
+                (client, scope.spawn(move || serve(&server, table, barrier)))
+            };
+            let (clients, servers): (Vec<_>, Vec<_>) = (0..RANKS).map(spawn).unzip();
+            let gathered = clients.into_iter().map(|it| it.join().unwrap()).collect();
+            (gathered, servers.into_iter().map(|it| it.join().unwrap()).sum())
+        })
+    }
+
+    #[test]
+    fn only_one_rank_of_each_machine_gets_every_address() {
+        let (gathered, gets) = start(None);
+        assert_eq!(gathered, vec![Ok(Vec::from_iter(0..RANKS as u8)); RANKS as usize]);
+        assert_eq!(gets, (3 + MACHINES) * RANKS);
+    }
+
+    #[test]
+    fn every_rank_hears_why_one_cannot_start() {
+        let expected = Err("rank 7 cannot start: no port".to_string());
+        assert_eq!(start(Some(7)).0, vec![expected; RANKS as usize]);
+    }
+}

@@ -54,7 +54,11 @@ impl Pmi {
         Self::handshake(socket, Rank(rank), ranks)
     }
 
-    fn handshake(socket: &'static UnixStream, rank: Rank, ranks: u32) -> io::Result<Self> {
+    pub(super) fn handshake(
+        socket: &'static UnixStream,
+        rank: Rank,
+        ranks: u32,
+    ) -> io::Result<Self> {
         let pmi = Self { socket, table: String::new(), longest_value: 0, rank, ranks };
         pmi.ask("init pmi_version=1 pmi_subversion=1", "response_to_init")?;
         let longest_value = pmi.ask("get_maxes", "maxes")?.field("vallen_max")?;
