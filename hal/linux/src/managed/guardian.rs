@@ -15,8 +15,9 @@ use std::sync::OnceLock;
 use crate::checked;
 
 /// `$0` is the rank's process, `$1` the message, and descriptor 3 the manager. The outer shell ends at
-/// once, so the program has no child that it does not know of. The last field of `stat` is the exit
-/// status: the manager reports a failure better by itself. The pause lets the message get out.
+/// once, so the program has no child that it does not know of. The last field of `stat` is the
+/// wait status, unless the rank has been reaped. The manager reports a signal better by itself. The
+/// pause lets the message get out.
 const SCRIPT: &str = r#"
     trap '' HUP USR1 USR2
     exec 4<&0
@@ -32,10 +33,11 @@ const SCRIPT: &str = r#"
             done
             exit
         fi
-        { read -r stat < "/proc/$0/stat"; } 2> /dev/null && [ "${stat##* }" != 0 ] && exit
+        { read -r stat < "/proc/$0/stat"; } 2> /dev/null && status=${stat##* } || status=0
+        [ $((status % 128)) != 0 ] && exit
         printf '%s\n' "$1" >&2
         sleep 3
-        echo 'cmd=abort exitcode=1' >&3 && read -r answer <&3
+        echo "cmd=abort exitcode=$((status > 0 ? status / 256 : 1))" >&3 && read -r answer <&3
     } &"#;
 
 /// The reading end stays open here too, so that a write never raises `SIGPIPE`.
