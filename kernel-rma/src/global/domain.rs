@@ -31,12 +31,12 @@ pub struct Domains {
 impl<D: Device> Runtime<D> {
     /// Looks at every rank once, without communicating. Keep the result.
     pub fn domains(&self) -> Domains {
-        Domains::survey(self.node(), self.nodes())
+        Domains::new(self.node(), self.nodes())
     }
 }
 
 impl Domains {
-    fn survey(leaders: &'static dyn Leaders, nodes: u32) -> Self {
+    fn new(leaders: &'static dyn Leaders, nodes: u32) -> Self {
         let run = (1..nodes).find(|&rank| leaders.leader(rank) != 0).unwrap_or(nodes);
         let regular = (0..nodes).all(|rank| leaders.leader(rank) == rank - rank % run);
         let domains = Self { leaders, nodes, count: 0, run: regular.then_some(run) };
@@ -124,7 +124,7 @@ mod tests {
             (&[0, 0, 2, 2, 2, 2, 6], &[&[0, 1], &[2, 3, 4, 5], &[6]]),
         ];
         for (leaders, expected) in placements {
-            let domains = Domains::survey(leaders, 7);
+            let domains = Domains::new(leaders, 7);
             assert_eq!(domains.count() as usize, expected.len());
             for (domain, &ranks) in (0..).zip(expected) {
                 let found: Vec<u32> = domains.ranks(domain).unwrap().map(|rank| rank.0).collect();

@@ -1,4 +1,4 @@
-//! What a remote procedure is shown, and what it answers.
+//! The arguments and the reply of a remote procedure.
 
 use core::ops::Range;
 

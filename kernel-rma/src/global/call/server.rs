@@ -17,7 +17,7 @@ enum Stage {
 }
 
 #[derive(Clone, Copy)]
-struct Visit {
+struct ActiveCall {
     from: Endpoint,
     token: Token,
     id: u16,
@@ -27,12 +27,12 @@ struct Visit {
 
 pub(super) struct Server<D: Device> {
     procedures: Growable<Entry<D>>,
-    visit: Option<Visit>,
+    call: Option<ActiveCall>,
 }
 
 impl<D: Device> Server<D> {
     pub(super) fn new(procedures: usize, arena: &mut Arena) -> Result<Self> {
-        Ok(Self { procedures: Growable::new(arena, procedures, |_| None)?, visit: None })
+        Ok(Self { procedures: Growable::new(arena, procedures, |_| None)?, call: None })
     }
 
     /// The answer is `Again` while the old procedure serves a call.
@@ -46,20 +46,20 @@ impl<D: Device> Server<D> {
             self.procedures.grow(allocator, ErrorKind::OutOfMemory, |_| None)?;
         }
         let entry = self.procedures.get_mut(usize::from(id)).ok_or(ErrorKind::NoSuchProcedure)?;
-        if let Some(visit) = self.visit.filter(|visit| visit.id == id) {
-            return Err(ErrorKind::Again.at(visit.from.rank));
+        if let Some(call) = self.call.filter(|call| call.id == id) {
+            return Err(ErrorKind::Again.at(call.from.rank));
         }
         core::mem::swap(entry, procedure);
         Ok(())
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        self.visit.is_some()
+        self.call.is_some()
     }
 
     /// Drops the call of a lost node, which would hold up all others, and counts it.
     pub(super) fn end_lost(&mut self, port: &Port<D>) -> usize {
-        self.visit.take_if(|visit| port.node().is_lost(visit.from.rank)).is_some().into()
+        self.call.take_if(|call| port.node().is_lost(call.from.rank)).is_some().into()
     }
 
     /// Takes a `CALL`, while it is not busy.
@@ -71,7 +71,7 @@ impl<D: Device> Server<D> {
             let stage = Stage::Receiving(Stream::new(sent));
             self.receive(
                 port,
-                Visit { from, token: head.token, id: head.id, request, stage },
+                ActiveCall { from, token: head.token, id: head.id, request, stage },
                 piece,
             )
         });
@@ -87,19 +87,19 @@ impl<D: Device> Server<D> {
 
     /// Takes a `REQUEST` or a `CANCEL`.
     pub(super) fn resume(&mut self, port: &mut Port<D>, packet: &Incoming<'_>) {
-        let expected = |visit: &Visit| {
-            (visit.from, visit.token) == (packet.from, packet.head.token)
-                && matches!(visit.stage, Stage::Receiving(_))
+        let expected = |call: &ActiveCall| {
+            (call.from, call.token) == (packet.from, packet.head.token)
+                && matches!(call.stage, Stage::Receiving(_))
         };
-        let Some(visit) = self.visit.filter(expected) else {
+        let Some(call) = self.call.filter(expected) else {
             return port.note_refusal(packet.from, ErrorKind::Malformed);
         };
         let outcome = match packet.head.small {
             wire::CANCEL => Err(ErrorKind::Abandoned),
-            _ => self.receive(port, visit, packet.payload),
+            _ => self.receive(port, call, packet.payload),
         };
         if let Err(kind) = outcome {
-            self.visit = Some(Visit { stage: Stage::Failing(kind), ..visit });
+            self.call = Some(ActiveCall { stage: Stage::Failing(kind), ..call });
         }
     }
 
@@ -107,20 +107,20 @@ impl<D: Device> Server<D> {
     fn receive(
         &mut self,
         port: &mut Port<D>,
-        visit: Visit,
+        call: ActiveCall,
         piece: &[u8],
     ) -> Result<Stage, ErrorKind> {
-        let mut stream = match visit.stage {
+        let mut stream = match call.stage {
             Stage::Receiving(stream) if piece.len() <= stream.left() => stream,
             _ => return Err(ErrorKind::Malformed),
         };
-        let [header, data, ..] = self.parts(visit)?;
+        let [header, data, ..] = self.parts(call)?;
         for (part, (place, bytes)) in [header, data].into_iter().zip(stream.take(piece.len())) {
             part[place].copy_from_slice(&piece[bytes]);
         }
         let stage = match stream.left() {
-            0 => match self.procedure(visit.id)?.run(port, visit.request) {
-                Ok(reply) if reply.fits(visit.request.room) => Stage::Replying(Stream::new(reply)),
+            0 => match self.procedure(call.id)?.run(port, call.request) {
+                Ok(reply) if reply.fits(call.request.room) => Stage::Replying(Stream::new(reply)),
                 Ok(_) => Stage::Failing(ErrorKind::Truncated),
                 // The caller must not take it for its own back-pressure.
                 Err(error) if error.is_again() => Stage::Failing(ErrorKind::Busy),
@@ -128,24 +128,24 @@ impl<D: Device> Server<D> {
             },
             _ => Stage::Receiving(stream),
         };
-        self.visit = Some(Visit { stage, ..visit });
+        self.call = Some(ActiveCall { stage, ..call });
         Ok(stage)
     }
 
     pub(super) fn has_output(&self) -> bool {
-        self.visit.is_some_and(|visit| !matches!(visit.stage, Stage::Receiving(_)))
+        self.call.is_some_and(|call| !matches!(call.stage, Stage::Receiving(_)))
     }
 
     /// Sends the next packet of a reply, and says whether it did.
     pub(super) fn send(&mut self, port: &mut Port<D>) -> bool {
-        let Some(visit @ Visit { from, token, .. }) = self.visit else { return false };
-        let next = match visit.stage {
+        let Some(call @ ActiveCall { from, token, .. }) = self.call else { return false };
+        let next = match call.stage {
             Stage::Receiving(_) => return false,
             Stage::Failing(kind) => {
                 let fail = wire::head(wire::FAIL, token, kind as u64);
                 port.signal(from, Channel::Reply, fail).map(|()| None)
             }
-            Stage::Replying(mut stream) => match self.parts(visit) {
+            Stage::Replying(mut stream) => match self.parts(call) {
                 Err(kind) => Ok(Some(Stage::Failing(kind))),
                 Ok([.., header, data]) => {
                     let len = stream.left().min(port.packet_limit());
@@ -159,7 +159,7 @@ impl<D: Device> Server<D> {
                 }
             },
         };
-        next.map(|next| self.visit = next.map(|stage| Visit { stage, ..visit })).is_ok()
+        next.map(|next| self.call = next.map(|stage| ActiveCall { stage, ..call })).is_ok()
     }
 
     fn procedure(&mut self, id: u16) -> Result<&mut dyn Procedure<D>, ErrorKind> {
@@ -169,7 +169,10 @@ impl<D: Device> Server<D> {
         }
     }
 
-    fn parts(&mut self, Visit { id, request, .. }: Visit) -> Result<[&mut [u8]; 4], ErrorKind> {
+    fn parts(
+        &mut self,
+        ActiveCall { id, request, .. }: ActiveCall,
+    ) -> Result<[&mut [u8]; 4], ErrorKind> {
         request.parts(self.procedure(id)?.workspace(request.workspace_len()))
     }
 }

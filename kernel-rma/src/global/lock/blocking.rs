@@ -24,7 +24,9 @@ impl<D: Device> Runtime<D> {
         forced: Option<&AtomicU32>,
     ) -> Result {
         let (locks, mut context, mut started) = (&self.global().locks, self.context(), false);
-        if context.retry(|port| at_once(port, lock, |words, rank| words.try_acquire(mode, rank)))? {
+        if context
+            .retry(|port| try_in_place(port, lock, |words, rank| words.try_acquire(mode, rank)))?
+        {
             return Ok(());
         }
         let mut loan = Loan::new(&mut context)?;
@@ -58,7 +60,7 @@ impl<D: Device> Runtime<D> {
         let (locks, mut context) = (&self.global().locks, self.context());
         let released = context.retry_in("unlock", |port| {
             locks.check_hold(port, lock, mode)?;
-            at_once(port, lock, |words, rank| words.try_release(mode, rank))
+            try_in_place(port, lock, |words, rank| words.try_release(mode, rank))
         })?;
         if released {
             return Ok(());
@@ -71,7 +73,7 @@ impl<D: Device> Runtime<D> {
 
 /// Tries a step that needs neither a waiter nor a handle, if this node can reach the words.
 #[inline]
-fn at_once<D: Device>(
+fn try_in_place<D: Device>(
     port: &mut Port<D>,
     lock: Lock,
     step: impl FnOnce(Words<'_>, Rank) -> bool,

@@ -33,7 +33,7 @@ impl<'a> From<(usize, Layout<'a>)> for Place<'a> {
 }
 
 #[inline]
-fn far<'a, T>(rank: Rank, place: impl Into<Place<'a>>) -> Far<'a, T> {
+fn target<'a, T>(rank: Rank, place: impl Into<Place<'a>>) -> Far<'a, T> {
     let Place { index, layout } = place.into();
     let remote = Remote::in_window(rank, index as u64);
     match layout {
@@ -44,7 +44,7 @@ fn far<'a, T>(rank: Rank, place: impl Into<Place<'a>>) -> Far<'a, T> {
 
 /// The operations of an epoch, whose guard dereferences to this.
 ///
-/// A call returns when its near memory is free again or has its data. One named `start_` does not
+/// A call returns when its local memory is free again or has its data. One named `start_` does not
 /// wait for that: its handles tell, and so does a flush. The end of the epoch completes all of them
 /// at their targets. Sides and atomicity are those of [`rma`](crate::rma).
 pub struct Access<'w, D: Device, T> {
@@ -60,7 +60,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         to: Rank,
         place: impl Into<Place<'a>>,
     ) -> Result {
-        complete(&self.window.raw, Operation::put(source, far(to, place)))
+        complete(&self.window.raw, Operation::put(source, target(to, place)))
     }
 
     /// Copies from `place` on the member `from` to `sink`.
@@ -71,7 +71,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         from: Rank,
         place: impl Into<Place<'a>>,
     ) -> Result {
-        fetch(&self.window.raw, Operation::get(sink, far(from, place)))
+        fetch(&self.window.raw, Operation::get(sink, target(from, place)))
     }
 
     /// Writes one element.
@@ -105,7 +105,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         place: impl Into<Place<'static>>,
         notify: impl Into<Notify>,
     ) -> Result {
-        launch(&self.window.raw, Operation::put(source, far(to, place)), notify.into())
+        launch(&self.window.raw, Operation::put(source, target(to, place)), notify.into())
     }
 
     /// Starts a [`get`](Self::get).
@@ -117,7 +117,7 @@ impl<D: Device, T: Plain> Access<'_, D, T> {
         place: impl Into<Place<'static>>,
         notify: impl Into<Notify>,
     ) -> Result {
-        launch(&self.window.raw, Operation::get(sink, far(from, place)), notify.into())
+        launch(&self.window.raw, Operation::get(sink, target(from, place)), notify.into())
     }
 }
 
@@ -133,7 +133,7 @@ impl<D: Device, T: Element> Access<'_, D, T> {
     ) -> Result {
         complete(
             &self.window.raw,
-            Operation::accumulate(source, far(to, place), Reduction::of::<T>(op)?),
+            Operation::accumulate(source, target(to, place), Reduction::of::<T>(op)?),
         )
     }
 
@@ -149,7 +149,7 @@ impl<D: Device, T: Element> Access<'_, D, T> {
     ) -> Result {
         fetch(
             &self.window.raw,
-            Operation::get_accumulate(source, old, far(to, place), Reduction::of::<T>(op)?),
+            Operation::get_accumulate(source, old, target(to, place), Reduction::of::<T>(op)?),
         )
     }
 
@@ -180,7 +180,11 @@ impl<D: Device, T: Element> Access<'_, D, T> {
         notify: impl Into<Notify>,
     ) -> Result {
         let how = Reduction::of::<T>(op)?;
-        launch(&self.window.raw, Operation::accumulate(source, far(to, place), how), notify.into())
+        launch(
+            &self.window.raw,
+            Operation::accumulate(source, target(to, place), how),
+            notify.into(),
+        )
     }
 
     /// Starts a [`get_accumulate`](Self::get_accumulate).
@@ -197,7 +201,7 @@ impl<D: Device, T: Element> Access<'_, D, T> {
         let how = Reduction::of::<T>(op)?;
         launch(
             &self.window.raw,
-            Operation::get_accumulate(source, old, far(to, place), how),
+            Operation::get_accumulate(source, old, target(to, place), how),
             notify.into(),
         )
     }

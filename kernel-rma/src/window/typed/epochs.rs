@@ -3,7 +3,7 @@
 use core::mem::ManuallyDrop;
 use core::ops::Deref;
 
-use super::ending::Ending;
+use super::closing::Close;
 use super::{Access, Window};
 use crate::group::Members;
 use crate::hal::Device;
@@ -55,26 +55,26 @@ impl<D: Device, T: Plain> Window<D, T> {
 
     #[inline]
     fn access(&self) -> Result<Access<'_, D, T>> {
-        self.leftovers.clear(&self.raw).map(|()| Access { window: self })
+        self.pending.clear(&self.raw).map(|()| Access { window: self })
     }
 }
 
 macro_rules! guard {
-    ($guard:ident, $close:literal, $ending:expr) => {
+    ($guard:ident, $doc:literal, $close:expr) => {
         impl<D: Device, T: Plain> $guard<'_, D, T> {
-            #[doc = $close]
+            #[doc = $doc]
             #[inline]
             pub fn close(self) -> Result {
                 let guard = ManuallyDrop::new(self);
-                let Window { raw, leftovers, .. } = guard.access.window;
-                leftovers.end(raw, $ending(&*guard))
+                let Window { raw, pending, .. } = guard.access.window;
+                pending.end(raw, $close(&*guard))
             }
         }
 
         impl<D: Device, T: Plain> Drop for $guard<'_, D, T> {
             fn drop(&mut self) {
-                let Window { raw, leftovers, .. } = self.access.window;
-                leftovers.end_unheard(raw, $ending(&*self));
+                let Window { raw, pending, .. } = self.access.window;
+                pending.end_on_drop(raw, $close(&*self));
             }
         }
     };
@@ -98,7 +98,7 @@ pub struct Fence<'w, D: Device, T: Plain> {
     access: Access<'w, D, T>,
 }
 
-guard!(Fence with access, "Completes all members' operations. It is collective.", |_| Ending::Fence);
+guard!(Fence with access, "Completes all members' operations. It is collective.", |_| Close::Fence);
 
 impl<D: Device, T: Plain> Fence<'_, D, T> {
     /// Completes all members' operations and begins the next epoch, in one collective step.
@@ -113,7 +113,7 @@ pub struct Started<'w, D: Device, T: Plain> {
     access: Access<'w, D, T>,
 }
 
-guard!(Started with access, "Completes its operations, and tells each target.", |_| Ending::Complete);
+guard!(Started with access, "Completes its operations, and tells each target.", |_| Close::Complete);
 
 /// An epoch in which origins access this member. It has no operations of its own.
 ///
@@ -128,7 +128,7 @@ pub struct Exposure<'w, D: Device, T: Plain> {
     access: Access<'w, D, T>,
 }
 
-guard!(Exposure, "Waits until every origin has closed its own epoch.", |_| Ending::Wait);
+guard!(Exposure, "Waits until every origin has closed its own epoch.", |_| Close::Wait);
 
 impl<D: Device, T: Plain> Exposure<'_, D, T> {
     /// Advances once, and says whether [`close`](Self::close) would return at once.
@@ -144,12 +144,12 @@ pub struct Locked<'w, D: Device, T: Plain> {
     rank: Option<Rank>,
 }
 
-guard!(Locked with access, "Completes its operations, and gives the locks back.", Self::ending);
+guard!(Locked with access, "Completes its operations, and gives the locks back.", Self::closing_call);
 
 impl<D: Device, T: Plain> Locked<'_, D, T> {
     #[inline]
-    fn ending(&self) -> Ending {
-        self.rank.map_or(Ending::UnlockAll, Ending::Unlock)
+    fn closing_call(&self) -> Close {
+        self.rank.map_or(Close::UnlockAll, Close::Unlock)
     }
 
     /// Waits until all operations on `rank` are complete there.
@@ -158,7 +158,7 @@ impl<D: Device, T: Plain> Locked<'_, D, T> {
         self.access.window.raw.flush(rank)
     }
 
-    /// As [`flush`](Self::flush), but only until their near memory is free or has its data.
+    /// As [`flush`](Self::flush), but only until their local memory is free or has its data.
     #[inline]
     pub fn flush_local(&self, rank: Rank) -> Result {
         self.access.window.raw.flush_local(rank)

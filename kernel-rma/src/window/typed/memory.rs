@@ -3,7 +3,7 @@
 
 use core::num::NonZero;
 
-use super::ending::Leftovers;
+use super::closing::PendingCloses;
 use super::{View, Window};
 use crate::global::lent::Lent;
 use crate::group::Group;
@@ -73,14 +73,14 @@ impl<D: Device, T: Plain> Window<D, T> {
 
     fn over(raw: RawWindow<D>, memory: Lent<T>) -> Self {
         let _checked = Self::UNIT;
-        Self { raw, memory, leftovers: Leftovers::new() }
+        Self { raw, memory, pending: PendingCloses::new() }
     }
 
     /// Waits until all members have entered, closes the window, and gives this member's elements with
     /// their last values. Allocated ones go back to their arena when that buffer is dropped. It
     /// leaves the window stale.
     pub fn free(&mut self) -> Result<Buffer<T>> {
-        self.leftovers.clear(&self.raw)?;
+        self.pending.clear(&self.raw)?;
         self.raw.free().map(|()| self.memory.take_back())
     }
 

@@ -1,7 +1,7 @@
 //! Windows of typed elements, in safe Rust.
 
 mod access;
-mod ending;
+mod closing;
 mod epochs;
 mod memory;
 mod view;
@@ -9,7 +9,7 @@ mod view;
 use core::fmt;
 
 pub use access::{Access, Place};
-use ending::Leftovers;
+use closing::PendingCloses;
 pub use epochs::{Exposure, Fence, Locked, Started};
 pub use memory::Attachment;
 pub use view::View;
@@ -28,7 +28,7 @@ use crate::{Plain, Rank, Result, Span};
 pub struct Window<D: Device, T> {
     raw: RawWindow<D>,
     memory: Lent<T>,
-    leftovers: Leftovers,
+    pending: PendingCloses,
 }
 
 impl<D: Device, T: Plain> Window<D, T> {
@@ -38,7 +38,7 @@ impl<D: Device, T: Plain> Window<D, T> {
         View::new(self.raw.own_region().exposed())
     }
 
-    /// This member's own elements, as the near side of an operation or a message.
+    /// This member's own elements, as the local side of an operation or a message.
     #[inline]
     pub fn span(&self) -> Span<T> {
         self.raw.own_region().span().cast()
