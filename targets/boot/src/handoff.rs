@@ -33,7 +33,7 @@ pub const OFFSET: usize = 64;
 /// Where the arguments start.
 pub const ARGUMENTS: usize = OFFSET + size_of::<Header>();
 
-/// The environment variable that holds a bare-metal node's rank.
+/// The environment variable that holds a node's rank, on bare metal and on Linux.
 pub const RANK_VARIABLE: &str = "KERNEL_RMA_RANK";
 
 /// The environment variable that is 1, on any target, in a job whose ranks have equal addresses.

@@ -6,6 +6,7 @@ use kernel_rma_hal::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 #[cfg(feature = "rtt")]
 use super::rtt;
+use super::streams;
 use crate::{PANIC_STATUS, arch, serial};
 
 const NOBODY: usize = usize::MAX;
@@ -77,7 +78,7 @@ pub fn exit(status: u8) -> ! {
     power_off(status)
 }
 
-/// Prints `reason` on a line of its own, unless the feature `terse` is on, and stops the node.
+/// Prints `reason` on standard error, unless the feature `terse` is on, and stops the node.
 // Always: an unused reason must vanish from the caller, with the code that would format it.
 #[inline(always)]
 pub(crate) fn fail(status: u8, reason: fmt::Arguments<'_>) -> ! {
@@ -92,6 +93,7 @@ fn explain(status: u8, reason: fmt::Arguments<'_>) -> ! {
         arch::send(serial::FRAME_END);
         console.write(b"\n");
     }
+    streams::send(&console, serial::Command::ToErrors);
     // Relaxed: the console's lock orders it.
     if FAILING.swap(true, Ordering::Relaxed) {
         console.write(b"failed again while reporting a failure\n");

@@ -83,7 +83,8 @@ fn as_error(write: impl FnOnce(&mut Console)) {
     send(&console, Command::ToOutput);
 }
 
-fn send(_: &Console, command: Command) {
+/// The console's lock keeps other text from coming between the command's bytes.
+pub(super) fn send(_: &Console, command: Command) {
     if setup::mailbox().is_some() {
         command.bytes().into_iter().for_each(arch::send);
     }
