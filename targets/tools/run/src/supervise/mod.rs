@@ -223,10 +223,11 @@ impl<T: Target> Job<'_, T> {
     }
 
     /// Whether a node waits for one that has left. A fault plan may delay a packet for any time, so
-    /// under one no wait is judged.
+    /// under one no wait is judged. Nor is one in a grace period, when other nodes may be saving.
     fn is_abandoned(&mut self, now: Instant) -> bool {
         if now - self.checked < Watchdog::INTERVAL
             || self.processes.len() < self.target.processes()
+            || now < self.grace_end
             || !self.launch.faults.is_empty()
         {
             return false;
