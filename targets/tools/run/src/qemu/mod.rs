@@ -5,25 +5,27 @@ mod cache;
 mod console;
 pub(crate) mod described;
 mod faults;
+mod image;
 mod ivshmem;
 mod mailbox;
 mod network;
 mod node;
 pub(crate) mod sbi;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 pub(crate) use board::{BOARDS, Board};
 pub(crate) use console::Console;
+use image::Image;
+pub(crate) use image::environment;
 use ivshmem::Ivshmem;
 use kernel_rma_boot::handoff::{ARGUMENTS, Header, OFFSET, RANK_VARIABLE};
 use kernel_rma_hal::{Rank, WaitNote};
-use kernel_rma_image::Strings;
 use network::Network;
 use node::Node;
 use rustix::process::Signal;
@@ -31,7 +33,7 @@ use zerocopy::IntoBytes;
 
 use crate::child::{self, Child};
 use crate::debugging::Stubs;
-use crate::program::{Kernel, Kind, Program, Setup};
+use crate::program::{Program, Setup};
 use crate::supervise::supervise;
 use crate::target::{Printed, Target};
 use crate::{Launch, Report, Traffic};
@@ -41,45 +43,6 @@ const MAX_NODES: u32 = 1024;
 const DEFAULT_MEMORY: u64 = 256 << 20;
 /// Empty polls before a node sleeps, if it and the model each have a core.
 const SPINS: u32 = 1000;
-
-/// A kernel that some of the nodes run.
-struct Image<'a> {
-    program: &'a Program,
-    kernel: &'a Kernel,
-    memory: u64,
-    /// How often the board's RAM has that much.
-    copies: u64,
-    /// The variables that all its nodes have, as the handoff block has them.
-    environment: String,
-    strings: Strings,
-}
-
-impl<'a> Image<'a> {
-    fn new(launch: &Launch, program: &'a Program) -> Result<Self> {
-        let Kind::Kernel(kernel) = &program.kind else {
-            bail!("--with is for bare-metal kernels, and {} is not one", program.path.display())
-        };
-        let copies = cache::copies(launch, kernel)?;
-        Ok(Self {
-            program,
-            kernel,
-            memory: memory(launch, kernel, copies)?,
-            copies,
-            environment: environment(launch, program)?,
-            strings: Strings::read(&program.bytes)?,
-        })
-    }
-
-    /// The size of the board's RAM, of which the node is told of the first `memory` bytes.
-    fn board_memory(&self) -> u64 {
-        let Kernel { board, image, .. } = self.kernel;
-        let blocks = (image.end - board.ram_start).div_ceil(board.reserved_block) + 1;
-        let least = blocks * board.reserved_block;
-        board
-            .fixed_memory
-            .unwrap_or(least.max((self.memory * self.copies).next_multiple_of(1 << 20)))
-    }
-}
 
 struct Cluster<'a> {
     launch: &'a Launch,
@@ -118,46 +81,6 @@ pub(crate) fn run(launch: &Launch, first: &Program) -> Result<Report> {
     supervise(launch, cluster)
 }
 
-/// A node's RAM, if the image fits in it.
-fn memory(
-    launch: &Launch,
-    Kernel { board, image, setup, .. }: &Kernel,
-    copies: u64,
-) -> Result<u64> {
-    if let Setup::Described(description) = setup {
-        return described::memory(launch, board, description);
-    }
-    ensure!(
-        image.start == board.ram_start,
-        "the kernel is linked at {:#x}, and the board starts it at {:#x}",
-        image.start,
-        board.ram_start
-    );
-    let taken = image.end - image.start;
-    // Enough for the image, and for an arena that most programs can start in.
-    let needed = (taken.div_ceil(1 << 20) + 1).saturating_mul(1 << 20);
-    let fixed_memory = board.fixed_memory.map(|bytes| bytes / copies);
-    let memory = launch.memory.or(fixed_memory).unwrap_or(DEFAULT_MEMORY);
-    if let Some(most) = fixed_memory.filter(|&most| memory.max(needed) > most) {
-        let (name, most) = (board.name, most >> 20);
-        ensure!(
-            needed >> 20 <= most,
-            "the kernel needs {} MiB, and a {name} node has {most}",
-            needed >> 20
-        );
-        bail!("too much memory: a {name} node has at most --memory {most}M");
-    }
-    ensure!(
-        memory > taken,
-        "too little memory: a node has {} KiB, and this kernel and its stacks take {} KiB before \
-         it has any arena: try --memory {}M",
-        memory >> 10,
-        taken.div_ceil(1 << 10),
-        needed >> 20
-    );
-    Ok(memory.next_multiple_of(4 << 10))
-}
-
 pub(crate) fn texts(what: &str, words: impl Iterator<Item = OsString>) -> Result<String> {
     let texts = words.map(|word| {
         let text = word.to_str().filter(|text| !text.contains('\0'));
@@ -165,14 +88,6 @@ pub(crate) fn texts(what: &str, words: impl Iterator<Item = OsString>) -> Result
         Ok(format!("{text}\0"))
     });
     texts.collect()
-}
-
-/// The program's path is in `_`, as a shell has it.
-pub(crate) fn environment(launch: &Launch, program: &Program) -> Result<String> {
-    let mut variables = launch.variables();
-    variables.insert("_".into(), program.path.to_string_lossy().into_owned().into());
-    variables.remove(OsStr::new(RANK_VARIABLE));
-    texts("variable", variables.into_iter().map(|pair| <[_; 2]>::from(pair).join("=".as_ref())))
 }
 
 impl<'a> Cluster<'a> {
