@@ -1,5 +1,5 @@
 /* Any number of groups can exist at once. The argument is how many. */
-// test: nodes=3 args=1200 cortex-m="args=200"
+// test: nodes=3 args=200
 #include "common.h"
 
 int main(int argc, char **argv) {

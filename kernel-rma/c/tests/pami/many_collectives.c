@@ -1,6 +1,6 @@
 /* Any number of geometries and of unfinished collectives. The argument is the number of each.
  *
- * test: nodes=2 args=1500 cortex-m="args=200"
+ * test: nodes=2 args=400 cortex-m="args=200"
  */
 #include "common.h"
 

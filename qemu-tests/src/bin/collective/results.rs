@@ -13,7 +13,7 @@ use crate::rig::*;
 
 pub(crate) fn every_collective_matches_a_plain_loop(env: &mut impl Environment) -> Outcome {
     let all = open(env)?;
-    // Round the longest data that the opening carries, a packet, and a fixed buffer.
+    // Around the longest short data, a packet, and a scratch buffer.
     Checker::new(env.arena(), all.size(), 1100)?.all(all, &[0, 1, 3, 32, 33, 65, 1100])?;
     finish(all)
 }
