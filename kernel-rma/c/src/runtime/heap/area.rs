@@ -342,12 +342,12 @@ mod tests {
 
     #[test]
     fn a_gap_is_reused_by_a_block_of_its_own_size() {
-        let mut area = area(1 << 20);
+        let mut area = area(256 << 10);
         let take = |area: &mut Area, size| area.allocate(&mut Hostile, Side::Low, (size, 4096), 0);
-        let first = take(&mut area, 700_001).unwrap();
-        take(&mut area, 100_000).unwrap();
+        let first = take(&mut area, 200_001).unwrap();
+        take(&mut area, 5000).unwrap();
         // SAFETY: nothing uses the block.
         assert!(unsafe { area.free(&mut Hostile, first) });
-        assert_eq!(take(&mut area, 700_001), Some(first));
+        assert_eq!(take(&mut area, 200_001), Some(first));
     }
 }
