@@ -131,7 +131,11 @@ mod tests {
     #[test]
     fn every_interleaving_ends_with_both_heard_and_nothing_left_over() {
         for doubts in [[false, false], [false, true], [true, true]] {
-            assert!(explore(doubts.map(|may_have_dropped| Side { may_have_dropped, ..Side::default() })) > 1);
+            assert!(
+                explore(
+                    doubts.map(|may_have_dropped| Side { may_have_dropped, ..Side::default() })
+                ) > 1
+            );
         }
     }
 }

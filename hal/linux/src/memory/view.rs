@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fmt, io, iter, ptr};
 
@@ -36,6 +36,8 @@ pub struct View {
     pub(super) own: Range<usize>,
     /// A bit for each granule that is mapped. It is empty if the whole segment is.
     mapped: Box<[AtomicU64]>,
+    /// The fewest bytes that `map_without_retry` has had no room for. Relaxed: it guards no data.
+    refused: AtomicUsize,
     /// Held while granules are mapped or unmapped, which allocates nothing.
     changing: Mutex<()>,
     /// The start and end offsets of the blocks in other ranks' arenas that the program uses as its own.
@@ -85,7 +87,17 @@ impl View {
         // SAFETY: all zero is an atomic number. The allocator leaves such pages untouched.
         let mapped = unsafe { Box::new_zeroed_slice(words).assume_init() };
         let (changing, borrowed, forked) = Default::default();
-        Box::leak(Box::new(Self { files, base, plan, own, mapped, changing, borrowed, forked }))
+        Box::leak(Box::new(Self {
+            files,
+            base,
+            plan,
+            own,
+            mapped,
+            refused: usize::MAX.into(),
+            changing,
+            borrowed,
+            forked,
+        }))
     }
 
     pub(crate) fn segment(&self) -> Segment {
@@ -129,7 +141,27 @@ impl View {
     /// Whether these addresses of the segment are accessible.
     #[inline]
     pub fn is_mapped(&self, addresses: Range<usize>) -> bool {
-        !self.is_on_demand() || granules(self.offsets(addresses)).all(|granule| self.has(granule))
+        let Range { start, end } = granules(self.offsets(addresses));
+        !self.is_on_demand()
+            || (start / 64..end.div_ceil(64)).all(|word| {
+                let (below, above) =
+                    (start.saturating_sub(64 * word), (64 * word + 64).saturating_sub(end));
+                let wanted = u64::MAX << below & u64::MAX >> above;
+                // Acquire: pairs with `mark`.
+                self.mapped[word].load(Acquire) & wanted == wanted
+            })
+    }
+
+    /// As [`map`](Self::map), but once it has had no room it never again tries for so many bytes.
+    #[inline]
+    pub(crate) fn map_without_retry(&self, addresses: Range<usize>) -> bool {
+        let len = addresses.len();
+        self.is_mapped(addresses.clone())
+            || len < self.refused.load(Relaxed)
+                && (self.map(addresses) || {
+                    self.refused.fetch_min(len, Relaxed);
+                    false
+                })
     }
 
     /// Gives the memory of whole pages of the own arena back to the system. They read as zero

@@ -14,6 +14,10 @@ impl Memory {
         usize::MAX
     }
 
+    pub(super) fn map(_addresses: Range<usize>) -> bool {
+        true
+    }
+
     pub(super) fn could_hold(_size: usize) -> bool {
         true
     }

@@ -126,7 +126,7 @@ pub fn with_arena<R>(access: impl FnOnce(&mut Arena) -> R) -> R {
     let unused = common.unused();
     let start = unused.start + HEADER;
     let len = unused.len().saturating_sub(HEADER + SPARE).min(Memory::most_for_tables());
-    let len = if len != 0 && memory.take(unused.start..start + len) { len } else { 0 };
+    let len = if len != 0 && Memory::map(unused.start..start + len) { len } else { 0 };
     // SAFETY: the bytes are unused and mapped. The lock keeps them from others until `keep` has
     // taken what the arena has handed out, and the arena ends with this call.
     let mut arena = Arena::new(unsafe {
@@ -136,7 +136,9 @@ pub fn with_arena<R>(access: impl FnOnce(&mut Arena) -> R) -> R {
     let left = arena.addresses();
     assert_eq!(left.end, start + len, "tables come from the start of the lent arena");
     if left.start > start {
-        // SAFETY: the arena lay in the unused middle, after a header that `take` has mapped.
+        let taken = memory.take(unused.start..left.start);
+        debug_assert!(taken, "the lent arena was mapped");
+        // SAFETY: the arena lay in the unused middle, after a header that is mapped.
         unsafe { common.keep(left.start) };
     }
     result

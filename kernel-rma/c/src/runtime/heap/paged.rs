@@ -33,6 +33,11 @@ impl Memory {
         if view().is_on_demand() { TABLES } else { usize::MAX }
     }
 
+    /// Makes addresses accessible, without marking them as used.
+    pub(super) fn map(addresses: Range<usize>) -> bool {
+        view().map(addresses)
+    }
+
     /// As `malloc` does, it refuses a block that the machine could never back with memory.
     pub(super) fn could_hold(size: usize) -> bool {
         size <= RETAINED || size <= view().largest_block()
