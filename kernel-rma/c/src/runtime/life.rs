@@ -46,7 +46,7 @@ const CAPACITY: Capacity = Capacity::new()
 
 /// How long an exit waits for the world's lock, which the exiting thread may hold itself, and for
 /// peers to let go of its memory.
-const PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// One of the C interfaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +68,7 @@ static CHANGING: Lock<()> = Lock::new(());
 static OPENED: [AtomicU32; 4] = [const { AtomicU32::new(0) }; 4];
 /// Whether the last interface is closed, and every rank has got there. Relaxed: it guards no data.
 static FINALISED: AtomicBool = AtomicBool::new(false);
-static FAREWELLS: [Once<fn()>; 4] = [const { Once::new() }; 4];
+static EXIT_HOOKS: [Once<fn()>; 4] = [const { Once::new() }; 4];
 
 /// Counts one more use of `interface`. The process's first call is collective over the job, through
 /// whichever interface each rank makes it; later ones are local.
@@ -103,10 +103,10 @@ pub fn close(interface: Interface) -> Result {
     outcome
 }
 
-/// Has an exit call `farewell` before it leaves the job, to let go of peers' memory that a program
+/// Has an exit call `hook` before it leaves the job, to let go of peers' memory that a program
 /// which never finalised `interface` still holds open. Only an interface's first one counts.
-pub fn before_leaving(interface: Interface, farewell: fn()) {
-    FAREWELLS[interface as usize].call_once(|| farewell);
+pub fn before_leaving(interface: Interface, hook: fn()) {
+    EXIT_HOOKS[interface as usize].call_once(|| hook);
 }
 
 /// The world, while `interface` is open.
@@ -169,7 +169,7 @@ fn settle(world: &World) -> Result {
 /// Runs when the process exits with status 0, or with any status after it has finalised.
 fn leave() {
     let Some(world) = running() else { return };
-    let deadline = platform::now().after(PATIENCE);
+    let deadline = platform::now().after(LOCK_TIMEOUT);
     while world.context().try_lock(|_| ()).is_none() {
         if platform::now() >= deadline {
             return;
@@ -178,11 +178,11 @@ fn leave() {
     }
     let settled =
         if any_open() { super::calling(&WaitNote::EXIT, || settle(world)) } else { Ok(()) };
-    FAREWELLS.iter().filter_map(Once::get).for_each(|farewell| farewell());
+    EXIT_HOOKS.iter().filter_map(Once::get).for_each(|hook| hook());
     let left = world.context().lock(|context| {
         // A peer that has called `_exit` never lets go of this rank's memory. On Linux that memory
         // outlives the process, so the exit need not wait for it.
-        context.set_timeout(platform::by_platform(Some(PATIENCE), None));
+        context.set_timeout(platform::by_platform(Some(LOCK_TIMEOUT), None));
         world.node().shutdown([context]).or_else(|error| match error.kind() {
             ErrorKind::TimedOut => Ok(()),
             _ => Err(error),

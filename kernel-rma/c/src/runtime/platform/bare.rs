@@ -21,7 +21,7 @@ use crate::runtime::{Lock, abort_with, life, progress, running};
 const ABORT_STATUS: i32 = 134;
 
 /// Not all that the world waits for wakes it.
-const NAP: Duration = Duration::from_millis(10);
+const LONGEST_SLEEP: Duration = Duration::from_millis(10);
 
 pub(super) type Device = <kernel_rma_boot::Node as Environment>::Device;
 
@@ -46,7 +46,7 @@ impl DerefMut for Node {
 
 static UNSTARTED: Lock<Option<Node>> = Lock::new(None);
 static BOARD: Once<Board> = Once::new();
-static LAST_WORDS: Once<fn()> = Once::new();
+static EXIT_HOOK: Once<fn()> = Once::new();
 /// Where `malloc` takes from.
 static MALLOC: Once<Pool> = Once::new();
 
@@ -119,9 +119,9 @@ pub(crate) fn in_task() -> bool {
     board().core() != 0
 }
 
-/// Has `last_words` run if the program exits in good order.
-pub(crate) fn at_orderly_exit(last_words: fn()) {
-    LAST_WORDS.call_once(|| last_words);
+/// Has `hook` run if the program exits in good order.
+pub(crate) fn at_orderly_exit(hook: fn()) {
+    EXIT_HOOK.call_once(|| hook);
 }
 
 pub(crate) fn report(line: fmt::Arguments<'_>) {
@@ -215,7 +215,7 @@ extern "C" fn __rma_sleep_until(deadline: u64) {
                 let device = world.node().device();
                 let watch = device.watch(own);
                 if !progress::advance_world(world) {
-                    device.idle(own, watch, deadline.min(now().after(NAP)));
+                    device.idle(own, watch, deadline.min(now().after(LONGEST_SLEEP)));
                 }
             }
         }
@@ -224,8 +224,8 @@ extern "C" fn __rma_sleep_until(deadline: u64) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __rma_exit(status: u8) -> ! {
-    if let Some(last_words) = LAST_WORDS.get().filter(|_| life::is_orderly(status)) {
-        last_words();
+    if let Some(hook) = EXIT_HOOK.get().filter(|_| life::is_orderly(status)) {
+        hook();
     }
     exit(status)
 }

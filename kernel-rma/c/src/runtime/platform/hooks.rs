@@ -55,7 +55,7 @@ unsafe extern "C" {
     safe fn rma_hook_abort(status: c_int) -> !;
 }
 
-static LAST_WORDS: Lock<Option<fn()>> = Lock::new(None);
+static EXIT_HOOK: Lock<Option<fn()>> = Lock::new(None);
 
 impl Machine {
     fn get() -> &'static Self {
@@ -237,15 +237,15 @@ pub(crate) fn in_task() -> bool {
     false
 }
 
-/// Has [`rma_leave`] run `last_words`.
-pub(crate) fn at_orderly_exit(last_words: fn()) {
-    *LAST_WORDS.lock() = Some(last_words);
+/// Has [`rma_leave`] run `hook`.
+pub(crate) fn at_orderly_exit(hook: fn()) {
+    *EXIT_HOOK.lock() = Some(hook);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rma_leave() {
-    let last_words = LAST_WORDS.lock().take();
-    last_words.inspect(|last_words| last_words());
+    let hook = EXIT_HOOK.lock().take();
+    hook.inspect(|hook| hook());
 }
 
 struct Console;

@@ -117,20 +117,20 @@ pub(crate) fn in_task() -> bool {
     IN_TASK.get()
 }
 
-/// Has `last_words` run if this process, and not a child that it forks, exits in good order.
-pub(crate) fn at_orderly_exit(last_words: fn()) {
+/// Has `hook` run if this process, and not a child that it forks, exits in good order.
+pub(crate) fn at_orderly_exit(hook: fn()) {
     static HOOK: Once<(u32, fn())> = Once::new();
 
     extern "C" fn run(status: c_int, _: *mut c_void) {
-        if let Some((_, last_words)) = HOOK.get().filter(|hook| hook.0 == process::id())
+        if let Some((_, hook)) = HOOK.get().filter(|hook| hook.0 == process::id())
             && life::is_orderly(status as u8)
         {
             flush();
-            last_words();
+            hook();
         }
     }
 
-    HOOK.call_once(|| (process::id(), last_words));
+    HOOK.call_once(|| (process::id(), hook));
     // SAFETY: the library is never unloaded.
     unsafe { on_exit(run, ptr::null_mut()) };
 }
