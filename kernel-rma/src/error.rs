@@ -297,6 +297,8 @@ impl From<OpenError> for Error {
 }
 
 impl From<OutOfMemory> for Error {
+    #[cold]
+    #[inline(never)]
     fn from(error: OutOfMemory) -> Self {
         Self::full(ErrorKind::OutOfMemory, error.asked)
     }

@@ -1,71 +1,79 @@
 //! The budgets of the instruction counts and sizes on riscv64, which `cargo xtask test` enforces.
 //!
-//! Where a goal is met, it is the budget. Where it is missed, the budget is the figure that has been
-//! reached, so that it can only fall. Sizes and `MPI_Put` have a little room: they move with every
-//! change to a layer, and a stack's depth also depends on when packets arrive.
+//! They are in `xtask/budgets.txt`. A figure may not pass its budget, and a budget may not be more
+//! than 3% above its figure, so that what has been gained stays. `cargo xtask budgets` sets them all.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::fs;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-const KIB: u64 = 1024;
+use crate::bench::instructions;
+use crate::{root, size};
 
-/// A figure's name, its budget, and its goal if it has one.
-const BUDGETS: &[(&str, u64, Option<u64>)] = &[
-    ("put", 60, Some(60)),
-    ("retire_put", 137, Some(40)),
-    ("retire_more", 40, Some(40)),
-    ("send", 80, Some(80)),
-    ("dispatch", 212, Some(80)),
-    ("dispatch_more", 80, Some(80)),
-    ("empty_advance", 20, Some(20)),
-    ("MPI_Put", 160, Some(120)),
-    ("core code", 42 * KIB, Some(32 * KIB)),
-    ("core RAM", 32 * KIB, Some(32 * KIB)),
-    ("core stack", 5 * KIB, None),
-    ("one_sided code", 210 * KIB, None),
-    ("one_sided RAM", 420 * KIB, None),
-    ("one_sided stack", 11 * KIB, None),
-    ("collectives code", 232 * KIB, None),
-    ("collectives RAM", 420 * KIB, None),
-    ("collectives stack", 15 * KIB, None),
-    ("global code", 244 * KIB, None),
-    ("global RAM", 420 * KIB, None),
-    ("global stack", 15 * KIB, None),
-    ("tagged code", 252 * KIB, None),
-    ("tagged RAM", 420 * KIB, None),
-    ("tagged stack", 16 * KIB, None),
-    ("windows code", 296 * KIB, None),
-    ("windows RAM", 420 * KIB, None),
-    ("windows stack", 19 * KIB, None),
-    ("core RAM growth", 0, Some(0)),
-    // A window's table of locks has an entry for each node, up to `Capacity::window_peers`.
-    ("whole RAM growth", 4 * KIB, None),
-    ("core formatting", 0, Some(0)),
-];
+const FILE: &str = "xtask/budgets.txt";
 
 /// How the figures so far have fared.
 #[derive(Default)]
 pub(crate) struct Verdicts {
+    budgets: BTreeMap<String, u64>,
+    /// Each figure's name, and the budget that would suit it.
+    suitable: Vec<(String, u64)>,
     pub(crate) within: u64,
+    /// How many have passed their budgets, have left them too far behind, or have none.
     pub(crate) over: u64,
     pub(crate) missed_goals: u64,
 }
 
 impl Verdicts {
-    /// Counts a figure, and gives the words to print beside it.
-    pub(crate) fn judge(&mut self, name: &str, figure: u64) -> Result<String> {
-        let entry = BUDGETS.iter().find(|entry| entry.0 == name);
-        let &(_, budget, goal) = entry.with_context(|| format!("{name} has no budget"))?;
-        Ok(self.against(figure, budget, goal))
+    pub(crate) fn new() -> Result<Self> {
+        let text =
+            fs::read_to_string(root().join(FILE)).with_context(|| format!("cannot read {FILE}"))?;
+        let entry = |line: &str| {
+            let (name, budget) = line.rsplit_once(' ')?;
+            Some((name.trim().into(), budget.parse().ok()?))
+        };
+        let lines = text.lines().filter(|line| !line.starts_with('#'));
+        let budgets = lines.map(|line| entry(line).with_context(|| format!("{FILE} has {line:?}")));
+        Ok(Self { budgets: budgets.collect::<Result<_>>()?, ..Self::default() })
     }
 
-    fn against(&mut self, figure: u64, budget: u64, goal: Option<u64>) -> String {
-        let (over, missed) = (figure > budget, goal.is_some_and(|goal| figure > goal));
-        *(if over { &mut self.over } else { &mut self.within }) += 1;
-        self.missed_goals += u64::from(missed);
-        let goal =
-            goal.map(|goal| format!("; goal {goal} {}", if missed { "MISSED" } else { "met" }));
-        format!("{}budget {budget}{}", if over { "OVER " } else { "" }, goal.unwrap_or_default())
+    /// Counts a figure, and gives the words to print beside it.
+    pub(crate) fn judge(&mut self, name: &str, figure: u64, goal: Option<u64>) -> String {
+        let (fits, budget) = match self.budgets.get(name) {
+            None => (false, "NO BUDGET".into()),
+            Some(&budget) if figure > budget => (false, format!("OVER budget {budget}")),
+            Some(&budget) if budget * 100 > figure * 103 => {
+                (false, format!("STALE budget {budget}"))
+            }
+            Some(budget) => (true, format!("budget {budget}")),
+        };
+        *(if fits { &mut self.within } else { &mut self.over }) += 1;
+        let met = goal.filter(|&goal| figure <= goal);
+        self.missed_goals += u64::from(goal != met);
+        // Half of the 3% leaves room either way. A goal that has been met is never given up.
+        self.suitable.push((name.into(), (figure + figure * 3 / 200).min(met.unwrap_or(u64::MAX))));
+        let verdict = if goal == met { "met" } else { "MISSED" };
+        budget + &goal.map(|goal| format!("; goal {goal} {verdict}")).unwrap_or_default()
     }
+}
+
+/// Measures every figure, and sets its budget.
+pub(crate) fn record() -> Result<ExitCode> {
+    let mut text = String::from(
+        "# Instructions and bytes on riscv64. `cargo xtask budgets` writes this file.\n",
+    );
+    for verdicts in [instructions::measure(&instructions::rows())?, size::measure()?] {
+        verdicts
+            .suitable
+            .iter()
+            .try_for_each(|(name, budget)| writeln!(text, "{name:24}{budget:8}"))?;
+    }
+    fs::write(root().join(FILE), text)?;
+    println!("\nThe budgets in {FILE} now suit these figures.");
+    Ok(ExitCode::SUCCESS)
 }
 
 #[cfg(test)]
@@ -73,12 +81,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_figure_may_miss_its_goal_but_not_pass_its_budget() {
-        let mut verdicts = Verdicts::default();
-        assert_eq!(verdicts.against(60, 70, Some(60)), "budget 70; goal 60 met");
-        assert_eq!(verdicts.against(70, 70, Some(60)), "budget 70; goal 60 MISSED");
-        assert_eq!(verdicts.against(71, 70, None), "OVER budget 70");
-        assert_eq!((verdicts.within, verdicts.over, verdicts.missed_goals), (2, 1, 1));
-        assert!(verdicts.judge("no such figure", 0).is_err());
+    fn a_figure_may_miss_its_goal_but_stays_just_under_its_budget() {
+        let mut verdicts = Verdicts { budgets: [("a".into(), 1030)].into(), ..Verdicts::default() };
+        assert_eq!(verdicts.judge("a", 1000, Some(1005)), "budget 1030; goal 1005 met");
+        assert_eq!(verdicts.judge("a", 1030, Some(1000)), "budget 1030; goal 1000 MISSED");
+        assert_eq!(verdicts.judge("a", 1031, None), "OVER budget 1030");
+        assert_eq!(verdicts.judge("a", 999, None), "STALE budget 1030");
+        assert_eq!(verdicts.judge("b", 0, None), "NO BUDGET");
+        assert_eq!((verdicts.within, verdicts.over, verdicts.missed_goals), (2, 3, 1));
+        assert_eq!([verdicts.suitable[0].1, verdicts.suitable[1].1], [1005, 1045]);
     }
 }

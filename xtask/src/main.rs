@@ -44,8 +44,14 @@ enum Task {
     Probe(probe::Arguments),
     /// Measures the host path beside MPICH, Open MPI and UCX, and counts instructions on riscv64
     Bench(bench::Arguments),
-    /// Measures the code, RAM and stack of each layer on riscv64; fails if one passes its budget
-    Size,
+    /// Measures code, RAM and stack on riscv64; fails if a figure has left its budget
+    Size {
+        /// Measures what each layer and each setting costs instead
+        #[arg(long)]
+        costs: bool,
+    },
+    /// Measures the sizes and instruction counts, and sets their budgets to suit them
+    Budgets,
     /// Runs the host's tests under the address and thread sanitizers, and the C tests under valgrind
     Sanitize(sanitize::Arguments),
     /// Fuzzes all that decodes what a peer or a device wrote
@@ -72,7 +78,8 @@ fn main() -> ExitCode {
         Task::QemuTest(arguments) => qemu_test::run(&arguments).map(|tests| tests.exit_code()),
         Task::Probe(arguments) => probe::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments),
-        Task::Size => size::run(),
+        Task::Size { costs } => size::run(costs),
+        Task::Budgets => budget::record(),
         Task::Sanitize(arguments) => sanitize::run(&arguments),
         Task::Fuzz(arguments) => fuzz::run(&arguments),
         Task::Scale { torus } => run::scale(&torus),

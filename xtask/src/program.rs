@@ -20,23 +20,23 @@ impl Program {
     }
 
     pub(crate) fn build(name: &str, target: &Target) -> Result<Self> {
-        Ok(Self::build_all(&[name.into()], target, &[])?.remove(0))
+        // On bare metal it equals `release`, and shares a build of `core` with the C library.
+        let options = match target.bare_metal {
+            Some(_) => ["--package=kernel-rma-bench-kernel", "--profile=c-library"],
+            None => ["--package=kernel-rma-bench", "--release"],
+        };
+        Ok(Self::build_all(&[name.into()], target, &options)?.remove(0))
     }
 
-    /// Builds several at once, with further `options` for cargo.
+    /// Builds several at once, with `options` for cargo that name the package and the profile.
     pub(crate) fn build_all(
         names: &[String],
         target: &Target,
         options: &[&str],
     ) -> Result<Vec<Self>> {
         target.prepare()?;
-        let mut selection = match target.bare_metal {
-            // On bare metal it equals `release`, and shares a build of `core` with the C library.
-            Some(_) => vec!["--package=kernel-rma-bench-kernel", "--profile=c-library"],
-            None => vec!["--package=kernel-rma-bench", "--release"],
-        };
-        selection
-            .extend(names.iter().flat_map(|name| ["--bin", name]).chain(options.iter().copied()));
+        let binaries = names.iter().flat_map(|name| ["--bin", name]);
+        let selection: Vec<_> = binaries.chain(options.iter().copied()).collect();
         let (mut built, launcher) =
             (cargo::build(target, &selection)?.binaries, cargo::launcher()?);
         let program = |name: &String| {
@@ -58,6 +58,13 @@ impl Program {
         let (text, name) = (String::from_utf8_lossy(&output.stdout), self.path.display());
         ensure!(output.status.success(), "{name} failed ({})\n{text}", output.status);
         Ok(text.into_owned())
+    }
+
+    /// Whether it ends with status 0, whatever it prints.
+    pub(crate) fn succeeds(&self, options: &[&str]) -> Result<bool> {
+        let mut command = Command::new(&self.launcher);
+        command.arg("--timeout=120").args(options).arg(&self.path);
+        Ok(command.output().context("cannot start rma-run")?.status.success())
     }
 
     /// Runs it, and gives what follows the word `tag` on each line of rank 0 that starts with it.

@@ -10,6 +10,8 @@ const ROUNDS: usize = Topology::MAX_NODES.ilog2() as usize + 1;
 
 /// One member's progress through its barriers, one after another.
 #[derive(Clone, Copy)]
+// So that a CPU without unaligned accesses copies it in words.
+#[repr(align(8))]
 pub(crate) struct Dissemination {
     /// Unused arrivals for each round. A neighbour can be one barrier ahead, so there may be two.
     arrived: [u8; ROUNDS],

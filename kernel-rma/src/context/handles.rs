@@ -5,7 +5,7 @@ use core::num::NonZeroU32;
 use super::{Agenda, Port, Rest, Step, Word};
 use crate::growable::allocate;
 use crate::hal::{ContextSet, Device};
-use crate::{Arena, Endpoint, Error, ErrorKind, Rank, Result};
+use crate::{Allocator, Arena, Endpoint, Error, ErrorKind, Rank, Result};
 
 /// Counts the unfinished operations that name it, and keeps their first error.
 ///
@@ -191,7 +191,7 @@ impl<D: Device> Port<D> {
     #[inline]
     pub fn handle(&mut self) -> Result<Handle> {
         if self.handles.record(self.handles.free).is_none() {
-            self.add_handles()?;
+            self.make_room_for_handles()?;
         }
         let record = self.handles.record(self.handles.free).ok_or(ErrorKind::OutOfHandles)?;
         (record.released, record.fetched, record.awaited) = (false, 0, None);
@@ -200,16 +200,21 @@ impl<D: Device> Port<D> {
         Ok(handle)
     }
 
-    /// Moves the records to a table of twice the length, if the node has an allocator. They are not a
-    /// `Growable`, so that finding one stays a single bounds check in every operation.
     #[cold]
     #[inline(never)]
-    fn add_handles(&mut self) -> Result {
+    fn make_room_for_handles(&mut self) -> Result {
+        let len = self.handles.records.len();
+        match self.node.allocator.get().filter(|_| len < MAX_HANDLES) {
+            Some(&(allocator, add_handles)) => add_handles(self, allocator),
+            None => Err(Error::full(ErrorKind::OutOfHandles, len + 1)),
+        }
+    }
+
+    /// Moves the records to a table of twice the length. They are not a `Growable`, so that finding
+    /// one stays a single bounds check in every operation.
+    pub(crate) fn add_handles(&mut self, allocator: Allocator) -> Result {
         let (old, context) = (&*self.handles.records, self.endpoint().context.into());
-        let allocator = self.node.allocator().filter(|_| old.len() < MAX_HANDLES);
-        let (Some(allocator), Some(first)) = (allocator, old.first()) else {
-            return Err(Error::full(ErrorKind::OutOfHandles, old.len() + 1));
-        };
+        let first = &old[0];
         self.handles.records = allocate(allocator, MAX_HANDLES.min(2 * old.len()), |index| {
             let free = || Record::free(index, context, first.handle.generation);
             old.get(index).map_or_else(free, |record| Record { ..*record })

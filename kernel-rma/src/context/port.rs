@@ -64,6 +64,8 @@ pub struct Port<D: Device> {
 }
 
 impl<D: Device> Port<D> {
+    #[cold]
+    #[inline(never)]
     pub(super) fn new(
         node: &'static Node<D>,
         id: u8,

@@ -64,6 +64,7 @@ pub(crate) fn shut_down<P: Progress>(
 
 impl<D: Device> Port<D> {
     /// Lets go of all memory, and refuses every later operation. The device has stopped.
+    #[inline(never)]
     fn release_all(&mut self) {
         self.operations.unpin_all();
         self.receives.unpin_all();

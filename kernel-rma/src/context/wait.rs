@@ -116,7 +116,7 @@ fn wait<P: Progress + ?Sized>(
             // What a companion waits for need not wake anyone.
             context.port.rest = if companion.is_some() { Rest::Nap } else { Rest::Sleep };
             if FAST_PATHS && waiter.expectant {
-                context.port.await_arrival(GAZE);
+                context.port.await_arrival(waiter.device.spins().min(GAZE));
             }
             context.port.blocked = blocked;
             let work = context.poll(BUDGET);

@@ -169,7 +169,8 @@ impl Layout<'static> {
     }
 
     /// As [`gridded`](Self::gridded), for any number of levels.
-    #[inline]
+    #[cfg_attr(optimize_for_size, inline(never))]
+    #[cfg_attr(not(optimize_for_size), inline)]
     fn nested(self, levels: &[Level]) -> Result<Layout<'_>> {
         Layout::from_loops(self.measure.looped(levels)?, || {
             let (mut block, mut levels) = (self.size(), levels);

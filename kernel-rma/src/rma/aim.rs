@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::Operation;
 use super::place::Near;
 use super::verb::Verb;
+use crate::hal::Device;
 use crate::layout::{Cursor, Layout};
 use crate::{ErrorKind, Node, Remote, Result};
 
@@ -31,7 +32,7 @@ impl Operation<'_> {
     }
 
     /// How many bytes each side has, once all that the origin can check has been checked.
-    pub(crate) fn checked_len<D>(&self, node: &Node<D>) -> Result<u64> {
+    pub(crate) fn checked_len<D: Device>(&self, node: &Node<D>) -> Result<u64> {
         Ok(self.check(&node.regions)?.len as u64)
     }
 

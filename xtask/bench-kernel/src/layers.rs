@@ -1,5 +1,4 @@
-//! Kernels with a [`World`]. It attaches every layer, so the first of them already has all the
-//! tables and the code that serves peers. Each further one adds a layer's calls to the last one's.
+//! Kernels with a [`World`]. Each names and calls one layer more than the last.
 
 use core::time::Duration;
 
@@ -9,7 +8,7 @@ use kernel_rma::layout::Layout;
 use kernel_rma::reduce::Op;
 use kernel_rma::window::Window;
 use kernel_rma::{
-    Arena, Capacity, Environment, ErrorKind, Key, Node, Options, Progress, Rank, Remote, Result,
+    Arena, Builder, Environment, ErrorKind, Key, Node, Options, Progress, Rank, Remote, Result,
     Rights, Sizes,
 };
 use kernel_rma_boot::{Board, Node as Machine};
@@ -19,13 +18,17 @@ use crate::probe::is_vast;
 
 type World = &'static kernel_rma::World<Torus<Board>>;
 
-/// Opens a world with the default sizes, for `layer`.
-pub fn run(machine: &mut Machine, layer: fn(World, &mut Arena) -> Result) -> Result {
+/// Opens the world that `builder` describes, with the sizes of `World::open`, for `layer`.
+pub fn run(
+    machine: &mut Machine,
+    builder: Builder<'_, Torus<Board>>,
+    layer: fn(World, &mut Arena) -> Result,
+) -> Result {
     let free = machine.arena().remaining();
-    let node = Node::open(machine, Options::new())?;
-    let mut context = node.context(0, Sizes::new(), machine.arena())?;
+    let node = Node::open(machine, Options::new().regions(64))?;
+    let mut context = node.context(0, Sizes::new().operations(64).handles(256), machine.arena())?;
     context.set_timeout(is_vast(machine).then_some(Duration::from_millis(1)));
-    let world = kernel_rma::World::new(context, Capacity::new(), machine.arena());
+    let world = builder.attach(context, machine.arena());
     if !opened(machine, node.nodes(), free)? {
         // Only its last step, a barrier, sends anything. By then it has taken all of its memory.
         return world.map(drop).or_else(|error| match error.kind() {
@@ -35,6 +38,22 @@ pub fn run(machine: &mut Machine, layer: fn(World, &mut Arena) -> Result) -> Res
     }
     let world = world?;
     layer(world, machine.arena())?;
+    world.close()
+}
+
+/// `World::open`, and the calls of every layer. In a vast job, which needs a time-out, the same layers.
+pub fn everything(machine: &mut Machine) -> Result {
+    if is_vast(machine) {
+        return run(
+            machine,
+            kernel_rma::World::builder().windows().tagged().every_reduction(),
+            windows,
+        );
+    }
+    let free = machine.arena().remaining();
+    let world = kernel_rma::World::open(machine)?;
+    opened(machine, world.nodes(), free)?;
+    windows(world, machine.arena())?;
     world.close()
 }
 

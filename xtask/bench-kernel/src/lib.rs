@@ -1,4 +1,4 @@
-//! The small kernels that `cargo xtask size` measures. Each uses one layer more than the last.
+//! The small kernels that `cargo xtask size` measures.
 //!
 //! A kernel prints `ram BYTES` once the runtime has taken its rings and tables, and `stack BYTES` at
 //! its end. With the argument `vast` it opens the runtime as one of 98,304 nodes, and prints only

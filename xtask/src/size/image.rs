@@ -8,6 +8,8 @@ pub(super) struct Image {
     pub(super) code: u64,
     /// The bytes of its variables.
     pub(super) statics: u64,
+    /// From its first byte to its arena, with stacks, guards and the launcher's pages.
+    pub(super) extent: u64,
     /// The mangled names of what it has of `core::fmt`, and of implementations of its traits.
     pub(super) formatting: Vec<String>,
 }
@@ -19,7 +21,9 @@ impl Image {
         let names: Vec<_> = file.symbols().filter_map(|symbol| symbol.name().ok()).collect();
         ensure!(size(".text") > 0 && !names.is_empty(), "it has no code, or has been stripped");
         let formats = |name: &&str| name.contains("4core3fmt") || name.contains("core..fmt..");
+        let address = |name| file.symbol_by_name(name).map_or(0, |symbol| symbol.address());
         Ok(Self {
+            extent: address("__arena_start").saturating_sub(address("__ram_start")),
             code: size(".text") + size(".rodata"),
             statics: size(".data") + size(".bss"),
             formatting: names.into_iter().filter(formats).map(Into::into).collect(),

@@ -7,6 +7,7 @@ kernel_rma_bench_kernel::kernel!(|node| {
 
     let free = node.arena().remaining();
     segment::run(node)?;
+    // Its matrix has gone back to the arena by now.
     let taken = free - node.arena().remaining();
     report(node, b"ram ", taken);
     Ok(())
