@@ -190,6 +190,12 @@ impl Error {
         if absent { None } else { Some(Rank(self.peer)) }
     }
 
+    /// Whether both concern the same node, or the same size.
+    #[inline]
+    pub(crate) const fn has_peer_of(self, other: Self) -> bool {
+        self.peer == other.peer
+    }
+
     /// Whether this is back-pressure: nothing was done, and a later try can work.
     #[inline]
     pub const fn is_again(self) -> bool {

@@ -6,6 +6,7 @@
 
 use super::operations::Resume;
 use super::receive::Land;
+use super::service::Notice;
 use super::{Context, Port};
 use crate::FAST_PATHS;
 use crate::hal::{Channel, Device, Event, Queue};
@@ -40,6 +41,7 @@ type Task<D> = fn(&mut Port<D>, usize) -> usize;
 /// kernel links only that of the features which it calls.
 pub(super) struct Optional<D: Device> {
     pub(super) services: Option<Task<D>>,
+    pub(super) notices: Option<fn(&mut Port<D>, Notice) -> usize>,
     pub(super) fences: Option<Task<D>>,
     pub(super) callbacks: Option<Task<D>>,
     pub(super) put_packets: Option<Resume<D>>,
@@ -50,6 +52,7 @@ pub(super) struct Optional<D: Device> {
 impl<D: Device> Optional<D> {
     pub(super) const NONE: Self = Self {
         services: None,
+        notices: None,
         fences: None,
         callbacks: None,
         put_packets: None,

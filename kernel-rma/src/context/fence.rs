@@ -60,7 +60,7 @@ impl Fences {
     #[cold]
     #[inline(never)]
     pub(super) fn remember(&mut self, error: Error) {
-        let known = self.failures.iter().any(|failure| failure.peer() == error.peer());
+        let known = self.failures.iter().any(|failure| failure.has_peer_of(error));
         if !known && self.failures.push(error).is_err() {
             self.overflow.get_or_insert(error);
         }

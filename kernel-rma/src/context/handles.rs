@@ -4,7 +4,7 @@ use core::num::NonZeroU32;
 
 use super::{Agenda, Port, Rest, Step, Word};
 use crate::growable::allocate;
-use crate::hal::{ContextSet, Device};
+use crate::hal::{ContextSet, Device, OutOfMemory};
 use crate::{Allocator, Arena, Endpoint, Error, ErrorKind, Rank, Result};
 
 /// Counts the unfinished operations that name it, and keeps their first error.
@@ -142,7 +142,12 @@ pub(super) struct Handles<D: Device> {
 }
 
 impl<D: Device> Handles<D> {
-    pub(super) fn new(len: usize, owner: Endpoint, job: u16, arena: &mut Arena) -> Result<Self> {
+    pub(super) fn new(
+        len: usize,
+        owner: Endpoint,
+        job: u16,
+        arena: &mut Arena,
+    ) -> Result<Self, OutOfMemory> {
         // Far apart for each job and node, so that a handle of another's matches no record here.
         // On the first job's first node it wraps at once, where a mistake shows.
         let distance =

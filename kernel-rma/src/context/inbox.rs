@@ -9,6 +9,7 @@ use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 
+use crate::hal::OutOfMemory;
 use crate::{Arena, Result};
 
 struct Slot<T> {
@@ -69,7 +70,7 @@ struct Ticket(u32);
 
 impl<T: Copy + Send> Reader<T> {
     /// A ring of `len` slots, a power of two.
-    pub(super) fn new(len: usize, arena: &mut Arena) -> Result<Self> {
+    pub(super) fn new(len: usize, arena: &mut Arena) -> Result<Self, OutOfMemory> {
         // Just short of the wrap, so that every long run crosses it.
         let first = u32::MAX - 100;
         let slot = |_| Slot {

@@ -11,6 +11,7 @@ use core::ops::RangeInclusive;
 
 use super::Port;
 use super::operations::State;
+use super::service::Notice;
 use crate::hal::Device;
 use crate::{ErrorKind, Node, Rank};
 
@@ -57,6 +58,6 @@ impl<D: Device> Port<D> {
                 _ => {}
             }
         }
-        work + self.end_lost_in_services()
+        work + self.tell_services(Notice::EndLost)
     }
 }

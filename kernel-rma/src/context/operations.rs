@@ -6,9 +6,10 @@
 
 use core::convert::Infallible;
 
+use super::service::Notice;
 use super::wire::{Head, Token};
 use super::{Agenda, Counter, Counters, Port};
-use crate::hal::Device;
+use crate::hal::{Device, OutOfMemory};
 use crate::region::Pinned;
 use crate::{Arena, Endpoint, ErrorKind, Key, Result};
 
@@ -107,7 +108,11 @@ pub(super) struct Operations {
 impl Operations {
     pub(super) const MAX: usize = END as usize;
 
-    pub(super) fn new(outgoing: usize, incoming: usize, arena: &mut Arena) -> Result<Self> {
+    pub(super) fn new(
+        outgoing: usize,
+        incoming: usize,
+        arena: &mut Arena,
+    ) -> Result<Self, OutOfMemory> {
         let slots = arena.slice(outgoing + incoming, |i| Operation {
             state: State::Free,
             error: None,
@@ -380,7 +385,7 @@ impl<D: Device> Port<D> {
                 operation.error.get_or_insert(ErrorKind::Abandoned);
             }
         }
-        self.abandon_in_services(counter);
+        self.tell_services(Notice::Abandon(counter));
     }
 
     /// Lets an operation send what it has room for, and has `advance` go on with the rest.

@@ -64,8 +64,6 @@ pub struct Port<D: Device> {
 }
 
 impl<D: Device> Port<D> {
-    #[cold]
-    #[inline(never)]
     pub(super) fn new(
         node: &'static Node<D>,
         id: u8,
@@ -76,12 +74,16 @@ impl<D: Device> Port<D> {
         if id >= contexts {
             return Err(ErrorKind::NoSuchContext.at(node.rank()));
         }
+        let operations = Operations::new(sizes.operations, sizes.receives, arena)?;
+        let handles = Handles::new(sizes.handles, endpoint, node.device().job(), arena)?;
+        let receives = Receives::new(sizes.receives, arena)?;
+        // Last, since a queue that has been taken cannot be given back.
+        let Some(queue) = node.device().take_queue(id) else { return Err(ErrorKind::Busy.into()) };
         Ok(Self {
-            operations: Operations::new(sizes.operations, sizes.receives, arena)?,
-            handles: Handles::new(sizes.handles, endpoint, node.device().job(), arena)?,
-            receives: Receives::new(sizes.receives, arena)?,
-            // Last, since a queue that has been taken cannot be given back.
-            queue: node.device().take_queue(id).ok_or(ErrorKind::Busy)?,
+            operations,
+            handles,
+            receives,
+            queue,
             node,
             endpoint,
             nodes: node.nodes(),

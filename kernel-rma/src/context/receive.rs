@@ -5,7 +5,7 @@ use super::message::Payload;
 use super::operations::{State, Stream};
 use super::wire::{Head, Incoming, PREFIX, Token, kind, padded};
 use super::{Action, Counter, Counters, Handler, Message, Port, Receive, Rest, Step};
-use crate::hal::{Channel, Device, Queue, Route};
+use crate::hal::{Channel, Device, OutOfMemory, Queue, Route};
 use crate::region::Pinned;
 use crate::{Arena, Endpoint, ErrorKind, Key, Remote, Result, Rights, Span};
 
@@ -33,7 +33,7 @@ pub(super) struct Receives {
 }
 
 impl Receives {
-    pub(super) fn new(len: usize, arena: &mut Arena) -> Result<Self> {
+    pub(super) fn new(len: usize, arena: &mut Arena) -> Result<Self, OutOfMemory> {
         let idle =
             Inbound { destination: Span::EMPTY, function: Function::COPY, offer: Token::NONE };
         Ok(Self { inbound: arena.slice(len, |_| idle)?, active: 0, held: None })

@@ -66,6 +66,14 @@ pub(crate) trait Service<D: Device>: Sync {
     fn shut_down(&self, _port: &mut Port<D>) {}
 }
 
+/// Which of a [`Service`]'s calls every layer is to get.
+#[derive(Clone, Copy)]
+pub(super) enum Notice {
+    Abandon(Counter),
+    EndLost,
+    ShutDown,
+}
+
 pub(super) struct Services<D: Device>([Option<&'static dyn Service<D>>; SERVICES]);
 
 impl<D: Device> Services<D> {
@@ -79,6 +87,7 @@ impl<D: Device> Port<D> {
     pub(crate) fn attach(&mut self, id: ServiceId, service: &'static dyn Service<D>) {
         self.services.0[id as usize] = Some(service);
         self.optional.services = Some(Self::run_services);
+        self.optional.notices = Some(Self::tell_each_service);
     }
 
     /// Puts a layer on the ready list.
@@ -87,22 +96,22 @@ impl<D: Device> Port<D> {
         self.schedule(Agenda::service(id as usize));
     }
 
-    /// Has every layer give up what a counter's operations have borrowed.
-    pub(super) fn abandon_in_services(&mut self, counter: Counter) {
-        for service in self.services.0.into_iter().flatten() {
-            service.abandon(self, counter);
-        }
+    /// Tells every attached layer, and says how much work that was.
+    #[inline]
+    pub(super) fn tell_services(&mut self, notice: Notice) -> usize {
+        self.optional.notices.map_or(0, |tell| tell(self, notice))
     }
 
-    pub(super) fn end_lost_in_services(&mut self) -> usize {
-        self.services.0.into_iter().flatten().map(|service| service.end_lost(self)).sum()
-    }
-
-    /// Has every layer let go of its pins, once the device has stopped.
-    pub(super) fn shut_down_services(&mut self) {
+    fn tell_each_service(&mut self, notice: Notice) -> usize {
+        let mut work = 0;
         for service in self.services.0.into_iter().flatten() {
-            service.shut_down(self);
+            match notice {
+                Notice::Abandon(counter) => service.abandon(self, counter),
+                Notice::EndLost => work += service.end_lost(self),
+                Notice::ShutDown => service.shut_down(self),
+            }
         }
+        work
     }
 
     /// The token that [`begin`](Self::begin) gives next, if an operation may start.

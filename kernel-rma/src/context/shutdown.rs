@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use super::service::Notice;
 use super::wait::{BUDGET, Scope, block_any};
 use super::{Agenda, Context, Port, Progress, Rest};
 use crate::hal::{ContextSet, Device, Instant, Queue, WaitNote};
@@ -68,7 +69,7 @@ impl<D: Device> Port<D> {
     fn release_all(&mut self) {
         self.operations.unpin_all();
         self.receives.unpin_all();
-        self.shut_down_services();
+        self.tell_services(Notice::ShutDown);
         self.retire();
     }
 

@@ -1,8 +1,10 @@
 //! Work that any core or interrupt hands to a context.
 
+use core::cell::Cell;
+
 use super::inbox::{Inbox, Reader};
 use super::{Agenda, Port, Rest, Step};
-use crate::hal::{ContextSet, Device};
+use crate::hal::{ContextSet, Device, OutOfMemory};
 use crate::{Arena, ErrorKind, Node, Result};
 
 /// Runs inside `advance`, with the number that it was posted with. It stays queued until it answers
@@ -39,34 +41,45 @@ impl<D: Device> Poster<D> {
 }
 
 /// The posted items that are unfinished. One that has had its turn goes back into the same ring.
-pub(super) struct WorkQueue<D: Device>(Reader<Item<D>>);
+pub(super) struct WorkQueue<D: Device> {
+    reader: Reader<Item<D>>,
+    /// [`run_items`](Self::run_items), once there is a poster. A kernel without one does not link it.
+    run: Cell<Option<Run<D>>>,
+}
+
+type Run<D> = fn(&mut WorkQueue<D>, &mut Port<D>, usize) -> usize;
 
 impl<D: Device> WorkQueue<D> {
     /// Room for `len` items, a power of two.
-    pub(super) fn new(len: usize, arena: &mut Arena) -> Result<Self> {
-        Reader::new(len, arena).map(Self)
+    pub(super) fn new(len: usize, arena: &mut Arena) -> Result<Self, OutOfMemory> {
+        Reader::new(len, arena).map(|reader| Self { reader, run: Cell::new(None) })
     }
 
     pub(super) fn poster(&self, port: &Port<D>) -> Poster<D> {
-        Poster { inbox: self.0.inbox, node: port.node, context: port.endpoint.context }
+        self.run.set(Some(Self::run_items));
+        Poster { inbox: self.reader.inbox, node: port.node, context: port.endpoint.context }
     }
 
     #[inline]
     pub(super) fn has_new(&self) -> bool {
-        self.0.has_item()
+        self.reader.has_item()
     }
 
     /// Gives each item one turn.
     pub(super) fn run(&mut self, port: &mut Port<D>, budget: usize) -> usize {
-        let (mut turns, mut work) = (self.0.len(), 0);
+        self.run.get().map_or(0, |run| run(self, port, budget))
+    }
+
+    fn run_items(&mut self, port: &mut Port<D>, budget: usize) -> usize {
+        let (mut turns, mut work) = (self.reader.len(), 0);
         while turns > 0
             && work < budget
-            && let Some(item @ (run, cookie)) = self.0.pop()
+            && let Some(item @ (run, cookie)) = self.reader.pop()
         {
             let step = run(port, cookie);
             match step {
-                Step::Done => self.0.retire(),
-                Step::More | Step::Again => self.0.put_back(item),
+                Step::Done => self.reader.retire(),
+                Step::More | Step::Again => self.reader.put_back(item),
             }
             match step {
                 Step::Done | Step::More => work += 1,

@@ -48,6 +48,8 @@ pub fn measure(mut node: Node, program: fn(&mut Node) -> Result) -> u8 {
     outcome.map_or_else(|error| error.kind() as u8, |()| 0)
 }
 
+// Never inlined, so that it is the same code in the empty kernel, whose size is taken off.
+#[inline(never)]
 pub(crate) fn is_vast(node: &Node) -> bool {
     node.argument(0) == Some("vast")
 }
