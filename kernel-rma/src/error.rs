@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use zerocopy::TryFromBytes;
+
 use crate::hal::{Fault, OpenError, OutOfMemory, Rank, Refusal, RegisterError, Unavailable};
 
 /// The result of a call into the runtime.
@@ -10,10 +12,11 @@ pub type Result<T = (), E = Error> = core::result::Result<T, E>;
 macro_rules! kinds {
     ($($code:literal $name:ident $text:literal,)*) => {
         /// The cause of an [`Error`]. Its number is its code on the wire, and never changes.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, TryFromBytes)]
         #[cfg_attr(feature = "defmt", derive(defmt::Format))]
         #[non_exhaustive]
-        #[repr(u8)]
+        // A whole word leaves no padding in an `Error`, around which a `Result` is copied byte by byte.
+        #[repr(u32)]
         pub enum ErrorKind {
             $(#[doc = concat!("Means: ", $text, ".")] $name = $code,)*
         }
@@ -22,11 +25,8 @@ macro_rules! kinds {
             /// The kind that a peer sent. One that this version lacks is `Malformed`, and so is
             /// `Again`, which would tell the caller that nothing was done.
             pub(crate) fn from_code(code: u8) -> Self {
-                match code {
-                    _ if code == Self::Again as u8 => Self::Malformed,
-                    $($code => Self::$name,)*
-                    _ => Self::Malformed,
-                }
+                let kind = Self::try_read_from_bytes(&u32::from(code).to_ne_bytes());
+                kind.ok().filter(|&kind| kind != Self::Again).unwrap_or(Self::Malformed)
             }
 
             fn text(self) -> &'static str {

@@ -154,7 +154,8 @@ impl Exposed<'_> {
     }
 
     /// Copies the first bytes out, as many as both sides have.
-    #[inline]
+    #[cfg_attr(not(optimize_for_size), inline)]
+    #[cfg_attr(optimize_for_size, inline(never))]
     pub(crate) fn read(self, out: &mut [u8]) {
         let len = out.len().min(self.len);
         // SAFETY: both sides have `len` bytes, and no reference covers ours, so they are apart.
@@ -174,7 +175,8 @@ impl Exposed<'_> {
     }
 
     /// Copies into the first bytes, as many as both sides have.
-    #[inline]
+    #[cfg_attr(not(optimize_for_size), inline)]
+    #[cfg_attr(optimize_for_size, inline(never))]
     pub(crate) fn write(self, data: &[u8]) {
         // Release: pairs with the fence in `read`.
         fence(Ordering::Release);
