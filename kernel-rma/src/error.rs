@@ -25,8 +25,8 @@ macro_rules! kinds {
             /// The kind that a peer sent. One that this version lacks is `Malformed`, and so is
             /// `Again`, which would tell the caller that nothing was done.
             pub(crate) fn from_code(code: u8) -> Self {
-                let kind = Self::try_read_from_bytes(&u32::from(code).to_ne_bytes());
-                kind.ok().filter(|&kind| kind != Self::Again).unwrap_or(Self::Malformed)
+                let kind = Self::try_read_from_bytes(&u32::from(code).to_ne_bytes()).ok();
+                kind.filter(|&kind| kind != Self::Again).unwrap_or(Self::Malformed)
             }
 
             fn text(self) -> &'static str {

@@ -13,9 +13,9 @@ use core::sync::atomic::{Ordering, fence};
 
 use zerocopy::IntoBytes;
 
-use super::{Progress, Rest, SharedContext};
+use super::{Port, Progress, Rest, SharedContext};
 use crate::copy::{self, Rows};
-use crate::hal::{Device, Mapping, Route};
+use crate::hal::{Device, Mapping, Queue, Route};
 use crate::layout::{Input, Side, transfer};
 use crate::reduce::{MAX_ELEMENT, Reduction};
 use crate::region::{Exposed, Locked, Target};
@@ -64,6 +64,40 @@ impl<D: Device> Drop for Mapped<D> {
     fn drop(&mut self) {
         // SAFETY: this pairs with `pin`, and every target borrowed `self`.
         unsafe { self.device.unpin(self.peer, self.key) };
+    }
+}
+
+impl<D: Device> Port<D> {
+    /// Lends `access` a checked peer's region if it is mapped here, and else gives `None`.
+    #[inline(always)]
+    pub(crate) fn mapped<R>(
+        &mut self,
+        peer: Rank,
+        key: Key,
+        access: impl FnOnce(Target<'_>) -> Result<R, ErrorKind>,
+    ) -> Result<Option<R>> {
+        if !self.route(peer).contains(Route::DIRECT) {
+            return Ok(None);
+        }
+        // SAFETY: the mapping is valid until `direct` returns, and `access` cannot keep the target.
+        let outcome =
+            self.queue.direct(peer, key, |mapping| access(unsafe { Target::mapped(mapping) }));
+        outcome.map_err(ErrorKind::from).and_then(Option::transpose).map_err(|kind| kind.at(peer))
+    }
+
+    /// As [`mapped`](Self::mapped), and this node's own regions always are. The answer stays the
+    /// same for a region's life, so a direct update never overtakes a queued one.
+    #[inline]
+    pub(crate) fn reachable<R>(
+        &mut self,
+        peer: Rank,
+        key: Key,
+        access: impl FnOnce(Target<'_>) -> Result<R, ErrorKind>,
+    ) -> Result<Option<R>> {
+        if peer == self.endpoint.rank {
+            return self.node.target(key, access).map(Some).map_err(|kind| kind.at(peer));
+        }
+        self.mapped(peer, key, access)
     }
 }
 

@@ -1,7 +1,4 @@
 //! The view of a context that starts operations.
-//!
-//! Invariant: a mapping is used only inside the call of `Queue::direct` that lent it.
-#![expect(unsafe_code, reason = "trusts the back end's mappings")]
 
 use core::time::Duration;
 
@@ -16,8 +13,8 @@ use super::service::Services;
 use super::wire::{Head, Incoming, PREFIX, Token, padded};
 use super::{Agenda, Rest, Sizes};
 use crate::hal::{Channel, Device, Full, Queue, Route};
-use crate::region::{Exposed, Target};
-use crate::{Arena, Endpoint, Error, ErrorKind, Key, Node, Rank, Result};
+use crate::region::Exposed;
+use crate::{Arena, Endpoint, Error, ErrorKind, Node, Rank, Result};
 
 /// What every device's packets hold.
 const LEAST_PAYLOAD: usize = 512;
@@ -288,38 +285,6 @@ impl<D: Device> Port<D> {
         self.recorder().refused(from, kind);
         #[cfg(feature = "defmt")]
         defmt::debug!("refused a packet from {}: {}", from, kind);
-    }
-
-    /// Lends `access` a checked peer's region if it is mapped here, and else gives `None`.
-    #[inline(always)]
-    pub(crate) fn mapped<R>(
-        &mut self,
-        peer: Rank,
-        key: Key,
-        access: impl FnOnce(Target<'_>) -> Result<R, ErrorKind>,
-    ) -> Result<Option<R>> {
-        if !self.route(peer).contains(Route::DIRECT) {
-            return Ok(None);
-        }
-        // SAFETY: `access` cannot keep the target, whose lifetime it does not choose.
-        let outcome =
-            self.queue.direct(peer, key, |mapping| access(unsafe { Target::mapped(mapping) }));
-        outcome.map_err(ErrorKind::from).and_then(Option::transpose).map_err(|kind| kind.at(peer))
-    }
-
-    /// As [`mapped`](Self::mapped), and this node's own regions always are. The answer stays the
-    /// same for a region's life, so a direct update never overtakes a queued one.
-    #[inline]
-    pub(crate) fn reachable<R>(
-        &mut self,
-        peer: Rank,
-        key: Key,
-        access: impl FnOnce(Target<'_>) -> Result<R, ErrorKind>,
-    ) -> Result<Option<R>> {
-        if peer == self.endpoint.rank {
-            return self.node.target(key, access).map(Some).map_err(|kind| kind.at(peer));
-        }
-        self.mapped(peer, key, access)
     }
 
     /// Puts something new on the agenda.

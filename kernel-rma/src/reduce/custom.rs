@@ -9,7 +9,8 @@ use core::ops::Range;
 
 use super::element::Shape;
 use super::kernel::{self, Operand};
-use super::{Op, Reduction, Rows};
+use super::{Op, Reduction};
+use crate::copy::Rows;
 use crate::{ErrorKind, Plain, Result};
 
 /// A caller's kernel: `target[i] = source[i] ∘ target[i]` for `count` elements.
