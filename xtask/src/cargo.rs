@@ -77,7 +77,16 @@ pub(crate) fn build(target: &Target, arguments: &[&str]) -> Result<Built> {
 
 /// Runs a cargo command that builds for `target`.
 pub(crate) fn products(command: &mut Command, target: &Target) -> Result<Built> {
-    command.arg("--message-format=json-render-diagnostics");
+    products_with(command, target, &[])
+}
+
+/// As [`products`], with `last` arguments, such as `--` and those that `cargo rustc` passes on.
+pub(crate) fn products_with(
+    command: &mut Command,
+    target: &Target,
+    last: &[&str],
+) -> Result<Built> {
+    command.arg("--message-format=json-render-diagnostics").args(last);
     let output = command.stderr(Stdio::inherit()).output().context("cannot start cargo")?;
     ensure!(output.status.success(), "the build for {} failed", target.name);
 

@@ -49,6 +49,8 @@ pub(super) type Resume<D> = fn(&mut Port<D>, u16, usize) -> usize;
 
 const END: u16 = u16::MAX;
 
+// Its size is then a power of two, so finding a slot is one shift.
+#[repr(align(64))]
 pub(super) struct Operation {
     pub(super) state: State,
     pub(super) error: Option<ErrorKind>,

@@ -42,20 +42,23 @@ impl<D: Device> Port<D> {
                 (short_head(id, Token::NONE, header, len), start + len)
             });
         }
-        self.send_copy(to, id, header, payload, remote)
+        if FAST_PATHS && let Ok(word) = payload.try_into().map(u64::from_ne_bytes) {
+            return self.send_word(to, id, header, word, remote);
+        }
+        self.send_short(to, id, header, Data::Bytes(payload), remote)
     }
 
-    /// An immediate send that the tables must record. Apart, it costs the others no saved register.
+    /// Takes one word by value, so that the caller need not keep it in memory for this slow path.
     #[inline(never)]
-    fn send_copy(
+    fn send_word(
         &mut self,
         to: Endpoint,
         id: u16,
         header: &[u8],
-        payload: &[u8],
+        word: u64,
         remote: Counter,
     ) -> Result {
-        self.send_short(to, id, header, Data::Bytes(payload), remote)
+        self.send_short(to, id, header, Data::Bytes(word.as_bytes()), remote)
     }
 
     /// Starts a message with a payload of any length. Remote completion means that the handler has

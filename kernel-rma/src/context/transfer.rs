@@ -47,7 +47,23 @@ impl<D: Device> Port<D> {
             return self.put_inline(data, to, counters);
         }
         core::hint::cold_path();
+        if FAST_PATHS && let Ok(word) = data.try_into().map(u64::from_ne_bytes) {
+            return self.put_word(to.endpoint, to.key, to.offset, word, counters.remote);
+        }
         self.put_copy(to.endpoint, to.key, to.offset, data, counters.remote)
+    }
+
+    /// Takes one word by value, so that the caller need not keep it in memory for this slow path.
+    #[inline(never)]
+    fn put_word(
+        &mut self,
+        peer: Endpoint,
+        key: Key,
+        offset: u64,
+        word: u64,
+        remote: Counter,
+    ) -> Result {
+        self.put_copy(peer, key, offset, word.as_bytes(), remote)
     }
 
     /// Starts a put that no handle counts, to a checked endpoint, if its descriptor holds it and
