@@ -24,6 +24,8 @@ macro_rules! kinds {
         impl ErrorKind {
             /// The kind that a peer sent. One that this version lacks is `Malformed`, and so is
             /// `Again`, which would tell the caller that nothing was done.
+            #[cold]
+            #[inline(never)]
             pub(crate) fn from_code(code: u8) -> Self {
                 let kind = Self::try_read_from_bytes(&u32::from(code).to_ne_bytes()).ok();
                 kind.filter(|&kind| kind != Self::Again).unwrap_or(Self::Malformed)

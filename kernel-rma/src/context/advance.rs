@@ -42,6 +42,7 @@ type Task<D> = fn(&mut Port<D>, usize) -> usize;
 pub(super) struct Optional<D: Device> {
     pub(super) services: Option<Task<D>>,
     pub(super) notices: Option<fn(&mut Port<D>, Notice) -> usize>,
+    pub(super) parts: Option<fn(&mut Port<D>, Event)>,
     pub(super) fences: Option<Task<D>>,
     pub(super) callbacks: Option<Task<D>>,
     pub(super) put_packets: Option<Resume<D>>,
@@ -53,6 +54,7 @@ impl<D: Device> Optional<D> {
     pub(super) const NONE: Self = Self {
         services: None,
         notices: None,
+        parts: None,
         fences: None,
         callbacks: None,
         put_packets: None,

@@ -3,8 +3,8 @@
 //! They share its token and its slot in flight, so it needs no other slot to finish. The layer keeps
 //! the local region pinned, and ends the operation only when no part is left.
 
+use super::Port;
 use super::wire::Token;
-use super::{Agenda, Port};
 use crate::hal::{Device, Event, Route, Stage};
 use crate::{ErrorKind, Remote, Result, Span};
 
@@ -21,6 +21,7 @@ impl<D: Device> Port<D> {
         let slot = self.service_slot(token).ok_or(ErrorKind::Abandoned)?;
         self.start_on_device(way, token, near, far, false)?;
         self.operations.slot(slot).parts += 1;
+        self.optional.parts = Some(Self::take_part);
         Ok(())
     }
 
@@ -41,11 +42,8 @@ impl<D: Device> Port<D> {
         }
     }
 
-    #[inline(never)]
-    pub(super) fn take_part(&mut self, event: Event) {
-        if event == Event::LOSS {
-            return self.schedule(Agenda::LOSSES);
-        }
+    /// Takes the device's event for a part.
+    fn take_part(&mut self, event: Event) {
         let token = Token(event.token);
         let Some(slot) = self.service_slot(token).filter(|_| event.stage != Stage::Read) else {
             return;

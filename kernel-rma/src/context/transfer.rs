@@ -13,7 +13,7 @@ use super::mapped::Direction;
 use super::operations::{State, Stream};
 use super::port::Data;
 use super::wire::{Head, Incoming, Token, kind};
-use super::{Counter, Counters, Notify, Port, Step, again};
+use super::{Agenda, Counter, Counters, Notify, Port, Step, again};
 use crate::hal::{Channel, Device, Event, Full, Queue, Route, Stage, Transfer};
 use crate::region::{Exposed, Pinned, Target};
 use crate::{Endpoint, ErrorKind, FAST_PATHS, Key, Plain, Remote, Result, Rights, Span};
@@ -405,7 +405,11 @@ impl<D: Device> Port<D> {
         let Some((slot, _)) = found
             .filter(|(_, operation)| matches!(operation.state, State::Device | State::Unwatched))
         else {
-            return self.take_part(event);
+            return match self.optional.parts {
+                _ if event == Event::LOSS => self.schedule(Agenda::LOSSES),
+                Some(take_part) => take_part(self, event),
+                None => {}
+            };
         };
         match event.stage {
             Stage::Read => self.complete_locally(slot),
