@@ -84,7 +84,7 @@ impl<P: Platform + Send> Torus<P> {
         arena: &mut Arena,
         options: Options,
     ) -> Result<Self, OpenError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps the aligned registers mapped for ever, and for this driver alone.
         unsafe { Self::open_with_extents(platform, registers, arena, options, DEFAULT_EXTENTS) }
     }
 
@@ -101,7 +101,7 @@ impl<P: Platform + Send> Torus<P> {
         options: Options,
         extents: usize,
     ) -> Result<Self, OpenError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps the aligned registers mapped for ever, and for this driver alone.
         let registers = unsafe { Registers::at(registers) };
         let geometry = check(registers, options)?;
         let rank = Rank(registers.rank.get());

@@ -75,7 +75,7 @@ impl Place {
         registers: NonNull<u8>,
         patience: Duration,
     ) -> Result<Rank, PlaceError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps the aligned registers mapped for ever, and for this driver alone.
         let registers = unsafe { Registers::at(registers) };
         if registers.identity() == Err(PlaceError::Unknown) {
             let rank = self.rank.ok_or(PlaceError::Unknown)?;

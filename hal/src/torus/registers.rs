@@ -141,7 +141,7 @@ impl Registers {
     ///
     /// `block` is aligned to four bytes, and [`REGISTER_BYTES`] from there stay mapped for ever.
     pub unsafe fn at(block: NonNull<u8>) -> &'static Self {
-        // SAFETY: the caller's promise. Every field is a cell, so the unit may change it.
+        // SAFETY: the block is aligned and stays mapped. Every field is a cell, so the unit may change it.
         unsafe { block.cast().as_ref() }
     }
 

@@ -12,7 +12,7 @@ use crate::FAST_PATHS;
 use crate::hal::{Channel, Device, Event, Queue};
 
 bitflags::bitflags! {
-    /// The context's own work, as against what has arrived.
+    /// The kinds of work that the context still has to do by itself, apart from taking what arrives.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub(crate) struct Agenda: u16 {
         const OWED = 1;
@@ -63,14 +63,14 @@ impl<D: Device> Optional<D> {
     };
 }
 
-/// How deeply a wait may rest after a round that did nothing.
+/// What a blocking call may do after a round in which nothing happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rest {
-    /// Not at all: a lock is held, and is about to be free.
+    /// Keep polling: another core holds a lock, and is about to release it.
     Spin,
-    /// Briefly: nothing need wake the context when what it waits for comes about.
+    /// Sleep for a short time only: what it waits for may happen without waking it.
     Nap,
-    /// Until it is woken.
+    /// Sleep until it is woken.
     Sleep,
 }
 
@@ -95,7 +95,7 @@ impl<D: Device> Context<D> {
         work
     }
 
-    /// As `advance`, without the hook.
+    /// As `advance`, but it does not call the device's `relax` when there is nothing to do.
     #[cfg_attr(not(optimize_for_size), inline(always))]
     pub(crate) fn poll(&mut self, budget: usize) -> usize {
         if self.has_work() { self.run(budget) } else { 0 }
@@ -235,7 +235,7 @@ impl<D: Device> Context<D> {
     #[inline(never)]
     fn run_agenda(&mut self, mut left: usize) -> usize {
         let Self { port, work, first_item, stirred, .. } = self;
-        // New items may stay without counting as work, and a sharer that sleeps has not seen them.
+        // New items may stay without counting as work, and a sleeping core has not seen them.
         *stirred |= core::mem::take(&mut port.fresh);
         port.keep(Agenda::WORK, work.has_new());
         let first = core::mem::take(first_item);

@@ -1,4 +1,4 @@
-//! Fences, and the errors that no handle has heard.
+//! Fences, which wait for earlier operations and report the errors that no handle has received.
 //!
 //! ```text
 //! SHORT ... SHORT   ->   not acknowledged; the endpoint is noted as active
@@ -45,7 +45,7 @@ impl Fence {
 pub(super) struct Fences {
     active: [u32; ACTIVE],
     waiting: Vec<Fence, 4>,
-    /// The first unheard error of each of a few peers.
+    /// The first unreported error of each of a few peers.
     failures: Vec<Error, 4>,
     /// One that did not fit. Its peer is one of an unknown number, so every fence reports it until
     /// a fence of all endpoints has.

@@ -1,4 +1,7 @@
-//! The handle of one blocking call, and the guard that lets that call borrow.
+//! The handle that a blocking call uses while it runs.
+//!
+//! Such a call may give a borrowed slice to its operation. Dropping the [`Loan`] takes the slice away
+//! from the operation again, so the call can return it to its owner even after a time-out or a panic.
 
 use super::wait::{Attempt, Scope, block_any};
 use super::{Counter, Handle, Port, Progress, Waits};

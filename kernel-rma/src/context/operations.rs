@@ -34,7 +34,7 @@ pub(super) enum State {
     Data,
     /// The target's pull of a long message, or its acknowledgement.
     Offered,
-    /// An upper layer's word.
+    /// An upper layer, which ends the operation itself.
     Service,
     /// Room to send the packets of a put. This and the next two are on the list of chores.
     Putting,

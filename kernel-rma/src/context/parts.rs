@@ -1,4 +1,4 @@
-//! Several of the device's puts or gets as the parts of one operation of an upper layer.
+//! An upper layer's operation that the device carries out as several puts or gets, its parts.
 //!
 //! They share its token and its slot in flight, so it needs no other slot to finish. The layer keeps
 //! the local region pinned, and ends the operation only when no part is left.

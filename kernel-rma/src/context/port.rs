@@ -226,7 +226,8 @@ impl<D: Device> Port<D> {
         self.send_packet(to, channel, head, &[], Data::NONE)
     }
 
-    /// Sends the one reply that there is always room for, while taking a request or a message.
+    /// Replies to the request or message that is being taken. If the ring is full it keeps the reply
+    /// and sends it later, so this cannot fail.
     pub(crate) fn reply(&mut self, to: Endpoint, head: Head) {
         debug_assert!(self.owed.is_none());
         if self.signal(to, Channel::Reply, head).is_err() {
@@ -235,7 +236,7 @@ impl<D: Device> Port<D> {
         }
     }
 
-    /// Answers a request or message that is now over: always if it failed, else if it has a token.
+    /// Acknowledges a finished request or message, if it failed or its origin waits for an answer.
     #[inline(never)]
     pub(crate) fn answer(&mut self, packet: &Incoming<'_>, outcome: Result<u64, ErrorKind>) {
         if let Err(kind) = outcome {

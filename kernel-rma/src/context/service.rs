@@ -1,4 +1,4 @@
-//! How an upper layer attaches to a context, which knows none of them.
+//! How an upper layer attaches to a context. The context knows a layer only as a [`Service`].
 //!
 //! Invariant: a [`PortCell`]'s value is reached only through the one port that it was made for, and
 //! a `&mut Port` is unique.

@@ -146,7 +146,8 @@ impl Reduction {
     }
 }
 
-/// Combines rows of `count` elements. The module's invariant is its contract.
+/// Combines rows of `count` elements. Its caller keeps them readable at `source`, and readable
+/// and writable at `target`.
 pub(super) type Kernel =
     unsafe fn(&Reduction, target: *mut u8, source: *const u8, count: usize, rows: &Rows);
 

@@ -1,4 +1,4 @@
-//! Choosing an operation's path, and seeing it through.
+//! Starting an operation on the fastest path that it can take, and waiting for it.
 //!
 //! Invariant: an operation stays in the queue beyond its call only if all that it names is
 //! `'static`, or the caller of `start_raw` has vouched for it. A blocking call takes its own back.

@@ -49,7 +49,8 @@ impl Course {
         }
     }
 
-    /// Does up to `budget` pieces of work, and says how many. With no plan it only winds up.
+    /// Does up to `budget` pieces of work, and says how many. Without a plan, which is the case once
+    /// the operation has been abandoned, it only ends the operation.
     pub(super) fn advance<D: Device>(
         &mut self,
         port: &mut Port<D>,

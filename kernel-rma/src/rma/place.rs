@@ -1,4 +1,4 @@
-//! The sides of an operation: memory, and where in it the bytes lie.
+//! The source, sink and target of an operation. Each is some memory, and perhaps a layout in it.
 //!
 //! Invariant: the span of a source is readable, and that of a sink writable, at every byte of its
 //! layout for as long as its lifetime says. A span with a key is checked at each use instead.

@@ -21,12 +21,12 @@ impl<T> Register<T> {
     }
 
     pub(crate) fn read(self) -> T {
-        // SAFETY: the module's invariant.
+        // SAFETY: the address is a register of this width, in a device that never writes to memory.
         unsafe { with_exposed_provenance_mut::<T>(self.0).read_volatile() }
     }
 
     pub(crate) fn write(self, value: T) {
-        // SAFETY: the module's invariant.
+        // SAFETY: the address is a register of this width, in a device that never writes to memory.
         unsafe { with_exposed_provenance_mut::<T>(self.0).write_volatile(value) }
     }
 }

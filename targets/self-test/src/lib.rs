@@ -40,7 +40,7 @@ pub unsafe fn run(
     settings: &Settings,
     print: &dyn Fn(fmt::Arguments<'_>),
 ) -> Result<(), Failure> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller keeps the registers mapped, and no driver uses them meanwhile.
     let socket = unsafe { unit::Socket::new(registers) };
     steps::climb(platform, socket, arena, settings, print)
 }

@@ -51,7 +51,7 @@ impl Socket {
     }
 
     fn registers(self) -> &'static Registers {
-        // SAFETY: the module's invariant.
+        // SAFETY: the caller of `new` keeps the aligned register page mapped for ever.
         unsafe { Registers::at(self.0) }
     }
 
@@ -61,7 +61,7 @@ impl Socket {
         platform: &impl Platform,
         settings: &Settings,
     ) -> Result<(Topology, Rank), PlaceError> {
-        // SAFETY: the module's invariant.
+        // SAFETY: the page stays mapped, and no driver uses it during the test.
         let take = |place: Place| unsafe { place.take(platform, self.0, settings.patience) };
         settings.place.map(take).transpose()?;
         self.registers().identity()

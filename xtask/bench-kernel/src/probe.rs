@@ -34,7 +34,7 @@ pub fn measure(mut node: Node, program: fn(&mut Node) -> Result) -> u8 {
     unsafe { asm!("mv {}, sp", out(reg) top, options(nomem, nostack)) };
     let below = |words| with_exposed_provenance_mut::<usize>(top).wrapping_sub(words);
     for words in 1..=PAINTED_WORDS {
-        // SAFETY: the module's invariant.
+        // SAFETY: no interrupt or other core uses this stack, so what is below its pointer is free.
         unsafe { below(words).write_volatile(PAINT) };
     }
     // Hidden, so that the program's frame is not merged into this one, above the paint.
@@ -58,7 +58,7 @@ pub(crate) fn is_vast(node: &Node) -> bool {
 fn imagine_vast_job() {
     let registers = (&raw mut __rma_registers).cast::<u32>();
     for (index, value) in (LENGTHS..).zip(VAST).chain([(DIMENSIONS, VAST.len() as u32)]) {
-        // SAFETY: the module's invariant; the index is within the page, and no driver is open.
+        // SAFETY: the index is within the register page, and no driver is open.
         unsafe { registers.add(index).write_volatile(value.to_le()) };
     }
 }

@@ -51,7 +51,7 @@ pub(crate) fn full_barrier() {
 
 /// Lets this core take timer interrupts.
 pub(crate) fn enable_interrupts() {
-    // SAFETY: the module's invariant.
+    // SAFETY: the start-up code has set the vectors, whose interrupt entry saves all registers.
     unsafe { asm!("msr daifclr, #2", options(nostack)) }
 }
 
@@ -99,7 +99,7 @@ fn ticks_per_second() -> u32 {
 pub(crate) fn set_alarm(time: Instant) {
     let ticks = clock::ticks(time, ticks_per_second());
     let control = if time == Instant::NEVER { 0 } else { ENABLED };
-    // SAFETY: the module's invariant.
+    // SAFETY: it writes only this core's timer registers, and the vectors are set.
     unsafe {
         asm!(
             "msr cntv_cval_el0, {}",

@@ -74,6 +74,6 @@ pub(super) unsafe extern "C" fn prepare() {
     let [first, second] = stacks::guards().map(|guard| guard..guard + GUARD_BYTES);
     let map = Map { ram: crate::node::ram_at_reset(), holes: [0..1 << PAGE_BITS, first, second] };
     let tables: *mut [Table] = &raw mut TABLES;
-    // SAFETY: the caller's word.
+    // SAFETY: the first core calls this once, before anything else uses the tables.
     map.fill(&mut unsafe { &mut *tables }, 0, ADDRESS_BITS - LEVEL_BITS);
 }

@@ -65,7 +65,7 @@ struct State {
     slice_end: Cell<Instant>,
 }
 
-// SAFETY: the module's invariant.
+// SAFETY: there is one processor, and it reaches the state only with interrupts masked.
 unsafe impl Sync for State {}
 
 static STATE: State = State {
@@ -111,7 +111,7 @@ fn take_turns(masked: &Masked) -> bool {
     // Relaxed: there is one processor.
     RUNNING.store(1 - core_id(), Ordering::Relaxed);
     begin_slice(masked);
-    // SAFETY: the module's invariant.
+    // SAFETY: interrupts are masked, and the other core is inside `switch` or has not started.
     unsafe { cpu::switch(own.stack.as_ptr(), other.stack.get(), starting.then_some(second_core)) };
     true
 }

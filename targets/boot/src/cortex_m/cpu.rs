@@ -23,7 +23,7 @@ pub(super) fn synchronise() {
 
 /// Lets the processor take timer interrupts.
 pub(crate) fn enable_interrupts() {
-    // SAFETY: the module's invariant.
+    // SAFETY: the start-up code has set the vectors, whose interrupt entry saves all registers.
     unsafe { asm!("cpsie i", options(nostack)) }
 }
 

@@ -83,7 +83,7 @@ pub(super) fn doorbell() {}
 pub(super) fn place() -> Option<Place> {
     let topology = Topology::torus(BOARD.lengths).ok()?.with_meshes(BOARD.meshes);
     let strapped = BOARD.straps.map(|(address, fields)| {
-        // SAFETY: the module's invariant. The description's reader has seen that it is aligned.
+        // SAFETY: the board has its straps at this address, which the build has found to be aligned.
         let word = unsafe { with_exposed_provenance::<u32>(address).read_volatile() };
         let mut coordinates = [0; Topology::MAX_DIMENSIONS];
         for (coordinate, field) in coordinates.iter_mut().zip(fields) {
@@ -109,7 +109,7 @@ pub(super) fn join_machine(board: Board, arena: &mut Arena) -> Result<(), OpenEr
     };
     // Relaxed: only the first core gets here.
     let Some(place) = place().filter(|_| !JOINED.load(Ordering::Relaxed)) else { return Ok(()) };
-    // SAFETY: the module's invariant. No job has been opened yet.
+    // SAFETY: the board has the unit's registers there, and no job has been opened on them yet.
     let device = unsafe {
         place.take(&board, registers(), PATIENCE).map_err(|cause| match cause {
             PlaceError::Magic(_) => explain(&cause, OpenError::NoDevice),

@@ -14,7 +14,7 @@ struct Frame {
     console: RefCell<Option<Console>>,
 }
 
-// SAFETY: the module's invariant.
+// SAFETY: only the core that holds the console reaches the frame, with interrupts masked.
 unsafe impl Sync for Frame {}
 
 static FRAME: Frame =

@@ -16,7 +16,7 @@ kernel_rma_boot::entry!(|mut node| {
         return 2;
     }
     #[expect(unsafe_code, reason = "hands the test the unit")]
-    // SAFETY: the board's registers, and the module's invariant.
+    // SAFETY: these are the board's registers, and nothing else in the image uses the unit.
     let outcome = unsafe {
         let print = |line: core::fmt::Arguments<'_>| board.print(line);
         kernel_rma_self_test::run(&board, board.registers(), node.arena(), &settings, &print)

@@ -38,7 +38,7 @@ unsafe impl Platform for Mistaken {
 
     unsafe fn invalidate(&self, address: usize, len: usize) {
         if self.1 != Mistake::NoCacheHooks {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller needs none of the CPU's writes to these lines.
             unsafe { self.0.invalidate(address, len) }
         }
     }

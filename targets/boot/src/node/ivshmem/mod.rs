@@ -93,7 +93,7 @@ fn join(board: Board) -> Member {
     let rank = board.environment().find_map(value).and_then(|digits| digits.parse().ok());
     let rank = rank.unwrap_or_else(|| stop("no launcher has given this node a rank"));
     let memory = pci::map(board.memory().end, rank).unwrap_or_else(|cause| stop(cause));
-    // SAFETY: the module's invariant. The memory stays mapped, and only this back end uses it.
+    // SAFETY: the device's memory is coherent between nodes and stays mapped, and only this back end uses it.
     let segment = unsafe { Segment::attach(memory) }.unwrap_or_else(|cause| stop(cause));
     segment.join(Rank(rank)).unwrap_or_else(|| stop("its rank is taken, or is not in the segment"))
 }

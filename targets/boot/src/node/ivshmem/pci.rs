@@ -30,7 +30,7 @@ impl Function {
     }
 
     fn write(&self, offset: usize, value: u32) {
-        // SAFETY: the module's invariant, and the device never writes to memory.
+        // SAFETY: nothing else uses this device's configuration space, and it never writes to memory.
         unsafe { with_exposed_provenance_mut::<u32>(self.0 + offset).write_volatile(value) }
     }
 
