@@ -14,7 +14,8 @@ use core::ptr;
 ///
 /// Another thread may be writing the bytes that a copy or a reduction touches, and Rust calls that
 /// undefined for plain accesses. After this the compiler has to allow for any machine code, such as a
-/// routine of atomic accesses. It can assume nothing of the memory, and the CPU gives a mix of the bytes.
+/// routine of atomic accesses. It can assume nothing of the memory, and the CPU gives a mix of the
+/// bytes.
 #[inline(always)]
 pub(crate) fn opaque<F: Copy>(function: F) -> F {
     const { assert!(size_of::<F>() == size_of::<*const ()>()) };
@@ -81,13 +82,13 @@ unsafe fn by_memcpy(target: *mut u8, source: *const u8, len: usize) {
 
 /// How many rows there are, and the bytes from one to the next on each side.
 #[derive(Clone, Copy)]
-pub(crate) struct Rows {
+pub(crate) struct Strides {
     pub count: usize,
     pub target_stride: isize,
     pub source_stride: isize,
 }
 
-impl Rows {
+impl Strides {
     pub(crate) const ONE: Self = Self { count: 1, target_stride: 0, source_stride: 0 };
 
     /// Calls `row` with the start of each row.
@@ -111,17 +112,17 @@ impl Rows {
 /// # Safety
 /// Every row is readable at `source` and writable at `target`.
 #[inline]
-pub(crate) unsafe fn rows(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
+pub(crate) unsafe fn strided(target: *mut u8, source: *const u8, len: usize, rows: Strides) {
     // SAFETY: the caller has promised these rows.
     unsafe { opaque(each_row as unsafe fn(_, _, _, _))(target, source, len, rows) }
 }
 
 /// # Safety
 /// As for [`rows`].
-unsafe fn each_row(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
-    /// Rows of `N` to `2 * N` bytes, as their first and last `N`.
+unsafe fn each_row(target: *mut u8, source: *const u8, len: usize, rows: Strides) {
+    /// Blocks of `N` to `2 * N` bytes, as their first and last `N`.
     #[inline(always)]
-    unsafe fn ends<const N: usize>(target: *mut u8, source: *const u8, len: usize, rows: Rows) {
+    unsafe fn ends<const N: usize>(target: *mut u8, source: *const u8, len: usize, rows: Strides) {
         // SAFETY: both moves lie within the row, and an array of bytes needs no alignment.
         rows.each(target, source, |to, from| unsafe {
             let first = from.cast::<[u8; N]>().read();
@@ -162,16 +163,17 @@ pub(crate) mod avx2 {
     const PAGE: usize = 4096;
 
     /// The bytes need not be initialised.
-    type Lane = MaybeUninit<__m256i>;
+    type Strided = MaybeUninit<__m256i>;
     /// What one round moves.
-    type Block = [Lane; 4];
+    type Block = [Strided; 4];
     const BLOCK: usize = size_of::<Block>();
 
     /// # Safety
     /// As for [`bytes`](super::bytes), of at least [`LEAST`].
     #[inline(never)]
     pub(super) unsafe fn long(target: *mut u8, source: *const u8, len: usize) {
-        // SAFETY: the caller has promised `len` bytes on each side, and AVX2 runs only where it was detected.
+        // SAFETY: the caller has promised `len` bytes on each side, and AVX2 runs only where it was
+        // detected.
         unsafe {
             if len <= MOST && target.addr().abs_diff(source.addr()) >= len && detected() {
                 apart(target, source, len);
@@ -186,7 +188,7 @@ pub(crate) mod avx2 {
     unsafe fn apart(target: *mut u8, source: *const u8, len: usize) {
         // SAFETY: every block lies within `len`.
         let block = |at: usize| unsafe {
-            let (to, from) = (target.add(at).cast::<Lane>(), source.add(at).cast::<Lane>());
+            let (to, from) = (target.add(at).cast::<Strided>(), source.add(at).cast::<Strided>());
             let lanes = [0, 1, 2, 3].map(|lane| from.add(lane).read_unaligned());
             (0..).zip(lanes).for_each(|(lane, bits)| to.add(lane).write_unaligned(bits));
         };

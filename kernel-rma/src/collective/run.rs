@@ -201,7 +201,7 @@ impl<D: Device> Group<D> {
         let (runtime, mut values) = (self.runtime(), [StackBuffer::UNSET; 2]);
         let (engine, mut blocking) =
             (&runtime.collectives().engine, BlockingCall { runtime, index: None });
-        let done = runtime.context().briefly(
+        let done = runtime.context().lock_for_spin(
             #[inline(always)]
             |context| {
                 context.check(context.endpoint()).and(self.lease.check())?;
@@ -229,7 +229,7 @@ impl<D: Device> Group<D> {
                         Ok(false)
                     },
                 );
-                context.glance_seldom();
+                context.poll_sometimes();
                 done
             },
         )?;

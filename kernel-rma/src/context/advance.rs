@@ -14,9 +14,9 @@ use crate::hal::{Channel, Device, Event, Queue};
 bitflags::bitflags! {
     /// The kinds of work that the context still has to do by itself, apart from taking what arrives.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Agenda: u16 {
-        const OWED = 1;
-        const CHORES = 1 << 1;
+    pub(crate) struct Pending: u16 {
+        const DEFERRED_REPLY = 1;
+        const UNSENT = 1 << 1;
         const BARRIER = 1 << 2;
         const FENCES = 1 << 3;
         const CALLBACKS = 1 << 4;
@@ -27,7 +27,7 @@ bitflags::bitflags! {
     }
 }
 
-impl Agenda {
+impl Pending {
     #[inline]
     pub(super) fn service(id: usize) -> Self {
         Self::from_bits_retain(1 << (8 + id))
@@ -108,7 +108,7 @@ impl<D: Device> Context<D> {
 
     #[inline(always)]
     fn has_own_work(&self) -> bool {
-        !self.port.agenda.is_empty() || self.work.has_new()
+        !self.port.pending_work.is_empty() || self.work.has_new()
     }
 
     /// Only chooses and jumps, so that each kind of advance saves no registers but its own.
@@ -138,7 +138,7 @@ impl<D: Device> Context<D> {
     #[inline(always)]
     fn finish_advance(&mut self, budget: usize, mut left: usize) -> usize {
         if self.has_own_work() {
-            left = self.run_agenda(left);
+            left = self.run_pending(left);
         }
         self.port.check_unmoved();
         self.port.advancing = 0;
@@ -148,7 +148,7 @@ impl<D: Device> Context<D> {
     #[inline(always)]
     fn note_work(&mut self, work: usize) -> usize {
         if work > 0 {
-            self.stirred = true;
+            self.wake_sharers = true;
         }
         work
     }
@@ -233,11 +233,11 @@ impl<D: Device> Context<D> {
     }
 
     #[inline(never)]
-    fn run_agenda(&mut self, mut left: usize) -> usize {
-        let Self { port, work, first_item, stirred, .. } = self;
+    fn run_pending(&mut self, mut left: usize) -> usize {
+        let Self { port, work, first_item, wake_sharers, .. } = self;
         // New items may stay without counting as work, and a sleeping core has not seen them.
-        *stirred |= core::mem::take(&mut port.fresh);
-        port.keep(Agenda::WORK, work.has_new());
+        *wake_sharers |= core::mem::take(&mut port.fresh);
+        port.keep(Pending::WORK, work.has_new());
         let first = core::mem::take(first_item);
         for turn in first..first + ITEMS.len() {
             let item = ITEMS[turn % ITEMS.len()];
@@ -245,21 +245,21 @@ impl<D: Device> Context<D> {
                 *first_item = turn % ITEMS.len();
                 break;
             }
-            if !port.agenda.intersects(item) {
+            if !port.pending_work.intersects(item) {
                 continue;
             }
             let run = |port: &mut _, task: Option<Task<D>>| task.map_or(0, |task| task(port, left));
             let done = match item {
-                Agenda::LOSSES => port.end_lost(),
-                Agenda::OWED => port.send_owed(),
-                Agenda::CHORES => port.run_chores(left),
-                Agenda::BARRIER => port.run_barrier(),
-                Agenda::WORK => work.run(port, left),
+                Pending::LOSSES => port.end_lost(),
+                Pending::DEFERRED_REPLY => port.send_deferred_reply(),
+                Pending::UNSENT => port.send_unsent(left),
+                Pending::BARRIER => port.run_barrier(),
+                Pending::WORK => work.run(port, left),
                 _ => {
                     let Optional { services, fences, callbacks, .. } = port.optional;
                     match item {
-                        Agenda::FENCES => run(port, fences),
-                        Agenda::CALLBACKS => run(port, callbacks),
+                        Pending::FENCES => run(port, fences),
+                        Pending::CALLBACKS => run(port, callbacks),
                         _ => run(port, services),
                     }
                 }
@@ -267,21 +267,21 @@ impl<D: Device> Context<D> {
             left = left.saturating_sub(done);
         }
         // An item that came and went in this pass leaves nothing for another to look at.
-        port.fresh &= !port.agenda.is_empty();
+        port.fresh &= !port.pending_work.is_empty();
         left
     }
 }
 
 /// The kinds of pending work, in the order of their turns.
-const ITEMS: [Agenda; 8] = [
-    Agenda::LOSSES,
-    Agenda::OWED,
-    Agenda::CHORES,
-    Agenda::BARRIER,
-    Agenda::SERVICES,
-    Agenda::FENCES,
-    Agenda::CALLBACKS,
-    Agenda::WORK,
+const ITEMS: [Pending; 8] = [
+    Pending::LOSSES,
+    Pending::DEFERRED_REPLY,
+    Pending::UNSENT,
+    Pending::BARRIER,
+    Pending::SERVICES,
+    Pending::FENCES,
+    Pending::CALLBACKS,
+    Pending::WORK,
 ];
 
 impl<D: Device> Port<D> {

@@ -12,7 +12,7 @@ use zerocopy::IntoBytes;
 
 use super::port::Data;
 use super::wire::{Head, Incoming, Token, kind};
-use super::{Agenda, Counter, Dissemination, Notify, Port, SharedContext, Waits};
+use super::{Counter, Dissemination, Notify, Pending, Port, SharedContext, Waits};
 use crate::hal::{Channel, Device};
 use crate::{ErrorKind, Rank, Result};
 
@@ -130,7 +130,7 @@ impl<D: Device> Port<D> {
             }
         }
         let stalled = self.barrier.awaited.is_some() && !self.barrier.rounds.has_sent();
-        self.keep(Agenda::BARRIER, stalled);
+        self.keep(Pending::BARRIER, stalled);
         work
     }
 }

@@ -145,7 +145,7 @@ impl<D: Device> Port<D> {
         if channel == Channel::User && !self.is_ready_for_messages() {
             return false;
         }
-        self.await_arrival(self.patience());
+        self.await_arrival(self.spin_budget());
         let Some(packet) = self.queue.peek(channel) else { return false };
         // SAFETY: no advance is under way that could release it, and `take` cannot keep it.
         let taken = take(&unsafe { incoming(packet) });

@@ -14,7 +14,7 @@ use heapless::Vec;
 
 use super::operations::State;
 use super::wire::{Head, kind};
-use super::{Agenda, Context, Counter, Counters, Handle, Port, again};
+use super::{Context, Counter, Counters, Handle, Pending, Port, again};
 use crate::hal::{Channel, Device};
 use crate::{Endpoint, Error, ErrorKind, Rank, Result};
 
@@ -169,7 +169,7 @@ impl<D: Device> Port<D> {
     fn run_fences(&mut self, _budget: usize) -> usize {
         let before = self.operations.serial;
         let waiting = core::mem::take(&mut self.fences.waiting);
-        self.keep(Agenda::FENCES, false);
+        self.keep(Pending::FENCES, false);
         let ended = waiting.iter().filter(|&&fence| self.continue_fence(fence)).count();
         ended + (self.operations.serial - before) as usize
     }
@@ -187,7 +187,7 @@ impl<D: Device> Port<D> {
                 self.set_awaited(fence.counter, peer);
                 let pushed = self.fences.waiting.push(fence);
                 debug_assert!(pushed.is_ok());
-                self.keep(Agenda::FENCES, true);
+                self.keep(Pending::FENCES, true);
                 false
             }
             None => {
@@ -217,7 +217,7 @@ impl<D: Device> Port<D> {
 }
 
 impl<D: Device> Context<D> {
-    /// The outcome of a fence, if it is over after a [short wait](Self::linger). It takes no handle.
+    /// The outcome of a fence, if it is over after a [short wait](Self::spin_until). It takes no handle.
     /// `None` is every endpoint.
     #[inline]
     pub(crate) fn fence_soon(&mut self, peer: Option<Endpoint>) -> Option<Result> {
@@ -226,7 +226,7 @@ impl<D: Device> Context<D> {
         fence(Ordering::SeqCst);
         let (counter, before) = (Counter::NONE, self.operations.serial);
         let mut fence = Fence { peer, counter, before, cursor: 0, flushes_before: before };
-        self.linger(|port, changed| {
+        self.spin_until(|port, changed| {
             let over = changed && port.holds_up(&mut fence).is_none();
             over.then(|| port.fences.report(peer.map(|peer| peer.rank)))
         })

@@ -108,7 +108,8 @@ pub(super) enum How {
     Consume(Consume),
 }
 
-/// [`How::apply`]. A function holds a pointer to it, so that a kernel which only copies does not link it.
+/// [`How::apply`]. A function holds a pointer to it, so that a kernel which only copies does not link
+/// it.
 type ApplyLocked = fn(&How, &AtomicU32, Exposed<'_>, usize, &[u8]) -> Result<(), ErrorKind>;
 
 #[derive(Clone, Copy, Debug)]
@@ -144,7 +145,8 @@ impl Function {
         }
     }
 
-    /// Applies the aligned piece of a payload that starts at `offset`. `Again` means that `lock` is held.
+    /// Applies the aligned piece of a payload that starts at `offset`. `Again` means that `lock` is
+    /// held.
     pub(super) fn apply(
         &self,
         lock: &AtomicU32,

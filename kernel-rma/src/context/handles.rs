@@ -2,7 +2,7 @@
 
 use core::num::NonZeroU32;
 
-use super::{Agenda, Port, Rest, Step, Word};
+use super::{Pending, Port, Rest, Step, Word};
 use crate::growable::allocate;
 use crate::hal::{ContextSet, Device, OutOfMemory};
 use crate::{Allocator, Arena, Endpoint, Error, ErrorKind, Rank, Result};
@@ -360,7 +360,7 @@ impl<D: Device> Port<D> {
             }
             Some(record) if record.callback.is_some() => {
                 self.handles.push_due(counter);
-                self.schedule(Agenda::CALLBACKS);
+                self.schedule(Pending::CALLBACKS);
             }
             _ => {}
         }
@@ -386,7 +386,7 @@ impl<D: Device> Port<D> {
                 break;
             }
         }
-        self.keep(Agenda::CALLBACKS, self.handles.first_due != Counter::NONE);
+        self.keep(Pending::CALLBACKS, self.handles.first_due != Counter::NONE);
         work
     }
 

@@ -36,7 +36,7 @@ impl<D: Device> Node<D> {
 
 impl<D: Device> Port<D> {
     /// Ends what waits for a lost node, and says how much. The device ends its own transfers, and
-    /// chores go on until they wait for an answer.
+    /// operations with unsent packets go on until they wait for an answer.
     #[cold]
     #[inline(never)]
     pub(super) fn end_lost(&mut self) -> usize {

@@ -14,7 +14,7 @@ use core::sync::atomic::{Ordering, fence};
 use zerocopy::IntoBytes;
 
 use super::{Port, Progress, Rest, SharedContext};
-use crate::copy::{self, Rows};
+use crate::copy::{self, Strides};
 use crate::hal::{Device, Mapping, Queue, Route};
 use crate::layout::{Input, Side, transfer};
 use crate::reduce::{MAX_ELEMENT, Reduction};
@@ -158,10 +158,10 @@ impl Strip {
     }
 
     #[inline]
-    fn rows(self, direction: Direction, count: usize) -> Rows {
+    fn rows(self, direction: Direction, count: usize) -> Strides {
         let (target_stride, source_stride) =
             direction.order(self.far_stride as isize, self.near_stride as isize);
-        Rows { count, target_stride, source_stride }
+        Strides { count, target_stride, source_stride }
     }
 }
 
@@ -189,7 +189,7 @@ impl Target<'_> {
         let ((to, from), rows) =
             (direction.order(self.memory, local), strip.rows(direction, strip.count));
         // SAFETY: `check` has found every block inside both sides, which are exposed memory.
-        fenced(|| unsafe { copy::rows(to.as_ptr(), from.as_ptr(), strip.len, rows) });
+        fenced(|| unsafe { copy::strided(to.as_ptr(), from.as_ptr(), strip.len, rows) });
     }
 
     /// Puts or gets `len` bytes between any two layouts, of which `remote` lies over a target.
@@ -232,7 +232,7 @@ impl Target<'_> {
         let Some(lock) = Locked::try_new(self.lock) else { return false };
         let (to, from) = (self.memory.as_ptr(), source.as_ptr());
         // SAFETY: each side is exposed memory of at least `len` bytes, which are `count` elements.
-        unsafe { combine(how, [to, from], old.map(Exposed::as_ptr), count, &Rows::ONE) };
+        unsafe { combine(how, [to, from], old.map(Exposed::as_ptr), count, &Strides::ONE) };
         lock.hand_over(relax);
         true
     }
@@ -241,7 +241,8 @@ impl Target<'_> {
     /// time. Only a single block can have an `old`. It advances `context` while it waits for the lock.
     ///
     /// # Errors
-    /// `Misaligned` unless a block is whole elements, and `TimedOut` at `peer`, perhaps after some chunks.
+    /// `Misaligned` unless a block is whole elements, and `TimedOut` at `peer`, perhaps after some
+    /// chunks.
     #[inline]
     pub(crate) fn accumulate<D: Device>(
         self,
@@ -390,13 +391,13 @@ unsafe fn combine(
     [to, from]: [*mut u8; 2],
     old: Option<*mut u8>,
     count: usize,
-    rows: &Rows,
+    rows: &Strides,
 ) {
     // SAFETY: the caller has promised these elements on each side.
     unsafe {
         match old {
             Some(old) => how.fetch_apply_raw(to, from, old, count),
-            None => how.apply_rows(to, from, count, rows),
+            None => how.apply_strided(to, from, count, rows),
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::{Rank, Result};
 
 /// What the present round of a wait has said about the peer that it waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Inquiry {
+pub(super) enum NotedWait {
     /// The round writes no note.
     None,
     /// It has said nothing yet.
@@ -50,30 +50,30 @@ impl<D: Device> Port<D> {
 
     #[inline]
     fn name_peer(&mut self, needs_call: bool, find: impl FnOnce(&mut Self) -> Option<Rank>) {
-        let (earlier, needs_call) = match self.inquiry {
-            Inquiry::None => return,
-            Inquiry::Open => (None, needs_call),
+        let (earlier, needs_call) = match self.noted_wait {
+            NotedWait::None => return,
+            NotedWait::Open => (None, needs_call),
             // The wait is for any of several things, so no one peer has to act.
-            Inquiry::Answered { peer, .. } => (peer, false),
+            NotedWait::Answered { peer, .. } => (peer, false),
         };
         core::hint::cold_path();
-        self.inquiry = Inquiry::Answered { peer: earlier.or_else(|| find(self)), needs_call };
+        self.noted_wait = NotedWait::Answered { peer: earlier.or_else(|| find(self)), needs_call };
     }
 
     /// Makes an attempt, and if that has to wait, says so in the node's note. `idle_since` is the
     /// time of the first note since the wait last found work.
     #[cold]
     #[inline(never)]
-    pub(super) fn attempt_aloud(
+    pub(super) fn attempt_and_note(
         &mut self,
         call: &'static str,
         idle_since: &mut Option<Instant>,
         attempt: &mut dyn Attempt<D>,
     ) -> Result {
-        self.inquiry = Inquiry::Open;
+        self.noted_wait = NotedWait::Open;
         let outcome = attempt.attempt(self, ());
-        let (found, needs_call) = match core::mem::replace(&mut self.inquiry, Inquiry::None) {
-            Inquiry::Answered { peer, needs_call } => (peer, needs_call),
+        let (found, needs_call) = match core::mem::replace(&mut self.noted_wait, NotedWait::None) {
+            NotedWait::Answered { peer, needs_call } => (peer, needs_call),
             _ => (None, false),
         };
         if let Err(again) = outcome {

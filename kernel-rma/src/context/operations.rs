@@ -8,7 +8,7 @@ use core::convert::Infallible;
 
 use super::service::Notice;
 use super::wire::{Head, Token};
-use super::{Agenda, Counter, Counters, Port};
+use super::{Counter, Counters, Pending, Port};
 use crate::hal::{Device, OutOfMemory};
 use crate::region::Pinned;
 use crate::{Arena, Endpoint, ErrorKind, Key, Result};
@@ -36,7 +36,8 @@ pub(super) enum State {
     Offered,
     /// An upper layer, which ends the operation itself.
     Service,
-    /// Room to send the packets of a put. This and the next two are on the list of chores.
+    /// Room to send the packets of a put. This and the next two are on the list of operations with
+    /// unsent packets.
     Putting,
     /// Room to ask for a long message's payload.
     Pulling,
@@ -103,8 +104,8 @@ pub(super) struct Operations {
     /// How many operations have ended. `serial` is how many have started.
     ended: u64,
     pub(super) serial: u64,
-    first_chore: u16,
-    last_chore: u16,
+    first_unsent: u16,
+    last_unsent: u16,
 }
 
 impl Operations {
@@ -135,8 +136,8 @@ impl Operations {
             limit: outgoing,
             ended: 0,
             serial: 0,
-            first_chore: END,
-            last_chore: END,
+            first_unsent: END,
+            last_unsent: END,
         })
     }
 
@@ -253,20 +254,20 @@ impl Operations {
         self.slots.iter_mut().for_each(|operation| operation.memory = None);
     }
 
-    fn push_chore(&mut self, slot: u16) {
+    fn push_unsent(&mut self, slot: u16) {
         self.slot(slot).next = END;
-        let last = core::mem::replace(&mut self.last_chore, slot);
+        let last = core::mem::replace(&mut self.last_unsent, slot);
         *self
             .slots
             .get_mut(usize::from(last))
-            .map_or(&mut self.first_chore, |last| &mut last.next) = slot;
+            .map_or(&mut self.first_unsent, |last| &mut last.next) = slot;
     }
 
-    fn pop_chore(&mut self) -> Option<u16> {
-        let first = self.first_chore;
-        self.first_chore = self.slots.get(usize::from(first))?.next;
-        if self.first_chore == END {
-            self.last_chore = END;
+    fn pop_unsent(&mut self) -> Option<u16> {
+        let first = self.first_unsent;
+        self.first_unsent = self.slots.get(usize::from(first))?.next;
+        if self.first_unsent == END {
+            self.last_unsent = END;
         }
         Some(first)
     }
@@ -391,9 +392,9 @@ impl<D: Device> Port<D> {
     }
 
     /// Lets an operation send what it has room for, and has `advance` go on with the rest.
-    pub(super) fn start_chore(&mut self, slot: u16) {
+    pub(super) fn start_sending(&mut self, slot: u16) {
         self.resume(slot, 1);
-        self.fresh |= self.agenda.contains(Agenda::CHORES);
+        self.fresh |= self.pending_work.contains(Pending::UNSENT);
     }
 
     /// Gives an operation that needs room to send a turn, and queues it if it still needs room.
@@ -405,24 +406,24 @@ impl<D: Device> Port<D> {
         };
         let work = resume.map_or(0, |resume| resume(self, slot, budget));
         if let State::Putting | State::Pulling | State::Acking = self.operations.slot(slot).state {
-            self.operations.push_chore(slot);
-            self.keep(Agenda::CHORES, true);
+            self.operations.push_unsent(slot);
+            self.keep(Pending::UNSENT, true);
         }
         work
     }
 
-    /// Gives each chore one turn.
-    pub(super) fn run_chores(&mut self, budget: usize) -> usize {
-        let (last, mut work) = (self.operations.last_chore, 0);
+    /// Gives each operation with unsent packets one turn.
+    pub(super) fn send_unsent(&mut self, budget: usize) -> usize {
+        let (last, mut work) = (self.operations.last_unsent, 0);
         while work < budget
-            && let Some(slot) = self.operations.pop_chore()
+            && let Some(slot) = self.operations.pop_unsent()
         {
             work += self.resume(slot, budget - work);
             if slot == last {
                 break;
             }
         }
-        self.keep(Agenda::CHORES, self.operations.first_chore != END);
+        self.keep(Pending::UNSENT, self.operations.first_unsent != END);
         work
     }
 }

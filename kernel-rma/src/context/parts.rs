@@ -9,17 +9,17 @@ use crate::hal::{Device, Event, Route, Stage};
 use crate::{ErrorKind, Remote, Result, Span};
 
 impl<D: Device> Port<D> {
-    /// Starts a part: a put if `way` is [`Route::PUT`], and else a get. `near` is registered and not
+    /// Starts a part: a put if `way` is [`Route::PUT`], and else a get. `local` is registered and not
     /// empty, and the route to the peer has `way`.
     pub(crate) fn start_part(
         &mut self,
         token: Token,
         way: Route,
-        near: Span,
-        far: Remote,
+        local: Span,
+        remote: Remote,
     ) -> Result {
         let slot = self.service_slot(token).ok_or(ErrorKind::Abandoned)?;
-        self.start_on_device(way, token, near, far, false)?;
+        self.start_on_device(way, token, local, remote, false)?;
         self.operations.slot(slot).parts += 1;
         self.optional.parts = Some(Self::take_part);
         Ok(())

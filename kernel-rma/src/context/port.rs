@@ -6,12 +6,12 @@ use super::advance::Optional;
 use super::barrier::Barrier;
 use super::fence::Fences;
 use super::handles::Handles;
-use super::note::Inquiry;
+use super::note::NotedWait;
 use super::operations::Operations;
 use super::receive::Receives;
 use super::service::Services;
 use super::wire::{Head, Incoming, PREFIX, Token, padded};
-use super::{Agenda, Rest, Sizes};
+use super::{Pending, Rest, Sizes};
 use crate::hal::{Channel, Device, Full, Queue, Route};
 use crate::region::Exposed;
 use crate::{Arena, Endpoint, Error, ErrorKind, Node, Rank, Result};
@@ -33,8 +33,8 @@ pub struct Port<D: Device> {
     nodes: u32,
     contexts: u8,
     pub(super) dispatch_ids: usize,
-    pub(super) agenda: Agenda,
-    /// Whether the agenda has gained something since `advance` last looked. Never if it is empty.
+    pub(super) pending_work: Pending,
+    /// Whether the pending work has gained something since `advance` last looked. Never if it is empty.
     pub(super) fresh: bool,
     /// The port's own address during an advance, and else zero.
     pub(super) advancing: usize,
@@ -50,11 +50,11 @@ pub struct Port<D: Device> {
     pub(super) services: Services<D>,
     pub(super) optional: Optional<D>,
     /// A reply that found no room. No request or message is taken until it has gone.
-    owed: Option<(Endpoint, Head)>,
+    deferred_reply: Option<(Endpoint, Head)>,
     /// How many bytes have been sent for the get at the head of the request ring.
     pub(super) served: usize,
     refusals: u64,
-    pub(super) inquiry: Inquiry,
+    pub(super) noted_wait: NotedWait,
     /// How many blocking calls have had to wait, and whether one of them is advancing right now.
     pub(super) waits: u32,
     pub(super) blocked: bool,
@@ -86,7 +86,7 @@ impl<D: Device> Port<D> {
             nodes: node.nodes(),
             contexts,
             dispatch_ids: sizes.handlers,
-            agenda: Agenda::empty(),
+            pending_work: Pending::empty(),
             fresh: false,
             advancing: 0,
             first_source: 0,
@@ -96,10 +96,10 @@ impl<D: Device> Port<D> {
             barrier: Barrier::new(),
             services: Services::new(),
             optional: Optional::NONE,
-            owed: None,
+            deferred_reply: None,
             served: 0,
             refusals: 0,
-            inquiry: Inquiry::None,
+            noted_wait: NotedWait::None,
             waits: 0,
             blocked: false,
         })
@@ -229,10 +229,10 @@ impl<D: Device> Port<D> {
     /// Replies to the request or message that is being taken. If the ring is full it keeps the reply
     /// and sends it later, so this cannot fail.
     pub(crate) fn reply(&mut self, to: Endpoint, head: Head) {
-        debug_assert!(self.owed.is_none());
+        debug_assert!(self.deferred_reply.is_none());
         if self.signal(to, Channel::Reply, head).is_err() {
-            self.owed = Some((to, head));
-            self.keep(Agenda::OWED, true);
+            self.deferred_reply = Some((to, head));
+            self.keep(Pending::DEFERRED_REPLY, true);
         }
     }
 
@@ -267,14 +267,15 @@ impl<D: Device> Port<D> {
 
     #[inline]
     pub(super) fn can_reply(&self) -> bool {
-        self.owed.is_none()
+        self.deferred_reply.is_none()
     }
 
-    pub(super) fn send_owed(&mut self) -> usize {
-        let sent =
-            self.owed.is_some_and(|(to, head)| self.signal(to, Channel::Reply, head).is_ok());
-        self.owed.take_if(|_| sent);
-        self.keep(Agenda::OWED, self.owed.is_some());
+    pub(super) fn send_deferred_reply(&mut self) -> usize {
+        let sent = self
+            .deferred_reply
+            .is_some_and(|(to, head)| self.signal(to, Channel::Reply, head).is_ok());
+        self.deferred_reply.take_if(|_| sent);
+        self.keep(Pending::DEFERRED_REPLY, self.deferred_reply.is_some());
         sent.into()
     }
 
@@ -288,17 +289,17 @@ impl<D: Device> Port<D> {
         defmt::debug!("refused a packet from {}: {}", from, kind);
     }
 
-    /// Puts something new on the agenda.
+    /// Puts something new among the pending work.
     #[inline]
-    pub(crate) fn schedule(&mut self, item: Agenda) {
-        self.agenda |= item;
+    pub(crate) fn schedule(&mut self, item: Pending) {
+        self.pending_work |= item;
         self.fresh = true;
     }
 
-    /// Says whether something that has had its turn stays on the agenda.
+    /// Says whether something that has had its turn stays among the pending work.
     #[inline]
-    pub(super) fn keep(&mut self, item: Agenda, stays: bool) {
-        self.agenda.set(item, stays);
+    pub(super) fn keep(&mut self, item: Pending, stays: bool) {
+        self.pending_work.set(item, stays);
     }
 
     /// Says that the context waits for something that may not wake it.

@@ -107,7 +107,7 @@ pub trait Progress: sealed::Sealed {
         // A second try finds the same error, as a failed first one has done nothing.
         let at_once = self.with(|context| {
             let old = context.port.atomic_on_mapping(word, atomic)?;
-            context.glance();
+            context.poll_and_relax();
             Some(old)
         });
         at_once.map_or_else(|| fetch_slowly(self, word, atomic), Ok)

@@ -191,7 +191,7 @@ impl<D: Device> Port<D> {
             (State::Pulling, packet.from, Some(memory));
         operation.counters = Counters { local: counter, ..Counters::NONE };
         operation.stream = Stream { key: Key::from_bits(key), offset, len, done: 0 };
-        self.start_chore(slot);
+        self.start_sending(slot);
         Ok(())
     }
 

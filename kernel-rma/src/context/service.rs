@@ -8,7 +8,7 @@ use core::cell::RefCell;
 
 use super::operations::State;
 use super::wire::{Head, Incoming, Token, kind};
-use super::{Agenda, Counter, Counters, Port, Step, again};
+use super::{Counter, Counters, Pending, Port, Step, again};
 use crate::hal::{Channel, Device};
 use crate::region::Pinned;
 use crate::{Endpoint, ErrorKind, Result};
@@ -93,7 +93,7 @@ impl<D: Device> Port<D> {
     /// Puts a layer on the ready list.
     #[inline]
     pub(crate) fn mark_ready(&mut self, id: ServiceId) {
-        self.schedule(Agenda::service(id as usize));
+        self.schedule(Pending::service(id as usize));
     }
 
     /// Tells every attached layer, and says how much work that was.
@@ -186,11 +186,12 @@ impl<D: Device> Port<D> {
     fn run_services(&mut self, budget: usize) -> usize {
         let mut work = 0;
         for id in 0..SERVICES {
-            let item = Agenda::service(id);
-            if let Some(service) = self.services.0[id].filter(|_| self.agenda.contains(item)) {
+            let item = Pending::service(id);
+            if let Some(service) = self.services.0[id].filter(|_| self.pending_work.contains(item))
+            {
                 self.keep(item, false);
                 let (done, left) = service.poll(self, budget.saturating_sub(work).max(1));
-                self.keep(item, left || self.agenda.contains(item));
+                self.keep(item, left || self.pending_work.contains(item));
                 work += done;
             }
         }

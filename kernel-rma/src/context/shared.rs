@@ -139,7 +139,7 @@ impl<D: Device> SharedContext<D> {
     /// Whoever has done or queued work wakes the others, since it may be what they wait for.
     #[cfg_attr(not(optimize_for_size), inline(always))]
     fn unlock(&self, mut context: SpinMutexGuard<'_, Context<D>>) {
-        let news = core::mem::take(&mut context.stirred) | context.port.fresh;
+        let news = core::mem::take(&mut context.wake_sharers) | context.port.fresh;
         drop(context);
         if news {
             self.node.device().wake(self.node.rank(), self.own);

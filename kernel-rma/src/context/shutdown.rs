@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::service::Notice;
 use super::wait::{BUDGET, Scope, block_any};
-use super::{Agenda, Context, Port, Progress, Rest};
+use super::{Context, Pending, Port, Progress, Rest};
 use crate::hal::{ContextSet, Device, Instant, Queue, WaitNote};
 use crate::{ErrorKind, Node, Result};
 
@@ -75,6 +75,7 @@ impl<D: Device> Port<D> {
 
     /// Whether all that this context has sent, or still owes, has left the node.
     pub(crate) fn is_drained(&mut self) -> bool {
-        !self.agenda.intersects(Agenda::OWED | Agenda::CHORES) && self.queue.drained()
+        !self.pending_work.intersects(Pending::DEFERRED_REPLY | Pending::UNSENT)
+            && self.queue.drained()
     }
 }

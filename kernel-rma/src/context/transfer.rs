@@ -13,7 +13,7 @@ use super::mapped::Direction;
 use super::operations::{State, Stream};
 use super::port::Data;
 use super::wire::{Head, Incoming, Token, kind};
-use super::{Agenda, Counter, Counters, Notify, Port, Step, again};
+use super::{Counter, Counters, Notify, Pending, Port, Step, again};
 use crate::hal::{Channel, Device, Event, Full, Queue, Route, Stage, Transfer};
 use crate::region::{Exposed, Pinned, Target};
 use crate::{Endpoint, ErrorKind, FAST_PATHS, Key, Plain, Remote, Result, Rights, Span};
@@ -35,7 +35,7 @@ impl<D: Device> Port<D> {
             return Err(ErrorKind::TooLong.into());
         }
         if data.is_empty()
-            || self.copy_mapped(to, Rights::WRITE, data.len(), |far| far.write(data))?
+            || self.copy_mapped(to, Rights::WRITE, data.len(), |remote| remote.write(data))?
         {
             return Ok(());
         }
@@ -126,7 +126,7 @@ impl<D: Device> Port<D> {
         let operation = self.start(state, peer, counters);
         (operation.memory, operation.stream) = (Some(memory), remote.stream(len));
         if state == State::Putting {
-            self.start_chore(token.0 as u16);
+            self.start_sending(token.0 as u16);
         }
         Ok(())
     }
@@ -174,17 +174,17 @@ impl<D: Device> Port<D> {
         Ok(self.reachable(remote.endpoint.rank, remote.key, copy)?.is_some())
     }
 
-    /// Does a whole transfer by loads and stores, if the far region is mapped.
+    /// Does a whole transfer by loads and stores, if the remote region is mapped.
     #[inline]
     pub(super) fn copy_mapped(
         &mut self,
-        far: Remote,
+        remote: Remote,
         need: Rights,
         len: usize,
         copy: impl FnOnce(Exposed<'_>),
     ) -> Result<bool> {
-        let access = |target: Target<'_>| target.claim(need, far.offset, len as u64).map(copy);
-        Ok(self.mapped(far.endpoint.rank, far.key, access)?.is_some())
+        let access = |target: Target<'_>| target.claim(need, remote.offset, len as u64).map(copy);
+        Ok(self.mapped(remote.endpoint.rank, remote.key, access)?.is_some())
     }
 
     #[inline]
@@ -406,7 +406,7 @@ impl<D: Device> Port<D> {
             .filter(|(_, operation)| matches!(operation.state, State::Device | State::Unwatched))
         else {
             return match self.optional.parts {
-                _ if event == Event::LOSS => self.schedule(Agenda::LOSSES),
+                _ if event == Event::LOSS => self.schedule(Pending::LOSSES),
                 Some(take_part) => take_part(self, event),
                 None => {}
             };
@@ -425,7 +425,7 @@ impl<D: Device> Port<D> {
             None => self.finish(slot, outcome),
             Some(_) => {
                 self.operations.slot(slot).land(outcome);
-                self.start_chore(slot);
+                self.start_sending(slot);
             }
         }
     }

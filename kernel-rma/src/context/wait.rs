@@ -6,12 +6,12 @@ use super::{Port, Progress, Rest};
 use crate::hal::{ContextSet, Device, Instant, WaitNote, Watch};
 use crate::{Error, ErrorKind, FAST_PATHS, Result};
 
-/// The budget of each advance, between which a wait looks at what it waits for.
+/// The budget of each advance, between which a wait checks what it waits for.
 pub(crate) const BUDGET: usize = 64;
-/// How many rounds of spinning or working pass between two looks at the clock.
+/// How many rounds of spinning or working pass between two readings of the clock.
 const ROUNDS_PER_CLOCK: u32 = 256;
-/// How many looks at the rings a round of spinning makes, when only an arrival can end the wait.
-const GAZE: u32 = 16;
+/// How many polls of the rings a round of spinning makes, when only an arrival can end the wait.
+const POLLS_PER_ROUND: u32 = 16;
 const NAP: Duration = Duration::from_micros(200);
 
 /// What a wait needs beyond its own context's traffic and time-out.
@@ -82,7 +82,7 @@ fn first_try<P: Progress + ?Sized, R>(
         let outcome = attempt(&mut context.port);
         // Even a call that need not wait advances, or a loop of them would starve this node's peers.
         if !outcome.as_ref().is_err_and(|error| error.is_again()) {
-            context.glance();
+            context.poll_and_relax();
         }
         outcome
     });
@@ -115,14 +115,14 @@ fn wait<P: Progress + ?Sized>(
         let (outcome, rest) = progress.with(|context| {
             // What a companion waits for need not wake anyone.
             context.port.rest = if companion.is_some() { Rest::Nap } else { Rest::Sleep };
-            if FAST_PATHS && waiter.expectant {
-                context.port.await_arrival(waiter.device.spins().min(GAZE));
+            if FAST_PATHS && waiter.polls_rings {
+                context.port.await_arrival(waiter.device.spins().min(POLLS_PER_ROUND));
             }
             context.port.blocked = blocked;
             let work = context.poll(BUDGET);
             context.port.blocked = false;
             let outcome = match scope != Scope::Endless && waiter.is_note_due() {
-                true => context.port.attempt_aloud(call, &mut waiter.idle_since, attempt),
+                true => context.port.attempt_and_note(call, &mut waiter.idle_since, attempt),
                 false => attempt.attempt(&mut context.port, ()),
             };
             (outcome, (work == 0 && !helped && !context.port.fresh).then_some(context.port.rest))
@@ -138,12 +138,12 @@ struct Waiter<D: Device> {
     device: &'static D,
     contexts: ContextSet,
     timeout: Option<Duration>,
-    /// Set at the first look at the clock, so that a short wait makes none.
+    /// Set at the first reading of the clock, so that a short wait makes none.
     deadline: Option<Instant>,
     rounds: u32,
     spins: u32,
-    /// Whether the next round begins with a [`GAZE`].
-    expectant: bool,
+    /// Whether the next round begins with a [`POLLS_PER_ROUND`].
+    polls_rings: bool,
     watch: Option<Watch>,
     /// Whether the node's note may speak of this wait.
     noted: bool,
@@ -174,14 +174,16 @@ impl<D: Device> Waiter<D> {
             deadline: None,
             rounds: 0,
             spins: 0,
-            expectant: FAST_PATHS && scope != Scope::Node && port.node.device().spins() >= GAZE,
+            polls_rings: FAST_PATHS
+                && scope != Scope::Node
+                && port.node.device().spins() >= POLLS_PER_ROUND,
             watch: None,
             noted: false,
             idle_since: None,
         }
     }
 
-    /// Whether this round is the last before a sleep or a look at the clock.
+    /// Whether this round is the last before a sleep or a reading of the clock.
     #[inline]
     fn is_note_due(&mut self) -> bool {
         let due =
@@ -201,15 +203,15 @@ impl<D: Device> Waiter<D> {
     #[inline]
     fn pause(&mut self, rest: Option<Rest>, again: Error) -> Result {
         let watch = self.watch.take();
-        let looks = if FAST_PATHS && self.expectant { GAZE } else { 1 };
-        self.expectant = FAST_PATHS
+        let polls = if FAST_PATHS && self.polls_rings { POLLS_PER_ROUND } else { 1 };
+        self.polls_rings = FAST_PATHS
             && self.contexts != ContextSet::ALL
             && rest.is_none_or(|rest| rest == Rest::Sleep)
-            && self.device.spins().saturating_sub(self.spins) >= GAZE;
+            && self.device.spins().saturating_sub(self.spins) >= POLLS_PER_ROUND;
         match rest {
             None => (self.spins, self.idle_since) = (0, None),
             Some(rest) if rest == Rest::Spin || self.spins < self.device.spins() => {
-                self.spins = self.spins.saturating_add(looks);
+                self.spins = self.spins.saturating_add(polls);
                 self.device.relax();
             }
             Some(rest) => return self.sleep(watch, rest, again),

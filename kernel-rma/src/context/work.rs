@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use super::inbox::{Inbox, Reader};
-use super::{Agenda, Port, Rest, Step};
+use super::{Pending, Port, Rest, Step};
 use crate::hal::{ContextSet, Device, OutOfMemory};
 use crate::{Arena, ErrorKind, Node, Result};
 
@@ -87,7 +87,7 @@ impl<D: Device> WorkQueue<D> {
             }
             turns -= 1;
         }
-        port.keep(Agenda::WORK, self.has_new());
+        port.keep(Pending::WORK, self.has_new());
         work
     }
 }

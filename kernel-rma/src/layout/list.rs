@@ -84,7 +84,7 @@ impl<'a> Body<'a> {
 }
 
 /// One pass over a list, which measures it and sees whether something simpler says the same.
-struct Survey<'a> {
+struct Scan<'a> {
     measure: Measure,
     /// The first entry that has bytes, and the offset of the last.
     ends: Option<(Field<'a>, i64)>,
@@ -94,7 +94,7 @@ struct Survey<'a> {
     touching: bool,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Scan<'a> {
     const fn new() -> Self {
         Self { measure: Measure::EMPTY, ends: None, even: Some(Level::ONCE), touching: true }
     }
@@ -166,22 +166,22 @@ impl<'a> Layout<'a> {
     }
 
     fn listed(&'a self, blocks: &'a mut [Block], unit: i64) -> Result<Self> {
-        let mut survey = Survey::new();
+        let mut scan = Scan::new();
         for block in &mut *blocks {
             block.displacement.checked_mul(unit).ok_or(ErrorKind::Overflow)?;
-            block.end = survey.add(block.entry(unit, self))?;
+            block.end = scan.add(block.entry(unit, self))?;
         }
-        survey.finish(Body::Blocks { blocks, unit, child: self })
+        scan.finish(Body::Blocks { blocks, unit, child: self })
     }
 
     /// Fields of different layouts, as `MPI_Type_create_struct`. Unless a field was resized, the
     /// extent is padded to the strictest alignment among the elements.
     pub fn structure(fields: &'a mut [Field<'a>]) -> Result<Self> {
-        let mut survey = Survey::new();
+        let mut scan = Scan::new();
         for field in &mut *fields {
-            field.block.end = survey.add(*field)?;
+            field.block.end = scan.add(*field)?;
         }
-        survey.measure = survey.measure.padded()?;
-        survey.finish(Body::Fields(fields))
+        scan.measure = scan.measure.padded()?;
+        scan.finish(Body::Fields(fields))
     }
 }

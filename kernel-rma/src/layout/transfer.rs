@@ -10,7 +10,7 @@ use core::ptr;
 use zerocopy::IntoBytes;
 
 use super::{Body, Cursor, Input, Layout, Side};
-use crate::copy::{self, Rows};
+use crate::copy::{self, Strides};
 use crate::reduce::{FETCH_BLOCK, Reduction};
 use crate::{ErrorKind, FAST_PATHS, Plain, Result};
 
@@ -44,9 +44,9 @@ impl<'a> Side<'a> {
     /// The lane, the length and the number of its rows, if `len` bytes are all of a layout that has
     /// one level. Those need no cursor.
     #[inline]
-    fn rows(&self, len: usize) -> Option<(Lane, usize, usize)> {
+    fn rows(&self, len: usize) -> Option<(Strided, usize, usize)> {
         let Body::Grid { levels: [level, outer], block } = self.layout.body else { return None };
-        let lane = Lane { start: self.at(self.layout.offset), stride: level.stride as isize };
+        let lane = Strided { start: self.at(self.layout.offset), stride: level.stride as isize };
         let whole = outer.count == 1 && self.position == 0 && self.layout.size() == len as u64;
         whole.then_some((lane, block as usize, level.count as usize))
     }
@@ -54,20 +54,20 @@ impl<'a> Side<'a> {
 
 /// The start and stride of some rows on one side.
 #[derive(Clone, Copy)]
-struct Lane {
+struct Strided {
     start: *mut u8,
     stride: isize,
 }
 
-impl Lane {
-    /// Rows of `block` bytes with no gaps.
+impl Strided {
+    /// Blocks of `block` bytes with no gaps.
     #[inline]
     const fn packed(start: *mut u8, block: usize) -> Self {
         Self { start, stride: block as isize }
     }
     #[inline]
-    const fn rows_from(self, source: Self, count: usize) -> Rows {
-        Rows { count, target_stride: self.stride, source_stride: source.stride }
+    const fn strides_from(self, source: Self, count: usize) -> Strides {
+        Strides { count, target_stride: self.stride, source_stride: source.stride }
     }
 
     #[inline]
@@ -82,7 +82,7 @@ impl Lane {
 fn zip<const N: usize>(
     mut sides: [(&Side<'_>, &mut Cursor<'_>); N],
     len: usize,
-    mut each: impl FnMut([Lane; N], usize, usize),
+    mut each: impl FnMut([Strided; N], usize, usize),
 ) {
     for (side, cursor) in &mut sides {
         cursor.seek(side.position);
@@ -97,7 +97,7 @@ fn zip<const N: usize>(
             block = block.min(run.block);
         }
         let (mut count, mut room) = (u64::MAX, left);
-        let mut lanes = [Lane { start: ptr::null_mut(), stride: block as isize }; N];
+        let mut lanes = [Strided { start: ptr::null_mut(), stride: block as isize }; N];
         for (index, (offset, own_block, own_count, stride)) in heads.into_iter().enumerate() {
             lanes[index].start = sides[index].0.at(offset);
             if own_block == block {
@@ -130,13 +130,23 @@ pub(crate) fn copy(target: Side<'_>, Input(source): Input<'_>, len: usize) {
         match (target.contiguous(), source.contiguous()) {
             (Some(to), Some(from)) => copy::bytes(to, from, len),
             (Some(to), None) if let Some((from, block, count)) = source.rows(len) => {
-                copy::rows(to, from.start, block, Lane::packed(to, block).rows_from(from, count));
+                copy::strided(
+                    to,
+                    from.start,
+                    block,
+                    Strided::packed(to, block).strides_from(from, count),
+                );
             }
             (None, Some(from)) if let Some((to, block, count)) = target.rows(len) => {
-                copy::rows(to.start, from, block, to.rows_from(Lane::packed(from, block), count));
+                copy::strided(
+                    to.start,
+                    from,
+                    block,
+                    to.strides_from(Strided::packed(from, block), count),
+                );
             }
             _ => zip_two(&target, &source, len, |[to, from], block, count| {
-                copy::rows(to.start, from.start, block, to.rows_from(from, count));
+                copy::strided(to.start, from.start, block, to.strides_from(from, count));
             }),
         }
     }
@@ -147,7 +157,7 @@ fn zip_two(
     target: &Side<'_>,
     source: &Side<'_>,
     len: usize,
-    each: impl FnMut([Lane; 2], usize, usize),
+    each: impl FnMut([Strided; 2], usize, usize),
 ) {
     let (mut to, mut from) = (Cursor::unplaced(target.layout), Cursor::unplaced(source.layout));
     zip([(target, &mut to), (source, &mut from)], len, each);
@@ -168,8 +178,8 @@ pub(crate) fn reduce(how: &Reduction, target: Side<'_>, Input(source): Input<'_>
         match (target.contiguous(), source.contiguous()) {
             (Some(to), Some(from)) if FAST_PATHS => how.apply_raw(to, from, how.elements_in(len)),
             _ => zip_two(&target, &source, len, |[to, from], block, count| {
-                let rows = to.rows_from(from, count);
-                how.apply_rows(to.start, from.start, how.elements_in(block), &rows);
+                let rows = to.strides_from(from, count);
+                how.apply_strided(to.start, from.start, how.elements_in(block), &rows);
             }),
         }
     }
@@ -209,7 +219,7 @@ unsafe fn fetch_reduce_runs(how: &Reduction, [target, source, old]: [&Side<'_>; 
         len,
         |[to, from, old], block, count| {
             let elements = how.elements_in(block);
-            // Rows that overlap go one at a time, so that each fetches what the one before left.
+            // Blocks that overlap go one at a time, so that each fetches what the one before left.
             // So do rows whose earlier values replace their source.
             let singly = to.stride.unsigned_abs() < block || from.start == old.start;
             if !FAST_PATHS || count == 1 || block > FETCH_BLOCK / 2 || singly {
@@ -226,8 +236,18 @@ unsafe fn fetch_reduce_runs(how: &Reduction, [target, source, old]: [&Side<'_>; 
                 let rows = batch.min(count - row);
                 // SAFETY: these are some of the rows that `zip` gave, which the sides hold.
                 unsafe {
-                    save.apply_rows(old.row(row), to.row(row), elements, &old.rows_from(to, rows));
-                    how.apply_rows(to.row(row), from.row(row), elements, &to.rows_from(from, rows));
+                    save.apply_strided(
+                        old.row(row),
+                        to.row(row),
+                        elements,
+                        &old.strides_from(to, rows),
+                    );
+                    how.apply_strided(
+                        to.row(row),
+                        from.row(row),
+                        elements,
+                        &to.strides_from(from, rows),
+                    );
                 }
             }
         },

@@ -10,7 +10,7 @@ use core::ops::Range;
 use super::element::Shape;
 use super::kernel::{self, Operand};
 use super::{Op, Reduction};
-use crate::copy::Rows;
+use crate::copy::Strides;
 use crate::{ErrorKind, Plain, Result};
 
 /// A caller's kernel: `target[i] = source[i] ∘ target[i]` for `count` elements.
@@ -148,7 +148,7 @@ unsafe fn call(
     target: *mut u8,
     source: *const u8,
     count: usize,
-    rows: &Rows,
+    rows: &Strides,
 ) {
     // SAFETY: a reduction with this kernel holds a function whose maker vouched for it, and the
     // kernel's caller has promised these rows.

@@ -11,7 +11,7 @@ use core::mem::MaybeUninit;
 
 use super::element::Shape;
 use super::{Function, Op, Reduction, Scale, Type};
-use crate::copy::{self, Rows};
+use crate::copy::{self, Strides};
 use crate::{ErrorKind, FAST_PATHS, Plain, Result};
 
 /// A fetching reduction saves and combines this many bytes at a time, so that the second step
@@ -65,7 +65,7 @@ impl Reduction {
     #[inline]
     pub(crate) unsafe fn apply_raw(&self, target: *mut u8, source: *const u8, count: usize) {
         // SAFETY: the caller has promised one row of `count` elements.
-        unsafe { self.apply_rows(target, source, count, &Rows::ONE) }
+        unsafe { self.apply_strided(target, source, count, &Strides::ONE) }
     }
 
     /// Combines rows of `count` elements, in order, with one indirect call.
@@ -73,12 +73,12 @@ impl Reduction {
     /// # Safety
     /// As [`apply_raw`](Self::apply_raw), for every row.
     #[inline]
-    pub(crate) unsafe fn apply_rows(
+    pub(crate) unsafe fn apply_strided(
         &self,
         target: *mut u8,
         source: *const u8,
         count: usize,
-        rows: &Rows,
+        rows: &Strides,
     ) {
         // SAFETY: the caller has promised these rows, and the kernel is this reduction's own.
         unsafe { (self.kernel)(self, target, source, count, rows) }
@@ -149,7 +149,7 @@ impl Reduction {
 /// Combines rows of `count` elements. Its caller keeps them readable at `source`, and readable
 /// and writable at `target`.
 pub(super) type Kernel =
-    unsafe fn(&Reduction, target: *mut u8, source: *const u8, count: usize, rows: &Rows);
+    unsafe fn(&Reduction, target: *mut u8, source: *const u8, count: usize, rows: &Strides);
 
 /// What a kernel needs besides the elements.
 #[derive(Clone, Copy)]
@@ -238,7 +238,7 @@ pub(super) unsafe fn typed<A: Access, C: Combine<A::Value>>(
     target: *mut u8,
     source: *const u8,
     count: usize,
-    rows: &Rows,
+    rows: &Strides,
 ) {
     const { assert!(A::SIZE <= Scale::MAX) };
     // SAFETY: a built-in reduction's operand is a scale, as long as any element. A kernel's caller
@@ -246,7 +246,7 @@ pub(super) unsafe fn typed<A: Access, C: Combine<A::Value>>(
     unsafe {
         let scale = A::load(reduction.operand.scale.as_ptr());
         if FAST_PATHS && count == 1 && rows.count == 1 {
-            sweep::<A, C>(target, source, 1, Rows::ONE, scale);
+            sweep::<A, C>(target, source, 1, Strides::ONE, scale);
         } else {
             many::<A, C>(target, source, count, rows, scale);
         }
@@ -259,10 +259,11 @@ unsafe fn many<A: Access, C: Combine<A::Value>>(
     target: *mut u8,
     source: *const u8,
     count: usize,
-    rows: &Rows,
+    rows: &Strides,
     scale: A::Value,
 ) {
-    // SAFETY: these are the rows that the kernel's caller promised, and AVX2 runs only where it was detected.
+    // SAFETY: these are the rows that the kernel's caller promised, and AVX2 runs only where it was
+    // detected.
     unsafe {
         if FAST_PATHS && count == 1 {
             return sweep::<A, C>(target, source, 1, *rows, scale);
@@ -280,7 +281,7 @@ unsafe fn sweep<A: Access, C: Combine<A::Value>>(
     mut target: *mut u8,
     mut source: *const u8,
     count: usize,
-    rows: Rows,
+    rows: Strides,
     scale: A::Value,
 ) {
     // No closure here: one that is not inlined would lose the caller's target features.
@@ -300,14 +301,14 @@ unsafe fn sweep<A: Access, C: Combine<A::Value>>(
 /// A soft-float kernel target lacks `sse2`, and must leave the vector registers alone.
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod avx2 {
-    use super::{Access, Combine, Rows};
+    use super::{Access, Combine, Strides};
 
     #[target_feature(enable = "avx2")]
     pub(super) unsafe fn sweep<A: Access, C: Combine<A::Value>>(
         target: *mut u8,
         source: *const u8,
         count: usize,
-        rows: &Rows,
+        rows: &Strides,
         scale: A::Value,
     ) {
         // SAFETY: the rows are passed on as the kernel's caller promised them.
@@ -331,13 +332,13 @@ pub(super) unsafe fn replace(
     target: *mut u8,
     source: *const u8,
     count: usize,
-    rows: &Rows,
+    rows: &Strides,
 ) {
     let Shape { size, hole_start, hole_end, tail, .. } = reduction.shape;
     let size = size as usize;
     if !reduction.is_padded() {
         // SAFETY: without padding, every byte of the promised rows may be copied.
-        return unsafe { copy::rows(target, source, count * size, *rows) };
+        return unsafe { copy::strided(target, source, count * size, *rows) };
     }
     let fields = [0..usize::from(hole_start), usize::from(hole_end)..size - usize::from(tail)];
     rows.each(target, source, |to, from| {

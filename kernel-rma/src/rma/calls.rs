@@ -81,7 +81,7 @@ impl<D: Device> Runtime<D> {
     }
 }
 
-/// One-sided operations that do not wait, as [`start`](Self::start) does not. Their near memory is a
+/// One-sided operations that do not wait, as [`start`](Self::start) does not. Their local memory is a
 /// [`Span`](crate::Span), and their layouts borrow nothing that could go away.
 impl<D: Device> Runtime<D> {
     /// Starts a [`put`](Self::put).

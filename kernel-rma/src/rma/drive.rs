@@ -4,10 +4,10 @@
 //! `'static`, or the caller of `start_raw` has vouched for it. A blocking call takes its own back.
 #![expect(unsafe_code, reason = "lends borrowed memory and layouts to the queue")]
 
+use super::opcode::Opcode;
 use super::place::ADDRESS_SPACE;
 use super::plan::{Checked, Plan};
-use super::verb::Verb;
-use super::{Operation, Rma, Row};
+use super::{Contiguous, Operation, Rma};
 use crate::context::Rest;
 use crate::context::Waits;
 use crate::context::loan::Loan;
@@ -25,14 +25,14 @@ impl<D: Device> Runtime<D> {
     /// effect, but never again touches a slice or layout that it borrowed.
     #[inline]
     pub fn complete(&self, operation: Operation<'_>) -> Result {
-        self.see_through(&operation, Notify::remote)
+        self.complete_with(&operation, Notify::remote)
     }
 
-    /// As [`complete`](Self::complete), but waits only until the near memory is free again. What the
+    /// As [`complete`](Self::complete), but waits only until the local memory is free again. What the
     /// target then refuses is reported by the next flush.
     #[inline]
     pub fn complete_locally(&self, operation: Operation<'_>) -> Result {
-        self.see_through(&operation, Notify::local)
+        self.complete_with(&operation, Notify::local)
     }
 
     /// Starts `operation`. It waits only while the queue or the table of operations in flight is
@@ -50,7 +50,7 @@ impl<D: Device> Runtime<D> {
     ///
     /// # Safety
     /// What `operation` borrows stays so until its local completion, also after a time-out. That is
-    /// its near memory, and the lists and children of its layouts; the layouts themselves are copied.
+    /// its local memory, and the lists and children of its layouts; the layouts themselves are copied.
     #[inline]
     pub unsafe fn start_raw(&self, operation: Operation<'_>, notify: impl Into<Notify>) -> Result {
         // SAFETY: the caller keeps what the operation borrows valid until its local completion.
@@ -79,17 +79,17 @@ impl<D: Device> Runtime<D> {
         }
     }
 
-    /// Carries out `operation` at once on its far region, which the caller has pinned as `target`.
-    /// It takes the context only to wait for the lock. The far key is not looked at, and a flag is
+    /// Carries out `operation` at once on its remote region, which the caller has pinned as `target`.
+    /// It takes the context only to wait for the lock. The remote key is not looked at, and a flag is
     /// refused.
     #[inline]
     pub(crate) fn apply(&self, operation: &Operation<'_>, target: Target<'_>) -> Result {
-        if matches!(operation.verb, Verb::PutFlag(_)) {
+        if matches!(operation.opcode, Opcode::PutFlag(_)) {
             return Err(ErrorKind::UndefinedOperation.into());
         }
         let checked = &operation.check(&self.node().regions)?;
         let (plan, mut done) = (Plan { operation, checked }, 0);
-        if operation.is_void(checked.len) {
+        if operation.does_nothing(checked.len) {
             return Ok(());
         }
         match plan.step(target, &mut done, || self.node().device().relax()) {
@@ -114,12 +114,12 @@ impl<D: Device> Runtime<D> {
         Ok(())
     }
 
-    fn see_through(&self, operation: &Operation<'_>, notify: fn(Handle) -> Notify) -> Result {
+    fn complete_with(&self, operation: &Operation<'_>, notify: fn(Handle) -> Notify) -> Result {
         // SAFETY: with no `Notify`, nothing is queued.
         if unsafe { self.launch(operation, None) }? {
             return Ok(());
         }
-        Loan::new(&mut self.context())?.borrowing().run(operation.verb.name(), |port, handle| {
+        Loan::new(&mut self.context())?.borrowing().run(operation.opcode.name(), |port, handle| {
             let checked = operation.check(&port.node().regions)?;
             // SAFETY: the loan makes the queue forget the operation before this call returns or unwinds.
             unsafe { self.one_sided().send(port, operation, checked, notify(handle)) }
@@ -137,7 +137,7 @@ impl<D: Device> Runtime<D> {
         loop {
             // SAFETY: the caller keeps what the operation borrows valid until its local completion.
             let round = |port: &mut _| unsafe { self.round(port, operation, notify, &mut done) };
-            let launched = self.context().retry_in(operation.verb.name(), round)?;
+            let launched = self.context().retry_in(operation.opcode.name(), round)?;
             if let Some(launched) = launched {
                 return Ok(launched);
             }
@@ -161,10 +161,13 @@ impl<D: Device> Runtime<D> {
             port.check(operation.peer())?;
         }
         let checked = operation.check(&port.node().regions)?;
-        if operation.is_void(checked.len) {
+        if operation.does_nothing(checked.len) {
             return Ok(Some(true));
         }
-        operation.verb.reduction().map_or(Ok(()), |how| self.one_sided().reductions.check(how))?;
+        operation
+            .opcode
+            .reduction()
+            .map_or(Ok(()), |how| self.one_sided().reductions.check(how))?;
         let plan = Plan { operation, checked: &checked };
         if spin_if_again(self.one_sided().in_place(port, plan, done), port)? {
             return Ok((*done == checked.len).then_some(true));
@@ -193,22 +196,22 @@ impl<D: Device> Runtime<D> {
 
     #[inline]
     fn fence_soon(&self, peer: Option<Endpoint>) -> Option<Result> {
-        FAST_PATHS.then(|| self.context().briefly(|context| context.fence_soon(peer)))?
+        FAST_PATHS.then(|| self.context().lock_for_spin(|context| context.fence_soon(peer)))?
     }
 
     /// As [`flush`](Self::flush), but waits only for local completion: sources may change, and sinks
     /// have their data.
     pub fn flush_local(&self, to: impl Into<Endpoint>) -> Result {
         let to = to.into();
-        if to.rank == Rank::NULL { Ok(()) } else { self.flush_near(Some(to)) }
+        if to.rank == Rank::NULL { Ok(()) } else { self.flush_locally(Some(to)) }
     }
 
     /// As [`flush_local`](Self::flush_local), for every target.
     pub fn flush_local_all(&self) -> Result {
-        self.flush_near(None)
+        self.flush_locally(None)
     }
 
-    fn flush_near(&self, peer: Option<Endpoint>) -> Result {
+    fn flush_locally(&self, peer: Option<Endpoint>) -> Result {
         let mut before = None;
         self.context().retry_in("flush_local", |port| {
             peer.map_or(Ok(()), |peer| port.check(peer))?;
@@ -239,14 +242,14 @@ impl Rma {
         plan: Plan<'_>,
         done: &mut usize,
     ) -> Result<bool> {
-        let (device, far) = (port.node().device(), plan.operation.far.remote);
-        let peer = far.endpoint.rank;
+        let (device, remote) = (port.node().device(), plan.operation.remote.base);
+        let peer = remote.endpoint.rank;
         let step = |target: Target<'_>| plan.step(target, done, || device.relax());
-        let Verb::PutFlag(flag) = &plan.operation.verb else {
-            return self.reach(port, peer, far.key, step);
+        let Opcode::PutFlag(flag) = &plan.operation.opcode else {
+            return self.reach(port, peer, remote.key, step);
         };
         let reached = self.reach(port, peer, flag.key, |target| flag.word(target).map(drop))?
-            && (plan.checked.len == 0 || self.reach(port, peer, far.key, step)?)
+            && (plan.checked.len == 0 || self.reach(port, peer, remote.key, step)?)
             && self.reach(port, peer, flag.key, |target| flag.raise(target))?;
         if reached {
             device.wake(peer, ContextSet::ALL);
@@ -270,7 +273,7 @@ impl Rma {
         Ok(key != ADDRESS_SPACE && port.mapped(peer, key, access)?.is_some())
     }
 
-    /// Hands an operation to the core if it is one row that has room now, and else to the queue.
+    /// Hands an operation to the core if it is contiguous that has room now, and else to the queue.
     ///
     /// # Safety
     /// As for [`Runtime::start_raw`], unless `notify` names the handle of a borrowing loan.
@@ -282,18 +285,22 @@ impl Rma {
         checked: Checked,
         notify: Notify,
     ) -> Result {
-        let far = operation.far.row().filter(|far| FAST_PATHS && far.key != ADDRESS_SPACE);
-        let handed = far.and_then(|far| match operation.verb {
-            Verb::Put => Some(port.put(operation.source.row()?, far, notify)),
-            Verb::Get => Some(port.get(operation.sink.row()?, far, notify)),
+        let remote = operation
+            .remote
+            .contiguous()
+            .filter(|remote| FAST_PATHS && remote.key != ADDRESS_SPACE);
+        let handed = remote.and_then(|remote| match operation.opcode {
+            Opcode::Put => Some(port.put(operation.source.contiguous()?, remote, notify)),
+            Opcode::Get => Some(port.get(operation.sink.contiguous()?, remote, notify)),
             _ => None,
         });
         if let Some(outcome) = handed.filter(|outcome| !outcome.is_err_and(|e| e.is_again())) {
             return outcome;
         }
         if FAST_PATHS
-            && let (Some(far), Some(row)) = (operation.far.row(), Row::of(operation))
-            && self.emit_row(port, &row, far, notify).is_some()
+            && let (Some(remote), Some(accumulate)) =
+                (operation.remote.contiguous(), Contiguous::of(operation))
+            && self.emit_contiguous(port, &accumulate, remote, notify).is_some()
         {
             return Ok(());
         }

@@ -1,9 +1,9 @@
-//! The origin's half: an operation on its way, from its first request or row to its last reply.
+//! The origin's half: an operation on its way, from its first request or block to its last reply.
 
 use super::Operation;
+use super::dma::Dma;
 use super::plan::{Checked, Plan};
-use super::request::{self, Ticket};
-use super::rows::Rows;
+use super::request::{self, RequestId};
 use crate::context::Counters;
 use crate::hal::{Channel, Device};
 use crate::{Endpoint, ErrorKind, Port, Result};
@@ -20,11 +20,11 @@ pub(super) enum Turn {
 }
 
 /// How far an operation has come.
-pub(super) struct Course {
-    pub(super) ticket: Ticket,
+pub(super) struct JobState {
+    pub(super) id: RequestId,
     pub(super) peer: Endpoint,
     /// `None` if it goes in packets.
-    pub(super) rows: Option<Rows>,
+    pub(super) dma: Option<Dma>,
     fetches: bool,
     pub(super) turn: Turn,
     len: usize,
@@ -34,13 +34,13 @@ pub(super) struct Course {
     unanswered: usize,
 }
 
-impl Course {
-    pub(super) fn new<D: Device>(port: &Port<D>, plan: Plan<'_>, ticket: Ticket) -> Self {
+impl JobState {
+    pub(super) fn new<D: Device>(port: &Port<D>, plan: Plan<'_>, id: RequestId) -> Self {
         Self {
-            ticket,
+            id,
             peer: plan.operation.peer(),
-            rows: Rows::choose(port, plan),
-            fetches: plan.operation.verb.fetches(),
+            dma: Dma::choose(port, plan),
+            fetches: plan.operation.opcode.fetches(),
             turn: Turn::Unfinished,
             len: plan.checked.len,
             sent: 0,
@@ -57,9 +57,9 @@ impl Course {
         plan: Option<Plan<'_>>,
         budget: usize,
     ) -> usize {
-        let token = self.ticket.token;
+        let token = self.id.token;
         for work in 0..budget {
-            let more = self.sent < self.len || self.rows.is_none();
+            let more = self.sent < self.len || self.dma.is_none();
             let outcome = match plan.filter(|_| more && !port.has_failed(token)) {
                 Some(plan) => self.send(port, plan),
                 None => self.wind_up(port),
@@ -75,17 +75,17 @@ impl Course {
     }
 
     fn send<D: Device>(&mut self, port: &mut Port<D>, plan: Plan<'_>) -> Result {
-        if let Some(rows) = &mut self.rows {
-            self.sent += rows.send(port, plan, self.ticket.token, self.sent)?;
+        if let Some(dma) = &mut self.dma {
+            self.sent += dma.send(port, plan, self.id.token, self.sent)?;
             return Ok(());
         }
-        self.sent += request::send(port, plan, self.ticket, self.sent)?;
+        self.sent += request::send(port, plan, self.id, self.sent)?;
         self.unanswered += usize::from(self.fetches);
         if self.sent == self.len && self.fetches {
             self.turn = Turn::Asked;
         } else if self.sent == self.len {
-            port.end_locally(self.ticket.token);
-            port.end_on_ack(self.ticket.token);
+            port.end_locally(self.id.token);
+            port.end_on_ack(self.id.token);
             self.turn = Turn::Over;
         }
         Ok(())
@@ -93,12 +93,12 @@ impl Course {
 
     /// Ends an operation that has nothing more to send, or leaves that to what is still to arrive.
     fn wind_up<D: Device>(&mut self, port: &mut Port<D>) -> Result {
-        let token = self.ticket.token;
-        self.turn = match self.rows {
+        let token = self.id.token;
+        self.turn = match self.dma {
             Some(_) if port.has_parts(token) => return Err(ErrorKind::Again.into()),
             None if self.unanswered > 0 => Turn::Asked,
             None if !self.fetches => {
-                port.signal(self.peer, Channel::Request, self.ticket.close())?;
+                port.signal(self.peer, Channel::Request, self.id.close())?;
                 port.end_on_ack(token);
                 Turn::Over
             }
@@ -116,47 +116,43 @@ pub(super) struct Job {
     /// `None` once it has been abandoned, since what it borrowed may be gone.
     pub(super) operation: Option<Operation<'static>>,
     pub(super) checked: Checked,
-    pub(super) course: Course,
+    pub(super) state: JobState,
     pub(super) counters: Counters,
     pub(super) serial: u64,
 }
 
 impl Job {
     pub(super) fn advance<D: Device>(&mut self, port: &mut Port<D>, budget: usize) -> usize {
-        let Self { operation, checked, course, .. } = self;
-        course.advance(
-            port,
-            operation.as_ref().map(|operation| Plan { operation, checked }),
-            budget,
-        )
+        let Self { operation, checked, state, .. } = self;
+        state.advance(port, operation.as_ref().map(|operation| Plan { operation, checked }), budget)
     }
 
-    /// Whether a reply from `peer` with `ticket` is one that it waits for.
-    pub(super) fn expects(&self, ticket: Ticket, peer: Endpoint) -> bool {
-        let course = &self.course;
-        course.ticket.token == ticket.token && course.peer == peer && course.unanswered > 0
+    /// Whether a reply from `peer` with `id` is one that it waits for.
+    pub(super) fn expects(&self, id: RequestId, peer: Endpoint) -> bool {
+        let state = &self.state;
+        state.id.token == id.token && state.peer == peer && state.unanswered > 0
     }
 
     /// Takes the reply to its oldest unanswered request.
     pub(super) fn take<D: Device>(&mut self, port: &mut Port<D>, reply: Result<&[u8], ErrorKind>) {
-        let Self { operation, checked, course, .. } = self;
-        let token = course.ticket.token;
-        course.unanswered -= 1;
+        let Self { operation, checked, state, .. } = self;
+        let token = state.id.token;
+        state.unanswered -= 1;
         if let Some(operation) = operation.as_ref().filter(|_| !port.has_failed(token)) {
             let stored = reply.and_then(|data| {
-                let asked = data.len() <= course.sent - course.received;
-                let stored = asked && Plan { operation, checked }.unpack(course.received, data);
+                let asked = data.len() <= state.sent - state.received;
+                let stored = asked && Plan { operation, checked }.unpack(state.received, data);
                 stored.then_some(data.len()).ok_or(ErrorKind::Malformed)
             });
             match stored {
-                Ok(len) => course.received += len,
+                Ok(len) => state.received += len,
                 Err(kind) => port.set_failed(token, kind),
             }
         }
-        if course.turn == Turn::Asked && course.unanswered == 0 {
-            let whole = course.received == course.len;
+        if state.turn == Turn::Asked && state.unanswered == 0 {
+            let whole = state.received == state.len;
             port.end(token, if whole { Ok(()) } else { Err(ErrorKind::Malformed) });
-            course.turn = Turn::Over;
+            state.turn = Turn::Over;
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use zerocopy::IntoBytes;
 
-use super::place::Near;
-use super::verb::{Flag, Verb};
+use super::opcode::{Flag, Opcode};
+use super::place::Local;
 use super::{Far, Sink, Source};
 use crate::reduce::Reduction;
 use crate::{Endpoint, ErrorKind, Plain, Rank, Remote, Result, Word};
@@ -16,10 +16,10 @@ use crate::{Endpoint, ErrorKind, Plain, Rank, Remote, Result, Word};
 #[derive(Debug)]
 #[must_use = "it does nothing until a world is given it"]
 pub struct Operation<'a> {
-    pub(super) verb: Verb,
-    pub(super) source: Near<'a>,
-    pub(super) sink: Near<'a>,
-    pub(super) far: Far<'a>,
+    pub(super) opcode: Opcode,
+    pub(super) source: Local<'a>,
+    pub(super) sink: Local<'a>,
+    pub(super) remote: Far<'a>,
 }
 
 impl<'a> Operation<'a> {
@@ -27,10 +27,10 @@ impl<'a> Operation<'a> {
     #[inline]
     pub fn put<T: Plain>(source: impl Into<Source<'a, T>>, to: impl Into<Far<'a, T>>) -> Self {
         Self {
-            verb: Verb::Put,
+            opcode: Opcode::Put,
             source: source.into().0,
-            sink: Near::NONE,
-            far: to.into().untyped(),
+            sink: Local::NONE,
+            remote: to.into().untyped(),
         }
     }
 
@@ -53,17 +53,17 @@ impl<'a> Operation<'a> {
         let (key, offset, width) = (flag.key, flag.offset, size_of::<W>() as u8);
         let mut flag = Flag { key, offset, width, value: [0; 8] };
         flag.value[..size_of::<W>()].copy_from_slice(value.as_bytes());
-        Ok(Self { verb: Verb::PutFlag(flag), ..put })
+        Ok(Self { opcode: Opcode::PutFlag(flag), ..put })
     }
 
     /// Copies from `from` to `sink`.
     #[inline]
     pub fn get<T: Plain>(sink: impl Into<Sink<'a, T>>, from: impl Into<Far<'a, T>>) -> Self {
         Self {
-            verb: Verb::Get,
-            source: Near::NONE,
+            opcode: Opcode::Get,
+            source: Local::NONE,
             sink: sink.into().0,
-            far: from.into().untyped(),
+            remote: from.into().untyped(),
         }
     }
 
@@ -75,7 +75,7 @@ impl<'a> Operation<'a> {
         to: impl Into<Far<'a, T>>,
         how: Reduction,
     ) -> Self {
-        Self { verb: Verb::Accumulate(how), ..Self::put(source, to) }
+        Self { opcode: Opcode::Accumulate(how), ..Self::put(source, to) }
     }
 
     /// As [`accumulate`](Self::accumulate), and stores the earlier values in `old`. A no-op ignores
@@ -87,7 +87,7 @@ impl<'a> Operation<'a> {
         to: impl Into<Far<'a, T>>,
         how: Reduction,
     ) -> Self {
-        Self { verb: Verb::GetAccumulate(how), sink: old.into().0, ..Self::put(source, to) }
+        Self { opcode: Opcode::GetAccumulate(how), sink: old.into().0, ..Self::put(source, to) }
     }
 
     /// Stores the one element at `at` in `old`, and replaces it with `new` if it has the bits of
@@ -107,18 +107,18 @@ impl<'a> Operation<'a> {
         if size_of_val(expected) != how.element_size() {
             return Err(ErrorKind::SizeMismatch.into());
         }
-        let verb = Verb::compare(&how, expected.as_bytes()).ok_or(ErrorKind::TooLong)?;
-        Ok(Self { verb, sink: old.into().0, ..Self::put(new, at) })
+        let opcode = Opcode::compare(&how, expected.as_bytes()).ok_or(ErrorKind::TooLong)?;
+        Ok(Self { opcode, sink: old.into().0, ..Self::put(new, at) })
     }
 
     #[inline]
     pub(super) fn peer(&self) -> Endpoint {
-        self.far.remote.endpoint
+        self.remote.base.endpoint
     }
 
     /// Whether it is over as it starts, given that it has `len` bytes.
     #[inline]
-    pub(super) fn is_void(&self, len: usize) -> bool {
-        self.peer().rank == Rank::NULL || len == 0 && !matches!(self.verb, Verb::PutFlag(_))
+    pub(super) fn does_nothing(&self, len: usize) -> bool {
+        self.peer().rank == Rank::NULL || len == 0 && !matches!(self.opcode, Opcode::PutFlag(_))
     }
 }

@@ -16,12 +16,12 @@ use crate::{Endpoint, ErrorKind, Key, Node, Plain, Region, Remote, Result, Right
 
 /// Memory of this node. The layout's origin is the start of the span; with none, it is all of it.
 #[derive(Debug)]
-pub(super) struct Near<'a> {
+pub(super) struct Local<'a> {
     pub(super) span: Span,
     pub(super) layout: Option<Layout<'a>>,
 }
 
-impl<'a> Near<'a> {
+impl<'a> Local<'a> {
     pub(super) const NONE: Self = Self { span: Span::EMPTY, layout: None };
 
     #[inline]
@@ -51,9 +51,9 @@ impl<'a> Near<'a> {
         self.layout.as_ref().map_or(self.span.len() as u64, Layout::size)
     }
 
-    /// Its bytes, if they are one row inside the span.
+    /// Its bytes, if they are contiguous inside the span.
     #[inline]
-    pub(super) fn row(&self) -> Option<Span> {
+    pub(super) fn contiguous(&self) -> Option<Span> {
         let Some(layout) = &self.layout else { return Some(self.span) };
         let bytes = layout.span(0).ok().filter(|_| layout.is_contiguous())?;
         self.span.slice(usize::try_from(bytes.start).ok()?..bytes.end.try_into().ok()?).ok()
@@ -63,13 +63,13 @@ impl<'a> Near<'a> {
 /// What an operation reads on this node: a slice, an array, a [`Span`] or a [`Region`], alone or
 /// paired with a [`Layout`] whose origin is its first element.
 #[derive(Debug)]
-pub struct Source<'a, T = u8>(pub(super) Near<'a>, PhantomData<&'a [T]>);
+pub struct Source<'a, T = u8>(pub(super) Local<'a>, PhantomData<&'a [T]>);
 
 /// What an operation writes on this node: as a [`Source`], but a slice or an array is mutable.
 #[derive(Debug)]
-pub struct Sink<'a, T = u8>(pub(super) Near<'a>, PhantomData<&'a mut [T]>);
+pub struct Sink<'a, T = u8>(pub(super) Local<'a>, PhantomData<&'a mut [T]>);
 
-macro_rules! near_side {
+macro_rules! local_side {
     ($side:ident, $raw:ty, $access:literal $(, $mutable:tt)?) => {
         impl<'a> $side<'a> {
             /// The bytes of `layout` from `origin`, in no region. Its offsets may be negative; if
@@ -84,7 +84,7 @@ macro_rules! near_side {
             #[inline]
             pub unsafe fn from_raw(origin: $raw, layout: Layout<'a>) -> Result<Self> {
                 // SAFETY: the caller keeps the layout's bytes valid until local completion.
-                unsafe { Near::from_raw(origin as *mut u8, layout) }.map(|near| Self(near, PhantomData))
+                unsafe { Local::from_raw(origin as *mut u8, layout) }.map(|local| Self(local, PhantomData))
             }
         }
 
@@ -106,7 +106,7 @@ macro_rules! near_side {
         impl<T: Plain> From<Span<T>> for $side<'_, T> {
             #[inline]
             fn from(span: Span<T>) -> Self {
-                Self(Near::whole(span), PhantomData)
+                Self(Local::whole(span), PhantomData)
             }
         }
 
@@ -120,45 +120,45 @@ macro_rules! near_side {
         impl<'a, T: Plain, M: Into<Self>> From<(M, Layout<'a>)> for $side<'a, T> {
             #[inline]
             fn from((memory, layout): (M, Layout<'a>)) -> Self {
-                let Self(Near { span, layout: own }, _) = memory.into();
+                let Self(Local { span, layout: own }, _) = memory.into();
                 // A raw side is vouched for only at the bytes of its own layout, so it takes no other.
                 let span = if own.is_some() { Span::EMPTY } else { span };
-                Self(Near { span, layout: Some(layout) }, PhantomData)
+                Self(Local { span, layout: Some(layout) }, PhantomData)
             }
         }
     };
 }
 
-near_side!(Source, *const u8, "writes");
-near_side!(Sink, *mut u8, "reads or writes", mut);
+local_side!(Source, *const u8, "writes");
+local_side!(Sink, *mut u8, "reads or writes", mut);
 
 /// Where an operation acts: a [`Remote`], alone or paired with a [`Layout`] whose origin it is.
-/// Alone, it is the start of as many bytes in a row as the near side has.
+/// Alone, it is the start of as many contiguous bytes as the local side has.
 #[derive(Clone, Copy, Debug)]
 pub struct Far<'a, T = u8> {
-    pub(super) remote: Remote<T>,
+    pub(super) base: Remote<T>,
     pub(super) layout: Option<Layout<'a>>,
 }
 
 impl<'a, T> Far<'a, T> {
     #[inline]
     pub(super) fn untyped(self) -> Far<'a> {
-        Far { remote: self.remote.cast(), layout: self.layout }
+        Far { base: self.base.cast(), layout: self.layout }
     }
 }
 
 impl Far<'_> {
-    /// Where its bytes start, if they are one row.
+    /// Where its bytes start, if they are contiguous.
     #[inline]
-    pub(super) fn row(&self) -> Option<Remote> {
-        let Some(layout) = &self.layout else { return Some(self.remote) };
+    pub(super) fn contiguous(&self) -> Option<Remote> {
+        let Some(layout) = &self.layout else { return Some(self.base) };
         self.offset(layout.true_lower_bound()).filter(|_| layout.is_contiguous())
     }
 
     /// The place `bytes` from the origin, unless that is below the region's start.
     #[inline]
     pub(super) fn offset(&self, bytes: i64) -> Option<Remote> {
-        let Remote { endpoint, key, offset, .. } = self.remote;
+        let Remote { endpoint, key, offset, .. } = self.base;
         Some(Remote::new(endpoint, key).at(offset.checked_add_signed(bytes)?))
     }
 }
@@ -166,14 +166,14 @@ impl Far<'_> {
 impl<T> From<Remote<T>> for Far<'_, T> {
     #[inline]
     fn from(remote: Remote<T>) -> Self {
-        Self { remote, layout: None }
+        Self { base: remote, layout: None }
     }
 }
 
 impl<'a, T> From<(Remote<T>, Layout<'a>)> for Far<'a, T> {
     #[inline]
     fn from((remote, layout): (Remote<T>, Layout<'a>)) -> Self {
-        Self { remote, layout: Some(layout) }
+        Self { base: remote, layout: Some(layout) }
     }
 }
 

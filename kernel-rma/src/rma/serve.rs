@@ -3,9 +3,9 @@
 use core::sync::atomic::{Ordering, fence};
 
 use super::Rma;
+use super::opcode::Opcode;
 use super::plan::clear_padding;
-use super::request::{Request, Ticket, is_last, is_row, wants_reply};
-use super::verb::Verb;
+use super::request::{Request, RequestId, is_contiguous, is_last, wants_reply};
 use crate::context::Rest;
 use crate::context::wire::{Head, Incoming, kind};
 use crate::hal::{Channel, Device};
@@ -25,10 +25,10 @@ impl Rma {
         match outcome {
             Err(ErrorKind::Again) => return Step::Again,
             // Its reply has gone.
-            Ok(()) if matches!(&request, Ok(Some(request)) if request.verb.fetches()) => {}
+            Ok(()) if matches!(&request, Ok(Some(request)) if request.opcode.fetches()) => {}
             Err(kind) if wants_reply(packet) => {
                 port.note_refusal(packet.from, kind);
-                port.reply(packet.from, Ticket::of(packet).reply(Err(kind)));
+                port.reply(packet.from, RequestId::of(packet).reply(Err(kind)));
             }
             _ => port.answer_part(packet, outcome, is_last(packet)),
         }
@@ -42,8 +42,8 @@ impl Rma {
         request: &Request<'_>,
     ) -> Result<(), ErrorKind> {
         let node = port.node();
-        let flag = match &request.verb {
-            Verb::PutFlag(flag) => Some((flag, self.pin(node, flag.key)?)),
+        let flag = match &request.opcode {
+            Opcode::PutFlag(flag) => Some((flag, self.pin(node, flag.key)?)),
             _ => None,
         };
         let flag = flag.as_ref().map(|(flag, region)| (flag, region.target()));
@@ -63,37 +63,37 @@ impl Rma {
 fn access<D: Device>(
     port: &mut Port<D>,
     packet: &Incoming<'_>,
-    Request { verb, end, runs, .. }: &Request<'_>,
+    Request { opcode, end, runs, .. }: &Request<'_>,
     target: Target<'_>,
 ) -> Result<(), ErrorKind> {
     let len = runs.len();
     let one_element = |size| len == size && runs.span().end - runs.span().start <= size as u64;
-    if verb.fetches() && len > port.packet_limit()
-        || matches!(verb, Verb::CompareSwap(how, _) if !one_element(how.element_size()))
+    if opcode.fetches() && len > port.packet_limit()
+        || matches!(opcode, Opcode::CompareSwap(how, _) if !one_element(how.element_size()))
     {
         return Err(ErrorKind::Malformed);
     }
-    let region = target.claim(verb.need(), 0, *end)?;
-    let lock = match verb.reduction().map(|_| Locked::try_new(target.lock)) {
+    let region = target.claim(opcode.need(), 0, *end)?;
+    let lock = match opcode.reduction().map(|_| Locked::try_new(target.lock)) {
         Some(None) => {
             port.rest_at_most(Rest::Spin);
             return Err(ErrorKind::Again);
         }
         lock => lock,
     };
-    if !verb.fetches() {
+    if !opcode.fetches() {
         // Release: pairs with the fence of whoever reads the region through `Exposed`.
         fence(Ordering::Release);
-        runs.serve(region, verb.reduction(), None);
+        runs.serve(region, opcode.reduction(), None);
         return Ok(());
     }
-    let head = match is_row(packet) {
+    let head = match is_contiguous(packet) {
         true => Head::new(kind::DATA, packet.head.token, 0),
-        false => Ticket::of(packet).reply(Ok(len)),
+        false => RequestId::of(packet).reply(Ok(len)),
     };
     let sent = port.emit(packet.from, Channel::Reply, len, |old| {
-        clear_padding(verb, old);
-        if let Verb::CompareSwap(how, expected) = verb {
+        clear_padding(opcode, old);
+        if let Opcode::CompareSwap(how, expected) = opcode {
             let element = Side::new(region, runs.span().start, &Layout::ENDLESS, 0);
             Target::compare_swap(
                 how,
@@ -103,7 +103,7 @@ fn access<D: Device>(
                 expected,
             );
         } else {
-            runs.serve(region, verb.reduction(), Some(old.into()));
+            runs.serve(region, opcode.reduction(), Some(old.into()));
         }
         drop(lock);
         (head, len)

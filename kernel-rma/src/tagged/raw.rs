@@ -109,7 +109,7 @@ impl<D: Device> Messages<'_, D> {
         let sent = mode == Mode::Standard
             && self
                 .fast_path(
-                    Context::glance,
+                    Context::poll_and_relax,
                     #[inline(always)]
                     |engine, port| {
                         let short = port.check(peer(port, node)).is_ok()
@@ -147,7 +147,7 @@ impl<D: Device> Messages<'_, D> {
     #[inline(always)]
     pub fn receive(self, pattern: Pattern, buffer: Buffer) -> Result<(Status, Result)> {
         let received = self.fast_path(
-            Context::glance_seldom,
+            Context::poll_sometimes,
             #[inline(always)]
             |engine, port| {
                 port.check(port.endpoint()).ok()?;
@@ -387,7 +387,7 @@ impl<D: Device> Messages<'_, D> {
         advance: impl FnOnce(&mut Context<D>),
         attempt: impl FnOnce(&mut Engine, &mut Port<D>) -> Option<R>,
     ) -> Option<R> {
-        self.0.context().briefly(
+        self.0.context().lock_for_spin(
             #[inline(always)]
             |context| {
                 let done = self.0.tagged().0.with(context, attempt)?;

@@ -1,6 +1,6 @@
 //! Finds the first thing that is wrong with a board's torus DMA unit.
 //!
-//! The test climbs through the [`Step`]s, each of which relies only on those before it. It drives
+//! The test runs the [`Step`]s, each of which relies only on those before it. It drives
 //! the registers itself, with no runtime in between, needs nothing of other nodes' CPUs, and gives
 //! every wait a deadline. The crate's binary is a bare-metal image of it; a kernel that has its own
 //! [`Platform`] calls [`run`].
@@ -41,6 +41,6 @@ pub unsafe fn run(
     print: &dyn Fn(fmt::Arguments<'_>),
 ) -> Result<(), Failure> {
     // SAFETY: the caller keeps the registers mapped, and no driver uses them meanwhile.
-    let socket = unsafe { unit::Socket::new(registers) };
-    steps::climb(platform, socket, arena, settings, print)
+    let page = unsafe { unit::RegisterPage::new(registers) };
+    steps::run_all(platform, page, arena, settings, print)
 }

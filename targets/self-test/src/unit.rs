@@ -1,6 +1,6 @@
 //! The least driver that can start a job and turn a ring: one context, polled, with deadlines.
 //!
-//! Invariant: a [`Socket`] is a unit's registers, which nothing else uses.
+//! Invariant: a [`RegisterPage`] is a unit's registers, which nothing else uses.
 #![expect(unsafe_code, reason = "takes the unit's registers on trust")]
 
 use core::cell::Cell;
@@ -36,9 +36,9 @@ const ORIGIN: u32 = u32::MAX - 2;
 const NAP: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Socket(NonNull<u8>);
+pub(crate) struct RegisterPage(NonNull<u8>);
 
-impl Socket {
+impl RegisterPage {
     /// # Safety
     ///
     /// As for [`run`](crate::run).
@@ -94,12 +94,12 @@ impl<'a, P: Platform> Unit<'a, P> {
     /// Lays out the memory, and tells the unit nothing yet.
     pub(crate) fn new(
         platform: &'a P,
-        socket: Socket,
+        page: RegisterPage,
         (topology, rank): (Topology, Rank),
         arena: &mut Arena,
         patience: Duration,
     ) -> Result<Self, Cause> {
-        let registers = socket.registers();
+        let registers = page.registers();
         let most = Some(registers.max_slots.get()).filter(|&most| Geometry::allows(most));
         let (longest, slots) = match arena.remaining() {
             AMPLE.. => (16 << 10, [MOST_PACKETS, MOST_TRANSFERS]),

@@ -44,7 +44,7 @@ impl<D: Device> RawWindow<D> {
 
     /// Does an operation and gives `true`, or translates its target to a region and gives `false`.
     fn do_or_translate(&self, operation: &mut Operation<'_>) -> Result<bool> {
-        let Remote { endpoint, key, offset: displacement, .. } = operation.far_origin();
+        let Remote { endpoint, key, offset: displacement, .. } = operation.remote_origin();
         let rank = endpoint.rank;
         if rank == Rank::NULL {
             return Ok(true);
@@ -79,24 +79,24 @@ impl<D: Device> RawWindow<D> {
         let at = |key| Remote::new(self.endpoint(node), key);
         let scaled = |unit: u64| displacement.checked_mul(unit).ok_or(ErrorKind::OutOfRange);
         if let Some((target, unit)) = self.peer(rank).and_then(Peer::data) {
-            operation.aim(at(Key::NONE), 0, scaled(unit.into())?)?;
+            operation.translate(at(Key::NONE), 0, scaled(unit.into())?)?;
             return self.runtime.apply(operation, target).map(|()| true);
         }
         if matches!(self.memory, Memory::Dynamic) {
-            let Some(bytes) = operation.far_bytes(displacement)? else { return Ok(false) };
+            let Some(bytes) = operation.remote_bytes(displacement)? else { return Ok(false) };
             let range = self.attached(rank, node, bytes)?;
-            return operation.aim(at(range.key), range.base, displacement).map(|()| false);
+            return operation.translate(at(range.key), range.base, displacement).map(|()| false);
         }
         let unit =
             self.units.common().map_or_else(|| self.extent_of(node).map(|e| e.unit.into()), Ok)?;
         let origin = scaled(unit)?;
-        if let Some(bytes) = operation.far_bytes(origin)?
+        if let Some(bytes) = operation.remote_bytes(origin)?
             && bytes.end > self.sizes.least
             && (bytes.end > self.sizes.greatest || bytes.end > self.extent_of(node)?.len)
         {
             return Err(ErrorKind::OutOfRange.into());
         }
-        operation.aim(at(self.own_region().key()), 0, origin).map(|()| false)
+        operation.translate(at(self.own_region().key()), 0, origin).map(|()| false)
     }
 
     #[inline]

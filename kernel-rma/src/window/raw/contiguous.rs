@@ -9,7 +9,7 @@ use crate::context::mapped::{Direction, Strip};
 use crate::hal::Device;
 use crate::reduce::Reduction;
 use crate::region::{Exposed, Target};
-use crate::rma::{Operation, Row};
+use crate::rma::{Contiguous, Operation};
 use crate::{Context, ErrorKind, Key, Notify, Rank, Remote, Result, Span};
 
 /// The most bytes of a put that is copied as it starts.
@@ -54,7 +54,7 @@ impl<D: Device> RawWindow<D> {
         let put = |context: &mut Context<D>, to| match source.len() {
             // SAFETY: nothing writes `source` during this call.
             ..=SHORT_PUT => context.put_immediate(unsafe { source.as_ref() }, to, notify).is_ok(),
-            _ => context.put(span, to, notify).map(|()| context.glance()).is_ok(),
+            _ => context.put(span, to, notify).map(|()| context.poll_and_relax()).is_ok(),
         };
         self.hand_over(rank, displacement, source.len(), put)
             .or_else(|to| self.start_late(|| Ok(Operation::put(span, to)), notify))
@@ -109,7 +109,12 @@ impl<D: Device> RawWindow<D> {
         }
         // SAFETY: both stay valid until the accumulate is complete, and `old` is its alone.
         let (source, old) = unsafe { (Span::from_raw(source), old.map(|old| Span::from_raw(old))) };
-        self.start_accumulate(Row { how, expected: None, source, old }, rank, displacement, notify)
+        self.start_accumulate(
+            Contiguous { how, expected: None, source, old },
+            rank,
+            displacement,
+            notify,
+        )
     }
 
     /// Starts a compare-and-swap of the one element at a [`Remote::in_window`]. It is as
@@ -130,20 +135,20 @@ impl<D: Device> RawWindow<D> {
         // SAFETY: all three stay valid until the swap is complete, and only it writes `old`.
         let (expected, source, old) =
             unsafe { (Some(expected.as_ref()), Span::from_raw(new), Some(Span::from_raw(old))) };
-        let operands = Row { how, expected, source, old };
+        let operands = Contiguous { how, expected, source, old };
         self.start_accumulate(operands, at.endpoint.rank, at.offset, Notify::NONE)
     }
 
     #[inline]
     fn start_accumulate(
         &self,
-        operands: Row<'_>,
+        operands: Contiguous<'_>,
         rank: Rank,
         displacement: u64,
         notify: Notify,
     ) -> Result {
         let send = |context: &mut Context<D>, to| {
-            self.runtime.one_sided().send_row(context, &operands, to, notify).is_some()
+            self.runtime.one_sided().send_contiguous(context, &operands, to, notify).is_some()
         };
         self.hand_over(rank, displacement, operands.source.len(), send)
             .or_else(|to| self.start_late(|| operands.operation(to), notify))

@@ -81,7 +81,7 @@ impl<D: Device> RawWindow<D> {
         operation: &Operation<'a>,
         queue: &mut dyn FnMut(Operation<'a>) -> Result,
     ) -> Result {
-        let rank = operation.far_origin().endpoint.rank;
+        let rank = operation.remote_origin().endpoint.rank;
         let (node, len) = (self.node(rank)?, operation.checked_len(self.runtime.node())?);
         let mut range = Extent { key: Key::NONE, base: 0, len: 0, unit: 1 };
         for act in [false, true] {
@@ -91,7 +91,7 @@ impl<D: Device> RawWindow<D> {
             let mut position = 0;
             while position < len {
                 let outside = ErrorKind::OutOfRange.at(node);
-                let address = operation.far_offset(position).ok_or(outside)?;
+                let address = operation.remote_offset(position).ok_or(outside)?;
                 if address.wrapping_sub(range.base) >= range.len {
                     range = self.attached(rank, node, address..address + 1)?;
                 }

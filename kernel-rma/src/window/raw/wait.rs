@@ -62,7 +62,7 @@ impl<D: Device> RawWindow<D> {
             }
             core::hint::spin_loop();
         }
-        let soon = |context: &mut Context<D>| context.linger(|_, _| reached().then_some(()));
+        let soon = |context: &mut Context<D>| context.spin_until(|_, _| reached().then_some(()));
         if self.runtime.context().try_lock(soon).flatten().is_some() {
             self.tick();
             return Ok(());

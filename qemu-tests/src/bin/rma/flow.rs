@@ -164,7 +164,7 @@ pub(crate) fn a_time_out_gives_borrowed_memory_back(env: &mut impl Environment) 
     rig.finish()
 }
 
-pub(crate) fn long_rows_need_no_help_from_the_target(env: &mut impl Environment) -> Outcome {
+pub(crate) fn long_blocks_need_no_help_from_the_target(env: &mut impl Environment) -> Outcome {
     let (rig, world) = stalling(env)?;
     let region = rig.region(env, 100 * 128, |_| 0)?;
     let far = through_second(&rig, rig.owner(), &region)?;

@@ -119,7 +119,9 @@ pub(crate) fn truncated_and_forged_requests_are_refused(env: &mut impl Environme
     rig.finish()
 }
 
-pub(crate) fn truncated_and_forged_rows_are_refused(env: &mut impl Environment) -> Outcome {
+pub(crate) fn truncated_and_forged_contiguous_requests_are_refused(
+    env: &mut impl Environment,
+) -> Outcome {
     use ErrorKind::{Malformed, OutOfRange, StaleKey};
     let rig = Rig::open(env)?;
     let region = rig.region(env, 64, |_| 7u8)?;

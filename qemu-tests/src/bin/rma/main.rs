@@ -55,7 +55,7 @@ suite! {
         .except(Targets::DIRECT, NEVER_WAITS)
         .except(Targets::TORUS, "the unit has one injection ring for all targets");
     a_time_out_gives_borrowed_memory_back.except(Targets::DIRECT, NEVER_WAITS);
-    long_rows_need_no_help_from_the_target
+    long_blocks_need_no_help_from_the_target
         .except(Targets::NO_DIRECT, "there the target's CPU moves every byte");
 
     a_world_serves_only_the_reductions_that_it_names;
@@ -75,7 +75,7 @@ suite! {
     interleaved_sides_do_not_overlap.shapes(&["1"]);
 
     truncated_and_forged_requests_are_refused;
-    truncated_and_forged_rows_are_refused;
+    truncated_and_forged_contiguous_requests_are_refused;
     mutated_requests_stay_inside_their_region;
     forged_replies_stay_inside_their_sink;
 

@@ -8,19 +8,19 @@ use core::iter::repeat_n;
 use kernel_rma_hal::Platform;
 use kernel_rma_hal::torus::format::PAYLOAD;
 
-use super::Bench;
-use super::packets::Circuit;
+use super::Fixture;
+use super::packets::PacketPath;
 use crate::failure::{Cause, Fault};
 
 /// Times round the ring, so that the cache holds each slot's last contents.
 const LAPS: usize = 4;
 
-pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
-    let (unit, usual) = (bench.unit, Circuit::within(2));
+pub(super) fn check<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
+    let (unit, usual) = (fixture.unit, PacketPath::within(2));
     let lengths = repeat_n(PAYLOAD, LAPS * unit.geometry.packet_slots as usize);
     if !unit.platform.coherent() {
         unit.circulate(usual, lengths)?;
-        bench.say(format_args!("ok, with the platform's cleaning and invalidating"));
+        fixture.say(format_args!("ok, with the platform's cleaning and invalidating"));
         return Ok(());
     }
     let stale = |name: fn(_) -> Cause| {
@@ -29,10 +29,10 @@ pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
             _ => fault,
         }
     };
-    let uncleaned = unit.circulate(Circuit { cleans: false, ..usual }, lengths.clone());
+    let uncleaned = unit.circulate(PacketPath { cleans: false, ..usual }, lengths.clone());
     uncleaned.map_err(stale(Cause::UnitReadsStale))?;
-    let kept = unit.circulate(Circuit { invalidates: false, ..usual }, lengths);
+    let kept = unit.circulate(PacketPath { invalidates: false, ..usual }, lengths);
     kept.map_err(stale(Cause::CpuReadsStale))?;
-    bench.say(format_args!("ok, with no cleaning and no invalidating"));
+    fixture.say(format_args!("ok, with no cleaning and no invalidating"));
     Ok(())
 }

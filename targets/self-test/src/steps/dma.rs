@@ -9,7 +9,7 @@ use kernel_rma_hal::torus::format::{
 use kernel_rma_hal::{Key, Platform, Rank};
 use zerocopy::IntoBytes;
 
-use super::Bench;
+use super::Fixture;
 use crate::failure::{Attempt, Cause, Fault};
 use crate::unit::{FILLER, KEY, MOST_TRANSFERS, Unit};
 
@@ -49,8 +49,8 @@ fn inline_shapes() -> impl Iterator<Item = (usize, usize, usize)> {
     (1..=INLINE).flat_map(|len| (0..LINE).map(move |to| (len, to, to)))
 }
 
-pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
-    let unit = bench.unit;
+pub(super) fn check<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
+    let unit = fixture.unit;
     let kinds = [
         (Features::PUT, kind::PUT, "puts"),
         (Features::PUT, kind::PUT_INLINE, "inline puts"),
@@ -58,14 +58,14 @@ pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
     ];
     for (feature, kind, name) in kinds {
         if !unit.features.contains(feature) {
-            bench.say(format_args!("{name}: SKIPPED, since the unit has none"));
+            fixture.say(format_args!("{name}: SKIPPED, since the unit has none"));
             continue;
         }
         let count = match kind {
             kind::PUT_INLINE => sweep(unit, kind, &mut inline_shapes()),
             _ => sweep(unit, kind, &mut shapes(unit.longest)),
         }?;
-        bench.say(format_args!("{name}: ok, {count} alignments and sizes"));
+        fixture.say(format_args!("{name}: ok, {count} alignments and sizes"));
     }
     Ok(())
 }

@@ -12,8 +12,8 @@ use core::time::Duration;
 
 use kernel_rma_hal::Platform;
 
-use super::Bench;
-use super::packets::Circuit;
+use super::Fixture;
+use super::packets::PacketPath;
 use crate::failure::{Cause, Fault};
 use crate::unit::Unit;
 
@@ -22,9 +22,9 @@ const SLEEP: Duration = Duration::from_millis(100);
 const IN_A_ROW: u32 = 4;
 const RING: usize = 0;
 
-pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
-    let unit = bench.unit;
-    bench.say(format_args!("sleeping; if no line follows, the timer does not wake the CPU"));
+pub(super) fn check<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
+    let unit = fixture.unit;
+    fixture.say(format_args!("sleeping; if no line follows, the timer does not wake the CPU"));
     let deadline = unit.deadline();
     while wakes_early(unit.platform, &|| ()) {
         if unit.platform.now() >= deadline {
@@ -38,7 +38,7 @@ pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
             return Err(Cause::NoInterrupt.into());
         }
     }
-    bench.say(format_args!("ok, it ended {IN_A_ROW} sleeps in a row"));
+    fixture.say(format_args!("ok, it ended {IN_A_ROW} sleeps in a row"));
     Ok(())
 }
 
@@ -54,7 +54,7 @@ fn wakes_early(platform: &impl Platform, last_act: &dyn Fn()) -> bool {
 fn is_woken<P: Platform>(unit: &Unit<'_, P>) -> Result<bool, Cause> {
     let (signals, sent) = (&unit.registers.signals, Cell::new(false));
     let before = signals.get();
-    unit.write_packet(Circuit::within(RING), 0, 0, 0);
+    unit.write_packet(PacketPath::within(RING), 0, 0, 0);
     let early = wakes_early(unit.platform, &|| {
         if !sent.replace(true) {
             unit.arm();

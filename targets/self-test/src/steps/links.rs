@@ -6,9 +6,9 @@ use kernel_rma_hal::torus::Port;
 use kernel_rma_hal::torus::format::{Features, PAYLOAD, STAGES, TRANSFERS, kind};
 use kernel_rma_hal::{Key, Platform, Rank, Refusal, Stage, Topology};
 
-use super::Bench;
+use super::Fixture;
 use super::dma::Transfer;
-use super::packets::{Circuit, every_length};
+use super::packets::{PacketPath, every_length};
 use crate::failure::{Cause, Fault};
 use crate::unit::Unit;
 
@@ -18,36 +18,36 @@ const CALLS: usize = 1;
 const RETRY: Duration = Duration::from_millis(100);
 const PORTS: usize = 2 * Topology::MAX_DIMENSIONS;
 
-pub(super) fn check<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
-    let unit = bench.unit;
-    if bench.settings.alone {
-        bench.say(format_args!("SKIPPED, as asked"));
+pub(super) fn check<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
+    let unit = fixture.unit;
+    if fixture.settings.alone {
+        fixture.say(format_args!("SKIPPED, as asked"));
     } else if Port::cabled(&unit.topology, unit.rank).next().is_none() {
-        bench.say(format_args!("none to test in a torus of {}", unit.topology));
+        fixture.say(format_args!("none to test in a torus of {}", unit.topology));
     } else if unit.features.contains(Features::ECHO) {
-        return echo(bench);
+        return echo(fixture);
     } else if unit.features.intersects(Features::PUT | Features::GET) {
-        return knock(bench);
+        return knock(fixture);
     } else {
-        bench.say(format_args!("SKIPPED, since the unit has no echo, put or get"));
+        fixture.say(format_args!("SKIPPED, since the unit has no echo, put or get"));
     }
     Ok(())
 }
 
-fn echo<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
-    let (unit, mut first) = (bench.unit, Ok(()));
+fn echo<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
+    let (unit, mut first) = (fixture.unit, Ok(()));
     let ends = find_ends(unit)?;
     for link @ (port, expected @ (peer, _)) in Port::cabled(&unit.topology, unit.rank) {
         let outcome = match ends[port.number() as usize] {
             None => Err(Cause::Silent(peer, unit.patience).into()),
             Some(found) if found != expected => Err(Cause::Miswired { found, expected }.into()),
-            Some(_) => unit.circulate(Circuit::across(0, link), every_length()),
+            Some(_) => unit.circulate(PacketPath::across(0, link), every_length()),
         };
         let outcome = outcome.map_err(|fault| fault.on(port));
         match outcome {
-            Ok(()) => bench
+            Ok(()) => fixture
                 .say(format_args!("link {port}: ok, 0 to {PAYLOAD} bytes to node {peer} and back")),
-            Err(fault) => bench.say(format_args!("{fault}")),
+            Err(fault) => fixture.say(format_args!("{fault}")),
         }
         first = first.and(outcome);
     }
@@ -62,7 +62,7 @@ fn find_ends<P: Platform>(unit: &Unit<'_, P>) -> Result<[Option<(Rank, Port)>; P
         for link @ (port, _) in Port::cabled(&unit.topology, unit.rank) {
             let number = port.number() as usize;
             if ends[number].is_none() && !late {
-                unit.write_packet(Circuit::across(CALLS, link), 0, number, 0);
+                unit.write_packet(PacketPath::across(CALLS, link), 0, number, 0);
                 unit.inject(CALLS, 1);
                 unit.await_fetch(CALLS)?;
                 unit.wait(unit.platform.now().after(RETRY), &|| unit.arrived(CALLS) > 0)?;
@@ -86,8 +86,8 @@ fn find_ends<P: Platform>(unit: &Unit<'_, P>) -> Result<[Option<(Rank, Port)>; P
 }
 
 /// Without echoes: has each neighbour's unit refuse a transfer, which may take any way there.
-fn knock<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
-    let unit = bench.unit;
+fn knock<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
+    let unit = fixture.unit;
     let kind = if unit.features.contains(Features::GET) { kind::GET } else { kind::PUT };
     for (port, (peer, _)) in Port::cabled(&unit.topology, unit.rank) {
         unit.write_transfer(0, Transfer { kind, len: 1, from: 0, to: 0 }, peer, Key::NONE);
@@ -107,7 +107,7 @@ fn knock<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
             Err(cause) => Err(cause),
         };
         outcome.map_err(|cause| Fault::from(cause).on(port))?;
-        bench.say(format_args!(
+        fixture.say(format_args!(
             "link {port}: node {peer} answers; the cable is UNTESTED, since the unit has no echo"
         ));
     }

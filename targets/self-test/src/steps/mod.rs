@@ -12,7 +12,7 @@ use core::fmt;
 use kernel_rma_hal::{Arena, Platform, Rank, Topology};
 
 use crate::failure::{Cause, Fault};
-use crate::unit::{Socket, Unit};
+use crate::unit::{RegisterPage, Unit};
 use crate::{Failure, Settings};
 
 /// A clock that has not moved in so many readings stands still.
@@ -54,36 +54,36 @@ impl fmt::Display for Step {
 }
 
 /// What a step works with.
-struct Bench<'a, P> {
+struct Fixture<'a, P> {
     unit: &'a Unit<'a, P>,
     settings: &'a Settings,
     step: Step,
     print: &'a dyn Fn(fmt::Arguments<'_>),
 }
 
-impl<P> Bench<'_, P> {
+impl<P> Fixture<'_, P> {
     fn say(&self, line: fmt::Arguments<'_>) {
         (self.print)(format_args!("{}: {line}", self.step));
     }
 }
 
-pub(crate) fn climb<P: Platform>(
+pub(crate) fn run_all<P: Platform>(
     platform: &P,
-    socket: Socket,
+    page: RegisterPage,
     arena: &mut Arena,
     settings: &Settings,
     print: &dyn Fn(fmt::Arguments<'_>),
 ) -> Result<(), Failure> {
     let failed = |step| move |cause: Cause| Failure { step, fault: cause.into() };
     // Said first, since a wrong address may trap.
-    print(format_args!("self-test of the unit at {:#x}", socket.address()));
-    let (topology, rank) = identify(platform, socket, settings).map_err(failed(Step::Identity))?;
+    print(format_args!("self-test of the unit at {:#x}", page.address()));
+    let (topology, rank) = identify(platform, page, settings).map_err(failed(Step::Identity))?;
     let coordinates = &topology.coordinates(rank)[..topology.lengths().len()];
     print(format_args!("{}: ok, node {rank} at {coordinates:?} of {topology}", Step::Identity));
 
-    let unit = Unit::new(platform, socket, (topology, rank), arena, settings.patience);
+    let unit = Unit::new(platform, page, (topology, rank), arena, settings.patience);
     let unit = &unit.map_err(failed(Step::LoopBack))?;
-    type Check<P> = fn(&Bench<'_, P>) -> Result<(), Fault>;
+    type Check<P> = fn(&Fixture<'_, P>) -> Result<(), Fault>;
     let steps: [(Step, Check<P>); 6] = [
         (Step::LoopBack, packets::loop_back),
         (Step::Links, links::check),
@@ -93,19 +93,19 @@ pub(crate) fn climb<P: Platform>(
         (Step::Bandwidth, bandwidth::check),
     ];
     let outcome = steps.into_iter().try_for_each(|(step, check)| {
-        check(&Bench { unit, settings, step, print }).map_err(|fault| Failure { step, fault })
+        check(&Fixture { unit, settings, step, print }).map_err(|fault| Failure { step, fault })
     });
     outcome.and(unit.stop().map_err(failed(Step::Bandwidth)))
 }
 
 fn identify(
     platform: &impl Platform,
-    socket: Socket,
+    page: RegisterPage,
     settings: &Settings,
 ) -> Result<(Topology, Rank), Cause> {
     let start = platform.now();
     if (0..CLOCK_READINGS).all(|_| platform.now() == start) {
         return Err(Cause::StoppedClock);
     }
-    socket.identity(platform, settings).map_err(Cause::Place)
+    page.identity(platform, settings).map_err(Cause::Place)
 }

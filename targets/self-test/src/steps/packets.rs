@@ -7,7 +7,7 @@ use kernel_rma_hal::torus::format::{
 use kernel_rma_hal::{Platform, Rank};
 use zerocopy::{FromZeros, IntoBytes};
 
-use super::Bench;
+use super::Fixture;
 use crate::failure::{Attempt, Cause, Fault};
 use crate::mismatch::Mismatch;
 use crate::unit::Unit;
@@ -16,7 +16,7 @@ const HEAD: usize = size_of::<Head>();
 
 /// A way round for packets, and how well the cache is looked after on it.
 #[derive(Clone, Copy)]
-pub(super) struct Circuit {
+pub(super) struct PacketPath {
     pub(super) ring: usize,
     /// The port of an echo, and where its cable ends.
     pub(super) link: Option<(Port, (Rank, Port))>,
@@ -26,7 +26,7 @@ pub(super) struct Circuit {
     pub(super) invalidates: bool,
 }
 
-impl Circuit {
+impl PacketPath {
     pub(super) fn within(ring: usize) -> Self {
         Self { ring, link: None, cleans: true, invalidates: true }
     }
@@ -41,11 +41,11 @@ pub(super) fn every_length() -> impl Iterator<Item = usize> + Clone {
     (0..=PAYLOAD).rev()
 }
 
-pub(super) fn loop_back<P: Platform>(bench: &Bench<'_, P>) -> Result<(), Fault> {
-    bench.unit.start()?;
+pub(super) fn loop_back<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
+    fixture.unit.start()?;
     (0..TRANSFERS)
-        .try_for_each(|ring| bench.unit.circulate(Circuit::within(ring), every_length()))?;
-    bench.say(format_args!("ok, packets of 0 to {PAYLOAD} bytes in {TRANSFERS} rings"));
+        .try_for_each(|ring| fixture.unit.circulate(PacketPath::within(ring), every_length()))?;
+    fixture.say(format_args!("ok, packets of 0 to {PAYLOAD} bytes in {TRANSFERS} rings"));
     Ok(())
 }
 
@@ -53,14 +53,14 @@ impl<P: Platform> Unit<'_, P> {
     /// Sends a packet of each length round, a ringful at a time, and checks what comes back.
     pub(super) fn circulate(
         &self,
-        circuit: Circuit,
+        path: PacketPath,
         lengths: impl Iterator<Item = usize> + Clone,
     ) -> Result<(), Fault> {
-        let (ring, mut packets) = (circuit.ring, lengths.enumerate());
+        let (ring, mut packets) = (path.ring, lengths.enumerate());
         loop {
             let (batch, mut count) = (packets.clone(), 0);
             for (number, len) in packets.by_ref().take(self.geometry.packet_slots as usize) {
-                self.write_packet(circuit, count, number, len);
+                self.write_packet(path, count, number, len);
                 count += 1;
             }
             if count == 0 {
@@ -71,7 +71,7 @@ impl<P: Platform> Unit<'_, P> {
                 let attempt = Attempt::Packet { ring: ring as u8, len: len as u16 };
                 let arrived = self.await_arrivals(ring, ahead + 1);
                 arrived
-                    .and_then(|()| self.check_packet(circuit, ahead, number, len))
+                    .and_then(|()| self.check_packet(path, ahead, number, len))
                     .map_err(|cause| cause.during(attempt))
             });
             // The rest of a batch that has failed must not be taken for the next link's.
@@ -85,14 +85,14 @@ impl<P: Platform> Unit<'_, P> {
 
     /// The head and data of packet `number`, which is its first word. No two that follow each other
     /// in a slot have the same data.
-    fn packet(&self, circuit: Circuit, number: usize, len: usize) -> (Head, &[u8]) {
-        let (kind, peer) = match circuit.link {
+    fn packet(&self, path: PacketPath, number: usize, len: usize) -> (Head, &[u8]) {
+        let (kind, peer) = match path.link {
             Some((port, _)) => (kind::ECHO, port.number()),
             None => (kind::PACKET, self.rank.0),
         };
         let control = Control { kind, context: 0, len: len as u16 }.pack();
         let mut head = Head { control, peer: Le32::new(peer), ..Head::default() };
-        let skip = usize::from(circuit.cleans) + 2 * usize::from(circuit.invalidates);
+        let skip = usize::from(path.cleans) + 2 * usize::from(path.invalidates);
         let (word, data) = self.pattern[16 * (number % 199) + skip..].split_at(size_of::<Le64>());
         head.words[0] = Le64::new(number as u64);
         head.words[1].as_mut_bytes().copy_from_slice(word);
@@ -100,12 +100,12 @@ impl<P: Platform> Unit<'_, P> {
     }
 
     /// Fills the injection slot that is `ahead` of the next one.
-    pub(super) fn write_packet(&self, circuit: Circuit, ahead: u32, number: usize, len: usize) {
+    pub(super) fn write_packet(&self, path: PacketPath, ahead: u32, number: usize, len: usize) {
         let (slot, (head, data)) =
-            (self.outgoing(circuit.ring, ahead), self.packet(circuit, number, len));
+            (self.outgoing(path.ring, ahead), self.packet(path, number, len));
         self.memory.write(slot, head.as_bytes());
         self.memory.write(slot + HEAD, data);
-        self.memory.clean(slot, if circuit.cleans { PACKET_SLOT } else { LINE });
+        self.memory.clean(slot, if path.cleans { PACKET_SLOT } else { LINE });
     }
 
     /// The head in the reception slot that is `ahead` of the oldest one.
@@ -118,20 +118,20 @@ impl<P: Platform> Unit<'_, P> {
 
     fn check_packet(
         &self,
-        circuit: Circuit,
+        path: PacketPath,
         ahead: u32,
         number: usize,
         len: usize,
     ) -> Result<(), Cause> {
         let (found, (mut head, data)) =
-            (self.read_head(circuit.ring, ahead), self.packet(circuit, number, len));
+            (self.read_head(path.ring, ahead), self.packet(path, number, len));
         // What the map reserves may be anything.
         (head.token, head.reserved) = (found.token, found.reserved);
-        if let Some((_, (peer, port))) = circuit.link {
+        if let Some((_, (peer, port))) = path.link {
             (head.peer, head.token) = (Le32::new(peer.0), Le32::new(port.number()));
         }
-        let slot = self.incoming(circuit.ring, ahead);
-        if circuit.invalidates {
+        let slot = self.incoming(path.ring, ahead);
+        if path.invalidates {
             self.memory.invalidate(slot, PACKET_SLOT);
         }
         let [head, found] = [&head, &found].map(|head| head.as_bytes().iter().copied());

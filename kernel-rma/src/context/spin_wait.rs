@@ -1,7 +1,7 @@
 //! Short waits that keep the context.
 //!
 //! An answer from another core is often only a few hundred nanoseconds away, and setting up a whole
-//! wait would cost as much again. These look for it in a tight loop, for a bounded time, and never
+//! wait would cost as much again. These poll for it in a tight loop, for a bounded time, and never
 //! sleep. If it has not come by then, the caller waits in the usual way.
 
 use super::progress::sealed::Sealed;
@@ -9,23 +9,23 @@ use super::wait::BUDGET;
 use super::{Context, Port, SharedContext};
 use crate::hal::{Device, Queue};
 
-/// The most looks. Empty ones take about a microsecond.
-const LOOKS: u32 = 64;
+/// The most polls. Empty ones take about a microsecond.
+const MAX_POLLS: u32 = 64;
 /// One in so many calls that end with an intercepted packet advances too.
 const SELDOM: u8 = 8;
 
 impl<D: Device> Context<D> {
-    /// Advances until `look` has an answer, or for a short while. `look` is told whether anything
-    /// may have changed in the context since its last call.
+    /// Advances until `condition` has an answer, or for a short while. `condition` is told whether
+    /// anything may have changed in the context since its last call.
     #[inline]
-    pub(crate) fn linger<R>(
+    pub(crate) fn spin_until<R>(
         &mut self,
-        mut look: impl FnMut(&mut Port<D>, bool) -> Option<R>,
+        mut condition: impl FnMut(&mut Port<D>, bool) -> Option<R>,
     ) -> Option<R> {
-        let (mut left, mut first) = (self.port.patience(), true);
+        let (mut left, mut first) = (self.port.spin_budget(), true);
         loop {
             let worked = self.poll(BUDGET) > 0;
-            if let Some(answer) = look(&mut self.port, worked || first) {
+            if let Some(answer) = condition(&mut self.port, worked || first) {
                 return Some(answer);
             }
             (left, first) = (left.checked_sub(1)?, false);
@@ -35,14 +35,15 @@ impl<D: Device> Context<D> {
         }
     }
 
-    /// As [`glance`](Self::glance), after a packet has been [intercepted](Port::intercept). That has
-    /// just looked at the rings, and a look at the next slot is slow, so only some calls take one.
+    /// As [`poll_and_relax`](Self::poll_and_relax), after a packet has been
+    /// [intercepted](Port::intercept). That has just polled the rings, and a poll of the next slot is
+    /// slow, so only some calls take one.
     #[inline(always)]
-    pub(crate) fn glance_seldom(&mut self) {
-        if self.glances.is_multiple_of(SELDOM) || !self.port.agenda.is_empty() {
-            self.glance();
+    pub(crate) fn poll_sometimes(&mut self) {
+        if self.polls.is_multiple_of(SELDOM) || !self.port.pending_work.is_empty() {
+            self.poll_and_relax();
         } else {
-            self.glances = self.glances.wrapping_add(1);
+            self.polls = self.polls.wrapping_add(1);
         }
     }
 }
@@ -50,7 +51,7 @@ impl<D: Device> Context<D> {
 impl<D: Device> SharedContext<D> {
     /// Lends the context for such a wait, and then advances its companion as any blocking call does.
     #[inline(always)]
-    pub(crate) fn briefly<R>(&self, access: impl FnOnce(&mut Context<D>) -> R) -> R {
+    pub(crate) fn lock_for_spin<R>(&self, access: impl FnOnce(&mut Context<D>) -> R) -> R {
         let result = self.lock(access);
         self.advance_companion();
         result
@@ -66,15 +67,15 @@ impl<D: Device> SharedContext<D> {
 
 impl<D: Device> Port<D> {
     #[inline]
-    pub(super) fn patience(&self) -> u32 {
-        self.node.device().spins().min(LOOKS)
+    pub(super) fn spin_budget(&self) -> u32 {
+        self.node.device().spins().min(MAX_POLLS)
     }
 
-    /// Looks at the rings alone, at most `looks` times, unless the context has work of its own. It
+    /// Polls the rings alone, at most `polls` times, unless the context has work of its own. It
     /// returns as soon as something has arrived.
     #[inline(always)]
-    pub(super) fn await_arrival(&mut self, looks: u32) {
-        for _ in 0..if self.agenda.is_empty() { looks } else { 0 } {
+    pub(super) fn await_arrival(&mut self, polls: u32) {
+        for _ in 0..if self.pending_work.is_empty() { polls } else { 0 } {
             if self.queue.pending() {
                 break;
             }
@@ -82,11 +83,11 @@ impl<D: Device> Port<D> {
         }
     }
 
-    /// Where looks are not worth making, lets the cores' other users run until something arrives, a few
+    /// Where polls are not worth making, lets the cores' other users run until something arrives, a few
     /// times at most.
     #[inline]
     pub(crate) fn give_way(&mut self) {
-        if self.patience() == 0 && self.agenda.is_empty() {
+        if self.spin_budget() == 0 && self.pending_work.is_empty() {
             self.give_way_now();
         }
     }

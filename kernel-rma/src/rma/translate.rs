@@ -1,33 +1,33 @@
-//! Pointing an operation at another far place, for a layer that translates addresses.
+//! Pointing an operation at another remote place, for a layer that translates addresses.
 
 use core::ops::Range;
 
 use super::Operation;
-use super::place::Near;
-use super::verb::Verb;
+use super::opcode::Opcode;
+use super::place::Local;
 use crate::hal::Device;
 use crate::layout::{Cursor, Layout};
 use crate::{ErrorKind, Node, Remote, Result};
 
 impl Operation<'_> {
-    /// The origin of its far side.
+    /// The origin of its remote side.
     #[inline]
-    pub(crate) fn far_origin(&self) -> Remote {
-        self.far.remote
+    pub(crate) fn remote_origin(&self) -> Remote {
+        self.remote.base
     }
 
-    /// The offsets that it touches with its far origin at `origin`, the last element's padding
+    /// The offsets that it touches with its remote origin at `origin`, the last element's padding
     /// aside. `None` if it has no bytes.
     #[inline]
-    pub(crate) fn far_bytes(&self, origin: u64) -> Result<Option<Range<u64>>> {
-        let near = if self.verb.fetches() { &self.sink } else { &self.source };
-        let bytes = match &self.far.layout {
+    pub(crate) fn remote_bytes(&self, origin: u64) -> Result<Option<Range<u64>>> {
+        let local = if self.opcode.fetches() { &self.sink } else { &self.source };
+        let bytes = match &self.remote.layout {
             Some(layout) if layout.size() == 0 => return Ok(None),
             Some(layout) => layout.span(origin)?,
-            None if near.size() == 0 => return Ok(None),
-            None => origin..origin.checked_add(near.size()).ok_or(ErrorKind::OutOfRange)?,
+            None if local.size() == 0 => return Ok(None),
+            None => origin..origin.checked_add(local.size()).ok_or(ErrorKind::OutOfRange)?,
         };
-        let tail = self.verb.reduction().map_or(0, |how| how.tail_padding() as u64);
+        let tail = self.opcode.reduction().map_or(0, |how| how.tail_padding() as u64);
         Ok(Some(bytes.start..bytes.end.saturating_sub(tail).max(bytes.start)))
     }
 
@@ -36,10 +36,10 @@ impl Operation<'_> {
         Ok(self.check(&node.regions)?.len as u64)
     }
 
-    /// The far offset of the byte at `position`.
-    pub(crate) fn far_offset(&self, position: u64) -> Option<u64> {
-        let (offset, _) = block_at(&self.far.layout, position..position + 1)?;
-        self.far.remote.offset.checked_add_signed(offset)
+    /// The remote offset of the byte at `position`.
+    pub(crate) fn remote_offset(&self, position: u64) -> Option<u64> {
+        let (offset, _) = block_at(&self.remote.layout, position..position + 1)?;
+        self.remote.base.offset.checked_add_signed(offset)
     }
 
     /// The first piece of the bytes at `positions` that is contiguous on every side and fits in the
@@ -50,31 +50,31 @@ impl Operation<'_> {
         to: Remote,
         room: u64,
     ) -> Option<(Self, u64)> {
-        let (element, tail) = match self.verb.reduction() {
-            _ if matches!(self.verb, Verb::PutFlag(_)) => return None,
+        let (element, tail) = match self.opcode.reduction() {
+            _ if matches!(self.opcode, Opcode::PutFlag(_)) => return None,
             Some(how) => (how.element_size() as u64, how.tail_padding() as u64),
             None => (1, 0),
         };
         let block =
             |layout, used: bool| block_at(if used { layout } else { &None }, positions.clone());
-        let source = block(&self.source.layout, self.verb.sends())?;
-        let sink = block(&self.sink.layout, self.verb.fetches())?;
-        let len = source.1.min(sink.1).min(block(&self.far.layout, true)?.1).min(room + tail);
+        let source = block(&self.source.layout, self.opcode.sends())?;
+        let sink = block(&self.sink.layout, self.opcode.fetches())?;
+        let len = source.1.min(sink.1).min(block(&self.remote.layout, true)?.1).min(room + tail);
         let len = Some(len - len % element).filter(|&len| len > 0)?;
-        let side = |near: &Near<'_>, offset| {
+        let side = |local: &Local<'_>, offset| {
             let layout = Layout::contiguous(len).and_then(|layout| layout.shifted(offset));
-            Some(Near { span: near.span, layout: Some(layout.ok()?) })
+            Some(Local { span: local.span, layout: Some(layout.ok()?) })
         };
         let (source, sink) = (side(&self.source, source.0)?, side(&self.sink, sink.0)?);
-        Some((Self { verb: self.verb, source, sink, far: to.into() }, len))
+        Some((Self { opcode: self.opcode, source, sink, remote: to.into() }, len))
     }
 
-    /// Moves its far origin to `origin`, in a region that begins at `base` in the same numbering.
+    /// Moves its remote origin to `origin`, in a region that begins at `base` in the same numbering.
     /// The origin may lie below the region if the layout's bytes do not.
     #[inline]
-    pub(crate) fn aim(&mut self, region: Remote, base: u64, origin: u64) -> Result {
-        self.far.remote = region.at(origin.saturating_sub(base));
-        if let Some(layout) = self.far.layout.as_mut().filter(|_| origin < base) {
+    pub(crate) fn translate(&mut self, region: Remote, base: u64, origin: u64) -> Result {
+        self.remote.base = region.at(origin.saturating_sub(base));
+        if let Some(layout) = self.remote.layout.as_mut().filter(|_| origin < base) {
             let below = i64::try_from(base - origin).or(Err(ErrorKind::Overflow))?;
             *layout = layout.shifted(-below)?;
         }

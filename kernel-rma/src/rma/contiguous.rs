@@ -1,12 +1,12 @@
-//! An accumulate of one row that fits one packet. It needs no place in the queue and no runs, and
-//! that of a word fits a shared ring's cache line.
+//! The short form of a request, for a contiguous accumulate that fits one packet. It needs no entry in
+//! the queue and no description of a layout, so that of one word fits a shared ring's cache line.
 //!
 //! ```text
-//! ROW(key, offset, verb, data)  ->
-//!                               <-   the core's DATA if it fetches, else or if refused its ACK
+//! CONTIGUOUS(key, offset, opcode, data)  ->
+//!                                        <-   the context's DATA if it fetches; else, or if refused, its ACK
 //! ```
 
-use super::verb::Verb;
+use super::opcode::Opcode;
 use super::{MAX_ELEMENT, Operation, Rma};
 use crate::context::service::ServiceId;
 use crate::context::wire::{Incoming, padded, put_words};
@@ -15,14 +15,14 @@ use crate::layout::wire::decode::Runs;
 use crate::reduce::Reduction;
 use crate::{Notify, Port, Remote, Result, Span};
 
-/// In a request's `small`, beside the verb's code.
-pub(super) const ROW: u8 = 1 << 6;
+/// In a request's `small`, beside the opcode's code.
+pub(super) const CONTIGUOUS: u8 = 1 << 6;
 /// Data of more bytes than this is aligned in its packet.
 const LOOSE: usize = 16;
 
-/// The near side of an accumulate whose sides are each one row.
+/// The local side of an accumulate whose sides are each contiguous.
 #[derive(Clone, Copy)]
-pub(crate) struct Row<'a> {
+pub(crate) struct Contiguous<'a> {
     pub(crate) how: &'a Reduction,
     /// What a compare-and-swap compares with.
     pub(crate) expected: Option<&'a [u8]>,
@@ -30,14 +30,14 @@ pub(crate) struct Row<'a> {
     pub(crate) old: Option<Span>,
 }
 
-impl<'a> Row<'a> {
-    /// The row that `operation` is, if it is one.
+impl<'a> Contiguous<'a> {
+    /// The contiguous accumulate that `operation` is, if it is one.
     #[inline]
     pub(super) fn of(operation: &'a Operation<'_>) -> Option<Self> {
-        let Operation { verb, source, sink, .. } = operation;
-        let old = if verb.fetches() { Some(sink.row()?) } else { None };
-        let source = if verb.sends() { source.row()? } else { Span::EMPTY };
-        Some(Self { how: verb.reduction()?, expected: verb.expected(), source, old })
+        let Operation { opcode, source, sink, .. } = operation;
+        let old = if opcode.fetches() { Some(sink.contiguous()?) } else { None };
+        let source = if opcode.sends() { source.contiguous()? } else { Span::EMPTY };
+        Some(Self { how: opcode.reduction()?, expected: opcode.expected(), source, old })
     }
 
     /// The same in its general form.
@@ -77,50 +77,51 @@ fn is_plain(how: &Reduction, len: usize) -> bool {
 }
 
 impl Rma {
-    /// Starts a row on another node, unless it is mapped here, does not fit a packet or would have to
-    /// wait. After `None` nothing has been done, and the general path does it or tells why not.
+    /// Starts a contiguous accumulate on another node, unless it is mapped here, does not fit a
+    /// packet or would have to wait. After `None` nothing has been done, and the general path does it
+    /// or tells why not.
     #[inline]
-    pub(crate) fn send_row<D: Device>(
+    pub(crate) fn send_contiguous<D: Device>(
         &self,
         port: &mut Port<D>,
-        row: &Row<'_>,
-        far: Remote,
+        accumulate: &Contiguous<'_>,
+        remote: Remote,
         notify: Notify,
     ) -> Option<()> {
-        port.check(far.endpoint).ok()?;
-        let mapped = port.mapped(far.endpoint.rank, far.key, |_| Ok(())).ok()?.is_some();
-        if mapped { None } else { self.emit_row(port, row, far, notify) }
+        port.check(remote.endpoint).ok()?;
+        let mapped = port.mapped(remote.endpoint.rank, remote.key, |_| Ok(())).ok()?.is_some();
+        if mapped { None } else { self.emit_contiguous(port, accumulate, remote, notify) }
     }
 
-    /// As [`send_row`](Self::send_row), to a checked peer's memory that is not mapped.
-    pub(super) fn emit_row<D: Device>(
+    /// As [`send_contiguous`](Self::send_contiguous), to a checked peer's memory that is not mapped.
+    pub(super) fn emit_contiguous<D: Device>(
         &self,
         port: &mut Port<D>,
-        row: &Row<'_>,
-        far: Remote,
+        accumulate: &Contiguous<'_>,
+        remote: Remote,
         notify: Notify,
     ) -> Option<()> {
-        let (len, peer, regions) = (row.len()?, far.endpoint, &port.node().regions);
-        let expected = row.expected.unwrap_or_default();
-        let sent = if row.how.is_no_op() && expected.is_empty() { 0 } else { len };
-        let start = data_start(8 + row.how.encoded_len() + expected.len(), sent);
+        let (len, peer, regions) = (accumulate.len()?, remote.endpoint, &port.node().regions);
+        let expected = accumulate.expected.unwrap_or_default();
+        let sent = if accumulate.how.is_no_op() && expected.is_empty() { 0 } else { len };
+        let start = data_start(8 + accumulate.how.encoded_len() + expected.len(), sent);
         if len.max(start + sent) > port.packet_limit()
-            || self.queue.with(port, |queue, _| queue.has_lane(peer))
+            || self.queue.with(port, |queue, _| queue.has_queued_for(peer))
         {
             return None;
         }
-        let source = if sent == 0 { Span::EMPTY } else { row.source }.pin(regions).ok()?;
-        let old = row.old.map(|old| old.pin(regions)).transpose().ok()?;
+        let source = if sent == 0 { Span::EMPTY } else { accumulate.source }.pin(regions).ok()?;
+        let old = accumulate.old.map(|old| old.pin(regions)).transpose().ok()?;
         let (counters, token) = (port.counters(notify).ok()?, port.next_token(peer).ok()?);
-        let code = Verb::reducing_code(old.is_some(), row.expected.is_some());
-        let head = ServiceId::Rma.head(ROW | code, len as u16, token, far.key.to_bits());
+        let code = Opcode::reducing_code(old.is_some(), accumulate.expected.is_some());
+        let head = ServiceId::Rma.head(CONTIGUOUS | code, len as u16, token, remote.key.to_bits());
         let fill = |payload: &mut [u8]| {
-            let (operands, data) = put_words(payload, [far.offset]).split_at_mut(start - 8);
+            let (operands, data) = put_words(payload, [remote.offset]).split_at_mut(start - 8);
             if sent > LOOSE {
                 operands.fill(0);
             }
             // It is named, and has the room that it asked for.
-            let at = row.how.encode(operands).unwrap_or(0);
+            let at = accumulate.how.encode(operands).unwrap_or(0);
             operands[at..].iter_mut().zip(expected).for_each(|(to, from)| *to = *from);
             source.memory().read(data);
             (head, start + sent)
@@ -142,13 +143,13 @@ impl Rma {
 #[inline]
 pub(super) fn read<'p>(
     packet: &Incoming<'p>,
-    verb: &Verb,
+    opcode: &Opcode,
     offset: u64,
     rest: &[u8],
 ) -> Option<Runs<'p>> {
     let len = usize::from(packet.head.id);
-    verb.reduction().filter(|how| is_plain(how, len) && !how.is_padded())?;
-    let sent = if verb.sends() { len } else { 0 };
+    opcode.reduction().filter(|how| is_plain(how, len) && !how.is_padded())?;
+    let sent = if opcode.sends() { len } else { 0 };
     let data = packet.payload.get(data_start(packet.payload.len() - rest.len(), sent)..)?;
     (data.len() == sent).then_some(Runs::contiguous(offset, len, data))
 }

@@ -7,7 +7,7 @@ use crate::region::{Exposed, Target};
 use crate::{ErrorKind, Key, Result, Rights};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Verb {
+pub(super) enum Opcode {
     Put,
     PutFlag(Flag),
     Get,
@@ -41,7 +41,7 @@ impl Flag {
     }
 }
 
-impl Verb {
+impl Opcode {
     /// What a report of a hang calls it.
     #[inline]
     pub(super) fn name(&self) -> &'static str {
@@ -75,7 +75,7 @@ impl Verb {
         expected.get(..how.element_size())
     }
 
-    /// The right that the far region must give.
+    /// The right that the remote region must give.
     #[inline]
     pub(super) fn need(&self) -> Rights {
         match self {
@@ -103,7 +103,7 @@ impl Verb {
         self.reduction().map_or(plain, Form::accumulate)
     }
 
-    /// Writes the operands at the start of `out`, and gives the verb's code and their length.
+    /// Writes the operands at the start of `out`, and gives the opcode's code and their length.
     pub(super) fn encode(&self, out: &mut [u8]) -> Result<(u8, usize)> {
         Ok(match self {
             Self::Put => (1, 0),
@@ -125,18 +125,18 @@ impl Verb {
         })
     }
 
-    /// The code of a verb that has a reduction.
+    /// The code of an opcode that has a reduction.
     #[inline]
     pub(super) fn reducing_code(fetches: bool, compares: bool) -> u8 {
         4 + u8::from(fetches) + u8::from(compares)
     }
 
-    /// Whether the verb with `code` [`fetches`](Self::fetches).
+    /// Whether the opcode with `code` [`fetches`](Self::fetches).
     pub(super) fn code_fetches(code: u8) -> bool {
         matches!(code, 3 | 5 | 6)
     }
 
-    /// Reads the operands of the verb with `code`, and gives the bytes after them.
+    /// Reads the operands of the opcode with `code`, and gives the bytes after them.
     #[inline]
     pub(super) fn decode<'p>(
         code: u8,
@@ -144,7 +144,7 @@ impl Verb {
         built_in: Table<'_>,
         added: &[CustomType],
     ) -> Result<(Self, &'p [u8])> {
-        let verb = match code {
+        let opcode = match code {
             1 => Self::Put,
             2 => {
                 let key = Key::from_bits(u64::from_le_bytes(take(&mut bytes)?));
@@ -169,7 +169,7 @@ impl Verb {
             }
             _ => return Err(ErrorKind::Malformed.into()),
         };
-        Ok((verb, bytes))
+        Ok((opcode, bytes))
     }
 
     /// A compare-and-swap on the type of `how`, unless `expected` is too long.
