@@ -47,7 +47,7 @@ pub(crate) fn trials() -> Result<Vec<Trial>> {
         wolfpine: wolfpine_if_needed()?,
         tile: program("tile")?,
         hello: program("hello")?,
-        mpi: c::mpi_kernel(&root().join("qemu-tests/blackhole/ring.c"), &BLACKHOLE)?,
+        mpi: c::mpi_kernel(&root().join("qemu-tests/blackhole/ring.c"), &BLACKHOLE, &[])?,
     };
     Ok(programs.trials())
 }

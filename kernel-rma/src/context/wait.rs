@@ -142,7 +142,7 @@ struct Waiter<D: Device> {
     deadline: Option<Instant>,
     rounds: u32,
     spins: u32,
-    /// Whether the next round begins with a [`POLLS_PER_ROUND`].
+    /// Whether the next round polls the rings [`POLLS_PER_ROUND`] times, and not just once.
     polls_rings: bool,
     watch: Option<Watch>,
     /// Whether the node's note may speak of this wait.
