@@ -233,12 +233,14 @@ impl<T: Target> Job<'_, T> {
             return false;
         }
         self.checked = now;
+        let note = |process: &Process| self.target.wait_note(self.target.rank(process.index)?);
+        if !self.processes.iter().filter_map(note).any(|note| note.is_waiting()) {
+            return false;
+        }
         let state = |process: &Process| {
             let rank = self.target.rank(process.index)?;
-            let note = self.target.wait_note(rank)?;
-            let ended = !process.child.group.has_leader();
-            let gone = ended || !note.is_waiting() && self.target.is_gone(rank);
-            Some(if gone { RankState::Gone } else { RankState::Present(note) })
+            let gone = !process.child.group.has_leader() || self.target.is_gone(rank);
+            note(process).map(|note| if gone { RankState::Gone } else { RankState::Present(note) })
         };
         let states: Option<Vec<_>> = self.processes.iter().map(state).collect();
         let Some(states) = states.filter(|all| all.iter().any(RankState::has_left)) else {
