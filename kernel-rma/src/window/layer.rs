@@ -32,7 +32,7 @@ pub(super) struct Storage<D: Device> {
     pub(super) grants: &'static [AtomicU32],
 }
 
-/// How long the lists of every window's storage are.
+/// How long the lists of a window's storage are.
 #[derive(Clone, Copy)]
 struct StorageSize {
     peers: usize,
@@ -76,25 +76,34 @@ pub(super) struct Tables<D: Device> {
     entries: Growable<Entry<D>>,
     /// The first free entry. If there is none, it is the first that growing will add.
     free: u32,
-    storage_size: StorageSize,
+    /// What a window of all nodes needs.
+    largest: StorageSize,
     pub(super) directory: Directory,
     pub(super) lookups: Lookups,
 }
 
 impl<D: Device> Tables<D> {
-    /// Takes an entry for a new window.
-    pub(super) fn take_storage(&mut self) -> Result<Storage<D>> {
+    /// Takes an entry for a new window of so many `members`.
+    pub(super) fn take_storage(&mut self, members: u32) -> Result<Storage<D>> {
         let (index, allocator) = (self.free, self.node.allocator());
         if index as usize == self.entries.len() {
             self.entries.grow(allocator, ErrorKind::OutOfWindows, Entry::free)?;
         }
-        let (entry, bytes) = (&mut self.entries[index as usize], self.storage_size.bytes::<D>());
+        // An entry's storage is lost when a larger window needs more. Sizes that double bound that loss.
+        let (StorageSize { peers, grants }, most) =
+            (self.largest, members.next_power_of_two() as usize);
+        let size = StorageSize { peers: peers.min(most), grants: grants.min(most) };
         let make = || {
-            let arena = allocator.and_then(|allocator| allocator(bytes));
-            self.storage_size
-                .make(index, &mut arena.ok_or(Error::full(ErrorKind::OutOfMemory, bytes))?)
+            let arena = allocator.and_then(|allocator| allocator(size.bytes::<D>()));
+            size.make(
+                index,
+                &mut arena.ok_or(Error::full(ErrorKind::OutOfMemory, size.bytes::<D>()))?,
+            )
         };
-        let storage = entry.storage.take().map_or_else(make, Ok)?;
+        let entry = &mut self.entries[index as usize];
+        let fits =
+            |old: &mut Storage<D>| old.peers.len() >= size.peers && old.grants.len() >= size.grants;
+        let storage = entry.storage.take_if(fits).map_or_else(make, Ok)?;
         self.free = entry.next_free;
         Ok(storage)
     }
@@ -165,16 +174,16 @@ impl<D: Device> Windows<D> {
         let peers = if direct { window_peers.min(nodes as usize) } else { 1 };
         let grants = window_peers.min(nodes.next_power_of_two() as usize);
         let posts = window_peers.max(64).min(nodes.div_ceil(32) as usize);
-        let (storage_size, mut entries) =
+        let (largest, mut entries) =
             (StorageSize { peers, grants }, Growable::new(arena, windows, Entry::free)?);
         for (index, entry) in (0..).zip(entries.iter_mut()) {
-            entry.storage = Some(storage_size.make(index, arena)?);
+            entry.storage = Some(largest.make(index, arena)?);
             entry.state = SyncState::new(arena.slice(posts, |_| (0, 0))?);
         }
         // Each range is a region, so a directory that cannot grow is as long as the region table.
         let ranges = if node.allocator().is_some() { 0 } else { node.regions.slots() as usize };
         let (directory, lookups) = (Directory::new(ranges, arena)?, Lookups::new());
-        let tables = Tables { node, entries, free: 0, storage_size, directory, lookups };
+        let tables = Tables { node, entries, free: 0, largest, directory, lookups };
         let layer = arena.place(Self {
             tables: PortCell::new(port, tables),
             live: AtomicUsize::new(0),

@@ -6,12 +6,14 @@
 use core::ops;
 use core::sync::atomic::Ordering::Relaxed;
 
+use heapless::HistoryBuf;
+
 use super::{Epoch, Memory, RawWindow};
 use crate::hal::Device;
 use crate::region::Exposed;
 use crate::rma::Operation;
 use crate::window::lookup::{Extent, Query};
-use crate::{ErrorKind, Key, Progress, Rank, Remote, Result, Rights};
+use crate::{ErrorKind, Progress, Rank, Remote, Result, Rights};
 
 impl<D: Device> RawWindow<D> {
     /// Opens `memory`, which is in use until it is detached or the window freed.
@@ -83,7 +85,8 @@ impl<D: Device> RawWindow<D> {
     ) -> Result {
         let rank = operation.remote_origin().endpoint.rank;
         let (node, len) = (self.node(rank)?, operation.checked_len(self.runtime.node())?);
-        let mut range = Extent { key: Key::NONE, base: 0, len: 0, unit: 1 };
+        // The latest ranges, since asking for one can take a round trip.
+        let mut known = HistoryBuf::<Extent, 8>::new();
         for act in [false, true] {
             if act && self.epoch.get() == Epoch::Fenced {
                 self.epoch.set(Epoch::Fence);
@@ -92,9 +95,13 @@ impl<D: Device> RawWindow<D> {
             while position < len {
                 let outside = ErrorKind::OutOfRange.at(node);
                 let address = operation.remote_offset(position).ok_or(outside)?;
-                if address.wrapping_sub(range.base) >= range.len {
-                    range = self.attached(rank, node, address..address + 1)?;
-                }
+                let holds = |range: &&Extent| address.wrapping_sub(range.base) < range.len;
+                let range = match known.iter().find(holds).copied() {
+                    Some(range) => range,
+                    None => self
+                        .attached(rank, node, address..address + 1)
+                        .inspect(|r| known.write(*r))?,
+                };
                 let offset = address - range.base;
                 let to = Remote::new(self.endpoint(node), range.key).at(offset);
                 let (piece, bytes) =

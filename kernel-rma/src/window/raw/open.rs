@@ -46,7 +46,7 @@ impl<D: Device> RawWindow<D> {
         mut memory: Memory<D>,
     ) -> Result<Self, Unopened> {
         let runtime = group.runtime();
-        let storage = runtime.with_tables(|tables, _| tables.take_storage());
+        let storage = runtime.with_tables(|tables, _| tables.take_storage(group.size()));
         let control = storage.as_ref().map(|storage| storage.control).map_err(|error| *error);
         let (regions, spreads) = match register(group, part, control) {
             Ok(opened) => opened,
