@@ -12,6 +12,7 @@ use core::mem::MaybeUninit;
 use super::element::Shape;
 use super::{Function, Op, Reduction, Scale, Type};
 use crate::copy::{self, Strides};
+use crate::region::Unit;
 use crate::{ErrorKind, FAST_PATHS, Plain, Result};
 
 /// A fetching reduction saves and combines this many bytes at a time, so that the second step
@@ -81,7 +82,7 @@ impl Reduction {
         rows: &Strides,
     ) {
         // SAFETY: the caller has promised these rows, and the kernel is this reduction's own.
-        unsafe { (self.kernel)(self, target, source, count, rows) }
+        unsafe { copy::opaque(self.kernel)(self, target, source, count, rows) }
     }
 
     /// As [`apply_raw`](Self::apply_raw), and stores the target's earlier values at `old`, which may
@@ -97,25 +98,26 @@ impl Reduction {
         old: *mut u8,
         count: usize,
     ) {
+        let aligned = |size| FAST_PATHS && (target.addr() | old.addr()).is_multiple_of(size);
         // SAFETY: the caller has promised `count` elements at each address, and a word is one.
         unsafe {
             match (count, self.element_size(), self.is_padded()) {
-                (1, 8, false) if FAST_PATHS => self.fetch_word::<u64>(target, source, old),
-                (1, 4, false) if FAST_PATHS => self.fetch_word::<u32>(target, source, old),
+                (1, 8, false) if aligned(8) => self.fetch_word::<u64>(target, source, old),
+                (1, 4, false) if aligned(4) => self.fetch_word::<u32>(target, source, old),
                 _ => self.fetch_blocks(target, source, old, count),
             }
         }
     }
 
     /// # Safety
-    /// As [`fetch_apply_raw`](Self::fetch_apply_raw), for one element that has the size of a `W`.
+    /// As [`fetch_apply_raw`](Self::fetch_apply_raw), for one aligned element of the size of a `W`.
     #[inline(always)]
-    unsafe fn fetch_word<W>(&self, target: *mut u8, source: *const u8, old: *mut u8) {
+    unsafe fn fetch_word<W: Unit>(&self, target: *mut u8, source: *const u8, old: *mut u8) {
         // SAFETY: the caller has promised one element at each address, and it may hold any bytes.
         unsafe {
-            let earlier = target.cast::<MaybeUninit<W>>().read_unaligned();
+            let earlier = W::load(target);
             self.apply_raw(target, source, 1);
-            old.cast::<MaybeUninit<W>>().write_unaligned(earlier);
+            earlier.store(old);
         }
     }
 

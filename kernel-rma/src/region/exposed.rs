@@ -251,7 +251,7 @@ impl Exposed<'_> {
 }
 
 /// What one instruction loads or stores.
-trait Unit: Copy {
+pub(crate) trait Unit: Copy {
     /// # Safety
     /// `at` is readable for a unit, and aligned for it.
     unsafe fn load(at: *const u8) -> Self;
