@@ -58,7 +58,7 @@ impl<D: Device> Collectives<D> {
         {
             return Err(ErrorKind::BadSize.into());
         }
-        let largest = Contents { transfers: TRANSFERS as u8, buffer: buffer as u32 };
+        let largest = Contents { transfers: TRANSFERS as u8, two: true, buffer: buffer as u32 };
         let engine = Engine {
             table: Table::new(collectives + groups - 1, arena)?,
             groups: group::Table::new(capacity, arena)?,
@@ -225,7 +225,8 @@ impl Engine {
                 let drops = self.early.drops();
                 operation.mark =
                     operation.group.map_or(0, |slot| self.groups.swap_mark(slot, drops));
-                operation.prepare(&mut self.pool, self.buffer, port.node().allocator());
+                let (idle, allocator) = (self.groups.idle(), port.node().allocator());
+                operation.prepare(self.buffer, |choices| self.pool.take(choices, idle, allocator));
             }
             let (done, stalled) = operation.advance(port, &mut self.early, handover.take(), budget);
             work += done;

@@ -11,16 +11,15 @@ use super::memory::{Buffer, Memory, SHORT, UserBuffers};
 use super::packet::{Header, Opcode};
 use super::plan::{Kind, Plan};
 use super::schedule::TRANSFERS;
-use super::scratch::{Contents, Pool, Scratch};
+use super::scratch::{Contents, Scratch};
 use crate::context::Counter;
 use crate::context::wire::Incoming;
 use crate::group::Members;
-use crate::growable::Allocator;
 use crate::hal::Device;
 use crate::{ErrorKind, Port, Rank, Result};
 
 /// The bytes of each scratch buffer when memory is short, unless an element is longer.
-const LEAST_BUFFER: usize = 128;
+const LEAST_BUFFER: usize = 64;
 
 /// Who takes part in a collective.
 #[derive(Clone, Copy)]
@@ -115,22 +114,30 @@ impl Operation {
         }
     }
 
-    /// Takes scratch memory for buffers of at most `limit` bytes, and puts this member's value or
-    /// terms there. If there is too little, the collective fails on all members.
+    /// Has `take` give the best or the least scratch memory, with buffers of at most `limit` bytes,
+    /// and puts this member's value or terms there. With none, the collective fails on all members.
     #[inline]
-    pub(super) fn prepare(&mut self, pool: &mut Pool, limit: usize, allocator: Option<Allocator>) {
+    pub(super) fn prepare(
+        &mut self,
+        limit: usize,
+        take: impl FnOnce([Contents; 2]) -> Result<Scratch>,
+    ) {
         if self.doubling.failure.is_none() {
             self.doubling.failure = match self.plan.short_len(self.team.members.size()) {
                 Some(0) => None,
-                Some(len) => self.prepare_short(len, pool, allocator).err(),
-                None => self.prepare_long(limit, pool, allocator).err(),
+                Some(len) => self.prepare_short(len, take).err(),
+                None => self.prepare_long(limit, take).err(),
             };
         }
     }
 
     #[inline]
-    fn prepare_short(&mut self, len: usize, pool: &mut Pool, from: Option<Allocator>) -> Result {
-        self.scratch = pool.take([Contents { transfers: 0, buffer: len as u32 }; 2], from)?;
+    fn prepare_short(
+        &mut self,
+        len: usize,
+        take: impl FnOnce([Contents; 2]) -> Result<Scratch>,
+    ) -> Result {
+        self.scratch = take([Contents { transfers: 0, two: true, buffer: len as u32 }; 2])?;
         let memory = Memory { user: &self.user, scratch: self.scratch.parts().1 };
         let (piece, offset) = self.plan.short_input(&self.user, self.team.rank);
         if piece.len < len {
@@ -140,7 +147,11 @@ impl Operation {
         Ok(())
     }
 
-    fn prepare_long(&mut self, limit: usize, pool: &mut Pool, from: Option<Allocator>) -> Result {
+    fn prepare_long(
+        &mut self,
+        limit: usize,
+        take: impl FnOnce([Contents; 2]) -> Result<Scratch>,
+    ) -> Result {
         let (wanted, longest) = self.plan.buffered(&self.user, &self.team);
         let transfers = match self.plan.kind {
             Kind::Broadcast | Kind::Gather | Kind::Scatter | Kind::Alltoall => {
@@ -151,9 +162,10 @@ impl Operation {
         let least = LEAST_BUFFER.max(self.plan.reduction.element_size());
         let choices = [(transfers, limit), (2, least)].map(|(transfers, limit)| Contents {
             transfers: transfers as u8,
+            two: self.plan.needs_both_buffers(&self.user),
             buffer: wanted.min(limit) as u32,
         });
-        self.scratch = pool.take(choices, from)?;
+        self.scratch = take(choices)?;
         if let (Some((data, _)), [work, _]) = self.scratch.parts() {
             data.terms = Terms::new(longest, (work.len() < wanted).then_some(work.len() as u32));
         }

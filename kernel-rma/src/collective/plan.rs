@@ -195,19 +195,33 @@ impl Plan {
         }
     }
 
+    /// Whether what arrives goes through the stage before it is combined: a right operand does, and
+    /// so does an element that may come in parts.
+    fn stages(&self) -> bool {
+        !self.reduction.is_commutative() || self.reduction.element_size() > SHORT
+    }
+
+    /// Whether long data uses the work buffer and the stage at once.
+    pub(super) fn needs_both_buffers(&self, user: &UserBuffers) -> bool {
+        match self.kind {
+            Kind::ExclusiveScan => true,
+            Kind::Reduce => self.stages(),
+            Kind::ReduceScatter => self.stages() && user.is_in_place(),
+            _ => false,
+        }
+    }
+
     /// For long data: the bytes of scratch buffer that would let this member's part go in one piece,
     /// and the longest block that it knows to go through such a buffer.
     pub(super) fn buffered(&self, user: &UserBuffers, team: &Team<'_>) -> (usize, usize) {
-        // A right operand is copied before it is combined, and a long element may arrive in parts.
-        let stages = !self.reduction.is_commutative() || self.reduction.element_size() > SHORT;
         let block = |rank| user.sent().block(rank).len;
         let longest = || (0..team.members.size()).map(block).max().unwrap_or(0);
         match self.kind {
             Kind::Reduce | Kind::Scan | Kind::ExclusiveScan => (self.len(), 0),
-            Kind::Allreduce if stages => (self.len(), 0),
+            Kind::Allreduce if self.stages() => (self.len(), 0),
             Kind::AlltoallInPlace => [longest(); 2].into(),
             Kind::ReduceScatter if user.is_in_place() => (block(team.rank), longest()),
-            Kind::ReduceScatter if stages => (block(team.rank), 0),
+            Kind::ReduceScatter if self.stages() => (block(team.rank), 0),
             _ => (0, 0),
         }
     }

@@ -24,15 +24,19 @@ struct Granule(MaybeUninit<[u8; GRANULE]>);
 const GRANULE: usize = 32;
 /// Buffers are aligned for any element.
 const ALIGN: usize = 16;
+/// What a long collective usually needs at the least.
+const LEAST_GRANULES: usize = 8;
 /// Blocks from the allocator have 2<sup>n</sup> granules, for an `n` below this.
 const CLASSES: usize = 24;
 /// The longest buffer whose block has such a size.
 pub(super) const LONGEST_BUFFER: usize = 1 << 26;
 
-/// What a block holds: a [`DataPhase`] with its transfers unless there are none, then two buffers.
+/// What a block holds: a [`DataPhase`] with its transfers unless there are none, then buffers.
 #[derive(Clone, Copy)]
 pub(super) struct Contents {
     pub(super) transfers: u8,
+    /// Whether there are two buffers. If not, one serves as both.
+    pub(super) two: bool,
     /// The bytes of each buffer.
     pub(super) buffer: u32,
 }
@@ -48,7 +52,8 @@ impl Contents {
             transfers => Self::TRANSFERS_AT + transfers * size_of::<Transfer>(),
         };
         let buffer = (self.buffer as usize).next_multiple_of(ALIGN);
-        [0, 1, 2].map(|index| state.next_multiple_of(ALIGN) + index * buffer)
+        let last = usize::from(self.two);
+        [0, last, last + 1].map(|index| state.next_multiple_of(ALIGN) + index * buffer)
     }
 
     #[inline]
@@ -67,8 +72,10 @@ pub(super) struct Scratch {
 unsafe impl Send for Scratch {}
 
 impl Scratch {
-    pub(super) const NONE: Self =
-        Self { start: NonNull::dangling(), contents: Contents { transfers: 0, buffer: 0 } };
+    pub(super) const NONE: Self = Self {
+        start: NonNull::dangling(),
+        contents: Contents { transfers: 0, two: false, buffer: 0 },
+    };
 
     /// The state of the data phase, if there is one, and the two buffers.
     #[inline]
@@ -77,8 +84,8 @@ impl Scratch {
     ) -> (Option<(&mut DataPhase, &mut [Transfer])>, [Exposed<'_>; 2]) {
         let (start, [work, stage, _]) = (self.start.cast::<u8>().as_ptr(), self.contents.offsets());
         let (count, len) = (usize::from(self.contents.transfers), self.contents.buffer as usize);
-        // SAFETY: `Pool::take` made the block long enough for these parts, which do not overlap, and
-        // wrote the typed ones. They are lent only while `self` is borrowed.
+        // SAFETY: `Pool::take` made the block long enough for these parts, and wrote the typed ones,
+        // which overlap no other. They are lent only while `self` is borrowed.
         unsafe {
             let state = (count > 0).then(|| {
                 let transfers = start.add(Contents::TRANSFERS_AT).cast();
@@ -95,8 +102,6 @@ pub(super) struct Pool {
     /// Which of the fixed granules are in a block.
     taken: &'static mut [bool],
     free: usize,
-    /// How many fixed granules are kept for collectives that ask for the least that they need.
-    reserve: usize,
     /// The allocator's unused blocks of each size. Each starts with the address of the next.
     unused: [Option<NonNull<Granule>>; CLASSES],
 }
@@ -107,23 +112,25 @@ unsafe impl Send for Pool {}
 impl Pool {
     /// Room for one block of the `largest` kind, and `more` bytes.
     pub(super) fn new(largest: Contents, more: usize, arena: &mut Arena) -> Result<Self> {
-        let (more, unused) = (more / GRANULE, [None; CLASSES]);
-        let free = largest.granules() + more;
+        let (free, unused) = (largest.granules() + more / GRANULE, [None; CLASSES]);
         let fixed = NonNull::from(arena.slice(free, |_| Granule(MaybeUninit::uninit()))?).cast();
-        Ok(Self { fixed, taken: arena.slice(free, |_| false)?, free, reserve: more / 2, unused })
+        Ok(Self { fixed, taken: arena.slice(free, |_| false)?, free, unused })
     }
 
-    /// A block for `best` if there is plenty of room, and else for `least`. It never waits.
+    /// A block for `best` if that is the only one, or leaves enough for each of the `idle` groups to
+    /// begin a collective. Otherwise a block for `least`. It never waits.
     #[inline]
     pub(super) fn take(
         &mut self,
         [best, least]: [Contents; 2],
+        idle: usize,
         allocator: Option<Allocator>,
     ) -> Result<Scratch> {
         if best.granules() == 0 {
             return Ok(Scratch::NONE);
         }
-        let (start, contents) = match (self.take_fixed(best.granules(), self.reserve), allocator) {
+        let reserve = if self.free == self.taken.len() { 0 } else { idle * LEAST_GRANULES };
+        let (start, contents) = match (self.take_fixed(best.granules(), reserve), allocator) {
             (Some(start), _) => (start, best),
             (None, Some(allocator)) => (self.take_allocated(best.granules(), allocator)?, best),
             (None, None) => {

@@ -39,7 +39,7 @@ suite! {
 
     every_group_can_run_a_collective_at_once_in_any_order.shapes(&["3"]).seeds(1);
     a_full_queue_on_one_group_holds_up_no_other.shapes(&["2"]).seeds(1);
-    a_member_that_is_short_of_scratch_memory_gets_the_same_results.shapes(&["5"]).seeds(1);
+    a_member_that_is_short_of_scratch_memory_gets_the_same_results.shapes(&["5"]).sim_shapes(&["3x3"]).seeds(1);
     a_collective_with_no_scratch_memory_fails_on_all_members.shapes(&["3"]).seeds(1);
     a_start_that_waits_in_vain_for_a_record_names_the_setting
         .only(Targets::SIM, "it waits for five seconds")

@@ -30,6 +30,16 @@ pub(crate) fn every_group_can_run_a_collective_at_once_in_any_order(
         true => folded(all.size(), i, u64::wrapping_add),
         false => value(me, i),
     });
+
+    // A scan needs a buffer as well, and these are longer than the longest one.
+    const SCANS: usize = 25;
+    let data = region(all, env.arena(), SCANS * 300, |i| value(me, i))?;
+    for step in 0..SCANS {
+        let number = if me % 2 == 0 { step } else { SCANS - 1 - step };
+        groups[number].start_scan(data.slice(number * 300..)?.slice(..300)?, Op::Sum, handle)?;
+    }
+    all.world().wait(handle)?;
+    assert_region(&data, |i| folded(me + 1, i, u64::wrapping_add));
     finish(all)
 }
 
@@ -58,9 +68,9 @@ fn while_a_scan_waits<D: Device>(
     arena: &mut Arena,
     during: impl FnOnce(&mut Arena) -> Result,
 ) -> Outcome {
-    let (group, handle) = (all.duplicate()?, all.world().handle()?);
+    let (group, _idle, handle) = (all.duplicate()?, all.duplicate()?, all.world().handle()?);
     let data = region(all, arena, 1000, |i| value(all.rank().0, i))?;
-    let start = || group.start_scan(data.span(), composition(), handle);
+    let start = || group.start_exclusive_scan(data.span(), composition(), handle);
     if all.rank() == Rank(1) {
         start()?;
     }
@@ -69,14 +79,14 @@ fn while_a_scan_waits<D: Device>(
         start()?;
     }
     all.world().wait(handle)?;
-    assert_region(&data, |i| folded(all.rank().0 + 1, i, compose));
+    assert_region(&data, |i| folded(all.rank().0.max(1), i, compose));
     finish(all)
 }
 
 pub(crate) fn a_member_that_is_short_of_scratch_memory_gets_the_same_results(
     env: &mut impl Environment,
 ) -> Outcome {
-    let all = open_with(env, Options::new(), Capacity::new().groups(2))?;
+    let all = open_with(env, Options::new(), Capacity::new().groups(3))?;
     while_a_scan_waits(all, env.arena(), |arena| {
         Checker::new(arena, all.size(), 100)?.all(all, &[1, 100])
     })
@@ -85,13 +95,13 @@ pub(crate) fn a_member_that_is_short_of_scratch_memory_gets_the_same_results(
 pub(crate) fn a_collective_with_no_scratch_memory_fails_on_all_members(
     env: &mut impl Environment,
 ) -> Outcome {
-    let all = open_with(env, Options::new(), Capacity::new().groups(2))?;
+    let all = open_with(env, Options::new(), Capacity::new().groups(3))?;
     while_a_scan_waits(all, env.arena(), |_| {
         let mut long_elements = [[u64::from(all.rank().0); 200]];
         let error = all.allreduce(&mut long_elements, |_, last| last).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::OutOfScratch);
         match all.rank() {
-            Rank(1) => assert!(error.asked().is_some_and(|bytes| bytes > 2 * 2048 + 2 * 1600)),
+            Rank(1) => assert!(error.asked().is_some_and(|bytes| bytes > 2 * 2048 + 1600)),
             _ => assert_eq!(error.peer(), Some(Rank(1))),
         }
         assert_eq!(long_elements, [[u64::from(all.rank().0); 200]]);
