@@ -70,7 +70,7 @@ impl Header {
     }
 }
 
-/// The place among the loads of the link that leaves `from`.
+/// The index, in the table of loads, of a link that leaves `from`.
 pub(crate) fn link_index(topology: &Topology, from: Rank, hop: (usize, Direction)) -> usize {
     2 * (from.0 as usize * topology.lengths().len() + hop.0) + usize::from(hop.1 == Direction::Up)
 }
@@ -82,7 +82,7 @@ pub(super) struct Load {
     pub(super) bytes: u64,
 }
 
-/// What an [`Entry`] tells of. Zero is nothing.
+/// What an [`Entry`] records. Zero marks an unused one.
 #[derive(Clone, Copy)]
 pub(crate) enum EntryType {
     Packet = 1,

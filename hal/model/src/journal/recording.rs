@@ -34,7 +34,7 @@ pub struct LinkLoad {
     pub to: Rank,
     /// The dimension along which it lies.
     pub dimension: usize,
-    /// Its way along that.
+    /// Its direction in that dimension.
     pub direction: Direction,
     /// How many packets.
     pub packets: u64,

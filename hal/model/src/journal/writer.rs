@@ -1,4 +1,4 @@
-//! A machine's end of a journal.
+//! Writes a journal's file while the model runs.
 //!
 //! Invariant: no reference covers the mapping. Each access is a volatile copy of plain data that has
 //! been checked against its length, so the file has the writes in their order whenever this dies.

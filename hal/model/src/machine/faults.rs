@@ -24,7 +24,7 @@ use crate::plan::{self, Clock, FaultKind};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Incident {
-    /// The host is to hold this node's cores for so long. Its unit goes on.
+    /// The caller must stop this node's cores for so long. Its unit keeps working.
     Stall(Rank, Duration),
     /// The links between two nodes are down.
     Cut(Rank, Rank),
@@ -133,7 +133,7 @@ impl Machine {
         }
     }
 
-    /// Hands a packet to its target's unit, unless the two are apart by now.
+    /// Hands a packet to its target's unit, unless no route joins it to the sender any more.
     pub(super) fn deliver(&mut self, mut packet: Box<Packet>) {
         let fabric = &mut self.fabric;
         if fabric.network.links.are_apart(packet.from, packet.to) {

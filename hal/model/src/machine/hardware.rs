@@ -32,7 +32,7 @@ impl Hardware {
         self.defects.iter().filter(move |defect| defect.node == node).map(|defect| defect.kind)
     }
 
-    /// Where what leaves `node` by `port` comes in, unless nowhere.
+    /// The node and port at the other end of the cable in `node`'s `port`, if it works.
     pub(super) fn far_end(&self, shape: &Topology, node: Rank, port: Port) -> Option<(Rank, Port)> {
         let swap = |port, kind| match kind {
             DefectKind::SwappedCables(first, second) if port == first => second,
@@ -47,7 +47,7 @@ impl Hardware {
         (!dead).then(|| (peer, self.defects_of(peer).fold(remote, swap)))
     }
 
-    /// Sends `data` along a path of `node`.
+    /// Applies to `data` the stuck bits of one of `node`'s data paths.
     pub(super) fn carry(&self, node: Rank, along: Path, data: &mut [u8]) {
         for kind in self.defects_of(node) {
             if let DefectKind::StuckBit { path, bit, high } = kind
@@ -60,7 +60,7 @@ impl Hardware {
         }
     }
 
-    /// Makes `data` what `node` writes when it is to go to `offset` in a region, before `end`.
+    /// Applies `node`'s defects to `data`, bound for `offset` in a transfer that ends at `end`.
     pub(super) fn store(&self, node: Rank, offset: u64, end: u64, data: &mut Vec<u8>) {
         self.carry(node, Path::Dma, data);
         if self.has(node, DefectKind::Overrun) && offset.checked_add(data.len() as u64) == Some(end)

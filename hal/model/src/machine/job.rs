@@ -75,7 +75,7 @@ pub(super) struct Context {
     pub(super) reception: [Ring; RINGS],
     pub(super) lanes: [Lane; TRANSFERS],
     pub(super) transfers: Transfers,
-    /// The value of its `ARM` that has been used up.
+    /// The value of its `ARM` register for which the unit has already interrupted.
     pub(super) fired: u32,
 }
 

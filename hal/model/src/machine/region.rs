@@ -8,7 +8,7 @@ use kernel_rma_hal::torus::format::{Access, Extent, Le32, RegionEntry};
 
 use super::ram::{BadAddress, Ram};
 
-/// The whole of what a put or get wants from one region.
+/// The bytes of one region that a whole put or get covers.
 #[derive(Clone, Copy)]
 pub(super) struct RegionRange {
     pub(super) key: u64,

@@ -43,7 +43,7 @@ struct Transfer {
     peer: Rank,
     remote: RegionRange,
     local: LocalSide,
-    /// Whether it is called done as soon as its last part has left.
+    /// Whether it is reported as done as soon as its last part has left.
     blind: bool,
     not_before: u64,
     /// The start of the next part, if there is one.
@@ -60,7 +60,7 @@ pub(super) struct Transfers {
 }
 
 impl Transfers {
-    /// Queues the news that nodes have been lost.
+    /// Queues the event that says that nodes have been lost.
     pub(super) fn announce_loss(&mut self) {
         self.events.push_back((Le32::new(Event::LOSS.token), Event::LOSS.stage));
     }
@@ -75,7 +75,7 @@ fn verdict(result: Result<(), Denial>) -> Result<Result<(), Refusal>, Rejection>
     }
 }
 
-/// Lets the defects of `node` spoil a part that it is about to write.
+/// Lets the defects of `node` corrupt a part that it is about to write.
 fn store(fabric: &Fabric, node: Rank, span: RegionRange, part: Part, packet: &mut Packet) {
     let [offset, end] = [part.start, span.len].map(|bytes| span.offset.wrapping_add(bytes));
     fabric.network.hardware.store(node, offset, end, &mut packet.data);
@@ -124,7 +124,7 @@ impl Unit {
         Ok(())
     }
 
-    /// Fills a transfer's window, or ends the transfer.
+    /// Sends as many of a transfer's packets as may be unacknowledged, or ends the transfer.
     fn continue_transfer(
         &mut self,
         fabric: &mut Fabric,

@@ -1,4 +1,4 @@
-//! One node's unit: its passage from job to job, and its interrupt.
+//! One node's DMA unit: how it starts and stops jobs, and when it interrupts the CPU.
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::{Ordering, fence};
@@ -23,7 +23,7 @@ pub(super) struct Unit {
     synced: u32,
     /// How many runs of ranks it has lost, which may be more than it can list.
     losses: usize,
-    /// The value of the node's `ARM` that has been used up.
+    /// The value of the node's `ARM` register for which the unit has already interrupted.
     fired: u32,
     /// The contexts that have news, and whether the whole node has, since the last `signal`.
     news: (u32, bool),
@@ -141,7 +141,7 @@ impl Unit {
         }
     }
 
-    /// Counts a packet that has no place here, and lets its sender go on.
+    /// Drops and counts a packet that this unit cannot take, and frees its sender's credit.
     pub(super) fn turn_away(&self, fabric: &mut Fabric, packet: Box<Packet>) {
         fabric.network.statistics.late += 1;
         self.registers.add(reg::LATE, 1);
@@ -192,7 +192,7 @@ impl Unit {
         self.news.1 = true;
     }
 
-    /// Publishes the news, and interrupts if the driver has asked for that.
+    /// Shows the driver what has changed, and interrupts if it has asked for that.
     fn signal(&mut self, fabric: &mut Fabric) {
         let (contexts, node) = std::mem::take(&mut self.news);
         if contexts == 0 && !node {

@@ -30,7 +30,7 @@ pub(crate) enum DefectKind {
     LostInterrupt,
     WrongMagic,
     WrongVersion,
-    /// The unit has its identity, and does nothing.
+    /// The unit's identity registers read right, but it ignores the driver.
     FrozenUnit,
 }
 

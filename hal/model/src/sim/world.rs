@@ -79,7 +79,7 @@ pub(super) struct World {
     /// Cores that have a task and no coroutine yet.
     pub(super) spawned: VecDeque<(CoreId, Task)>,
     pub(super) incidents: Vec<(Duration, Incident)>,
-    /// Has heard which core ran when.
+    /// A hash of which core ran when.
     pub(super) trace: FxHasher,
     nodes: Vec<Node>,
     events: EventQueue<(CoreId, u64)>,

@@ -18,7 +18,7 @@ pub(crate) const SYMBOL: &str = "_SEGGER_RTT";
 const HEADER_BYTES: usize = 24;
 const MOST_CHANNELS: u64 = 255;
 const LARGEST_BUFFER: u64 = 1 << 24;
-/// No longer name has a meaning here.
+/// The longest channel name that is read.
 const NAME_BYTES: u64 = 16;
 /// The bits of `flags` that are a [`ChannelMode`].
 const MODE: u32 = 3;

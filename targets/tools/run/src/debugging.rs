@@ -1,4 +1,4 @@
-//! Lets gdb and `rma-probe` at a job's nodes.
+//! Lets gdb and `rma-probe` attach to a job's nodes.
 //!
 //! Whoever reaches QEMU's gdb stub can run commands as the launcher's user. So the stubs have Unix
 //! sockets, in a directory that the launcher makes and only that user may enter.

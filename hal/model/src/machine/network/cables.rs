@@ -46,7 +46,7 @@ impl Network {
         true
     }
 
-    /// Where a packet comes out that takes `hop` from `at`, unless it is lost.
+    /// The node that a packet really reaches if it takes `hop` from `at`, unless it is lost.
     pub(super) fn follow_cable(&self, at: Rank, hop: Hop, packet: &mut Packet) -> Option<Rank> {
         let (peer, _) = self.cross(at, Port::new(hop.0 as u8, hop.1), &mut packet.data)?;
         if self.topology.neighbour(at, hop.0, hop.1) != Some(peer) {

@@ -25,7 +25,7 @@ use crate::plan::Lag;
 
 /// A link of Blue Gene/Q carries 2 GB/s each way.
 const BYTES_PER_NANOSECOND: u64 = 2;
-/// From one router to the next.
+/// The time from one router to the next.
 const HOP: u64 = 40;
 
 pub(super) struct Packet {

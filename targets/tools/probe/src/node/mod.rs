@@ -1,4 +1,4 @@
-//! The ways to a node. Above this module, nothing knows which of them it has.
+//! Access to a node through a debug probe, QEMU or a dump, all behind one interface.
 
 pub(crate) mod dump;
 mod qemu;

@@ -1,6 +1,6 @@
 //! What a halted node's memory says about it, as text.
 //!
-//! All that is read is a claim: the node may be hung because its memory is wrong.
+//! Nothing that is read is trusted: the node may be hung because its memory is wrong.
 
 mod events;
 mod regions;
@@ -102,7 +102,7 @@ impl Report<'_> {
     }
 }
 
-/// A context of a node, of which the usual one goes without saying.
+/// Names a node and its context, but leaves out context 0.
 fn peer(Endpoint { rank, context }: Endpoint) -> impl fmt::Display {
     fmt::from_fn(move |f| match context {
         0 => write!(f, "node {rank}"),

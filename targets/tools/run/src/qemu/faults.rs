@@ -18,7 +18,7 @@ struct Node {
 #[derive(Default)]
 pub(super) struct FaultInjector {
     nodes: Vec<Node>,
-    /// When the first packet was sent. Booting takes no time of the plan's.
+    /// When the first packet was sent. The plan's times count from then, so booting is left out.
     start: Option<Instant>,
 }
 

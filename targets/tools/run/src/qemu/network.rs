@@ -23,7 +23,7 @@ use super::node::Node;
 use crate::program::Kernel;
 use crate::{Launch, Traffic};
 
-/// How often a model that is never called looks at the doorbells.
+/// How often the model polls the doorbells, in a job whose nodes do not wake it.
 const POLL: Duration = Duration::from_micros(200);
 /// How often a model that keeps a timeline looks at what the nodes wait for.
 const SAMPLE: Duration = Duration::from_micros(500);
@@ -38,7 +38,7 @@ pub(super) struct Network {
     nodes: Vec<Node>,
     /// The nodes whose `asleep` word is clear.
     watched: Vec<Rank>,
-    /// For a model that is never called: when it last interrupted every node.
+    /// In a job whose nodes do not wake the model: when it last interrupted every node.
     reminded: Option<Instant>,
 }
 
