@@ -84,7 +84,8 @@ impl<D: Device, T: Plain> Window<D, T> {
         self.raw.free().map(|()| self.memory.take_back())
     }
 
-    /// Opens `memory` to the members of a dynamic window. It takes a slot of the region table.
+    /// Opens `memory` to the members of a dynamic window. It takes a slot of the region table. A
+    /// [`Buffer`] becomes the caller's slice for good, and does not return to its arena.
     pub fn attach(
         &self,
         memory: impl Into<Buffer<T>>,
