@@ -8,6 +8,7 @@ ENTRY(_start)
 
 PROVIDE(__ram_start = 0x80000000);
 PROVIDE(__stack_size = 512K);
+PROVIDE(__second_stack_size = __stack_size);
 
 /* A stack of less than 64 KiB selects the layout for small nodes: guards of one page, a handoff block
  * of one page, and no separate stack for reporting a trap, which then reuses the top of the core's. */
@@ -33,7 +34,11 @@ SECTIONS
         __first_guard_end = .;
         . += __stack_size;
         __first_stack_end = .;
-        . += __report_size + __guard_size + __stack_size + __report_size;
+        . += __report_size;
+        __second_guard = .;
+        . += __guard_size + __second_stack_size;
+        __second_stack_end = .;
+        . += __report_size;
         __stacks_end = .;
     } :NONE
     __arena_start = .;
@@ -42,3 +47,5 @@ SECTIONS
 ASSERT(_start == __ram_start, "the start-up code must come first in RAM")
 ASSERT(__stack_size > 0 && __stack_size % __guard_size == 0,
     "__stack_size must be a multiple of 64 KiB, or below that of 4 KiB")
+ASSERT(__second_stack_size > 0 && __second_stack_size % 4K == 0,
+    "__second_stack_size must be a multiple of 4 KiB")

@@ -52,11 +52,19 @@ impl<D: Device> World<D> {
     }
 
     /// Starts to describe a world that has only the layers that the program names.
+    ///
+    /// It starts with 64 regions, 64 operations, 256 handles and [`Capacity::new`]. On bare metal it
+    /// has 32 operations, 64 handles, 8 queued operations and 8 early arrivals.
     pub const fn builder() -> Builder<'static, D> {
+        // On bare metal, every layer together has to fit in 128 KiB.
+        let (sizes, capacity) = match cfg!(target_os = "none") {
+            true => (Sizes::new().handles(64), Capacity::new().queued(8).early_arrivals(8)),
+            false => (Sizes::new().operations(64).handles(256), Capacity::new()),
+        };
         Builder {
             options: Options::new().regions(64),
-            sizes: Sizes::new().operations(64).handles(256),
-            capacity: Capacity::new(),
+            sizes,
+            capacity,
             reductions: Table::Named(&[]),
             one_sided: None,
             global: None,
@@ -138,7 +146,8 @@ impl<'a, D: Device> Builder<'a, D> {
     }
 
     /// Adds [`one_sided`](Self::one_sided), with these built-in reductions for accumulates, and links
-    /// no others. A scaled sum stands for any scale. `Replace` and `NoOp` need no naming.
+    /// no others. A scaled sum stands for any scale. `Replace` and `NoOp` need no naming. The list
+    /// replaces any earlier one.
     pub const fn accumulates(self, reductions: &'a [Reduction]) -> Self {
         Self { reductions: Table::Named(reductions), ..self.one_sided() }
     }
@@ -173,6 +182,8 @@ impl<'a, D: Device> Builder<'a, D> {
     }
 
     /// Joins the next job, with one context. It is collective.
+    // Inlined, its copies of the context would stay on the caller's stack for the whole job.
+    #[inline(never)]
     pub fn open(self, env: &mut impl Environment<Device = D>) -> Result<&'static World<D>> {
         let context = Node::open(env, self.options)?.context(0, self.sizes, env.arena())?;
         self.attach(context, env.arena())

@@ -13,9 +13,12 @@ pub(crate) const REPORT_BYTES: usize = 64 << 10;
 
 unsafe extern "C" {
     static __stacks: u8;
+    #[cfg(not(target_arch = "riscv64"))]
     static __stacks_end: u8;
     #[cfg(target_arch = "riscv64")]
     static __first_guard_end: u8;
+    #[cfg(target_arch = "riscv64")]
+    static __second_guard: u8;
 }
 
 /// The size of each guard, a power of two to which it is aligned.
@@ -28,8 +31,11 @@ pub(crate) fn guard_bytes() -> usize {
 
 /// The first address of each core's guard.
 pub(crate) fn guards() -> [usize; 2] {
-    let (start, end) = ((&raw const __stacks).addr(), (&raw const __stacks_end).addr());
-    [start, start.midpoint(end)]
+    let start = (&raw const __stacks).addr();
+    core::cfg_select! {
+        target_arch = "riscv64" => [start, (&raw const __second_guard).addr()],
+        _ => [start, start.midpoint((&raw const __stacks_end).addr())],
+    }
 }
 
 /// Whether an access to `address` has run off the end of a stack.

@@ -27,16 +27,12 @@ _start:
     csrs mstatus, t0
     csrw 0x003, zero                # fcsr
 
-    la t0, __stacks
-    la t1, __stacks_end
-    sub t1, t1, t0
-    srli t1, t1, 1                  # what each hart has
     la sp, __first_stack_end
+    la t0, __second_guard
     beqz a0, 1f
-    add t0, t0, t1
-    add sp, sp, t1
-1:  add t0, t0, t1
-    csrw mscratch, t0               # where the stack for reporting a trap ends
+    la sp, __second_stack_end
+    la t0, __stacks_end
+1:  csrw mscratch, t0               # where the stack for reporting a trap ends
     bnez a0, 3f
 
     la t0, __bss_start
