@@ -84,20 +84,45 @@ impl<T: Tile> Transfers<T> {
         if !self.has_room() {
             return Err(Full);
         }
-        let (block, cells, number) = (self.block(), self.cells, self.number());
-        let stage = |address| {
-            // SAFETY: the staging area has the room, and the transfer that used it last is complete.
-            unsafe { copy_small(data, block.pointer(cells.staging(number, address))) }
-        };
-        let outcome = self.admit(to, Direction::Put, data.len(), stage).map(|target| {
-            if !data.is_empty() {
-                let source = cells.staging(number, target.address).address();
-                // SAFETY: the target has been admitted, and the source is aligned as it is.
-                unsafe { block.niu.write(source, target, data.len() as u32, Some(self.id)) }
-            }
-        });
-        self.finish(to.token, outcome);
+        // The usual case calls nothing, and so saves no registers.
+        match self.admit(to, Direction::Put, data.len(), |address| self.stage(data, address)) {
+            Some(target) => self.write_staged(to.token, target, data.len()),
+            None => self.put_inline_afresh(to.peer, to.key, to.offset, to.token, data),
+        }
         Ok(())
+    }
+
+    /// It takes the transfer in pieces, so that the usual path need not put it on the stack.
+    #[cold]
+    #[inline(never)]
+    fn put_inline_afresh(&mut self, peer: Rank, key: Key, offset: u64, token: u32, data: &[u8]) {
+        match self.admit_afresh(Transfer { peer, key, offset, token }, Direction::Put, data.len()) {
+            Ok(target) => {
+                self.stage(data, target.address);
+                self.block().publish(self.block().layout.discard(), 0);
+                self.write_staged(token, target, data.len());
+            }
+            Err(refusal) => self.finish(token, Err(refusal)),
+        }
+    }
+
+    /// Copies at most [`INLINE`] bytes to where the NIU can send them to `address`.
+    #[inline(always)]
+    fn stage(&self, data: &[u8], address: u32) {
+        let staging = self.block().pointer(self.cells.staging(self.number(), address));
+        // SAFETY: the staging area has the room, and the transfer that used it last is complete.
+        unsafe { copy_small(data, staging) }
+    }
+
+    /// Sends what has been staged, to a target that has been admitted.
+    #[inline(always)]
+    fn write_staged(&mut self, token: u32, target: NocAddress, len: usize) {
+        if len > 0 {
+            let source = self.cells.staging(self.number(), target.address).address();
+            // SAFETY: the target is not revoked until this is over, and the source is aligned as it is.
+            unsafe { self.block().niu.write(source, target, len as u32, Some(self.id)) }
+        }
+        self.finish(token, Ok(()));
     }
 
     /// Starts a put or a get between `remote` and `offset` in this tile's region `local`.
@@ -114,7 +139,11 @@ impl<T: Tile> Transfers<T> {
             return Err(Full);
         }
         let outcome = self.admit_local(local, offset, len).and_then(|local| {
-            let (remote, len) = (self.admit(remote, direction, len, |_| ())?, len as u32);
+            let remote = match self.admit(remote, direction, len, |_| ()) {
+                Some(address) => address,
+                None => self.admit_afresh(remote, direction, len)?,
+            };
+            let len = len as u32;
             // SAFETY: both ends have been admitted, so neither is revoked until this transfer is over.
             unsafe {
                 match (local ^ remote.address) % LINE {
@@ -138,41 +167,47 @@ impl<T: Tile> Transfers<T> {
         block.check(entry.descriptor(), key, OPEN, offset as u64, len)
     }
 
-    /// Checks the remote end of a transfer, and keeps it from being revoked. `stage` is given its
-    /// address. What that stores, as all earlier stores, is in L1 on return.
+    /// Checks the remote end of a transfer against the queue's copy of its descriptor, and keeps it from
+    /// being revoked. `stage` is given its address. What that stores, as all earlier stores, is then in
+    /// L1. `None` refuses nothing yet: the copy may be an old one, or another region's.
     #[inline(always)]
     fn admit(
+        &self,
+        Transfer { peer, key, offset, .. }: Transfer,
+        direction: Direction,
+        len: usize,
+        stage: impl FnOnce(u32),
+    ) -> Option<NocAddress> {
+        let (block, copy) = (self.block(), self.cells.cached(peer, key.slot()));
+        let address = block.check(copy.descriptor(), key, direction.right(), offset, len).ok()?;
+        stage(address);
+        // Either the owner's `revoke` sees this word, or this sees the copy invalid.
+        block.publish(copy.last_use(), self.number());
+        let is_valid = block.load(copy.valid_for()) == peer.0.wrapping_add(1);
+        is_valid.then(|| NocAddress { tile: block.load(copy.tile()), address })
+    }
+
+    /// As [`admit`](Self::admit), with a new copy of the descriptor.
+    #[cold]
+    #[inline(never)]
+    fn admit_afresh(
         &mut self,
         remote: Transfer,
         direction: Direction,
         len: usize,
-        stage: impl Fn(u32),
     ) -> Result<NocAddress, Refusal> {
         let Transfer { peer, key, offset, .. } = remote;
-        let (block, copy) = (self.block(), self.cells.cached(peer, key.slot()));
-        let mut is_fresh = false;
+        let copy = self.cells.cached(peer, key.slot());
         loop {
-            match block.check(copy.descriptor(), key, direction.right(), offset, len) {
-                Ok(address) => {
-                    stage(address);
-                    // Either the owner's `revoke` sees this word, or this sees the copy invalid.
-                    block.publish(copy.last_use(), self.number());
-                    if block.load(copy.valid_for()) == peer.0.wrapping_add(1) {
-                        return Ok(NocAddress { tile: block.load(copy.tile()), address });
-                    }
-                }
-                Err(refusal) if is_fresh => return Err(refusal),
-                // The copy may be an old one, or another region's.
-                Err(_) => {}
-            }
-            core::hint::cold_path();
             self.copy_descriptor(copy, peer, key.slot())?;
-            is_fresh = true;
+            self.block().check(copy.descriptor(), key, direction.right(), offset, len)?;
+            if let Some(address) = self.admit(remote, direction, len, |_| ()) {
+                return Ok(address);
+            }
         }
     }
 
     /// Makes `copy` that of an open region in `owner`'s `slot`.
-    #[cold]
     fn copy_descriptor(&mut self, copy: Cached, owner: Rank, slot: u16) -> Result<(), Refusal> {
         let (block, job) = (self.block(), self.device.job);
         // The owner of the old copy takes a change of the tag to mean that its transfers are over.
