@@ -21,8 +21,8 @@ use super::status::{Fault, NO_MEMORY, Result, Status, answer, given};
 use super::{collective, kind};
 use crate::runtime::{self, EXTRA_CONTEXTS, Handles, Interface, World, progress, space};
 
-/// How many clients can exist at once.
-pub(super) const SLOTS: u8 = 2;
+/// How many clients can exist at once. Where contexts are few, one client has them all.
+pub(super) const SLOTS: u8 = if EXTRA_CONTEXTS > 2 { 2 } else { 1 };
 /// How many contexts each can have.
 pub(super) const CONTEXTS: u8 = EXTRA_CONTEXTS / SLOTS;
 

@@ -72,7 +72,7 @@ const TARGETS: &[Target] = &[
         // Even atomic loads and stores are calls, since they must take the lock that updates take.
         machine: Some(Machine {
             compiling: &["-march=rv32im", "-mabi=ilp32", "-D__blackhole__", "-fno-inline-atomics"],
-            linking: &[],
+            linking: &["-Wl,--defsym=__stack_size=128K"],
         }),
     },
 ];

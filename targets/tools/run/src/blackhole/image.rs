@@ -61,12 +61,19 @@ impl Image {
             let place = bytes.get_mut(start..start + data.len());
             place.context("it has contents beyond its .rma.tile section")?.copy_from_slice(data);
         }
+        let reset = jump_to(elf.entry().try_into()?).map(u32::to_le_bytes);
+        bytes.splice(..size_of_val(&reset).min(bytes.len()), reset.into_iter().flatten());
         let text = section(".text")?;
         let text = bytes.get_mut(text.start as usize..text.end as usize);
         plain_fences(text.context("it has code beyond its .rma.tile section")?);
         let guards = [section(GUARDS[0])?, section(GUARDS[1])?];
         Ok(Self { bytes, handoff, block: block.start, guards, memory_end: memory_end as u32 })
     }
+}
+
+/// `lui t0` and `jr`, for address 0, where a core starts.
+fn jump_to(entry: u32) -> [u32; 2] {
+    [entry.wrapping_add(0x800) & !0xfff | 0x2b7, entry << 20 | 0x2_8067]
 }
 
 /// Makes every fence a plain `fence`. A core treats all kinds alike (`MemoryOrdering.md`, "Fences"), but
