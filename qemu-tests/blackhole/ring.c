@@ -19,6 +19,15 @@ int main(int argc, char **argv)
                  MPI_STATUS_IGNORE);
 
     int right = *cell == 100 + previous && heard == 100 + (previous + size - 1) % size;
+    /* Rust and C align a `long double` differently on these cores. */
+    struct pair {
+        long double value;
+        int index;
+    };
+    MPI_Aint lower, extent;
+    MPI_Type_get_extent(MPI_LONG_DOUBLE_INT, &lower, &extent);
+    right &= extent == sizeof(struct pair);
+
     MPI_Win_free(&window);
     MPI_Finalize();
     puts(right ? "passed" : "wrong");

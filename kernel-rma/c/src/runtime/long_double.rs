@@ -26,6 +26,8 @@ cfg_select! {
 /// `long double`
 #[derive(Clone, Copy)]
 #[repr(C)]
+// There C aligns it to 16 bytes, and Rust a `u128` to 8.
+#[cfg_attr(target_arch = "riscv32", repr(align(16)))]
 pub struct LongDouble(Bits);
 
 /// `long double _Complex`
@@ -43,7 +45,7 @@ pub struct Pair {
 /// A pair without the padding at its end, which a kernel must not touch.
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
-struct BarePair(LongDouble, i32);
+struct BarePair(Bits, i32);
 
 /// The number of [`LongDouble`] among the added types.
 pub const REAL: u8 = 0;
@@ -83,7 +85,8 @@ fn complex_product(Complex([a, b]): Complex, Complex([c, d]): Complex) -> Comple
 }
 
 fn located(a: BarePair, b: BarePair, direction: Ordering) -> BarePair {
-    if a.0.beats(b.0, direction) || !b.0.beats(a.0, direction) && a.1 < b.1 { a } else { b }
+    let (x, y) = (LongDouble(a.0), LongDouble(b.0));
+    if x.beats(y, direction) || !y.beats(x, direction) && a.1 < b.1 { a } else { b }
 }
 
 /// The kernel of a function of two `$data`, which are the beginnings of elements of `$element`.
