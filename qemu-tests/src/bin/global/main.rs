@@ -37,6 +37,7 @@ suite! {
     waiters_get_a_mutex_in_order_of_arrival.shapes(&["5"]).seeds(8);
     a_try_takes_only_a_free_mutex.shapes(&["3"]);
     a_node_holds_and_awaits_many_mutexes.shapes(&["3"]);
+    the_table_of_waits_grows.seeds(1);
     a_wrong_mutex_or_a_wrong_holder_is_refused.shapes(&["3"]);
     waiters_that_time_out_pass_the_mutex_on.shapes(&["4"]).seeds(8);
     freeing_ends_the_waits_for_a_held_mutex.shapes(&["3"]);

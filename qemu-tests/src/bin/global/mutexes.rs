@@ -1,7 +1,7 @@
 //! Fair mutexes.
 
 use kernel_rma::global::{Counters, Mutexes, Segment};
-use kernel_rma::hal::Device;
+use kernel_rma::hal::{Device, Storage};
 use kernel_rma::{Environment, ErrorKind, Rank, Result, World};
 use qemu_tests::Outcome;
 
@@ -97,6 +97,30 @@ pub(crate) fn a_node_holds_and_awaits_many_mutexes(env: &mut impl Environment) -
     if me < 2 {
         all().try_for_each(|(rank, index)| mutexes.unlock(rank, index))?;
     }
+    Ok(finish(world)?)
+}
+
+/// Node 1 joins every queue before node 0 gives up any mutex, with a table of one wait to begin with.
+pub(crate) fn the_table_of_waits_grows(env: &mut impl Environment) -> Outcome {
+    const COUNT: usize = 300;
+    static SPARE: [Storage<{ 96 << 10 }>; 8] = [const { Storage::new() }; 8];
+
+    let world = cramped(env)?;
+    let (group, me, handle) = (world.group(), world.rank(), world.handle()?);
+    let mutexes = Mutexes::allocate(group, env.arena(), COUNT)?;
+    if me == HOME {
+        (0..COUNT).try_for_each(|index| mutexes.lock(HOME, index))?;
+    }
+    group.barrier()?;
+    if me != HOME {
+        world.node().set_allocator(|_| SPARE.iter().find_map(Storage::take));
+        (0..COUNT).try_for_each(|index| mutexes.start_lock(HOME, index, handle))?;
+        assert!(!world.test(handle)?);
+    }
+    group.barrier()?;
+    world.wait(handle)?;
+    // Only the node that holds a mutex can unlock it.
+    (0..COUNT).try_for_each(|index| mutexes.unlock(HOME, index))?;
     Ok(finish(world)?)
 }
 
