@@ -26,7 +26,7 @@ pub fn run(
 ) -> Result {
     let free = machine.arena().remaining();
     let node = Node::open(machine, Options::new().regions(64))?;
-    let mut context = node.context(0, Sizes::new().operations(64).handles(256), machine.arena())?;
+    let mut context = node.context(0, Sizes::new().handles(64), machine.arena())?;
     context.set_timeout(is_vast(machine).then_some(Duration::from_millis(1)));
     let world = builder.attach(context, machine.arena());
     if !opened(machine, node.nodes(), free)? {
