@@ -32,7 +32,7 @@ impl<D: Device> Port<D> {
     /// For a packet's handler: the number of the wait that is advancing the context, if only a peer
     /// can end that wait. A later wait has a higher number.
     pub(crate) fn blocked_in(&self) -> Option<u32> {
-        (self.blocked && self.in_flight() == 0).then_some(self.waits)
+        (self.blocked && !self.threaded && self.in_flight() == 0).then_some(self.waits)
     }
 
     /// Names a peer for the note, where `Again` has none. `find` runs only if a note is due.

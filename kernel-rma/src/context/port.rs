@@ -58,6 +58,8 @@ pub struct Port<D: Device> {
     /// How many blocking calls have had to wait, and whether one of them is advancing right now.
     pub(super) waits: u32,
     pub(super) blocked: bool,
+    /// Whether one thread of the program may work while another waits.
+    pub(super) threaded: bool,
 }
 
 impl<D: Device> Port<D> {
@@ -102,6 +104,7 @@ impl<D: Device> Port<D> {
             noted_wait: NotedWait::None,
             waits: 0,
             blocked: false,
+            threaded: false,
         })
     }
 
@@ -133,6 +136,12 @@ impl<D: Device> Port<D> {
     /// Gives each wait on this context a deadline, this long after it starts. At first there is none.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.timeout = timeout;
+    }
+
+    /// Says that one thread of the program may hold a window's lock while another waits on this
+    /// context. Such a wait is then not taken for a sign that the job is deadlocked.
+    pub fn set_threaded(&mut self) {
+        self.threaded = true;
     }
 
     /// How many packets this context has refused or found malformed.

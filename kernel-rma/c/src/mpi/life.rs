@@ -61,6 +61,9 @@ pub(super) fn initialize(required: c_int) -> Result<c_int> {
         _ => return Err(fail!(MPI_ERR_ARG, "{required} is no thread level")),
     };
     let world = runtime::open(Interface::Mpi)?;
+    if required == MPI_THREAD_MULTIPLE {
+        world.context().lock(|context| context.set_threaded());
+    }
     runtime::before_leaving(Interface::Mpi, super::rma::finalize);
     datatype::initialize(world)?;
     comm::initialize(world)?;

@@ -10,17 +10,19 @@ static MPI_Win win;
 static long private_word;
 
 /* Makes a window of one zeroed long on each rank. */
-static void open_window(enum flavour flavour) {
+static void open_window_on(MPI_Comm comm, enum flavour flavour) {
     long *own = &private_word;
     if (flavour == ALLOCATED)
-        MPI_Win_allocate(sizeof *own, sizeof *own, MPI_INFO_NULL, WORLD, &own, &win);
+        MPI_Win_allocate(sizeof *own, sizeof *own, MPI_INFO_NULL, comm, &own, &win);
     else
-        MPI_Win_create(own, sizeof *own, sizeof *own, MPI_INFO_NULL, WORLD, &win);
+        MPI_Win_create(own, sizeof *own, sizeof *own, MPI_INFO_NULL, comm, &win);
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win);
     *own = 0;
     MPI_Win_unlock(rank, win);
-    MPI_Barrier(WORLD);
+    MPI_Barrier(comm);
 }
+
+static void open_window(enum flavour flavour) { open_window_on(WORLD, flavour); }
 
 static long load(int target) {
     long value;
@@ -97,9 +99,8 @@ static void a_writer_gets_its_turn_among_readers(int all) {
     MPI_Win_free(&win);
 }
 
-/* Rank 1 keeps a lock until rank 2 has been through an epoch of the other kind, on other targets. It
- * waits for that in a receive, or polls. */
-static void a_lock_is_held_across_a_message(int writer, int polls) {
+/* Rank 1 keeps a lock until rank 2 has been through an epoch of the other kind, on other targets. */
+static void a_lock_is_held_across_a_message(int writer) {
     open_window(ALLOCATED);
     if (rank == 2) hear(1);
     if (rank == 1 || rank == 2) {
@@ -107,11 +108,7 @@ static void a_lock_is_held_across_a_message(int writer, int polls) {
             MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 3, 0, win), store(3, 7);
         else
             MPI_Win_lock_all(0, win), (void)load(0);
-        if (rank == 1) {
-            tell(2);
-            for (int arrived = !polls; !arrived;) MPI_Iprobe(2, 0, WORLD, &arrived, MPI_STATUS_IGNORE);
-            hear(2);
-        }
+        if (rank == 1) tell(2), hear(2);
         if (rank == writer)
             MPI_Win_unlock(3, win);
         else
@@ -142,17 +139,48 @@ static void all_enter_lock_all_around_a_barrier(void) {
     MPI_Win_free(&win);
 }
 
+/* The auditor, rank 2, reads its own account and then waits for rank 3, which computes. Meanwhile rank
+ * 1 asks for accounts 0 and 2. If it got the first, neither could ever finish. The auditor polls on a
+ * window of all ranks, or blocks on one without rank 3. */
+static void a_long_audit_keeps_writers_out(int polls, double seconds) {
+    MPI_Comm comm;
+    MPI_Comm_split(WORLD, polls || rank < 3 ? 0 : MPI_UNDEFINED, rank, &comm);
+    if (comm != MPI_COMM_NULL) open_window_on(comm, ALLOCATED);
+    if (rank == 1) {
+        hear(2);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win), store(0, -5);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, win), store(2, 5);
+        MPI_Win_unlock(2, win), MPI_Win_unlock(0, win);
+    } else if (rank == 2) {
+        MPI_Win_lock_all(0, win);
+        CHECK_EQ(load(2), 0);
+        tell(1), tell(3);
+        for (int arrived = !polls; !arrived;) MPI_Iprobe(3, 0, WORLD, &arrived, MPI_STATUS_IGNORE);
+        hear(3);
+        CHECK_EQ(load(0), 0);
+        MPI_Win_unlock_all(win);
+    } else if (rank == 3) {
+        hear(2);
+        int arrived;
+        for (double end = MPI_Wtime() + seconds; MPI_Wtime() < end;)
+            if (polls) MPI_Iprobe(0, 0, WORLD, &arrived, MPI_STATUS_IGNORE);
+        tell(2);
+    }
+    if (comm != MPI_COMM_NULL) MPI_Win_free(&win), MPI_Comm_free(&comm);
+}
+
 int main(int argc, char **argv) {
     start();
     if (argc > 1 && strcmp(argv[1], "polling") == 0) {
-        a_lock_is_held_across_a_message(2, 1);
+        a_long_audit_keeps_writers_out(1, 8);
         return MPI_Finalize();
     }
+    a_long_audit_keeps_writers_out(0, 0.5);
     ordered_locks_and_lock_all_take_turns(ALLOCATED, size - 1);
     ordered_locks_and_lock_all_take_turns(CREATED, 1);
     EACH(all, 2) a_writer_gets_its_turn_among_readers(all);
-    a_lock_is_held_across_a_message(1, 0);
-    a_lock_is_held_across_a_message(2, 0);
+    a_lock_is_held_across_a_message(1);
+    a_lock_is_held_across_a_message(2);
     all_enter_lock_all_around_a_barrier();
     MPI_Finalize();
     return 0;

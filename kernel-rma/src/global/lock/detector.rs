@@ -10,8 +10,8 @@
 //! ```
 //!
 //! A node that computes, sleeps or is descheduled does not answer, so no round ends and its hold may
-//! last for any time. If all stay blocked in the same waits for some rounds, they are deadlocked. A
-//! node that polls looks like one that works, so without that proof it takes many more rounds.
+//! last for any time. If all nodes of the job stay blocked in the same waits for some rounds, they are
+//! deadlocked. A node that polls looks like one that works, so many more rounds give only a suspicion.
 
 use core::time::Duration;
 
@@ -33,8 +33,9 @@ const POLLING_ROUNDS: u32 = 2048;
 /// Why the head should give way.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verdict {
-    /// The users were deadlocked at an earlier turn of this waiter, and may well be so again.
+    /// The users may be waiting for a node behind this waiter.
     Suspected,
+    /// No node of the job can go on.
     Deadlocked,
 }
 
@@ -73,7 +74,7 @@ impl Detector {
         while !self.awaits_answer {
             port.rest_at_most(Rest::Nap);
             if self.next == users.size() {
-                return self.end_round(earlier);
+                return self.end_round(earlier, users.size() == port.node().nodes());
             }
             if self.next == 0 {
                 let now = port.node().device().now();
@@ -95,7 +96,7 @@ impl Detector {
 
     /// A waiter that meets deadlock after deadlock mostly gives way soon, so that the program runs
     /// on. But at its 1st, 2nd, 4th, 8th... turn it waits ever longer, so that no readers starve it.
-    fn end_round(&mut self, earlier: u32) -> Option<Verdict> {
+    fn end_round(&mut self, earlier: u32, whole_job: bool) -> Option<Verdict> {
         let [waits, last] = self.waits;
         let blocked = waits.is_some() && waits == last;
         self.blocked_rounds = if blocked { self.blocked_rounds + 1 } else { 0 };
@@ -103,11 +104,13 @@ impl Detector {
 
         let (turn, halved) =
             (self.verdicts + 1, |rounds: u32| rounds.unbounded_shr(earlier).max(2));
-        let verdict = if self.blocked_rounds >= halved(BLOCKED_ROUNDS)
-            || self.rounds >= halved(POLLING_ROUNDS * (1 + turn.ilog2()))
-        {
+        let stuck = self.blocked_rounds >= halved(BLOCKED_ROUNDS);
+        let verdict = if stuck && whole_job {
             Verdict::Deadlocked
-        } else if self.rounds >= BLOCKED_ROUNDS && !turn.is_power_of_two() {
+        } else if stuck
+            || self.rounds >= halved(POLLING_ROUNDS * (1 + turn.ilog2()))
+            || self.rounds >= BLOCKED_ROUNDS && !turn.is_power_of_two()
+        {
             Verdict::Suspected
         } else {
             return None;

@@ -11,8 +11,8 @@
 //! ```
 //!
 //! The gate is one more fair lock, in the first member's control, so readers and writers take turns.
-//! It guards no data. If those inside it wait for one that is outside, it lets both kinds in, and
-//! the members' locks alone keep them apart.
+//! It guards no data. If the whole job is deadlocked, because those inside it wait for one that is
+//! outside, it lets both kinds in, and the members' locks alone keep them apart.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{compiler_fence, fence};
