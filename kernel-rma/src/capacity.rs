@@ -14,6 +14,7 @@ pub struct Capacity {
     pub(crate) listed_members: usize,
     pub(crate) collectives: usize,
     pub(crate) collective_buffer: usize,
+    pub(crate) group_scratch: usize,
     pub(crate) early_arrivals: usize,
     pub(crate) unexpected: usize,
     pub(crate) messages: usize,
@@ -33,6 +34,7 @@ impl Capacity {
             listed_members: 512,
             collectives: 8,
             collective_buffer: 2048,
+            group_scratch: 768,
             early_arrivals: 16,
             unexpected: 64,
             messages: 32,
@@ -82,9 +84,15 @@ impl Capacity {
     }
 
     /// The longest scratch buffer of a collective, from 256 B to 64 MiB. A reduction's element must
-    /// fit in one. Running collectives share two such buffers, and 64 B for each group.
+    /// fit in one. Running collectives share two such buffers.
     pub const fn collective_buffer(self, collective_buffer: usize) -> Self {
         Self { collective_buffer, ..self }
+    }
+
+    /// The bytes of scratch memory that each group adds to those two buffers, up to 64 KiB. With the
+    /// default, every group can run a collective at the same time.
+    pub const fn group_scratch(self, group_scratch: usize) -> Self {
+        Self { group_scratch, ..self }
     }
 
     /// How many packets of collectives that a node has not come to yet it keeps. Any others are

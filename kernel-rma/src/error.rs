@@ -228,7 +228,7 @@ impl ErrorKind {
             Self::OutOfGroups => "`Capacity::groups`",
             Self::OutOfMembers => "`Capacity::listed_members`",
             Self::OutOfCollectives => "`Capacity::collectives`",
-            Self::OutOfScratch => "`Capacity::collective_buffer`",
+            Self::OutOfScratch => "`Capacity::group_scratch`",
             Self::OutOfWindows => "`Capacity::windows`",
             Self::TooManyTargets => "`Capacity::window_peers`",
             Self::OutOfRequests => "`Capacity::messages`",

@@ -54,11 +54,13 @@ impl<D: Device> World<D> {
     /// Starts to describe a world that has only the layers that the program names.
     ///
     /// It starts with 64 regions, 64 operations, 256 handles and [`Capacity::new`]. On bare metal it
-    /// has 32 operations, 64 handles, 8 queued operations and 32 groups.
+    /// has 32 operations, 64 handles, 8 queued operations, and 32 groups with 64 B of scratch memory each.
     pub const fn builder() -> Builder<'static, D> {
         // On bare metal, every layer together has to fit in 128 KiB, in a job of any size.
         let (sizes, capacity) = match cfg!(target_os = "none") {
-            true => (Sizes::new().handles(64), Capacity::new().queued(8).groups(32)),
+            true => {
+                (Sizes::new().handles(64), Capacity::new().queued(8).groups(32).group_scratch(64))
+            }
             false => (Sizes::new().operations(64).handles(256), Capacity::new()),
         };
         Builder {

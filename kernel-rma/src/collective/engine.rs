@@ -23,8 +23,8 @@ use crate::{Arena, Capacity, Error, ErrorKind, Port, Rank, Result, Runtime, Step
 const BURST: usize = 32;
 /// The most groups, and the most collectives, that a [`Capacity`] can ask for.
 const MOST: usize = 1 << 24;
-/// The scratch memory that each group after the first adds to the pool.
-const SCRATCH_PER_GROUP: usize = 64;
+/// The most scratch memory that a [`Capacity`] can ask for each group.
+const MOST_GROUP_SCRATCH: usize = 1 << 16;
 
 pub(crate) struct Collectives<D: Device> {
     pub(super) engine: PortCell<Engine>,
@@ -52,9 +52,11 @@ impl<D: Device> Collectives<D> {
         capacity: &Capacity,
         arena: &mut Arena,
     ) -> Result<&'static Self> {
-        let Capacity { groups, collectives, collective_buffer: buffer, .. } = *capacity;
+        let Capacity { groups, collectives, collective_buffer: buffer, group_scratch, .. } =
+            *capacity;
         if ![groups, collectives].iter().all(|len| (1..=MOST).contains(len))
             || !(SHORT..=LONGEST_BUFFER).contains(&buffer)
+            || group_scratch > MOST_GROUP_SCRATCH
         {
             return Err(ErrorKind::BadSize.into());
         }
@@ -62,7 +64,7 @@ impl<D: Device> Collectives<D> {
         let engine = Engine {
             table: Table::new(collectives + groups - 1, arena)?,
             groups: group::Table::new(capacity, arena)?,
-            pool: Pool::new(largest, (groups - 1) * SCRATCH_PER_GROUP, arena)?,
+            pool: Pool::new(largest, groups - 1, group_scratch, arena)?,
             buffer,
             early: EarlyArrivals::new(capacity.early_arrivals, arena)?,
             lost: 0,

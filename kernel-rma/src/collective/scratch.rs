@@ -102,6 +102,8 @@ pub(super) struct Pool {
     /// Which of the fixed granules are in a block.
     taken: &'static mut [bool],
     free: usize,
+    /// How many granules a large block leaves free for each idle group.
+    per_group: usize,
     /// The allocator's unused blocks of each size. Each starts with the address of the next.
     unused: [Option<NonNull<Granule>>; CLASSES],
 }
@@ -110,11 +112,18 @@ pub(super) struct Pool {
 unsafe impl Send for Pool {}
 
 impl Pool {
-    /// Room for one block of the `largest` kind, and `more` bytes.
-    pub(super) fn new(largest: Contents, more: usize, arena: &mut Arena) -> Result<Self> {
-        let (free, unused) = (largest.granules() + more / GRANULE, [None; CLASSES]);
+    /// Room for one block of the `largest` kind, and for `bytes` more for each of `groups`.
+    pub(super) fn new(
+        largest: Contents,
+        groups: usize,
+        bytes: usize,
+        arena: &mut Arena,
+    ) -> Result<Self> {
+        let (each, unused) = (bytes / GRANULE, [None; CLASSES]);
+        let free = groups.saturating_mul(each).saturating_add(largest.granules());
         let fixed = NonNull::from(arena.slice(free, |_| Granule(MaybeUninit::uninit()))?).cast();
-        Ok(Self { fixed, taken: arena.slice(free, |_| false)?, free, unused })
+        let per_group = each.max(LEAST_GRANULES);
+        Ok(Self { fixed, taken: arena.slice(free, |_| false)?, free, per_group, unused })
     }
 
     /// A block for `best` if that is the only one, or leaves enough for each of the `idle` groups to
@@ -129,7 +138,7 @@ impl Pool {
         if best.granules() == 0 {
             return Ok(Scratch::NONE);
         }
-        let reserve = if self.free == self.taken.len() { 0 } else { idle * LEAST_GRANULES };
+        let reserve = if self.free == self.taken.len() { 0 } else { idle * self.per_group };
         let (start, contents) = match (self.take_fixed(best.granules(), reserve), allocator) {
             (Some(start), _) => (start, best),
             (None, Some(allocator)) => (self.take_allocated(best.granules(), allocator)?, best),

@@ -36,6 +36,7 @@ const SIZES: Sizes = Sizes::new()
 /// The longest element that a collective can reduce.
 pub const COLLECTIVE_BUFFER: usize = 8192;
 const CAPACITY: Capacity = Capacity::new()
+    .group_scratch(64)
     .collective_buffer(COLLECTIVE_BUFFER)
     .queued(256)
     .calls(64)

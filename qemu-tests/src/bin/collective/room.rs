@@ -31,15 +31,22 @@ pub(crate) fn every_group_can_run_a_collective_at_once_in_any_order(
         false => value(me, i),
     });
 
-    // A scan needs a buffer as well, and these are longer than the longest one.
-    const SCANS: usize = 25;
-    let data = region(all, env.arena(), SCANS * 300, |i| value(me, i))?;
-    for step in 0..SCANS {
-        let number = if me % 2 == 0 { step } else { SCANS - 1 - step };
-        groups[number].start_scan(data.slice(number * 300..)?.slice(..300)?, Op::Sum, handle)?;
+    // A scan needs buffers as well: two for 256 B of data, which is the most that a collective needs,
+    // or for segments of data that is longer than the longest buffer.
+    let data = region(all, env.arena(), groups.len() * 300, |_| 0)?;
+    for lens in [[32, 32], [300, 300], [32, 300]] {
+        (0..data.len()).try_for_each(|i| data.store(i, value(me, i)))?;
+        for step in 0..groups.len() {
+            let number = if me % 2 == 0 { step } else { groups.len() - 1 - step };
+            let span = data.slice(number * 300..)?.slice(..lens[number % 2])?;
+            groups[number].start_scan(span, Op::Sum, handle)?;
+        }
+        all.world().wait(handle)?;
+        assert_region(&data, |i| match i % 300 < lens[i / 300 % 2] {
+            true => folded(me + 1, i, u64::wrapping_add),
+            false => value(me, i),
+        });
     }
-    all.world().wait(handle)?;
-    assert_region(&data, |i| folded(me + 1, i, u64::wrapping_add));
     finish(all)
 }
 
@@ -86,7 +93,7 @@ fn while_a_scan_waits<D: Device>(
 pub(crate) fn a_member_that_is_short_of_scratch_memory_gets_the_same_results(
     env: &mut impl Environment,
 ) -> Outcome {
-    let all = open_with(env, Options::new(), Capacity::new().groups(3))?;
+    let all = open_with(env, Options::new(), Capacity::new().groups(3).group_scratch(64))?;
     while_a_scan_waits(all, env.arena(), |arena| {
         Checker::new(arena, all.size(), 100)?.all(all, &[1, 100])
     })
@@ -95,7 +102,7 @@ pub(crate) fn a_member_that_is_short_of_scratch_memory_gets_the_same_results(
 pub(crate) fn a_collective_with_no_scratch_memory_fails_on_all_members(
     env: &mut impl Environment,
 ) -> Outcome {
-    let all = open_with(env, Options::new(), Capacity::new().groups(3))?;
+    let all = open_with(env, Options::new(), Capacity::new().groups(3).group_scratch(64))?;
     while_a_scan_waits(all, env.arena(), |_| {
         let mut long_elements = [[u64::from(all.rank().0); 200]];
         let error = all.allreduce(&mut long_elements, |_, last| last).unwrap_err();
@@ -167,6 +174,6 @@ pub(crate) fn the_layer_takes_the_memory_that_its_page_states(
         taken[usize::from(number)] = before - env.arena().remaining();
     }
     let [least, usual] = [taken[1] - taken[0], taken[2] - taken[0]];
-    assert!(least <= 2560 && usual <= 45 << 10, "{least} B at least, and {usual} B by default");
+    assert!(least <= 2560 && usual <= 90 << 10, "{least} B at least, and {usual} B by default");
     Ok(())
 }

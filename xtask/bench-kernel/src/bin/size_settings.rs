@@ -27,7 +27,8 @@ mod node {
         macro_rules! costs {
             ($($field:tt: $($setting:ident)*;)*) => {$($(
                 let [low, high] = [256, 512].map(|value| {
-                    let mut settings = (Options::new(), Sizes::new(), Capacity::new());
+                    let capacity = Capacity::new().group_scratch(64);
+                    let mut settings = (Options::new(), Sizes::new(), capacity);
                     settings.$field = settings.$field.$setting(value);
                     ram(env, settings)
                 });
