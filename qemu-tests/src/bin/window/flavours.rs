@@ -253,7 +253,8 @@ pub(crate) fn threads_may_write_and_read_one_range(env: &mut impl Environment) -
     const LEN: usize = 100;
     let world = World::open(env)?;
     let window = Window::<_, u8>::allocate(world.group(), env.arena(), LEN)?;
-    let view = (&*env.arena().place(window)?).local();
+    let window = &*env.arena().place(window)?;
+    let view = window.local();
     let region = world.node().allocate::<u8>(env.arena(), LEN, kernel_rma::Rights::FULL)?;
     let region = &*env.arena().place(region)?;
     // Byte `i` is only ever 0, or `i` with one thread's mark.
