@@ -32,7 +32,7 @@ thread_local!(static FORKING: Cell<Option<Fork>> = const { Cell::new(None) });
 /// A fork under way. The child may allocate nothing, so the parent prepares all that it needs.
 struct Fork {
     view: &'static View,
-    /// The offsets that the child copies.
+    /// The offsets that the child copies. There are none if the machine has no room for them.
     copied: Vec<Range<usize>>,
     pipe: Option<(PipeReader, PipeWriter)>,
     _held: (MutexGuard<'static, BTreeMap<usize, usize>>, MutexGuard<'static, ()>),
@@ -76,14 +76,19 @@ extern "C" fn in_parent() {
     // The writer goes first, or another thread's child could inherit it. Freeing may need the locks.
     let reader = pipe.map(|(reader, _writer)| reader);
     drop(held);
-    drop(copied);
     // Nothing is ever written: the read ends when the child closes its end, or dies.
     let _ = reader.map(|mut reader| reader.read_exact(&mut [0]));
+    // In a symmetric job this list lies in the arena, where the child has been reading it.
+    drop(copied);
 }
 
 extern "C" fn in_child() {
     let Some(Fork { view, copied, pipe: _pipe, _held }) = FORKING.take() else { return };
     view.forked.store(true, Relaxed);
+    if copied.is_empty() {
+        std::mem::forget(copied);
+        return withhold(view);
+    }
     for run in view.runs(0..view.files.bytes(), true) {
         // SAFETY: the view owns the run, whose contents stay the same. If the kernel refuses, the
         // run is read-only or gone, so a store still cannot reach the job.
@@ -96,6 +101,19 @@ extern "C" fn in_child() {
     copied.iter().flat_map(|range| view.runs(range.clone(), true)).for_each(|run| copy(view, run));
     // In a symmetric C job, freeing takes a lock that one of the parent's other threads may hold.
     std::mem::forget(copied);
+}
+
+/// Takes the job's memory away from a child that has no copy, so that it cannot read wrong values.
+fn withhold(view: &View) {
+    const NOTE: &str = "kernel-rma: too little memory is free to copy the windows and arrays for \
+                        a forked child. It can call exec, but will crash if it touches them.\n";
+    // SAFETY: the text is readable. `write` takes no lock that another thread might have held.
+    unsafe { libc::write(libc::STDERR_FILENO, NOTE.as_ptr().cast(), NOTE.len()) };
+    for run in view.runs(0..view.files.bytes(), true) {
+        let start = ptr::with_exposed_provenance_mut(view.base + run.start);
+        // SAFETY: the view owns the run, and an access to it now faults instead of reading old data.
+        unsafe { libc::mprotect(start, run.len(), libc::PROT_NONE) };
+    }
 }
 
 /// Replaces a mapped run with anonymous memory that has the same contents.

@@ -1,6 +1,7 @@
 /* A forked child has a copy of the runtime's memory, as it has of malloc's: neither it nor its parent
  * sees what the other stores. With an argument it runs under `ulimit -v`. */
 // test: nodes=2 only=host because="it forks"
+// test: nodes=2 options=--symmetric only=host because="it forks"
 // test: nodes=2 args=limited only=host because="it forks"
 #define _GNU_SOURCE
 #include <a1.h>
