@@ -54,7 +54,8 @@ pub(in crate::pami) struct Outbox {
     queues: BTreeMap<(u32, u8), VecDeque<(Serial, Request)>>,
     in_flight: Vec<InFlight>,
     foreign: Vec<Foreign>,
-    fences: Vec<Fence>,
+    /// The fences that wait for each endpoint, or under `None` for all, oldest first. No queue is empty.
+    fences: BTreeMap<Option<(u32, u8)>, VecDeque<Fence>>,
     reports: Reports,
     went_first: bool,
 }
@@ -197,7 +198,8 @@ impl Outbox {
     /// Has `event` told once all that has been submitted for `to` is remotely complete.
     pub(in crate::pami) fn fence(&mut self, to: Option<Endpoint>, event: Event) {
         self.serial += 1;
-        self.fences.push(Fence { serial: self.serial, to, event });
+        let fence = Fence { serial: self.serial, to, event };
+        self.fences.entry(to.map(key)).or_default().push_back(fence);
     }
 
     /// Has the next advance run a callback.
@@ -270,35 +272,45 @@ impl Outbox {
 
     /// Hands the core each fence that has nothing but the core's own operations before it.
     fn start_fences(&mut self, port: &mut Port) {
-        self.fences.retain(|fence| {
-            let queued = self.queues.values().filter_map(VecDeque::front);
-            let queued = queued.map(|(serial, request)| (*serial, request.to));
-            let mut others =
-                queued.chain(self.foreign.iter().map(|foreign| (foreign.serial, foreign.to)));
-            if others
-                .any(|(serial, to)| serial < fence.serial && fence.to.is_none_or(|own| own == to))
-            {
-                return true;
-            }
-            let Ok(handle) = port.handle() else { return true };
-            let started = match fence.to {
-                Some(to) => port.start_fence(to, handle),
-                None => port.start_fence_all(handle),
-            };
-            let entry = InFlight { handle, event: fence.event, purpose: Purpose::Fence };
-            match started {
-                Ok(()) if self.reports.follow(port, &entry) => self.in_flight.push(entry),
-                Ok(()) => {}
-                Err(error) => {
-                    release(port, [Some(handle), None]);
-                    if error.is_again() {
-                        return true;
-                    }
-                    self.reports.add(fence.event, Err(error.into()));
-                }
-            }
-            false
+        let mut fences = core::mem::take(&mut self.fences);
+        fences.retain(|_, queue| {
+            while queue.pop_front_if(|fence| self.start_fence(port, fence)).is_some() {}
+            !queue.is_empty()
         });
+        self.fences = fences;
+    }
+
+    /// Says whether the fence has been handed to the core, or has failed.
+    fn start_fence(&mut self, port: &mut Port, fence: &Fence) -> bool {
+        let is_earlier = |queue: &VecDeque<(Serial, Request)>| {
+            queue.front().is_some_and(|(serial, _)| *serial < fence.serial)
+        };
+        let queued = match fence.to {
+            Some(to) => self.queues.get(&key(to)).is_some_and(is_earlier),
+            None => self.queues.values().any(is_earlier),
+        };
+        let mut foreign = self.foreign.iter().filter(|foreign| foreign.serial < fence.serial);
+        if queued || foreign.any(|foreign| fence.to.is_none_or(|to| to == foreign.to)) {
+            return false;
+        }
+        let Ok(handle) = port.handle() else { return false };
+        let started = match fence.to {
+            Some(to) => port.start_fence(to, handle),
+            None => port.start_fence_all(handle),
+        };
+        let entry = InFlight { handle, event: fence.event, purpose: Purpose::Fence };
+        match started {
+            Ok(()) if self.reports.follow(port, &entry) => self.in_flight.push(entry),
+            Ok(()) => {}
+            Err(error) => {
+                release(port, [Some(handle), None]);
+                if error.is_again() {
+                    return false;
+                }
+                self.reports.add(fence.event, Err(error.into()));
+            }
+        }
+        true
     }
 
     pub(super) fn is_empty(&self) -> bool {
