@@ -9,6 +9,8 @@ use crate::{Instant, Rank};
 const STALL: usize = WaitNote::WORDS - 1;
 /// The bit of that word which says that the awaited rank's program must make a call.
 const NEEDS_CALL: u32 = 1 << 31;
+/// The bit which says that the wait has lately found work, such as other nodes' requests to serve.
+const BUSY: u32 = 1 << 30;
 /// The rest of that word is a time, in units of 2^20 ns: about a millisecond, with no division.
 const UNIT_LOG: u32 = 20;
 
@@ -38,19 +40,31 @@ impl WaitNote {
         Self(words)
     }
 
-    /// Adds that the wait has no time-out, and has found no work from `since` until `now`.
+    /// Adds that the wait has no time-out, and has awaited the same rank from `since` until `now`.
     /// `needs_call` says that only a call by the awaited rank's program can end it, so that it is
     /// not enough for that rank to go on serving requests.
     #[must_use]
     pub fn stalled(mut self, since: Instant, now: Instant, needs_call: bool) -> Self {
-        let time = (now.0.saturating_sub(since.0) >> UNIT_LOG) as u32 & !NEEDS_CALL;
+        let time = (now.0.saturating_sub(since.0) >> UNIT_LOG) as u32 % BUSY;
         self.0[STALL] = time | if needs_call { NEEDS_CALL } else { 0 };
         self
     }
 
-    /// For how long the wait had found no work when it wrote this note.
+    /// Adds, after [`stalled`](Self::stalled), whether the wait has lately found work.
+    #[must_use]
+    pub fn busy(mut self, busy: bool) -> Self {
+        self.0[STALL] |= if busy { BUSY } else { 0 };
+        self
+    }
+
+    /// Whether the wait has lately found work.
+    pub fn is_busy(&self) -> bool {
+        self.0[STALL] & BUSY != 0
+    }
+
+    /// For how long the wait had awaited the same rank, or none, when it wrote this note.
     pub fn stall(&self) -> Duration {
-        Duration::from_nanos(u64::from(self.0[STALL] & !NEEDS_CALL) << UNIT_LOG)
+        Duration::from_nanos(u64::from(self.0[STALL] % BUSY) << UNIT_LOG)
     }
 
     /// Whether only a call by the awaited rank's program can end the wait.

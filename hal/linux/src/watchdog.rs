@@ -1,12 +1,12 @@
 //! Finds a job that waits for a rank whose program has ended.
 //!
 //! A rank has *left* if its process is gone, or if it has returned without finalising and only
-//! serves its peers. A wait is *stalled* while its notes show that it keeps looking and finds no
-//! work. The job cannot go on once one of these has lasted for a few seconds:
+//! serves its peers. A wait is *stalled* while its notes show that it keeps polling for the
+//! same rank. The job cannot go on once one of these has lasted for a few seconds:
 //!
 //! - a stalled wait names a rank that is gone;
 //! - a stalled wait needs a call by a rank that has left;
-//! - a rank has left, and all others have left or are stalled.
+//! - a rank has left, and all others have left or are stalled, and none of them finds any work.
 //!
 //! The waiting rank measures the time itself, so one that is starved or suspended is not stalled.
 
@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use kernel_rma_hal::{Rank, WaitNote};
 
-/// For how long a wait must have found no work.
+/// For how long a wait must have been stalled.
 const SHORTEST_STALL: Duration = Duration::from_secs(3);
 /// In how many checks it must have been seen to look again.
 const CHECKS: u32 = 6;
@@ -94,14 +94,14 @@ impl Watchdog {
         let mut moving = std::mem::replace(&mut self.last, now) != now || now.0 == 0;
         for ((state, history), &has_looked) in states.iter().zip(&mut self.histories).zip(&looked) {
             let Some(note) = state.note() else { continue };
-            let worked = note.stall().is_zero() || note.stall() < history.stall;
-            let peer = absent_peer(states, note).filter(|_| !worked);
-            // A peer that still serves must be idle too: it may have data left to send.
+            let moved_on = note.stall().is_zero() || note.stall() < history.stall;
+            let peer = absent_peer(states, note).filter(|_| !moved_on);
+            // A peer that still serves must be stalled too: it may have data left to send.
             let counts = has_looked && peer.is_some_and(|peer| looked[peer.0 as usize]);
             history.abandoned = peer.map_or(0, |_| history.abandoned + u32::from(counts));
             history.deadlocked += u32::from(has_looked);
             history.stall = note.stall();
-            moving |= worked;
+            moving |= moved_on || note.is_busy();
         }
         if moving {
             self.histories.iter_mut().for_each(|history| history.deadlocked = 0);
@@ -177,12 +177,20 @@ mod tests {
     }
 
     #[test]
+    fn serving_others_hides_no_wait_for_a_rank_that_has_left_and_is_no_deadlock() {
+        let busy = |state: RankState| Present(state.note().unwrap().busy(true));
+        let receives = |peer, t| busy(waits("recv", peer, true, t));
+        assert_eq!(verdict(|t| [receives(Some(1), t), busy(serves(t)), COMPUTES]), Some((1, 0)));
+        assert_eq!(verdict(|t| [receives(None, t), serves(t), receives(Some(0), t)]), None);
+    }
+
+    #[test]
     fn a_lock_at_a_rank_that_serves_may_be_held_for_long() {
         assert_eq!(verdict(|t| [waits("lock", Some(2), false, t), COMPUTES, serves(t)]), None);
     }
 
     #[test]
-    fn a_rank_that_is_suspended_or_finds_work_is_not_stalled() {
+    fn a_rank_that_is_suspended_or_moves_on_is_not_stalled() {
         assert_eq!(verdict(|_| [waits("recv", Some(1), true, 9), Gone, Gone]), None);
         assert_eq!(verdict(|t| [waits("recv", Some(1), true, t % 5), Gone, Gone]), None);
         assert_eq!(verdict(|t| [waits("recv", Some(1), true, t), serves(9), Gone]), None);

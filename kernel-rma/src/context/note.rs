@@ -21,6 +21,18 @@ pub(super) enum NotedWait {
     },
 }
 
+/// For how long after its last work a wait counts as busy: long enough for a watchdog to see it.
+const BUSY_NANOSECONDS: u64 = 1 << 30;
+
+/// What a wait remembers from one note to the next.
+#[derive(Default)]
+pub(super) struct Stall {
+    /// The time of its first note since it last found work.
+    pub(super) idle_since: Option<Instant>,
+    /// The peer that its notes name, and since when.
+    awaited: Option<(Option<Rank>, Instant)>,
+}
+
 impl<D: Device> Port<D> {
     /// The peer of the oldest operation [in flight](Self::in_flight). A program that polls can put it
     /// in a [`WaitNote`] of its own.
@@ -60,14 +72,13 @@ impl<D: Device> Port<D> {
         self.noted_wait = NotedWait::Answered { peer: earlier.or_else(|| find(self)), needs_call };
     }
 
-    /// Makes an attempt, and if that has to wait, says so in the node's note. `idle_since` is the
-    /// time of the first note since the wait last found work.
+    /// Makes an attempt, and if that has to wait, says so in the node's note.
     #[cold]
     #[inline(never)]
     pub(super) fn attempt_and_note(
         &mut self,
         call: &'static str,
-        idle_since: &mut Option<Instant>,
+        stall: &mut Stall,
         attempt: &mut dyn Attempt<D>,
     ) -> Result {
         self.noted_wait = NotedWait::Open;
@@ -81,8 +92,14 @@ impl<D: Device> Port<D> {
             let (device, mut note) =
                 (self.node.device(), WaitNote::new(call, again.peer().or(found)));
             if self.timeout.is_none() {
-                let now = device.now();
-                note = note.stalled(*idle_since.get_or_insert(now), now, needs_call);
+                let (now, peer) = (device.now(), note.peer());
+                let idle = now.0.wrapping_sub(stall.idle_since.get_or_insert(now).0);
+                let busy = idle < BUSY_NANOSECONDS;
+                // A node that has left may still be sending what a peer waits for.
+                let sends = busy && self.in_flight() > 0 && call == WaitNote::EXIT;
+                stall.awaited.take_if(|(earlier, _)| *earlier != peer || sends);
+                let (_, since) = *stall.awaited.get_or_insert((peer, now));
+                note = note.stalled(since, now, needs_call).busy(busy);
             }
             device.note_wait(&note);
         }

@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use super::note::Stall;
 use super::{Port, Progress, Rest};
 use crate::hal::{ContextSet, Device, Instant, WaitNote, Watch};
 use crate::{Error, ErrorKind, FAST_PATHS, Result};
@@ -122,7 +123,7 @@ fn wait<P: Progress + ?Sized>(
             let work = context.poll(BUDGET);
             context.port.blocked = false;
             let outcome = match scope != Scope::Endless && waiter.is_note_due() {
-                true => context.port.attempt_and_note(call, &mut waiter.idle_since, attempt),
+                true => context.port.attempt_and_note(call, &mut waiter.stall, attempt),
                 false => attempt.attempt(&mut context.port, ()),
             };
             (outcome, (work == 0 && !helped && !context.port.fresh).then_some(context.port.rest))
@@ -147,8 +148,7 @@ struct Waiter<D: Device> {
     watch: Option<Watch>,
     /// Whether the node's note may speak of this wait.
     noted: bool,
-    /// The time of its first note since it last found work.
-    idle_since: Option<Instant>,
+    stall: Stall,
 }
 
 impl<D: Device> Drop for Waiter<D> {
@@ -179,7 +179,7 @@ impl<D: Device> Waiter<D> {
                 && port.node.device().spins() >= POLLS_PER_ROUND,
             watch: None,
             noted: false,
-            idle_since: None,
+            stall: Stall::default(),
         }
     }
 
@@ -209,7 +209,7 @@ impl<D: Device> Waiter<D> {
             && rest.is_none_or(|rest| rest == Rest::Sleep)
             && self.device.spins().saturating_sub(self.spins) >= POLLS_PER_ROUND;
         match rest {
-            None => (self.spins, self.idle_since) = (0, None),
+            None => (self.spins, self.stall.idle_since) = (0, None),
             Some(rest) if rest == Rest::Spin || self.spins < self.device.spins() => {
                 self.spins = self.spins.saturating_add(polls);
                 self.device.relax();

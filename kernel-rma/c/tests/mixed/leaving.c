@@ -2,6 +2,7 @@
  * has returned, but a wait for something that it will never do fails the job, and names it. */
 // test: nodes=3 args="return serve"
 // test: nodes=3 args="return receive" status=1 prints="rank 1 has left the job, so rank 0 would wait in MPI_Recv"
+// test: nodes=3 args="return polled" status=1 prints="rank 1 has left the job, so rank 0 would wait in MPI_Recv"
 // test: nodes=2 args="return lock" status=1 prints="rank 1 has left the job"
 // test: nodes=2 args="return fence" status=1 prints="rank 1 has left the job" only=host because="a node judges it as it does a receive"
 // test: nodes=2 args="return test" status=1 prints="rank 1 has left the job" only=host because="a node judges it as it does the loop of PAMI"
@@ -82,7 +83,13 @@ static void mpi(void)
     /* A rank that never waits does not hide the wait of another. */
     while (rank == 2 && is("receive"))
         sleep(1);
-    if (is("receive") || is("any"))
+    /* Nor does one that gives the waiting rank and the leaver requests to serve. */
+    for (int target = 0; rank == 2 && is("polled"); target = 1 - target) {
+        MPI_Win_lock(MPI_LOCK_SHARED, target, 0, win);
+        MPI_Fetch_and_op(NULL, &word, MPI_INT, target, 0, MPI_NO_OP, win);
+        MPI_Win_unlock(target, win);
+    }
+    if (is("receive") || is("any") || is("polled"))
         MPI_Recv(&word, 1, MPI_INT, is("any") ? MPI_ANY_SOURCE : 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (is("barrier"))
         MPI_Barrier(MPI_COMM_WORLD);
