@@ -38,6 +38,12 @@ pub struct View {
     mapped: Box<[AtomicU64]>,
     /// The fewest bytes that `map_without_retry` has had no room for. Relaxed: it guards no data.
     refused: AtomicUsize,
+    /// How many bytes outside the own arena are mapped on demand, and how many may be for speed alone.
+    /// Relaxed, like `required`: they only choose between a mapping and packets.
+    foreign: AtomicUsize,
+    most_foreign: AtomicUsize,
+    /// How many threads are in [`require`](Self::require).
+    required: AtomicUsize,
     /// Held while granules are mapped or unmapped, which allocates nothing.
     changing: Mutex<()>,
     /// The start and end offsets of the blocks in other ranks' arenas that the program uses as its own.
@@ -86,7 +92,7 @@ impl View {
     ) -> &'static Self {
         // SAFETY: all zero is an atomic number. The allocator leaves such pages untouched.
         let mapped = unsafe { Box::new_zeroed_slice(words).assume_init() };
-        let (changing, borrowed, forked) = Default::default();
+        let (foreign, required, changing, borrowed, forked) = Default::default();
         Box::leak(Box::new(Self {
             files,
             base,
@@ -94,6 +100,9 @@ impl View {
             own,
             mapped,
             refused: usize::MAX.into(),
+            foreign,
+            most_foreign: usize::MAX.into(),
+            required,
             changing,
             borrowed,
             forked,
@@ -152,13 +161,38 @@ impl View {
             })
     }
 
-    /// As [`map`](Self::map), but once it has had no room it never again tries for so many bytes.
+    /// Keeps most of a limited address space for the program's own allocations. Peers' memory then
+    /// takes at most a quarter of it, except in [`require`](Self::require).
+    pub fn spare_addresses(&self) {
+        self.most_foreign.store(size::address_limit() / 4, Relaxed);
+    }
+
+    /// Runs `maps`, whose mappings of peers' memory the program needs, and packets cannot replace.
+    pub fn require<R>(&self, maps: impl FnOnce() -> R) -> R {
+        self.required.fetch_add(1, Relaxed);
+        let result = maps();
+        self.required.fetch_sub(1, Relaxed);
+        result
+    }
+
+    /// As [`map`](Self::map), for a region that packets can reach too.
+    pub(crate) fn map_if_affordable(&self, addresses: Range<usize>) -> bool {
+        let offsets = self.offsets(addresses.clone());
+        let more = || self.runs(offsets.clone(), false).map(|run| run.len()).sum::<usize>();
+        self.is_mapped(addresses.clone())
+            || (self.own.contains(&offsets.start)
+                || self.required.load(Relaxed) > 0
+                || self.foreign.load(Relaxed) + more() <= self.most_foreign.load(Relaxed))
+                && self.map(addresses)
+    }
+
+    /// As [`map_if_affordable`](Self::map_if_affordable), but once it has had no room it never again tries for so many bytes.
     #[inline]
     pub(crate) fn map_without_retry(&self, addresses: Range<usize>) -> bool {
         let len = addresses.len();
         self.is_mapped(addresses.clone())
             || len < self.refused.load(Relaxed)
-                && (self.map(addresses) || {
+                && (self.map_if_affordable(addresses) || {
                     self.refused.fetch_min(len, Relaxed);
                     false
                 })
@@ -282,6 +316,10 @@ impl View {
     fn mark(&self, offsets: Range<usize>, mapped: bool) {
         for granule in granules(offsets) {
             let (word, bit) = (&self.mapped[granule / 64], 1 << (granule % 64));
+            if !self.own.contains(&(granule * GRANULE)) {
+                let change = if mapped { GRANULE } else { GRANULE.wrapping_neg() };
+                self.foreign.fetch_add(change, Relaxed);
+            }
             // Release: pairs with `has`, whose caller then uses the mapping.
             _ = if mapped { word.fetch_or(bit, Release) } else { word.fetch_and(!bit, Release) };
         }

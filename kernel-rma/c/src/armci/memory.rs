@@ -65,8 +65,10 @@ fn allocate(call: &str, addresses: Addresses, bytes: c_long, team: Arc<Team>) ->
     for ((rank, &proc), &[start, len, _]) in (0..).map(Rank).zip(&team.procs).zip(&all) {
         let mut start = start as usize;
         if start != 0 {
-            let (remote, direct) = (segment.at(rank, 0)?, segment.direct(rank)?);
-            if proc != session.me && session.is_in_own_domain(proc)? {
+            let is_neighbour = proc != session.me && session.is_in_own_domain(proc)?;
+            let (remote, map) = (segment.at(rank, 0)?, || segment.direct(rank));
+            let direct = if is_neighbour { heap::require(map) } else { map() }?;
+            if is_neighbour {
                 match &direct {
                     Some(direct) => start = direct.as_ptr().expose_provenance(),
                     None => unmapped[0] = len.max(unmapped[0]),

@@ -68,6 +68,21 @@ static void window_of(MPI_Aint bytes, int shared) {
     MPI_Win_free(&win);
 }
 
+/* All the parts of this window would fit in the address space, but then little else would. */
+static void peers_leave_room_for_malloc(long room) {
+    MPI_Win win;
+    char *base;
+    MPI_Win_allocate(room / 5, 1, MPI_INFO_NULL, WORLD, &base, &win);
+    MPI_Win_fence(0, win);
+    EACH(peer, size) MPI_Put(&rank, 1, MPI_INT, peer, 4 * rank, 1, MPI_INT, win);
+    MPI_Win_fence(0, win);
+    EACH(peer, size) CHECK_EQ(((int *)base)[peer], peer);
+    void *volatile block = malloc(room / 20 * 9);
+    CHECK(block != NULL);
+    free(block);
+    MPI_Win_free(&win);
+}
+
 static void segments_have_equal_addresses_and_can_be_put_to(void) {
     void *all[8];
     for (int mib = 100; mib <= 900; mib += 200) {
@@ -113,8 +128,10 @@ int main(int argc, char **argv) {
         window_of(room / 16, 1);
         /* No rank has room to map a neighbour's part, so the put travels as a packet. */
         window_of(room / 2, 0);
-        /* Here all parts are mapped, and their addresses come back with the window. */
+        /* Here parts are mapped, and their addresses come back with the window. */
         window_of(room / 5, 0);
+        window_of(room / 5, 1);
+        peers_leave_room_for_malloc(room);
         void *volatile block = malloc(room / 3 * 2);
         CHECK(block != NULL);
         free(block);

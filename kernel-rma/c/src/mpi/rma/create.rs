@@ -178,7 +178,9 @@ calls! {
         let arguments = Arguments::new(size, disp_unit, info);
         let (handle, base) = create(comm, MPI_WIN_FLAVOR_SHARED, arguments, |part| {
             // SAFETY: the block is the window's until that is freed.
-            let raw = unsafe { Raw::create_shared(part.team, part.len, part.unit, part.spacing, part.allocate) }?;
+            let raw = heap::require(|| unsafe {
+                Raw::create_shared(part.team, part.len, part.unit, part.spacing, part.allocate)
+            })?;
             let base = Address::of(raw.local().as_ptr().cast::<u8>());
             Ok((raw, base))
         })?;

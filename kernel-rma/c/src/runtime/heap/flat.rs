@@ -45,6 +45,11 @@ impl Borrowed {
     }
 }
 
+/// Runs `maps`. Addresses are never scarce here.
+pub fn require<R>(maps: impl FnOnce() -> R) -> R {
+    maps()
+}
+
 /// No block of another rank's is ever mapped.
 ///
 /// # Safety

@@ -16,7 +16,7 @@ use core::ptr::{self, NonNull};
 use area::{Area, HEADER, Pages, Side};
 use kernel_rma::{Arena, Error, ErrorKind, Result};
 use memory::Memory;
-pub use memory::{Borrowed, relocate, unmap};
+pub use memory::{Borrowed, relocate, require, unmap};
 use spin::Once;
 
 use super::{Lock, platform};

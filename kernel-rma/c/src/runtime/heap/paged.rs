@@ -121,6 +121,11 @@ impl Drop for Borrowed {
     }
 }
 
+/// Runs `maps`, which maps peers' memory that the program will load and store itself.
+pub fn require<R>(maps: impl FnOnce() -> R) -> R {
+    view().require(maps)
+}
+
 /// Lets go of blocks of other ranks' heaps that are about to be freed. Their pages stop counting as
 /// this process's, and under `ulimit -v` their addresses do too.
 ///

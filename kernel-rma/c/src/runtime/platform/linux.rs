@@ -54,7 +54,7 @@ pub(super) fn start() -> Node {
     // SAFETY: the library is never unloaded. This comes before `at_orderly_exit`, and so runs after it.
     unsafe { on_exit(depart, ptr::null_mut()) };
     let node = Node::start_for_c().unwrap_or_else(|error| abort("start-up", error));
-    VIEW.call_once(|| node.view());
+    VIEW.call_once(|| node.view()).spare_addresses();
     node
 }
 
