@@ -96,7 +96,7 @@ kinds! {
     65 Overlaps "the memory overlaps another side of the operation, or a range that is already attached",
     48 BadArgument "an argument has a value that the call does not take",
     49 DifferentNodes "the flag is on another node than the data",
-    50 OutOfTypes "the table of added types is full",
+    50 OutOfTypes "a node can add at most 16 types",
     51 UnnamedReduction "the world does not serve this reduction: name it in `Builder::accumulates`",
     52 WorldsDiffer "the nodes built different worlds",
     70 StaleGroup "the group has been freed",

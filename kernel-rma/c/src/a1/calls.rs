@@ -94,7 +94,8 @@ unsafe extern "C" fn A1_Rmw(
         }
         // A copy, since a program may swap a variable with itself as the operand.
         let mut copy = Vec::<u8>::new();
-        copy.try_reserve_exact(bytes).or(Err(ErrorKind::OutOfMemory))?;
+        copy.try_reserve_exact(bytes)
+            .map_err(|_| kernel_rma::Error::full(ErrorKind::OutOfMemory, bytes))?;
         // SAFETY: `a1.h` requires that `operand` and `old` each have `bytes` until this call
         // returns.
         let old = unsafe {

@@ -27,7 +27,7 @@ fn create<T: Plain>(
     len: usize,
     make: impl FnOnce(&'static mut [T]) -> core::result::Result<Object, NotRegistered<T>>,
 ) -> Result<usize> {
-    let bytes = len.checked_mul(size_of::<T>()).ok_or(ErrorKind::OutOfMemory)?;
+    let bytes = len.saturating_mul(size_of::<T>());
     let start = heap::allocate(Pool::General, bytes, 64)?.cast::<T>();
     // SAFETY: the block is ours until it is freed, and all zero is a `T`.
     let cells = unsafe {
