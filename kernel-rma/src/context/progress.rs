@@ -189,6 +189,23 @@ pub(crate) trait Waits: Progress {
     ) -> Result {
         loan::complete(self, call, &mut start)
     }
+
+    /// Runs an operation that reads two inputs and writes two outputs, and gives its fetched word.
+    fn exchange_in(
+        &mut self,
+        call: &'static str,
+        [a, b]: [&[u8]; 2],
+        [c, d]: [&mut [u8]; 2],
+        mut start: impl FnMut(&mut Port<Self::Device>, [Span; 4], Handle) -> Result,
+    ) -> Result<u64> {
+        let slices: [NonNull<[u8]>; 4] = [a.into(), b.into(), c.into(), d.into()];
+        // SAFETY: the operation writes only the outputs, which are borrowed exclusively. The loan
+        // takes all four slices back before this function returns or unwinds.
+        let spans = slices.map(|slice| unsafe { Span::from_raw(slice) });
+        let mut loan = Loan::new(self)?.borrowing();
+        loan.run(call, |port, handle| start(port, spans, handle))?;
+        loan.outcome(Port::fetched)
+    }
 }
 
 impl<P: Progress + ?Sized> Waits for P {}

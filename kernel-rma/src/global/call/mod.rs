@@ -6,14 +6,11 @@
 //! REQUEST ... REQUEST, or CANCEL        ->  the procedure runs
 //!                                       <-  REPLY(lengths) ... REPLY, or FAIL(cause)
 //! ```
-#![expect(unsafe_code, reason = "lends borrowed slices to a call")]
 
 mod client;
 mod procedure;
 mod server;
 mod wire;
-
-use core::ptr::NonNull;
 
 use client::Client;
 use procedure::Closure;
@@ -25,7 +22,6 @@ use zerocopy::IntoBytes;
 
 use crate::context::Counter;
 use crate::context::Waits;
-use crate::context::loan::Loan;
 use crate::context::service::{PortCell, ServiceId};
 use crate::context::wire::Incoming;
 use crate::hal::{Channel, Device};
@@ -149,15 +145,12 @@ impl<D: Device> Runtime<D> {
         request: Parts<&[u8]>,
         reply: Parts<&mut [u8]>,
     ) -> Result<Lengths> {
-        let slices: [NonNull<[u8]>; 4] =
-            [request.header.into(), request.data.into(), reply.header.into(), reply.data.into()];
-        // SAFETY: a call only reads the request, and the reply is ours alone. The loan takes all four
-        // back before this function returns or unwinds.
-        let spans = slices.map(|slice| unsafe { Span::from_raw(slice) });
-        let mut context = self.context();
-        let mut loan = Loan::new(&mut context)?.borrowing();
-        loan.run("call", |port, handle| self.global().calls.start(port, (to, id), spans, handle))?;
-        Ok(Lengths::decode(loan.outcome(Port::fetched)?)?)
+        let (inputs, outputs) = ([request.header, request.data], [reply.header, reply.data]);
+        let lengths =
+            self.context().exchange_in("call", inputs, outputs, |port, spans, handle| {
+                self.global().calls.start(port, (to, id), spans, handle)
+            })?;
+        Ok(Lengths::decode(lengths)?)
     }
 
     /// Starts a call, which `handle` counts until the reply has landed. Calls to one node run in the
