@@ -23,7 +23,7 @@ pub(crate) fn arena() -> Arena {
     thread_local! {
         static MEMORY: NonNull<[MaybeUninit<u8>]> = vec![MaybeUninit::new(0); BYTES].leak().into();
     }
-    // SAFETY: the module's invariant.
+    // SAFETY: nothing of the last execution is left, so this is the memory's only reference.
     let mut arena = Arena::new(MEMORY.with(|memory| unsafe { &mut *memory.as_ptr() }));
     arena.align(4096).unwrap();
     arena

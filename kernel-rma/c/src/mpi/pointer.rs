@@ -81,7 +81,7 @@ impl<T: Copy> Out<T> {
 
     #[inline]
     pub(super) fn get(self) -> T {
-        // SAFETY: the module's invariant, and `calls!` has seen that it is not null.
+        // SAFETY: MPI requires that it points to a value, and `calls!` has seen that it is not null.
         unsafe { self.0.read() }
     }
 
@@ -108,7 +108,7 @@ impl Out<c_char> {
     pub(super) fn set_text(self, text: &[u8], room: c_int) -> c_int {
         let Ok(most) = usize::try_from(room.saturating_sub(1)) else { return 0 };
         let len = text.len().min(most);
-        // SAFETY: the module's invariant: there are `room` bytes.
+        // SAFETY: MPI requires that the caller's buffer has `room` bytes, and `len` is less.
         unsafe {
             self.0.copy_from(text.as_ptr().cast(), len);
             self.0.add(len).write(0);
@@ -127,7 +127,7 @@ impl<T> Array<T> {
     /// The value at `index`, unless the caller ignores them all.
     #[inline]
     pub(super) fn wanted<'a>(self, index: usize) -> Option<&'a Cell<T>> {
-        // SAFETY: the module's invariant.
+        // SAFETY: MPI requires that an array which is not null has an entry for each request.
         (!self.0.is_null()).then(|| unsafe { &*self.0.add(index).cast() })
     }
 
@@ -152,7 +152,7 @@ impl<T> In<T> {
         match length(len.wide(), size_of::<T>(), name)? {
             0 => Ok(&[]),
             _ if self.0.is_null() => Err(null(name)),
-            // SAFETY: the module's invariant.
+            // SAFETY: MPI requires that the array has `len` values until the call returns.
             len => Ok(unsafe { slice::from_raw_parts(self.0, len) }),
         }
     }
@@ -164,7 +164,7 @@ impl In<c_char> {
         if self.0.is_null() {
             return Err(null(name));
         }
-        // SAFETY: the module's invariant.
+        // SAFETY: MPI requires a terminated string, which stays until the call returns.
         Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 }

@@ -16,7 +16,7 @@ struct List<T>(NonNull<[T]>);
 
 // SAFETY: it owns its values, as a box does.
 unsafe impl<T: Send> Send for List<T> {}
-// SAFETY: as above.
+// SAFETY: a shared reference to it gives no access to its values.
 unsafe impl<T: Sync> Sync for List<T> {}
 
 impl<T: Send + Sync> Kept for List<T> {}
@@ -29,7 +29,7 @@ impl<T> List<T> {
 
 impl<T> Drop for List<T> {
     fn drop(&mut self) {
-        // SAFETY: it came from a box, and the module's invariant ends its loans.
+        // SAFETY: it came from a box, and the callers of `keep` use no loan after the store is dropped.
         drop(unsafe { Box::from_raw(self.0.as_ptr()) });
     }
 }
@@ -46,7 +46,7 @@ impl Store {
         let list = List::new(values);
         let mut values = list.0;
         self.0.push(Box::new(list));
-        // SAFETY: the caller's promise.
+        // SAFETY: the values stay in their box until the store is dropped, and this is their only loan.
         unsafe { values.as_mut() }
     }
 }

@@ -1,7 +1,7 @@
-//! The short path to a mapped part of a segment.
+//! The fast path to a mapped part of a segment.
 //!
-//! Invariant: every near row lies in the array that its pointer is from.
-#![expect(unsafe_code, reason = "the short path takes raw pointers")]
+//! Invariant: every local block lies in the array that its pointer is from.
+#![expect(unsafe_code, reason = "the fast path takes raw pointers")]
 
 use kernel_rma::global::{Segment, Strip};
 use kernel_rma::reduce::{Op, Reduction};
@@ -20,7 +20,7 @@ pub(crate) fn a_mapped_part_takes_strips_and_refuses_one_past_its_end(
     let (near, mut back) = ([1u32, 2, 3, 4], [0u32; 4]);
     let (source, strip) =
         (near.as_ptr().cast(), Strip { len: 8, count: 2, near_stride: 8, far_stride: 16 });
-    // SAFETY: the module's invariant.
+    // SAFETY: each local block lies in the array that its pointer is from.
     let (past, ragged) = unsafe {
         direct.put(source, 8, strip)?;
         direct.accumulate(&sum, source, 4, strip)?;

@@ -27,7 +27,7 @@ pub(crate) fn the_state_machine_refuses_what_mpi_calls_erroneous(
     // SAFETY: the arena keeps the memory for good.
     let mut w = unsafe { RawWindow::create(world.group(), Ok(bytes(memory)), 1) }?;
     // Each accepted put has a byte of its own, and each refused one aims at byte 7.
-    // SAFETY: as above.
+    // SAFETY: the arena keeps the source for good too.
     let put = |w: &RawWindow<_>, rank, at| unsafe { w.put(one, rank, at, Notify::NONE) };
 
     refused([put(&w, other, 7), w.unlock(other), w.unlock_all(), w.complete(), w.wait()]);

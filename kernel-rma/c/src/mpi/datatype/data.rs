@@ -102,7 +102,7 @@ impl Data {
     #[inline]
     pub(in crate::mpi) fn span(&self) -> Span {
         let start = self.start().and_then(|start| NonNull::new(start.pointer()));
-        // SAFETY: the module's invariant.
+        // SAFETY: MPI requires that the `len` bytes stay valid until the operation has ended.
         let span =
             |start| unsafe { Span::from_raw(NonNull::slice_from_raw_parts(start, self.len)) };
         start.filter(|_| self.len != 0).map_or(Span::EMPTY, span)
@@ -115,7 +115,8 @@ impl Data {
     /// `self` is not dropped until that message's send or receive has ended.
     #[inline(always)]
     pub(in crate::mpi) unsafe fn buffer(&self) -> Result<Buffer> {
-        // SAFETY: the module's invariant, and the caller keeps the layout in its box.
+        // SAFETY: MPI requires that the buffer stays valid until the message has ended, and the
+        // caller keeps the layout in its box until then.
         unsafe {
             Ok(match &self.scattered {
                 None => Buffer::contiguous(self.origin.pointer(), self.len),
@@ -129,7 +130,7 @@ impl Data {
         let (to, from) = (self.origin.pointer(), source.origin.pointer());
         let len = self.len.min(source.len);
         if len != 0 {
-            // SAFETY: the module's invariant.
+            // SAFETY: both are buffers of the call that is running, with at least `len` bytes of data.
             unsafe { self.layout().copy_raw(to, source.layout(), from, len) };
         }
     }

@@ -49,7 +49,7 @@ struct Builder(Store);
 
 impl Builder {
     fn keep<T: Send + Sync>(&mut self, values: Vec<T>) -> &'static mut [T] {
-        // SAFETY: the module's invariant.
+        // SAFETY: only the new datatype's layouts borrow the values, and it takes this store with them.
         unsafe { self.0.keep(values) }
     }
 
@@ -63,7 +63,7 @@ impl Builder {
         from: &[Arc<Datatype>],
         view: View,
     ) -> Result<Layout<'static>> {
-        // SAFETY: the module's invariant.
+        // SAFETY: the new datatype keeps these `Arc`s for as long as its layouts borrow from them.
         let child = |index: usize| view(unsafe { &*Arc::as_ptr(&from[index]) });
         let layout = match *shape {
             Shape::Same => *child(0),
