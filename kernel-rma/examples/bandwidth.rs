@@ -55,7 +55,7 @@ fn run(env: &mut impl Environment) -> Result {
 fn tables<E: Environment>(
     env: &mut E,
     world: &World<E::Device>,
-    far: Remote<u64>,
+    target: Remote<u64>,
     largest: usize,
     scale: u32,
 ) -> Result {
@@ -77,8 +77,9 @@ fn tables<E: Environment>(
     for words in (0..=17).map(|power| 1 << power) {
         let (bytes, from, to) = (8 * words, source.slice(..words)?, copy.slice(..words)?);
         fill(&source, 0..words)?;
-        let put = time(bytes, &|| world.start_put(from, far, handle), &|| world.wait(handle))?;
-        let get = time(bytes, &|| world.start_get(to, far, Notify::NONE).and(flush()), &|| Ok(()))?;
+        let put = time(bytes, &|| world.start_put(from, target, handle), &|| world.wait(handle))?;
+        let get =
+            time(bytes, &|| world.start_get(to, target, Notify::NONE).and(flush()), &|| Ok(()))?;
         check(&copy, 0..words);
         println!(env, "{bytes:>11} {get:>14.3} {put:>14.3} {:>10.1}", bytes as f64 / put);
     }
@@ -89,12 +90,14 @@ fn tables<E: Environment>(
         let places = (0..edge * edge).map(|i| i / edge * pitch + i % edge);
         fill(&source, places.clone())?;
         let put = |notify: Notify| {
-            world.start_put((&source, tile), (far, tile), notify).and_then(|()| world.wait(handle))
+            world
+                .start_put((&source, tile), (target, tile), notify)
+                .and_then(|()| world.wait(handle))
         };
         let local = time(bytes, &|| put(Notify::local(handle)), &|| Ok(()))?;
         flush()?;
         let remote = time(bytes, &|| put(Notify::remote(handle)), &|| Ok(()))?;
-        world.get((&copy, tile), (far, tile))?;
+        world.get((&copy, tile), (target, tile))?;
         check(&copy, places);
         println!(
             env,

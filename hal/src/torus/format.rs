@@ -99,7 +99,7 @@ pub enum Rejection {
 #[derive(Clone, Copy, Debug)]
 pub struct Control {
     pub kind: u8,
-    /// The context at the far end of a packet.
+    /// The peer's context, for a packet.
     pub context: u8,
     /// How many bytes of data follow the head.
     pub len: u16,
@@ -123,16 +123,16 @@ impl Control {
 #[repr(C)]
 pub struct Head {
     pub control: Le32,
-    /// The rank at the far end.
+    /// The peer's rank.
     pub peer: Le32,
     /// For puts and gets.
     pub token: Le32,
     pub reserved: Le32,
-    /// A packet's two words, or the far key and offset of a put or get.
+    /// A packet's two words, or the remote key and offset of a put or get.
     pub words: [Le64; 2],
 }
 
-/// What follows the head of a put or get that is not inline: its near side.
+/// What follows the head of a put or get that is not inline: its local side.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Span {

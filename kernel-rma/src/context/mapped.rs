@@ -129,16 +129,16 @@ pub struct Strip {
     /// How many blocks there are.
     pub count: usize,
     /// From one block's start to the next in this node's memory.
-    pub near_stride: usize,
+    pub local_stride: usize,
     /// The same in the segment.
-    pub far_stride: usize,
+    pub remote_stride: usize,
 }
 
 impl Strip {
     /// One contiguous block.
     #[inline]
-    pub const fn row(len: usize) -> Self {
-        Self { len, count: 1, near_stride: 0, far_stride: 0 }
+    pub const fn contiguous(len: usize) -> Self {
+        Self { len, count: 1, local_stride: 0, remote_stride: 0 }
     }
 
     /// The bytes from the first block's start to the last one's end, on a side with this stride.
@@ -151,8 +151,8 @@ impl Strip {
     #[inline]
     fn check(self, remote: Exposed<'_>, local: Exposed<'_>) {
         assert!(
-            self.extent(self.far_stride) <= remote.len()
-                && self.extent(self.near_stride) <= local.len(),
+            self.extent(self.remote_stride) <= remote.len()
+                && self.extent(self.local_stride) <= local.len(),
             "a transfer stays inside its memory"
         );
     }
@@ -160,7 +160,7 @@ impl Strip {
     #[inline]
     fn rows(self, direction: Direction, count: usize) -> Strides {
         let (target_stride, source_stride) =
-            direction.order(self.far_stride as isize, self.near_stride as isize);
+            direction.order(self.remote_stride as isize, self.local_stride as isize);
         Strides { count, target_stride, source_stride }
     }
 }
@@ -263,7 +263,7 @@ impl Target<'_> {
             let at = |side: Exposed<'_>, stride| {
                 side.as_ptr().wrapping_add(block * stride + first * size)
             };
-            let sides = [at(self.memory, strip.far_stride), at(source, strip.near_stride)];
+            let sides = [at(self.memory, strip.remote_stride), at(source, strip.local_stride)];
             let rows = strip.rows(Direction::Put, blocks);
             // SAFETY: these are some of the strip's elements, which the checks above found in each side.
             unsafe { combine(how, sides, old.map(|old| at(old, 0)), elements, &rows) };

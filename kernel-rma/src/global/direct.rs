@@ -86,7 +86,7 @@ impl<D: Device> Direct<D> {
     #[inline]
     pub fn fetch_and_op<T: Element>(&self, offset: usize, op: Op, mut operand: T) -> Result<T> {
         let (how, mut old) = (Reduction::of::<T>(op)?, T::new_zeroed());
-        let strip = Strip::row(size_of::<T>());
+        let strip = Strip::contiguous(size_of::<T>());
         let local = (operand.as_mut_bytes().into(), Some(old.as_mut_bytes().into()));
         let target = self.target(Rights::ACCUMULATE, offset, strip)?;
         target.accumulate(&how, local, strip, (self.context, self.peer)).map(|()| old)
@@ -94,7 +94,7 @@ impl<D: Device> Direct<D> {
 
     #[inline]
     fn target(&self, need: Rights, offset: usize, strip: Strip) -> Result<Target<'_>> {
-        let extent = strip.extent(strip.far_stride);
+        let extent = strip.extent(strip.remote_stride);
         self.mapped.target().narrow(need, offset as u64, extent).map_err(|kind| kind.at(self.peer))
     }
 }
@@ -104,5 +104,5 @@ impl<D: Device> Direct<D> {
 #[inline(always)]
 unsafe fn blocks<'a>(start: *const u8, strip: Strip) -> Exposed<'a> {
     // SAFETY: the bytes between the blocks are never touched, and the caller vouches for the rest.
-    unsafe { Exposed::new(start.cast_mut(), strip.extent(strip.near_stride)) }
+    unsafe { Exposed::new(start.cast_mut(), strip.extent(strip.local_stride)) }
 }

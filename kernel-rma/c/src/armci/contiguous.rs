@@ -20,8 +20,10 @@ fn row(transfer: Transfer<'_>, local: NonNull<u8>, remote: Bytes, len: usize) ->
     let (part, offset) = directory::find(transfer.peer, address, len)?;
     let local = local.as_ptr();
     match &part.direct {
-        Some(direct) => transfer.directly(direct, local, offset, Strip::row(len)),
-        None => transfer.send(move |batch| batch.strip(part, local, offset, Strip::row(len))),
+        Some(direct) => transfer.directly(direct, local, offset, Strip::contiguous(len)),
+        None => {
+            transfer.send(move |batch| batch.strip(part, local, offset, Strip::contiguous(len)))
+        }
     }
 }
 

@@ -41,12 +41,13 @@ impl<'a> Patch<'a> {
         let (len, counts) = (opcode.row(count[0])?, &count[1..]);
         let local = local.slice(depth, "the array of local strides")?;
         let remote = remote.slice(depth, "the array of remote strides")?;
-        let (mut strip, mut merged, mut extent, mut empty) = (Strip::row(len), 0, len, len == 0);
+        let (mut strip, mut merged, mut extent, mut empty) =
+            (Strip::contiguous(len), 0, len, len == 0);
         for index in 0..depth {
             let level = Self::level((counts[index], local[index], remote[index]))?;
             empty |= level.count == 0;
             extent = extent
-                .saturating_add(level.count.saturating_sub(1).saturating_mul(level.far_stride));
+                .saturating_add(level.count.saturating_sub(1).saturating_mul(level.remote_stride));
             if let Some(wider) = Self::merge(strip, level).filter(|_| merged == index) {
                 (strip, merged) = (wider, index + 1);
             }
@@ -60,7 +61,7 @@ impl<'a> Patch<'a> {
     fn level((count, local, remote): Level) -> Result<Strip> {
         let count = natural(count, "a count")?;
         let stride = |stride| if count > 1 { natural(stride, "a stride") } else { Ok(0) };
-        Ok(Strip { len: 0, count, near_stride: stride(local)?, far_stride: stride(remote)? })
+        Ok(Strip { len: 0, count, local_stride: stride(local)?, remote_stride: stride(remote)? })
     }
 
     /// `strip` in the loop `level`, if that is again a strip.
@@ -68,15 +69,15 @@ impl<'a> Patch<'a> {
     fn merge(strip: Strip, level: Strip) -> Option<Strip> {
         let follows = |rows: usize, local: usize, remote: usize| {
             (rows.checked_mul(local), rows.checked_mul(remote))
-                == (Some(level.near_stride), Some(level.far_stride))
+                == (Some(level.local_stride), Some(level.remote_stride))
         };
         match strip.count {
             _ if level.count <= 1 => Some(strip),
             1 if follows(1, strip.len, strip.len) => {
-                strip.len.checked_mul(level.count).map(Strip::row)
+                strip.len.checked_mul(level.count).map(Strip::contiguous)
             }
             1 => Some(Strip { len: strip.len, ..level }),
-            rows if follows(rows, strip.near_stride, strip.far_stride) => {
+            rows if follows(rows, strip.local_stride, strip.remote_stride) => {
                 Some(Strip { count: rows.checked_mul(level.count)?, ..strip })
             }
             _ => None,
@@ -96,10 +97,10 @@ fn nest(
     each: &mut dyn FnMut(usize, usize) -> Result,
 ) -> Result {
     let Some(last) = loops[0].len().checked_sub(1) else { return each(local, remote) };
-    let [count, near_stride, far_stride] = loops.map(|values| values[last] as usize);
+    let [count, local_stride, remote_stride] = loops.map(|values| values[last] as usize);
     let inner = loops.map(|values| &values[..last]);
     (0..count)
-        .try_for_each(|i| nest(inner, (local + i * near_stride, remote + i * far_stride), each))
+        .try_for_each(|i| nest(inner, (local + i * local_stride, remote + i * remote_stride), each))
 }
 
 #[inline(always)]
@@ -141,10 +142,10 @@ fn pair_rows(
     let Some(shape) = Patch::new(Opcode::Put, [strides; 2], count, levels)? else { return Ok(()) };
     let (patch, mut packed) =
         (patch.get("the patch")?.as_ptr(), buffer.get("the buffer")?.as_ptr());
-    let Strip { len, count, near_stride, .. } = shape.strip;
+    let Strip { len, count, local_stride, .. } = shape.strip;
     shape.walk(|offset, _| {
         for row in 0..count {
-            copy(patch.wrapping_add(offset + row * near_stride), packed, len);
+            copy(patch.wrapping_add(offset + row * local_stride), packed, len);
             packed = packed.wrapping_add(len);
         }
         Ok(())

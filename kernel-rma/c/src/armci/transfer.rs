@@ -142,8 +142,8 @@ impl Batch<'_> {
             let rows = Level::new(strip.count as u64, stride as i64);
             Layout::grid(strip.len as u64, [rows, Level::new(1, 0)])
         };
-        let remote = (part.remote.at(offset as u64), layout(strip.far_stride)?);
-        self.start((local, layout(strip.near_stride)?), remote)
+        let remote = (part.remote.at(offset as u64), layout(strip.remote_stride)?);
+        self.start((local, layout(strip.local_stride)?), remote)
     }
 
     /// Starts on two lists of blocks: at addresses here, and at offsets in `part`.

@@ -41,7 +41,7 @@ fn vector(transfer: Transfer<'_>, sets: Sets, len: c_int) -> Result<c_int> {
             let address = remote.get("a remote address")?.addr().get();
             let (part, offset) = directory::find(transfer.peer, address, len)?;
             if let Some(direct) = &part.direct {
-                transfer.directly(direct, local, offset, Strip::row(len))?;
+                transfer.directly(direct, local, offset, Strip::contiguous(len))?;
                 continue;
             }
             let (_, lists) = match runs.last_mut() {

@@ -105,7 +105,7 @@ impl<D: Device> RawWindow<D> {
             // SAFETY: `source` is readable and `old` writable during this call, padding aside.
             let local = unsafe { (Exposed::of(source), old.map(|old| Exposed::of(old))) };
             let waiter = (self.runtime.context(), self.node(rank)?);
-            return target.accumulate(how, local, Strip::row(len), waiter);
+            return target.accumulate(how, local, Strip::contiguous(len), waiter);
         }
         // SAFETY: both stay valid until the accumulate is complete, and `old` is its alone.
         let (source, old) = unsafe { (Span::from_raw(source), old.map(|old| Span::from_raw(old))) };

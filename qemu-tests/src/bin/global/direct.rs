@@ -19,13 +19,13 @@ pub(crate) fn a_mapped_part_takes_strips_and_refuses_one_past_its_end(
     let direct = segment.direct(Rank(1 - world.rank().0))?.expect("peers are mapped");
     let (near, mut back) = ([1u32, 2, 3, 4], [0u32; 4]);
     let (source, strip) =
-        (near.as_ptr().cast(), Strip { len: 8, count: 2, near_stride: 8, far_stride: 16 });
+        (near.as_ptr().cast(), Strip { len: 8, count: 2, local_stride: 8, remote_stride: 16 });
     // SAFETY: each local block lies in the array that its pointer is from.
     let (past, ragged) = unsafe {
         direct.put(source, 8, strip)?;
         direct.accumulate(&sum, source, 4, strip)?;
         direct.get(back.as_mut_ptr().cast(), 8, strip)?;
-        (direct.put(source, 12, strip), direct.accumulate(&sum, source, 0, Strip::row(6)))
+        (direct.put(source, 12, strip), direct.accumulate(&sum, source, 0, Strip::contiguous(6)))
     };
     assert_eq!(failure(past), Some((ErrorKind::OutOfRange, Some(1 - world.rank().0))));
     assert_eq!(failure(ragged), Some((ErrorKind::Misaligned, None)));

@@ -35,7 +35,7 @@ impl Data {
         Self { origin, len, scattered: None }
     }
 
-    /// The short way: good arguments with a predefined type that has no padding.
+    /// The fast path: good arguments with a predefined type that has no padding.
     #[inline(always)]
     pub(in crate::mpi) fn plain(
         origin: Address,

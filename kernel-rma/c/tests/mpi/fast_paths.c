@@ -1,4 +1,4 @@
-/* A call that repeats an earlier one takes a short way, which gives the same results and refuses the
+/* A call that repeats an earlier one takes a fast path, which gives the same results and refuses the
  * same arguments. So each call here is made several times. */
 // test: nodes=2
 #include <limits.h>
