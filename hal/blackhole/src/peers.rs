@@ -105,7 +105,8 @@ impl<T: Tile> Block<T> {
         let [word, address, sizes, _] = self.read_directory(rank);
         match ((word >> 16) as u16).wrapping_sub(job).cast_signed() {
             ..0 => Err(Absence::Late),
-            0 if sizes != self.sizes() => Err(Absence::Mismatch),
+            // While the peer opens its next job, the other words may be new and the first still old.
+            0 if word & OPEN != 0 && sizes != self.sizes() => Err(Absence::Mismatch),
             0 if word & OPEN != 0 => Ok(address),
             _ => {
                 self.store(self.layout.outgoing(rank), LEFT);

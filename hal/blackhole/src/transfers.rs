@@ -183,7 +183,7 @@ impl<T: Tile> Transfers<T> {
         stage(address);
         // Either the owner's `revoke` sees this word, or this sees the copy invalid.
         block.publish(copy.last_use(), self.number());
-        let is_valid = block.load(copy.valid_for()) == peer.0.wrapping_add(1);
+        let is_valid = block.load(copy.valid_for()) == peer.0.saturating_add(1);
         is_valid.then(|| NocAddress { tile: block.load(copy.tile()), address })
     }
 
