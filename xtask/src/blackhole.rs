@@ -27,8 +27,16 @@ pub(crate) fn wolfpine() -> Result<PathBuf> {
 
 /// As [`wolfpine`], unless the environment names the vendor's simulator or a card.
 pub(crate) fn wolfpine_if_needed() -> Result<Option<PathBuf>> {
-    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
-    (!is_set("RMA_TTSIM") && !is_set("RMA_BLACKHOLE_CARD")).then(wolfpine).transpose()
+    (!is_set("RMA_TTSIM") && !names_card()).then(wolfpine).transpose()
+}
+
+/// Whether the environment asks for a card.
+pub(crate) fn names_card() -> bool {
+    is_set("RMA_BLACKHOLE_CARD")
+}
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
 }
 
 /// Builds an example of `kernel-rma`, or `tile-counts`.

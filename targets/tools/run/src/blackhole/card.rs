@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use kernel_rma_blackhole::Coordinates;
-use kernel_rma_boot::tile::WALL_CLOCK;
+use kernel_rma_boot::tile::{WALL_CLOCK, reset};
 use luwen_kmd::{PciDevice, PossibleTlbAllocation, Power, Tlb};
 
 use super::chip::Chip;
@@ -17,6 +17,12 @@ const WINDOW_BYTES: u64 = 2 << 20;
 /// `NIU_CFG_0` of NoC 0, and its bit for coordinate translation (`MemoryMap.md`).
 const NIU_CFG_0: u32 = 0xffb2_0100;
 const TRANSLATES: u32 = 1 << 14;
+/// Its bit that puts a queue before the request initiators, which the driver does not expect.
+const QUEUES_REQUESTS: u32 = 1 << 16;
+/// A mask written here clears those transaction IDs' counters of outstanding requests (`Counters.md`).
+const CLEAR_OUTSTANDING: u32 = 0xffb2_0060;
+/// `NOC_AT_LEN_BE_1` of each request initiator, which is the upper half of a request's length.
+const UPPER_LENGTHS: [u32; 4] = [0xffb2_0024, 0xffb2_0824, 0xffb2_1024, 0xffb2_1824];
 
 pub(super) struct Card {
     device: PciDevice,
@@ -39,7 +45,30 @@ impl Card {
         // Only translation moves the columns that are fused off behind all others.
         let translates = card.read_word(Coordinates::new(1, 2), NIU_CFG_0)? & TRANSLATES != 0;
         ensure!(translates, "card {number}'s firmware has not enabled coordinate translation");
+        card.quiet()?;
         Ok(card)
+    }
+
+    /// Stops every tile, and clears what the card's last user may have left in its NIU. A soft reset
+    /// of the cores does not reach that.
+    fn quiet(&mut self) -> Result<()> {
+        let tiles: Vec<Coordinates> = Coordinates::all().take(self.tiles()? as usize).collect();
+        for &tile in &tiles {
+            self.write_word(tile, reset::REGISTER, reset::HOLD_ALL)?;
+        }
+        // Requests that are under way end meanwhile.
+        sleep(Duration::from_millis(1));
+        for &tile in &tiles {
+            let configuration = self.read_word(tile, NIU_CFG_0)?;
+            self.write_word(tile, NIU_CFG_0, configuration & !QUEUES_REQUESTS)?;
+            // `write` would read the register back, and this one is write-only.
+            let every_id = 0xffff_u32.to_le_bytes();
+            self.device.noc_write(&self.window, target(tile, CLEAR_OUTSTANDING), &every_id)?;
+            for register in UPPER_LENGTHS {
+                self.write_word(tile, register, 0)?;
+            }
+        }
+        Ok(())
     }
 }
 
