@@ -13,8 +13,13 @@ use kernel_rma::{
 };
 use kernel_rma_start::println;
 
-/// The edge of the largest tile for which this node has room. A 32-bit node has 16 MiB in all.
-const EDGE: u32 = if usize::BITS < 64 { 512 } else { 1024 };
+/// The edge of the largest tile for which this node has room. A node on Blackhole has 1.5 MiB in all,
+/// and another 32-bit node 16 MiB.
+const EDGE: u32 = match (cfg!(target_vendor = "tenstorrent"), usize::BITS) {
+    (true, _) => 128,
+    (false, ..64) => 512,
+    (false, _) => 1024,
+};
 /// How much longer than that the rows are that tiles are cut from.
 const MARGIN: usize = 8;
 const SWAPS: u32 = 16;
@@ -74,7 +79,7 @@ fn tables<E: Environment>(
     let flush = || world.flush_all();
 
     println!(env, "{:>11} {:>14} {:>14} {:>10}", "bytes", "get+flush us", "put us", "put MB/s");
-    for words in (0..=17).map(|power| 1 << power) {
+    for words in (0..=17).map(|power| 1 << power).take_while(|&words| words <= source.len()) {
         let (bytes, from, to) = (8 * words, source.slice(..words)?, copy.slice(..words)?);
         fill(&source, 0..words)?;
         let put = time(bytes, &|| world.start_put(from, target, handle), &|| world.wait(handle))?;
