@@ -39,6 +39,21 @@ static void unlock(void)
         return old;                               \
     }
 
+/* The older built-ins, which have no order: one returns the old value, and one the new. */
+#define SYNC(operation, size, T)                                                          \
+    T fetch_and_##operation##_##size(volatile void *, T)                                  \
+        __asm__("__sync_fetch_and_" #operation "_" #size);                                \
+    T fetch_and_##operation##_##size(volatile void *place, T x)                           \
+    {                                                                                     \
+        return __atomic_fetch_##operation((volatile T *)place, x, __ATOMIC_SEQ_CST);      \
+    }                                                                                     \
+    T operation##_and_fetch_##size(volatile void *, T)                                    \
+        __asm__("__sync_" #operation "_and_fetch_" #size);                                \
+    T operation##_and_fetch_##size(volatile void *place, T x)                             \
+    {                                                                                     \
+        return __atomic_##operation##_fetch((volatile T *)place, x, __ATOMIC_SEQ_CST);    \
+    }
+
 #define ATOMICS(size, T)                                                                  \
     UPDATE(__atomic_exchange_##size, T, x)                                                \
     UPDATE(__atomic_fetch_add_##size, T, old + x)                                         \
@@ -76,6 +91,25 @@ static void unlock(void)
             *(T *)expected = old;                                                         \
         unlock();                                                                         \
         return equal;                                                                     \
+    }                                                                                     \
+                                                                                          \
+    SYNC(add, size, T)                                                                    \
+    SYNC(sub, size, T)                                                                    \
+    SYNC(and, size, T)                                                                    \
+    SYNC(or, size, T)                                                                     \
+    SYNC(xor, size, T)                                                                    \
+    T __sync_lock_test_and_set_##size(volatile void *place, T value)                      \
+    {                                                                                     \
+        return __atomic_exchange_##size(place, value, __ATOMIC_SEQ_CST);                  \
+    }                                                                                     \
+    T __sync_val_compare_and_swap_##size(volatile void *place, T old, T desired)          \
+    {                                                                                     \
+        compare_exchange_##size(place, &old, desired);                                    \
+        return old;                                                                       \
+    }                                                                                     \
+    bool __sync_bool_compare_and_swap_##size(volatile void *place, T old, T desired)      \
+    {                                                                                     \
+        return compare_exchange_##size(place, &old, desired);                             \
     }
 
 ATOMICS(1, unsigned char)

@@ -71,7 +71,15 @@ const TARGETS: &[Target] = &[
         // The cores have Zba and Zbb too, but picolibc is built for no set that names them.
         // Even atomic loads and stores are calls, since they must take the lock that updates take.
         machine: Some(Machine {
-            compiling: &["-march=rv32im", "-mabi=ilp32", "-D__blackhole__", "-fno-inline-atomics"],
+            compiling: &[
+                "-march=rv32im",
+                "-mabi=ilp32",
+                "-D__blackhole__",
+                "-fno-inline-atomics",
+                // For these two, GCC before version 14 would still use plain loads and stores.
+                "-D__atomic_test_and_set(flag,order)=(__atomic_exchange_1(flag,1,order)!=0)",
+                "-D__atomic_clear(flag,order)=__atomic_store_1(flag,0,order)",
+            ],
             linking: &["-Wl,--defsym=__stack_size=128K"],
         }),
     },
