@@ -217,6 +217,7 @@ unsafe impl<T: Tile> Device for Blackhole<T> {
     }
 
     fn watch(&self, _contexts: ContextSet) -> Watch {
+        // The caller polls once more, and must not see old lines (`MemoryOrdering.md`, "L0 data cache").
         self.block.fence();
         Watch(0)
     }
@@ -227,6 +228,8 @@ unsafe impl<T: Tile> Device for Blackhole<T> {
     }
 
     fn wake(&self, _node: Rank, _contexts: ContextSet) {
+        // The other core polls L1, which this core's stores reach in order (`MemoryOrdering.md`,
+        // "Cross-core signalling through L1").
         self.block.fence();
     }
 }

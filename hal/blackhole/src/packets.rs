@@ -134,6 +134,7 @@ impl<T: Tile> Packets<T> {
     #[cold]
     fn find_free_slot(&mut self) -> Result<u32, Full> {
         let (block, slots) = (&self.device.block, self.ring.slots());
+        // A receiver's NIU frees a slot, and the L0 may hide that (`MemoryOrdering.md`, "L0 data cache").
         block.fence();
         let mut indices = (0..slots).map(|step| (self.next_slot + step) & (slots - 1));
         if let Some(index) = indices.find(|&index| block.load(self.ring.busy(index)) == 0) {
@@ -177,6 +178,7 @@ impl<T: Tile> Packets<T> {
     #[inline(always)]
     pub(crate) fn peek(&mut self) -> Option<Packet> {
         if self.held.is_none() {
+            // The NIU rings the doorbell, and the L0 may hide that (`MemoryOrdering.md`, "L0 data cache").
             self.device.block.fence();
             if self.is_announced() {
                 self.fetch();
