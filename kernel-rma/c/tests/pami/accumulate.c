@@ -2,7 +2,7 @@
  * which only asynchronous progress runs there, and compares the result with a replay.
  *
  * test: nodes=2x2,1,5
- * test: nodes=2 args=1000000 options="--memory 256M" timeout=600 cortex-m="args=262144 options="
+ * test: nodes=2 args=1000000 options="--memory 256M" timeout=600 cortex-m="args=262144 options=" blackhole="args=4096 options="
  */
 #include <pami_extensions.h>
 

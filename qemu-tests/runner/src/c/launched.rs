@@ -25,6 +25,9 @@ pub(super) fn trials(programs: &Programs, build: &Build) -> [Trial; 3] {
         ("signals_reach_their_handlers", signals_reach_their_handlers),
     ];
     tests.map(|(name, test)| {
+        if programs.target == "blackhole" && name == "signals_reach_their_handlers" {
+            return programs.ignored(&format!("c::{TEST}::{name}"), "any signal ends the job");
+        }
         let build = build.clone();
         programs.trial(&format!("c::{TEST}::{name}"), move |programs| {
             test(programs, (**build).as_ref().map_err(|error| anyhow!("{error:#}"))?)

@@ -29,6 +29,8 @@ pub(super) struct Plan {
     pub(super) static_runtime: bool,
     only: Option<String>,
     because: Option<String>,
+    /// Why it does not run on the target whose own settings say so.
+    skipped: Option<String>,
     /// Why it does not run on two hosts too.
     one_host: Option<String>,
     /// The host of each rank in a job on two, as a letter.
@@ -65,7 +67,8 @@ impl Plan {
                 ("prints", text) => plan.prints.push(text.into()),
                 ("link", "static") => plan.static_runtime = true,
                 ("only", place @ ("host" | "hosts" | BARE_METAL)) => plan.only = Some(place.into()),
-                ("cortex-m", _) => {}
+                ("cortex-m" | "blackhole", _) => {}
+                ("skip", reason) => plan.skipped = Some(reason.into()),
                 ("one-host", reason) => plan.one_host = Some(reason.into()),
                 ("hosts", letters) => plan.hosts = Some(letters.into()),
                 ("because", reason) => plan.because = Some(reason.into()),
@@ -81,7 +84,8 @@ impl Plan {
     /// Why it does not run on `target`.
     pub(super) fn skip(&self, target: &str) -> Option<String> {
         let place = if matches!(target, "host" | "hosts") { target } else { BARE_METAL };
-        self.only.as_ref().filter(|only| *only != place).and(self.because.clone())
+        let elsewhere = self.only.as_ref().filter(|only| *only != place);
+        elsewhere.and(self.because.clone()).or(self.skipped.clone())
     }
 
     /// The hosts of its ranks in a job on two, unless it is for one rank. A test that names several
