@@ -20,6 +20,15 @@ pub(crate) fn check() -> Result<Command> {
     command.args(TARGETS.map(|target| format!("--target={target}")));
     // Building `core` unlocks the unstable features, so the lint locks them again.
     let lints = "--forbid=unstable_features --deny=warnings";
-    command.env("RUSTFLAGS", format!("{lints} --cfg=portable_atomic_unsafe_assume_single_core"));
+    for target in TARGETS {
+        let name = target.to_uppercase().replace('-', "_");
+        // A program for a CPU without compare-and-swap tells `portable-atomic` how to do without.
+        let atomics = match target {
+            "riscv32imc-unknown-none-elf" => "--cfg=portable_atomic_unsafe_assume_single_core",
+            _ => "",
+        };
+        command.env(format!("CARGO_TARGET_{name}_RUSTFLAGS"), format!("{lints} {atomics}"));
+    }
+    command.env_remove("RUSTFLAGS");
     Ok(command)
 }
