@@ -27,9 +27,11 @@ impl Hosts {
     pub fn trials(&self, programs: &Programs) -> Vec<Trial> {
         let passes = |name: String, places, program: Option<&Path>, arguments: &[&str]| {
             let command = program.map(|program| self.alike(places, program, arguments));
+            // The README's example checks its value, and prints nothing.
+            let prints: &[&str] = if name == "examples::ring" { &[] } else { &["[0] "] };
             programs.trial(&format!("fabric::{name}::{places}"), move |_| {
                 let mut command = command.context("there is no such program")?;
-                Finished::run(&mut command)?.expect(0, &["[0] "])
+                Finished::run(&mut command)?.expect(0, prints)
             })
         };
         let example = |(name, program): (_, &_)| {
