@@ -11,8 +11,6 @@ use super::{Shared, TARGET, boot, products, sources, succeed, trial};
 use crate::c::MAKE;
 use crate::target::Target;
 
-const TOO_LITTLE: &str = "MPI_Init: MPI_ERR_NO_MEM: the arena has too little memory left";
-
 /// A name, what spoils the kernel's description of its machine, and what the library then says.
 const MISTAKES: &[(&str, &str, &str)] = &[
     ("no_registers", "m->registers = 0", "rma_hook_machine: `registers` is null"),
@@ -20,8 +18,6 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("tiny_arena", "m->arena_size = 4096", "`arena_size` is under 1 MiB"),
     ("endless_shared", "m->shared_size = SIZE_MAX", "`shared_size` is too large"),
     ("arena_not_shared", "m->shared_size = 4096", "`shared` does not have the arena in it"),
-    ("arena_of_2m", "m->arena_size = 2 << 20", TOO_LITTLE),
-    ("arena_of_3m", "m->arena_size = 3 << 20", TOO_LITTLE),
     ("no_unit", "m->registers = (char *)m->arena + m->arena_size / 2", "the right magic number"),
 ];
 
@@ -53,6 +49,7 @@ pub(super) fn trials() -> Vec<Trial> {
         trial("c::mpi::3,said_to_be_non-coherent", || {
             passes("--torus 3", 3, "m->non_coherent = true")
         }),
+        trial("c::mpi::2,arena_of_1m", || passes("-n 2", 2, "m->arena_size = 1 << 20")),
         trial("c::mpi::2,only_the_arena_shared", || passes("-n 2", 2, "m->shared_size = 0")),
     ];
     trials.extend(MISTAKES.iter().map(|(name, change, cause)| {

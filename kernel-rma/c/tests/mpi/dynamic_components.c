@@ -13,7 +13,7 @@ static MPI_Win win;
 static MPI_Aint peers_address(void *own) {
     MPI_Aint mine, theirs;
     MPI_Get_address(own, &mine);
-    MPI_Sendrecv(&mine, 1, MPI_AINT, peer, 0, &theirs, 1, MPI_AINT, peer, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(&mine, 1, MPI_AINT, (rank + size - 1) % size, 0, &theirs, 1, MPI_AINT, peer, 0, WORLD, MPI_STATUS_IGNORE);
     return theirs;
 }
 

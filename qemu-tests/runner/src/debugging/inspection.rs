@@ -87,7 +87,8 @@ fn a_hung_job_is_laid_open(debuggers: &Debuggers) -> Result<()> {
     )?;
     // The long message pins its source.
     let pinned = format!("slot *: {region}; rights: get, put, accumulate; pins: 1");
-    expect(&report, "regions", &["slot *, 8 bytes at *; rights: none; pins: 0", &pinned])?;
+    expect(&report, "regions", &["slot *, 8 bytes at *; rights: none; pins: 0"])?;
+    expect(&report, "regions", &[&pinned])?;
     ensure!(
         part(&report, "regions").len() == 2,
         "a closed region is listed: {}",
