@@ -16,7 +16,7 @@ use kernel_rma::global::Direct;
 
 use super::memory::AllocationId;
 use super::prelude::*;
-use crate::runtime::heap;
+use crate::runtime::{heap, space};
 
 /// By rank and first address.
 static PARTS: Lock<BTreeMap<(c_int, usize), Box<Part>>> = Lock::new(BTreeMap::new());
@@ -26,6 +26,8 @@ pub(super) struct Part {
     /// The address that the program was given: where this rank sees the part if its owner is in the
     /// same domain, and else where the owner does.
     pub(super) start: usize,
+    /// Where the owner sees it.
+    pub(super) owners_start: usize,
     pub(super) len: usize,
     pub(super) remote: Remote,
     pub(super) direct: Option<Direct<Device>>,
@@ -112,7 +114,20 @@ fn search(peer: &Peer, given: usize, extent: usize) -> Result<(&'static Part, us
     Ok((unsafe { &*ptr::from_ref(part) }, address - part.start))
 }
 
+/// Lets A1 and PAMI take a pointer from `ARMCI_Malloc` as a remote address, as ARMCI does.
+fn owners_address(node: Rank, address: usize) -> Option<usize> {
+    let is_node = |&proc: &c_int| Peer::get(proc).is_ok_and(|peer| peer.node() == node);
+    // Unless ARMCI runs over a group of its own, its ranks are the job's.
+    let proc = [node.0 as c_int].into_iter().chain(0..Peer::count()).find(is_node)?;
+    let parts = PARTS.lock();
+    let (_, part) = parts.range((proc, 0)..=(proc, address)).next_back()?;
+    (address - part.start < part.len).then(|| part.owners_start + (address - part.start))
+}
+
 pub(super) fn insert(proc: c_int, part: Part) {
+    if part.start != part.owners_start {
+        space::accept_pointers(owners_address);
+    }
     PARTS.lock().insert((proc, part.start), Box::new(part));
 }
 

@@ -63,7 +63,7 @@ fn allocate(call: &str, addresses: Addresses, bytes: c_long, team: Arc<Team>) ->
     let (session, mut starts, mut unmapped) = (Session::get()?, Vec::new(), [0]);
     starts.reserve_exact(all.len());
     for ((rank, &proc), &[start, len, _]) in (0..).map(Rank).zip(&team.procs).zip(&all) {
-        let mut start = start as usize;
+        let (owners_start, mut start) = (start as usize, start as usize);
         if start != 0 {
             let is_neighbour = proc != session.me && session.is_in_own_domain(proc)?;
             let (remote, map) = (segment.at(rank, 0)?, || segment.direct(rank));
@@ -74,7 +74,8 @@ fn allocate(call: &str, addresses: Addresses, bytes: c_long, team: Arc<Team>) ->
                     None => unmapped[0] = len.max(unmapped[0]),
                 }
             }
-            let part = Part { start, len: len as usize, remote, direct, allocation: id };
+            let part =
+                Part { start, owners_start, len: len as usize, remote, direct, allocation: id };
             // A part that a neighbour cannot map ends the allocation, and so needs no record.
             if unmapped == [0] {
                 directory::insert(proc, part);

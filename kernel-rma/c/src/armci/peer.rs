@@ -67,6 +67,11 @@ impl Peer {
         peer.filter(|peer| peer.node().0 != NOBODY).ok_or_else(|| unknown(proc))
     }
 
+    /// How many ranks the world can have.
+    pub(super) fn count() -> c_int {
+        PEERS.get().map_or(0, |peers| peers.len() as c_int)
+    }
+
     /// Makes `group` the world, or with none leaves no rank.
     pub(super) fn set_world(group: Option<Group<Device>>) {
         if let Some(group) = group {

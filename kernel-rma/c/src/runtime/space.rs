@@ -9,7 +9,7 @@ use core::ptr::{self, NonNull};
 
 use kernel_rma::hal::Device as _;
 use kernel_rma::raw::Reservation;
-use kernel_rma::{Endpoint, ErrorKind, Key, Node, Remote, Result, Rights};
+use kernel_rma::{Endpoint, ErrorKind, Key, Node, Rank, Remote, Result, Rights};
 use spin::Once;
 
 use super::{Device, Lock, platform};
@@ -28,7 +28,12 @@ struct Parts {
     direct: Range<usize>,
 }
 
+/// Given a rank and a pointer through which this process reaches that rank's memory, the address at
+/// which the rank itself has it.
+pub type OwnersAddress = fn(Rank, usize) -> Option<usize>;
+
 static PARTS: Once<Parts> = Once::new();
+static OWNERS_ADDRESS: Once<OwnersAddress> = Once::new();
 static UNEXPOSED: Lock<Option<[Reservation<Device>; 2]>> = Lock::new(None);
 
 /// Sets the two keys aside, before anything else can take their entries.
@@ -60,6 +65,11 @@ pub fn expose() -> Result {
     Ok(())
 }
 
+/// Has [`remote`] accept the pointers to peers' memory that an interface has given to the program.
+pub fn accept_pointers(owners_address: OwnersAddress) {
+    OWNERS_ADDRESS.call_once(|| owners_address);
+}
+
 /// The place that `address` names at `endpoint`.
 ///
 /// # Errors
@@ -69,6 +79,9 @@ pub fn expose() -> Result {
 #[inline]
 pub fn remote(endpoint: impl Into<Endpoint>, address: usize) -> Result<Remote> {
     let Parts { whole, arena, direct } = PARTS.get().ok_or(ErrorKind::ShutDown)?;
+    let endpoint: Endpoint = endpoint.into();
+    let translate = OWNERS_ADDRESS.get().filter(|_| !direct.contains(&address));
+    let address = translate.and_then(|find| find(endpoint.rank, address)).unwrap_or(address);
     let part = match address {
         _ if direct.contains(&address) => arena,
         _ if whole.addresses.contains(&address) => whole,
