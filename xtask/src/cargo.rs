@@ -107,11 +107,11 @@ pub(crate) fn products_with(
 
 /// Builds `rma-run`.
 pub(crate) fn launcher() -> Result<PathBuf> {
-    tool("rma-run", "--profile=dev")
+    installed_tool("rma-run", "--profile=dev")
 }
 
 /// Builds one of the tools that users install. `rma-run` can drive a card if the environment names one.
-pub(crate) fn tool(name: &str, profile: &str) -> Result<PathBuf> {
+pub(crate) fn installed_tool(name: &str, profile: &str) -> Result<PathBuf> {
     let card = (name == "rma-run" && crate::blackhole::names_card()).then_some("--features=luwen");
     let arguments: Vec<&str> = ["--package", name, profile].into_iter().chain(card).collect();
     let built = build(&HOST, &arguments)?.binaries.remove(name);
