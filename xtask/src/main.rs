@@ -7,6 +7,7 @@ mod budget;
 mod c;
 mod cargo;
 mod check;
+mod deal;
 mod fuzz;
 mod hosts;
 mod install;

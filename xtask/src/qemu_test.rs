@@ -7,14 +7,14 @@ use qemu_test_runner::{CPrograms, Hosts, Kind, Programs, mixed_trials};
 use crate::cargo::Built;
 use crate::ivshmem;
 use crate::target::{BLACKHOLE, HOST, TARGETS, Target};
-use crate::{blackhole, board, c, cargo, hosts, kernels, probe};
+use crate::{blackhole, board, c, cargo, deal, hosts, kernels, probe};
 
 /// How much of the matrix of cases, shapes, seeds and targets `cargo xtask test` runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Breadth {
     /// Each case once, on the targets that are not secondary.
     Quick,
-    /// Each case once on each target under QEMU, and on all its shapes where jobs are cheap.
+    /// Each case once on riscv64 and once on another processor, and on all its shapes where jobs are cheap.
     Usual,
     /// All of it.
     Full,
@@ -94,6 +94,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Conclusion> {
     }
     if arguments.suite.as_deref().is_none_or(|suite| suite == "debugging") {
         trials.extend(probe::trials(targets)?);
+    }
+    if arguments.quick_under_qemu {
+        let secondary = targets.iter().filter(|target| target.is_secondary());
+        trials = deal::among(&secondary.map(|target| target.name).collect::<Vec<_>>(), trials);
     }
     let options = libtest_mimic::Arguments {
         filter: arguments.filter.clone(),
