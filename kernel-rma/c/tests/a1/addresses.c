@@ -1,5 +1,5 @@
 /* Equal addresses, progress during a sleep, and the ends of a job. */
-// test: nodes=3 args=segments
+// test: nodes=3 args=segments blackhole="skip='it needs more memory than a tile has'"
 // test: nodes=3,12 args=everything options=--symmetric
 // test: nodes=2 args=background
 // test: nodes=2 args=sleep only=bare-metal because="on Linux, sleep is not ours"

@@ -1,5 +1,5 @@
 /* Bad input is refused by name and changes nothing; an abort ends every rank. */
-// test: nodes=2 args=refusals prints="rank 1: A1_Put: A1 is not initialised" prints="rank 0: A1_Get: the rank cannot be -1" prints="A1_Wait_handle: the handle is null, released" prints="A1_PutV: the destination is null"
+// test: nodes=2 args=refusals prints="rank 1: A1_Put: A1 is not initialised" prints="rank 0: A1_Get: the rank cannot be -1" prints="A1_Wait_handle: the handle is null, released" prints="A1_PutV: the destination is null" blackhole="skip='address 16 is memory on a tile'"
 // test: nodes=1 args=early status=1 prints="rank 0: A1_Process_id: A1 is not initialised"
 // test: nodes=3 args=7 status=7 prints="rank 2: A1_Abort: code 7: 100%s wrong" prints="[2] last words"
 // test: nodes=2 args=256 status=1 prints="A1_Abort: code 256"

@@ -1,6 +1,6 @@
 /* Broadcasts, global sums, a counter under a mutex, domains, remote calls, and gets that are waited
  * on in any order. */
-// test: nodes=4,1,3
+// test: nodes=4,1,3 blackhole="skip='it needs more memory than a tile has'"
 #include <armci.h>
 #include <gpc.h>
 

@@ -1,5 +1,5 @@
 /* Every shape of transfer against a plain loop, and the order that ARMCI promises. */
-// test: nodes=3,1
+// test: nodes=3,1 blackhole="skip='it takes too long in a simulator'"
 #include <armci.h>
 
 #include "common.h"

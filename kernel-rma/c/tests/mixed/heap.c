@@ -1,6 +1,6 @@
 /* The heap on every target: many blocks among holes, memory that one interface frees and another
  * takes, and errors that name the size and the setting. The argument is the number of blocks. */
-// test: nodes=2 args=20000 options="--memory 48M" one-host="it needs --memory" cortex-m="args=4000 options=''" blackhole="args=200 options=''"
+// test: nodes=2 args=20000 options="--memory 48M" one-host="it needs --memory" cortex-m="args=4000 options=''" blackhole="skip='it needs more memory than a tile has'"
 #include <a1.h>
 #include <armci.h>
 

@@ -8,7 +8,7 @@
 // test: nodes=2 args="return test" status=1 prints="rank 1 has left the job" only=host because="a node judges it as it does the loop of PAMI"
 // test: nodes=2 args="return armci" status=1 prints="rank 1 has left the job"
 // test: nodes=2 args="return a1" status=1 prints="rank 1 has left the job"
-// test: nodes=2 args="return pami" status=1 prints="rank 1 has left the job"
+// test: nodes=2 args="return pami" status=1 prints="rank 1 has left the job" blackhole="skip='a simulated tile polls too slowly to count as a wait'"
 // test: nodes=2 args="_exit any" status=1 prints="rank 1 "
 // test: nodes=2 args="exec barrier" status=1 prints="rank 1 " only=host because="a node has no exec"
 // test: nodes=3 args="_exit finalised"

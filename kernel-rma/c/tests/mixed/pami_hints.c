@@ -1,6 +1,6 @@
 /* Who moves a long PAMI message, as its hints say. MPI gives memory that peers can map.
  *
- * test: nodes=2
+ * test: nodes=2 blackhole="skip='it needs more memory than a tile has'"
  */
 #include <mpi.h>
 #include <pami.h>

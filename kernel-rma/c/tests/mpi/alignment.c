@@ -1,6 +1,6 @@
 /* Allocated memory suits a long double, or has the alignment that was asked for, after odd sizes.
  * The argument says how many of the alignments to try. */
-// test: nodes=3 args=5 cortex-m="args=4"
+// test: nodes=3 args=5 cortex-m="args=4" blackhole="skip='it needs more memory than a tile has'"
 #include <stdint.h>
 
 #include "common.h"

@@ -1,6 +1,6 @@
 /* A call that repeats an earlier one takes a fast path, which gives the same results and refuses the
  * same arguments. So each call here is made several times. */
-// test: nodes=2
+// test: nodes=2 blackhole="skip='it needs more memory than a tile has'"
 #include <limits.h>
 #include <stdint.h>
 

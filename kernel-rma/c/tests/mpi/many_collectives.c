@@ -1,6 +1,6 @@
 /* Starting a collective waits for nobody, however many are unfinished and on however many
  * communicators. The arguments are the numbers of collectives and of communicators. */
-// test: nodes=3 args="1000 120" cortex-m="args='500 60'"
+// test: nodes=3 args="1000 120" cortex-m="args='500 60'" blackhole="skip='it needs more memory than a tile has'"
 #include "common.h"
 
 enum { LONG = 100 };

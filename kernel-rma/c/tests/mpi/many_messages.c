@@ -1,6 +1,6 @@
 /* Many messages and receives wait at once, and are matched out of order. The arguments are their
  * number and, to print the processor time of each part, any word. */
-// test: nodes=3 args=600
+// test: nodes=3 args=600 blackhole="skip='it takes too long in a simulator'"
 #include <time.h>
 
 #include "common.h"

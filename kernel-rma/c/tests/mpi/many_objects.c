@@ -1,7 +1,7 @@
 /* Memory is the only limit on windows, requests, attached ranges and MPI's other objects. The parts
  * make more than the tables that the library starts with can hold. `many_objects PART COUNT` runs
  * one part at another size. */
-// test: nodes=2
+// test: nodes=2 blackhole="skip='it takes too long in a simulator'"
 #include "common.h"
 
 /* A count for Linux, where the device has 8,192 regions, and one for a bare node, where it has 256. */

@@ -1,5 +1,5 @@
 /* Point-to-point calls and requests, round a ring. */
-// test: nodes=3,1
+// test: nodes=3,1 blackhole="skip='it needs more memory than a tile has'"
 #include "common.h"
 
 enum { LONG = 20000 };

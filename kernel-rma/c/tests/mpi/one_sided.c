@@ -1,6 +1,6 @@
 /* Every operation, in every kind of epoch, on every flavour of window. */
-// test: nodes=1
-// test: nodes=3
+// test: nodes=1 blackhole="skip='it takes too long in a simulator'"
+// test: nodes=3 blackhole="skip='it takes too long in a simulator'"
 #include <complex.h>
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* What a window has beside its memory, and the class of each mistake. None changes a byte. */
-// test: nodes=2
-// test: nodes=2 args=fatal status=1 prints="MPI_Win_unlock" prints="MPI_ERR_RMA_SYNC"
+// test: nodes=2 blackhole="skip='it needs more memory than a tile has'"
+// test: nodes=2 args=fatal status=1 prints="MPI_Win_unlock" prints="MPI_ERR_RMA_SYNC" blackhole="skip='it needs more memory than a tile has'"
 #include <string.h>
 
 #include <mpi.h>

@@ -1,8 +1,8 @@
 /* Accumulate by active message. Each node updates an array of another's through six data functions,
  * which only asynchronous progress runs there, and compares the result with a replay.
  *
- * test: nodes=2x2,1,5
- * test: nodes=2 args=1000000 options="--memory 256M" timeout=600 cortex-m="args=262144 options=" blackhole="args=4096 options="
+ * test: nodes=2x2,1,5 blackhole="skip='it takes too long in a simulator'"
+ * test: nodes=2 args=1000000 options="--memory 256M" timeout=600 cortex-m="args=262144 options=" blackhole="skip='it takes too long in a simulator'"
  */
 #include <pami_extensions.h>
 

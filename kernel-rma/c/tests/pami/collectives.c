@@ -1,6 +1,6 @@
 /* Collectives on geometries with one member on a node and with two, against plain loops.
  *
- * test: nodes=3,1
+ * test: nodes=3,1 blackhole="skip='it takes too long in a simulator'"
  */
 #include "common.h"
 

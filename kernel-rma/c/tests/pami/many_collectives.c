@@ -1,6 +1,6 @@
 /* Any number of geometries and of unfinished collectives. The argument is the number of each.
  *
- * test: nodes=2 args=400 cortex-m="args=200"
+ * test: nodes=2 args=400 cortex-m="args=200" blackhole="skip='it needs more memory than a tile has'"
  */
 #include "common.h"
 

@@ -1,6 +1,6 @@
 /* Memory is the only limit on memory regions, and on transfers under way. An argument gives the count.
  *
- * test: nodes=2 args=1000
+ * test: nodes=2 args=1000 blackhole="skip='it needs more memory than a tile has'"
  * test: nodes=2 args=10000 only=host because="only there does the device have 8,192 regions"
  */
 #include "common.h"

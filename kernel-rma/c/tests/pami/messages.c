@@ -1,6 +1,6 @@
 /* Active messages, their hints and their queues, and posted work.
  *
- * test: nodes=3,1
+ * test: nodes=3,1 blackhole="skip='it needs more memory than a tile has'"
  */
 #include "common.h"
 

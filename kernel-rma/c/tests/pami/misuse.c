@@ -1,6 +1,6 @@
 /* Bad input is refused with its cause, and the queries, the clock and the torus agree with the job.
  *
- * test: nodes=2x1 one-host="only rma-run gives a job its shape"
+ * test: nodes=2x1 one-host="only rma-run gives a job its shape" blackhole="skip='it needs more contexts than a tile has'"
  */
 #include <hwi/include/bqc/A2_inlines.h>
 #include <pami_extensions.h>

@@ -1,5 +1,5 @@
 /* What ordinary programs expect of the C library, with the same results on every target. */
-// test: nodes=2 args="one 'two words' ''" options="-x GREETING=a=b,c -x EMPTY=" prints="[1] 2.50 -7 text" prints="[0] written" prints="[1] destructor"
+// test: nodes=2 args="one 'two words' ''" options="-x GREETING=a=b,c -x EMPTY=" prints="[1] 2.50 -7 text" prints="[0] written" prints="[1] destructor" blackhole="skip='its arrays overflow a stack of 128 KiB'"
 #define _GNU_SOURCE
 #include <errno.h>
 #include <malloc.h>
