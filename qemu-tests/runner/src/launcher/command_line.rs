@@ -91,6 +91,10 @@ fn bad_options_name_their_cause(programs: &Programs) -> Result<()> {
         "riscv64" => "it is linked where the firmware lies",
         _ => "--sbi needs a bare-metal kernel for riscv64",
     };
+    if programs.kind != Kind::Qemu {
+        let run = Finished::run(&mut programs.fixture("--qemu-arg=-S", &["shape"]))?;
+        run.expect(2, &["--qemu-arg needs a bare-metal kernel"])?;
+    }
     for (options, cause) in [
         ("--torus 0x2", "a dimension has length zero"),
         ("--torus 2x", "expected lengths such as 2x2x2"),

@@ -82,6 +82,8 @@ pub struct Launch {
     pub icount: bool,
     /// Whether a riscv64 kernel starts in supervisor mode, behind OpenSBI.
     pub sbi: bool,
+    /// Words that follow the launcher's own on each QEMU's command line.
+    pub qemu_arguments: Vec<OsString>,
     /// Whether a program for this machine runs in the simulator.
     pub simulated: bool,
     /// Decides the faults, and in the simulator every interleaving too.
@@ -117,6 +119,7 @@ impl Launch {
             pin: false,
             icount: false,
             sbi: false,
+            qemu_arguments: Vec::new(),
             simulated: false,
             seed: 0,
             faults: FaultPlan::default(),
@@ -144,6 +147,10 @@ impl Launch {
         ensure!(
             bare_metal || !self.icount,
             "--icount needs a bare-metal kernel, and {name} is not"
+        );
+        ensure!(
+            bare_metal || self.qemu_arguments.is_empty(),
+            "--qemu-arg needs a bare-metal kernel, and {name} is not"
         );
         ensure!(
             bare_metal || self.with.is_empty(),

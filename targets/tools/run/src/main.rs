@@ -74,6 +74,9 @@ struct Arguments {
     /// Starts a riscv64 kernel in supervisor mode, behind OpenSBI
     #[arg(long)]
     sbi: bool,
+    /// Adds a word to QEMU's command line, as in --qemu-arg=-cpu --qemu-arg=cortex-a76
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
+    qemu_arg: Vec<OsString>,
     /// Runs all nodes in the deterministic simulator
     #[arg(long)]
     sim: bool,
@@ -143,6 +146,7 @@ fn run(arguments: Arguments) -> Result<u8> {
     launch.debugging = arguments.debugging;
     launch.icount = arguments.icount;
     launch.sbi = arguments.sbi;
+    launch.qemu_arguments = arguments.qemu_arg;
     launch.simulated = arguments.sim;
     launch.seed = arguments.seed;
     launch.pictures = arguments.pictures;

@@ -35,6 +35,9 @@ impl Launch {
         if let Some(directory) = &self.directory {
             words.push([OsStr::new("--wdir="), directory.as_os_str()].into_iter().collect());
         }
+        for word in &self.qemu_arguments {
+            words.push([OsStr::new("--qemu-arg="), word].into_iter().collect());
+        }
         for kernel in &self.with {
             words.push([OsStr::new("--with="), kernel.as_os_str()].into_iter().collect());
         }

@@ -132,7 +132,7 @@ impl<'a> Cluster<'a> {
         Ok([&words, header.as_bytes(), texts.concat().as_bytes()].concat())
     }
 
-    /// No text of the user's is in an option that QEMU splits at commas.
+    /// Beside `--qemu-arg`, no text of the user's is in an option that QEMU splits at commas.
     fn command(&self, image: &Image<'_>, ram: RawFd) -> Command {
         let size = image.board_memory();
         let mut command = Command::new(image.kernel.board.find_emulator());
@@ -154,6 +154,7 @@ impl<'a> Cluster<'a> {
         } else {
             command.args(["-accel", "tcg,thread=multi,tb-size=32"]);
         }
+        command.args(&self.launch.qemu_arguments);
         command
     }
 }
