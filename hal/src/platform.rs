@@ -51,10 +51,18 @@ pub unsafe trait Platform: Sync + 'static {
     }
 
     /// Writes the cache lines that cover the range back to memory.
+    ///
+    /// It covers every earlier store of the caller's, and is complete when it returns: the unit would
+    /// read those bytes from then on. The barriers below need not wait for cache maintenance, so
+    /// the wait belongs here. On Arm that is a `dsb sy` after the last `dc cvac`.
     #[inline]
     fn clean(&self, _address: usize, _len: usize) {}
 
     /// Drops the cache lines that cover the range.
+    ///
+    /// It takes effect after the caller's earlier loads, one of which has said that the unit is done,
+    /// and is complete when it returns: no later load sees a line that was fetched before the call.
+    /// On Arm that is a `dsb sy` both before and after the `dc ivac`s.
     ///
     /// # Safety
     ///
