@@ -30,6 +30,12 @@ impl Architecture {
         }
     }
 
+    /// How many cores an image expects at its entry point after a reset. No firmware is there to
+    /// start the second one later, and a Cortex-M's image knows of only one.
+    pub(crate) fn cores_at_entry(self) -> usize {
+        if self == Self::CortexM { 1 } else { 2 }
+    }
+
     pub(crate) fn pointer_bytes(self) -> usize {
         if self == Self::CortexM { 4 } else { 8 }
     }

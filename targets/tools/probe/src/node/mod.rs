@@ -37,7 +37,7 @@ pub(crate) trait Live: Node {
     /// Has every core halted as it is after a reset.
     fn reset(&mut self) -> Result<()>;
 
-    /// Starts every core at `entry`, after a reset.
+    /// Starts the cores that the image expects at `entry`, after a reset. The others stay halted.
     fn start(&mut self, entry: u64) -> Result<()>;
 }
 

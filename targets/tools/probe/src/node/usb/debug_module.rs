@@ -1,4 +1,4 @@
-//! A JTAG probe with a two-hart RV64 chip behind it, for tests. All of probe-rs above the USB
+//! A JTAG probe with a three-hart RV64 chip behind it, for tests. All of probe-rs above the USB
 //! driver runs against it. Registers and bits are those of RISC-V's debug specification 0.13.
 //!
 //! The harts run no code: they only keep their registers, and are halted or not.
@@ -39,7 +39,7 @@ pub(super) struct Hart {
 
 #[derive(Debug, Default)]
 pub(super) struct Soc {
-    pub(super) harts: [Hart; 2],
+    pub(super) harts: [Hart; 3],
     /// From [`RAM`] on.
     pub(super) ram: Vec<u8>,
     /// The bits of each byte that cannot be set.

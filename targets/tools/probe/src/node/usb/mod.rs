@@ -174,15 +174,19 @@ impl Live for Board {
             4 => RegisterValue::U32(value as u32),
             _ => RegisterValue::U64(value),
         };
-        self.stopped = self.each_core(|core| {
+        let mut expected = 0..architecture.cores_at_entry();
+        let started = self.each_core(|core| {
+            if expected.next().is_none() {
+                return Ok(None);
+            }
             if architecture == Architecture::CortexM {
                 let status = core.registers().psr().context("it has no program status")?;
                 core.write_core_reg(status, value(THUMB))?;
             }
             core.write_core_reg(core.program_counter(), value(entry & !1))?;
-            Ok(core.id())
+            Ok(Some(core.id()))
         })?;
-        self.stopped.reverse();
+        self.stopped = started.into_iter().flatten().rev().collect();
         self.resume()
     }
 }

@@ -13,12 +13,16 @@ use crate::memory::read;
 use crate::node::halted;
 
 fn chip_file(names: &[&str]) -> NamedTempFile {
-    let ram = format!("!Ram {{ range: {{ start: {RAM}, end: {} }}, cores: [h0, h1] }}", RAM + 256);
+    let ram =
+        format!("!Ram {{ range: {{ start: {RAM}, end: {} }}, cores: [h0, h1, h2] }}", RAM + 256);
     let core = |n| {
         format!("{{ name: h{n}, type: riscv64, core_access_options: !Riscv {{ hart_id: {n} }} }}")
     };
     let chip = |name| {
-        format!("- {{ name: {name}, cores: [{}, {}], memory_map: [{ram}] }}\n", core(0), core(1))
+        format!(
+            "- {{ name: {name}, cores: [{}], memory_map: [{ram}] }}\n",
+            [0, 1, 2].map(core).join(", ")
+        )
     };
     let file = NamedTempFile::new().unwrap();
     let chips: String = names.iter().map(chip).collect();
@@ -37,7 +41,7 @@ fn refusal<T>(outcome: Result<T>) -> String {
 }
 
 #[test]
-fn an_image_is_loaded_and_every_hart_is_reset_and_started_at_its_entry() {
+fn an_image_is_loaded_and_every_hart_is_reset_and_only_two_are_started() {
     let (jtag, bytes) = (Jtag::default(), Vec::from_iter(1..=101));
     let mut board = attach(&jtag, Architecture::Riscv64).unwrap();
     board.reset().unwrap();
@@ -49,7 +53,8 @@ fn an_image_is_loaded_and_every_hart_is_reset_and_started_at_its_entry() {
 
     let soc = jtag.0.lock().unwrap();
     assert_eq!(soc.ram[..105], [&[0; 3], &bytes[..], &[0]].concat());
-    assert!(soc.harts.iter().all(|hart| !hart.halted && hart.registers[&PC] == RAM + 4));
+    assert!(soc.harts[..2].iter().all(|hart| !hart.halted && hart.registers[&PC] == RAM + 4));
+    assert!(soc.harts[2].halted);
     assert_eq!(soc.resumed, [1, 0]);
 }
 
@@ -68,11 +73,11 @@ fn ram_that_is_broken_or_absent_is_named() {
 
 #[test]
 fn a_look_halts_every_hart_and_leaves_each_as_it_was() {
-    for before in [[false, false], [true, false], [false, true], [true, true]] {
+    for before in (0..8).map(|bits| [1, 2, 4].map(|bit| bits & bit != 0)) {
         let jtag = Jtag::default();
         let mut board = attach(&jtag, Architecture::Riscv64).unwrap();
         let expected =
-            [0, 0x100].map(|n| Cpu { pc: RAM + n, link: RAM + n + 2, stack: RAM + n + 4 });
+            [0, 0x100, 0x200].map(|n| Cpu { pc: RAM + n, link: RAM + n + 2, stack: RAM + n + 4 });
         for (n, hart) in jtag.0.lock().unwrap().harts.iter_mut().enumerate() {
             let Cpu { pc, link, stack } = expected[n];
             hart.registers = [(PC, pc), (0x1001, link), (0x1002, stack)].into();
@@ -83,7 +88,7 @@ fn a_look_halts_every_hart_and_leaves_each_as_it_was() {
         let seen = halted(&mut board, |cpus, memory| {
             Ok((cpus.to_vec(), states(), read(memory, RAM + 5, 1)?))
         });
-        assert_eq!(seen.unwrap(), (expected.into(), [true; 2], vec![7]));
+        assert_eq!(seen.unwrap(), (expected.into(), [true; 3], vec![7]));
         assert_eq!(states(), before);
     }
 }
