@@ -2,6 +2,7 @@
 
 .text : {
     KEEP(*(.text.start))
+    *(.text.vectors) /* here their alignment costs the least */
     *(.text .text.*)
 } :text
 

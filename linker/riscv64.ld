@@ -45,6 +45,7 @@ SECTIONS
 }
 
 ASSERT(_start == __ram_start, "the start-up code must come first in RAM")
+ASSERT(__rma_vectors % 256 == 0, "the trap vector must lie at a multiple of 256")
 ASSERT(__stack_size > 0 && __stack_size % __guard_size == 0,
     "__stack_size must be a multiple of 64 KiB, or below that of 4 KiB")
 ASSERT(__second_stack_size > 0 && __second_stack_size % 4K == 0,

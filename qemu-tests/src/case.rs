@@ -50,6 +50,7 @@ pub struct Case {
     quirks: &'static str,
     faults: &'static str,
     icount: bool,
+    qemu: &'static str,
     status: u8,
     /// For each target.
     prints: [&'static [&'static str]; TARGETS],
@@ -69,6 +70,7 @@ impl Case {
             quirks: "",
             faults: "",
             icount: false,
+            qemu: "",
             status: 0,
             prints: [&[]; TARGETS],
         }
@@ -123,6 +125,11 @@ impl Case {
     /// Runs under QEMU with exact instruction counts.
     pub fn icount(self) -> Self {
         Self { icount: true, ..self }
+    }
+
+    /// Adds these words to QEMU's command line, such as `"-cpu cortex-a76"`.
+    pub fn qemu(self, words: &'static str) -> Self {
+        Self { qemu: words, ..self }
     }
 
     /// Must end the job with this exit status.
@@ -214,6 +221,9 @@ impl Case {
         write!(f, "{option} {shape} --timeout {}", self.timeout_seconds)?;
         let most = if target == Targets::CORTEX_M { CORTEX_M_MIB } else { u32::MAX };
         self.memory_mib.map_or(Ok(()), |asked| write!(f, " --memory {}M", asked.min(most)))?;
+        if Targets::QEMU.contains(target) {
+            self.qemu.split_whitespace().try_for_each(|word| write!(f, " --qemu-arg={word}"))?;
+        }
         match target {
             _ if self.icount && Targets::QEMU.contains(target) => f.write_str(" --icount"),
             Targets::NO_DIRECT => f.write_str(" --no-direct"),

@@ -1,6 +1,6 @@
 //! A device's register.
 //!
-//! Invariant: only an architecture's `devices` module makes a [`Register`], which names a register
+//! Invariant: only an architecture's drivers make a [`Register`], which names a register
 //! of that width in a device that never writes to memory.
 #![expect(unsafe_code, reason = "memory-mapped registers")]
 

@@ -13,6 +13,7 @@ use qemu_tests::Outcome;
 
 pub(crate) use crate::arm::*;
 
+pub(crate) const VECTOR_ALIGNMENT: usize = 2048;
 pub(crate) const NOWHERE: usize = 0xdead_beef_0000;
 
 /// Runs `$body` for each register `\n` that a call may change.
@@ -89,4 +90,19 @@ pub(crate) fn an_interrupt_keeps_every_register(node: &mut Node) -> Outcome {
     }
     assert_eq!((control, flags), (ROUND_UP, FLAGS));
     Ok(())
+}
+
+/// Makes the unit's source an edge, leaves another source pending, and starts the image again with
+/// translation and the caches on.
+pub(crate) fn restart_as_a_careless_loader() -> ! {
+    const STRAY: usize = 40;
+    let words = [(0xc08, u32::MAX), (0x800 + STRAY, 1), (0x104, 1 << 8), (0x204, 1 << 8)];
+    // SAFETY: these are registers of the GIC, and the start-up code needs nothing of this run.
+    unsafe {
+        for (offset, value) in words {
+            core::ptr::with_exposed_provenance_mut::<u32>(0x800_0000 + offset)
+                .write_volatile(value);
+        }
+        asm!("b _start", options(noreturn))
+    }
 }

@@ -4,12 +4,13 @@
 #![expect(unsafe_code, reason = "provokes traps")]
 
 use core::arch::asm;
+use core::sync::atomic::{AtomicBool, Ordering};
 
 use kernel_rma_boot::Node;
 use kernel_rma_hal::{Environment, Platform};
 use qemu_tests::Outcome;
 
-use crate::arch::NOWHERE;
+use crate::arch::{NOWHERE, restart_as_a_careless_loader};
 
 fn load(address: usize) -> Outcome {
     // SAFETY: it traps.
@@ -52,5 +53,17 @@ pub(crate) fn instructions_are_counted_exactly(node: &mut Node) -> Outcome {
     let count = core::hint::black_box(&count as &dyn Fn(usize) -> u64);
     let instructions = count(1_000_001) - count(1);
     assert!(instructions.abs_diff(2 * 1_000_000) <= SLACK, "{instructions} instructions");
+    Ok(())
+}
+
+pub(crate) fn a_loader_may_leave_interrupts_on(node: &mut Node) -> Outcome {
+    // It is in `.data`, which a restart leaves as it is. Relaxed: one core.
+    static FIRST_RUN: AtomicBool = AtomicBool::new(true);
+    if FIRST_RUN.swap(false, Ordering::Relaxed) {
+        restart_as_a_careless_loader();
+    }
+    crate::start::every_interrupt_arrives(node)?;
+    // A source that stays pending would end every sleep at once.
+    assert!(crate::sleep::sleep_for(node.board(), core::time::Duration::from_millis(100)) <= 5);
     Ok(())
 }

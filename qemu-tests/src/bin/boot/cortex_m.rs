@@ -8,11 +8,13 @@ use core::sync::atomic::{AtomicU32, Ordering};
 use core::time::Duration;
 
 use kernel_rma_boot::Node;
-use kernel_rma_hal::Environment;
+use kernel_rma_hal::{Environment, Platform};
 use qemu_tests::Outcome;
 
 pub(crate) use crate::arm::*;
 
+/// What a table of 256 exceptions needs.
+pub(crate) const VECTOR_ALIGNMENT: usize = 1024;
 pub(crate) const NOWHERE: usize = 0xdead_bee0;
 
 /// Runs `$body` for each register `\n` that a call may change.
@@ -94,4 +96,33 @@ pub(crate) fn an_interrupt_keeps_every_register(node: &mut Node) -> Outcome {
     }
     assert_eq!(fpscr, FPSCR);
     Ok(())
+}
+
+const NVIC_PENDING: usize = 0xe000_e200;
+
+/// Leaves SysTick running and another source pending, and starts the image again on the other stack.
+pub(crate) fn restart_as_a_careless_loader() -> ! {
+    let words =
+        [(0xe000_e014, 1000), (0xe000_e010, 7), (0xe000_e100, 1 << 5), (NVIC_PENDING, 1 << 5)];
+    // SAFETY: these are the processor's registers, and the start-up code needs nothing of this run.
+    unsafe {
+        asm!("cpsid i");
+        for (address, value) in words {
+            core::ptr::with_exposed_provenance_mut::<u32>(address).write_volatile(value);
+        }
+        asm!("msr control, {}", "isb", "b _start", in(reg) 2, options(noreturn))
+    }
+}
+
+/// A pulse on the unit's line leaves no trace but the NVIC's pending bit.
+pub(crate) fn a_pulse_after_the_last_look_ends_the_sleep(node: &mut Node) -> Outcome {
+    let board = node.board();
+    let deadline = board.now().after(Duration::from_secs(60));
+    board.idle(deadline, &|| {
+        // SAFETY: it is the NVIC's register, and the source only ends a sleep.
+        unsafe { core::ptr::with_exposed_provenance_mut::<u32>(NVIC_PENDING).write_volatile(1) };
+        true
+    });
+    assert!(board.now() < deadline, "the pulse was lost");
+    crate::sleep::a_sleep_lasts_until_its_deadline(node)
 }

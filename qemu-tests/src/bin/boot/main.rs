@@ -13,15 +13,18 @@ mod arm;
 mod reports;
 #[cfg(target_os = "none")]
 mod sleep;
+#[cfg(target_os = "none")]
+mod start;
 
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use kernel_rma_hal::Environment;
 use qemu_tests::{Outcome, Targets, suite};
 #[cfg(target_os = "none")]
-use {arch::*, reports::*, sleep::*};
+use {arch::*, reports::*, sleep::*, start::*};
 
 const ONE: &[&str] = &["1"];
+const ARM_MACHINE: &str = "it names an aarch64 machine";
 
 suite! {
     tasks_run_one_after_another;
@@ -58,6 +61,31 @@ suite! {
     a_task_runs_beside_a_program_that_never_waits.shapes(ONE);
     instructions_are_counted_exactly.shapes(ONE).icount();
     the_unit_wakes_a_counted_node.icount();
+    the_unit_wakes_a_task_while_the_program_is_busy;
+    the_vectors_are_aligned_for_any_core.shapes(ONE);
+    #[cfg(target_arch = "arm")]
+    a_pulse_after_the_last_look_ends_the_sleep.shapes(ONE).only(Targets::CORTEX_M, "it needs an NVIC");
+    #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
+    a_loader_may_leave_interrupts_on.shapes(ONE)
+        .only(Targets::AARCH64 | Targets::CORTEX_M, "it needs a GIC or an NVIC");
+
+    // With EL2, QEMU enters there, and takes PSCI calls by `smc` alone.
+    entry_at_el2 = every_interrupt_arrives.only(Targets::AARCH64, ARM_MACHINE)
+        .qemu("-machine virtualization=on");
+    entry_at_el2_on_a_cortex_a76_with_a_gic_v3 = every_interrupt_arrives.only(Targets::AARCH64, ARM_MACHINE)
+        .qemu("-machine virtualization=on,gic-version=3 -cpu cortex-a76");
+    entry_at_el1_with_a_gic_v3 = every_interrupt_arrives.only(Targets::AARCH64, ARM_MACHINE)
+        .qemu("-machine gic-version=3");
+    // With EL3, QEMU has no PSCI, and starts every core at the entry point.
+    entry_at_el3 = every_interrupt_arrives.only(Targets::AARCH64, ARM_MACHINE)
+        .qemu("-machine secure=on");
+    entry_at_el3_above_el2_with_a_gic_v4 = every_interrupt_arrives.only(Targets::AARCH64, ARM_MACHINE)
+        .qemu("-machine secure=on,virtualization=on,gic-version=4 -cpu cortex-a76");
+    // The 17th core has an Aff1 of 1 and an Aff0 of 0, as the second has on a real Cortex-A76.
+    only_one_core_with_aff0_zero_runs_the_program = every_interrupt_arrives.shapes(ONE)
+        .only(Targets::AARCH64, ARM_MACHINE).qemu("-machine secure=on,gic-version=3 -cpu cortex-a76 -smp 17");
+    a_missing_second_core_is_named = a_second_task_must_wait.shapes(ONE).only(Targets::AARCH64, ARM_MACHINE)
+        .qemu("-smp 1").exits_with(101).prints(&["the firmware cannot start a second core"]);
 }
 
 fn tasks_run_one_after_another(env: &mut impl Environment) -> Outcome {

@@ -13,6 +13,8 @@ use qemu_tests::Outcome;
 
 use crate::sleep::sleep_for;
 
+/// Rocket and CVA6 may round `mtvec` down to this.
+pub(crate) const VECTOR_ALIGNMENT: usize = 256;
 const NOWHERE: usize = 0xdead_beef_0000;
 
 pub(crate) fn a_bad_load_is_reported(_: &mut Node) -> Outcome {

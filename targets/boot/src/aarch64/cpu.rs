@@ -5,11 +5,14 @@
 
 use core::arch::asm;
 use core::marker::PhantomData;
+use core::sync::atomic::AtomicU32;
 
 use kernel_rma_hal::Instant;
 
 use crate::clock;
 
+/// In `MPIDR_EL1`: Aff0 to Aff3.
+pub(super) const AFFINITY: u64 = 0xff_00ff_ffff;
 /// In `CNTV_CTL_EL0`: the timer is on.
 const ENABLED: u64 = 1;
 /// In `CNTV_CTL_EL0`: its time has come.
@@ -25,9 +28,62 @@ macro_rules! read_register {
 }
 pub(super) use read_register;
 
+/// The start-up code has put it there. `MPIDR_EL1` numbers cores in too many ways.
 #[inline]
 pub(crate) fn core_id() -> usize {
-    read_register!("mpidr_el1") as usize & 0xff
+    read_register!("tpidrro_el0") as usize & 0xff
+}
+
+/// What the firmware and a GICv3 call this core.
+pub(super) fn affinity() -> u64 {
+    read_register!("mpidr_el1") & AFFINITY
+}
+
+pub(super) fn has_el3() -> bool {
+    read_register!("id_aa64pfr0_el1") >> 12 & 0xf != 0
+}
+
+/// Whether the interrupt controller is a GICv3 or later, as the start-up code has found.
+pub(super) fn has_gic_v3() -> bool {
+    read_register!("tpidrro_el0") >> 8 != 0
+}
+
+/// Lets a GICv3's interrupts of group 1 reach this core.
+pub(super) fn enable_gic_v3() {
+    // SAFETY: interrupts are masked, and the vectors are set.
+    unsafe {
+        asm!(
+            "msr icc_sre_el1, {}",
+            "isb",
+            "msr icc_igrpen1_el1, {}",
+            "isb",
+            in(reg) 0b111u64,
+            in(reg) 1u64,
+            options(nostack),
+        );
+    }
+}
+
+pub(super) fn set_gic_v3_threshold(priority: u8) {
+    // SAFETY: it only chooses which interrupts are pending.
+    unsafe { asm!("msr icc_pmr_el1, {}", in(reg) u64::from(priority), options(nostack)) }
+}
+
+pub(super) fn send_gic_v3_signal(value: u64) {
+    // SAFETY: a signal only ends a sleep.
+    unsafe { asm!("msr icc_sgi1r_el1, {}", "isb", in(reg) value, options(nostack)) }
+}
+
+/// Waits until every access is complete. A `dmb` would not hold back a system register's write.
+pub(super) fn synchronise() {
+    // SAFETY: a barrier only orders accesses.
+    unsafe { asm!("dsb sy", options(nostack)) }
+}
+
+/// Shows `word` to a core that waits for an event with its caches off, and wakes that core.
+pub(super) fn publish(word: &AtomicU32) {
+    // SAFETY: writing a line back changes no value.
+    unsafe { asm!("dsb sy", "dc cvac, {}", "dsb sy", "sev", in(reg) word, options(nostack)) }
 }
 
 // The unit is no core, so it is in the outer shareable domain.
@@ -116,23 +172,43 @@ pub(super) fn alarm_is_due() -> bool {
     read_register!("cntv_ctl_el0") & (ENABLED | DUE) == ENABLED | DUE
 }
 
-/// Has the firmware start `core` at `entry`, by PSCI's `CPU_ON`, and says whether it did.
-pub(super) fn power_on(core: usize, entry: unsafe extern "C" fn() -> !) -> bool {
+/// The instruction that reaches the firmware.
+#[derive(Clone, Copy)]
+pub(super) enum Conduit {
+    Hvc,
+    Smc,
+}
+
+/// Has the firmware start a core at `entry`, by PSCI's `CPU_ON`, and says whether it did.
+pub(super) fn power_on(
+    conduit: Conduit,
+    affinity: u64,
+    entry: unsafe extern "C" fn() -> !,
+) -> bool {
     const CPU_ON: usize = 0xc400_0003;
     let error: usize;
-    // SAFETY: the call keeps what a C function keeps.
-    unsafe {
-        asm!(
-            "dsb sy",
-            "hvc #0",
-            inout("x0") CPU_ON => error,
-            in("x1") core,
-            in("x2") entry,
-            in("x3") 0usize,
-            clobber_abi("C"),
-        );
+    macro_rules! call {
+        ($instruction:literal) => {
+            // SAFETY: the call keeps what a C function keeps.
+            unsafe {
+                asm!(
+                    "dsb sy",
+                    $instruction,
+                    inout("x0") CPU_ON => error,
+                    in("x1") affinity,
+                    in("x2") entry,
+                    in("x3") 0usize,
+                    clobber_abi("C"),
+                )
+            }
+        };
     }
-    error == 0
+    match conduit {
+        Conduit::Hvc => call!("hvc #0"),
+        Conduit::Smc => call!("smc #0"),
+    }
+    // The status has 32 bits.
+    error as u32 == 0
 }
 
 /// Tells the emulator or the debugger that the program has ended, by semihosting's `SYS_EXIT`.

@@ -1,18 +1,22 @@
 //! Armv8.2-A at EL1, on a board like QEMU's `virt`.
 
+mod cores;
 mod cpu;
 mod devices;
+mod gic;
 mod paging;
 mod start;
 mod trap;
 
 pub(crate) use core::hint::spin_loop as relax;
 
+pub(crate) use cores::signal;
 pub(crate) use cpu::{
     Masked, acquire_barrier, core_id, enable_interrupts, full_barrier, now, release_barrier,
     set_alarm,
 };
-pub(crate) use devices::{clear_signal, power_off, send, signal, sleep, take_unit_interrupt};
+pub(crate) use devices::{power_off, send, take_unit_interrupt};
+pub(crate) use gic::{clear_signal, sleep};
 
-/// How many cores run the kernel. Any others stay off.
+/// How many cores run the kernel. Any others stay off, or parked.
 pub(crate) const CORES: usize = 2;

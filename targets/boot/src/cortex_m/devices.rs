@@ -9,19 +9,27 @@ use super::cpu::{self, Masked};
 use crate::clock;
 use crate::register::Register;
 
+const SYSTICK_CONTROL: Register<u32> = Register::at(0xe000_e010);
+/// `ICTR`: one less than the number of words in each of the NVIC's arrays of bits.
+const NVIC_LAST_WORD: Register<u32> = Register::at(0xe000_e004);
 const NVIC_ENABLE: Register<u32> = Register::at(0xe000_e100);
 const NVIC_DISABLE: Register<u32> = Register::at(0xe000_e180);
-const NVIC_RAISE: Register<u32> = Register::at(0xe000_e200);
+const NVIC_PENDING: Register<u32> = Register::at(0xe000_e200);
 const NVIC_CLEAR: Register<u32> = Register::at(0xe000_e280);
 const NVIC_PRIORITY: Register<u8> = Register::at(0xe000_e400);
 const CPU_ID: Register<u32> = Register::at(0xe000_ed00);
+/// `ICSR`
+const SYSTEM_INTERRUPTS: Register<u32> = Register::at(0xe000_ed04);
+const SVC_PRIORITY: Register<u8> = Register::at(0xe000_ed1f);
 /// `CFSR`: what caused a fault.
 pub(super) const FAULT_STATUS: Register<u32> = Register::at(0xe000_ed28);
 /// `MMFAR`: the address that the MPU refused.
 pub(super) const REFUSED_ADDRESS: Register<usize> = Register::at(0xe000_ed34);
 /// `BFAR`: the address at which the bus failed.
 pub(super) const FAILED_ADDRESS: Register<usize> = Register::at(0xe000_ed38);
+const MPU_TYPE: Register<u32> = Register::at(0xe000_ed90);
 const MPU_CONTROL: Register<u32> = Register::at(0xe000_ed94);
+const MPU_REGION: Register<u32> = Register::at(0xe000_ed98);
 const MPU_BASE: Register<usize> = Register::at(0xe000_ed9c);
 const MPU_ATTRIBUTES: Register<u32> = Register::at(0xe000_eda0);
 
@@ -46,6 +54,22 @@ const UART_INTERRUPTS: Register<u32> = Register::at(0x4000_400c);
 const UART_DIVIDER: Register<u32> = Register::at(0x4000_4010);
 const NO_ROOM_TO_SEND: u32 = 1;
 const RECEIVED: u32 = 1 << 1;
+
+/// Turns off the interrupts and the MPU's regions that a loader may have left on.
+pub(super) fn reset() {
+    const CLEAR_SYSTICK_AND_PENDSV: u32 = 1 << 25 | 1 << 27;
+    SYSTICK_CONTROL.write(0);
+    SYSTEM_INTERRUPTS.write(CLEAR_SYSTICK_AND_PENDSV);
+    SVC_PRIORITY.write(0);
+    for word in 0..=NVIC_LAST_WORD.read() as usize & 0xf {
+        NVIC_DISABLE.nth(word, 4).write(u32::MAX);
+        NVIC_CLEAR.nth(word, 4).write(u32::MAX);
+    }
+    for region in 0..MPU_TYPE.read() >> 8 & 0xff {
+        MPU_REGION.write(region);
+        MPU_ATTRIBUTES.write(0);
+    }
+}
 
 pub(super) fn init() {
     const BOTH_WAYS_WITH_INTERRUPT: u32 = 0b1011;
@@ -98,7 +122,7 @@ pub(super) fn set_timer(time: Instant) {
         return;
     }
     match u32::try_from(time.0.saturating_sub(now().0)).unwrap_or(u32::MAX) {
-        0 => NVIC_RAISE.write(1 << TIMER_SOURCE),
+        0 => NVIC_PENDING.write(1 << TIMER_SOURCE),
         span => {
             let ticks = clock::ticks(Instant(span.into()), TICKS_PER_SECOND);
             TIMER_VALUE.write(u32::try_from(ticks + 1).unwrap_or(u32::MAX));
@@ -109,12 +133,8 @@ pub(super) fn set_timer(time: Instant) {
 
 /// Waits until the timer's or the unit's interrupt is pending.
 pub(super) fn wait(masked: &Masked) {
-    // This clears only an interrupt whose cause is gone.
-    NVIC_CLEAR.write(1 << UART_SOURCE);
     NVIC_ENABLE.write(1 << UART_SOURCE);
-    if !unit_interrupts() {
-        cpu::wait_for_interrupt(masked);
-    }
+    cpu::wait_for_interrupt(masked);
     NVIC_DISABLE.write(1 << UART_SOURCE);
     cpu::synchronise();
 }
@@ -126,16 +146,20 @@ pub(crate) fn send(byte: u8) {
     UART_DATA.write(byte.into());
 }
 
+/// The NVIC keeps a source pending whether or not it is enabled, and is all that remembers a pulse.
 pub(super) fn unit_interrupts() -> bool {
-    UART_INTERRUPTS.read() & RECEIVED != 0
+    NVIC_PENDING.read() & 1 << UART_SOURCE != 0
 }
 
-/// Clears the unit's interrupt, and says whether there was one.
+/// Clears the unit's interrupt, and says whether there was one. Nothing else may clear it in the
+/// NVIC: only here does a look for work follow.
 pub(crate) fn take_unit_interrupt() -> bool {
     let pending = unit_interrupts();
     if pending {
-        // In this order: the next byte comes only after the read.
+        // In this order: a line that is high stays pending, and the next byte comes after the read.
         UART_INTERRUPTS.write(RECEIVED);
+        cpu::synchronise();
+        NVIC_CLEAR.write(1 << UART_SOURCE);
         UART_DATA.read();
     }
     pending

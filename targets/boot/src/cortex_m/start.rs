@@ -28,6 +28,12 @@ global_asm!(
     .thumb_func
 _start:
     cpsid i
+    cpsie f
+    movs r1, #0
+    msr basepri, r1
+    msr control, r1                 @ the main stack, whichever a loader used
+    ldr r0, =0xe000ed94             @ MPU_CTRL: off
+    str r1, [r0]
     ldr r0, =0xe000ed08             @ VTOR
     ldr r1, =__rma_vectors
     str r1, [r0]
@@ -63,6 +69,7 @@ _start:
 
 extern "C" fn enter() -> ! {
     let [first, second] = stacks::guards().map(|guard| (guard, GUARD_BYTES));
+    devices::reset();
     devices::forbid(&[first, second, moat(), (0, 4 << 10)]);
     devices::init();
     cpu::enable_interrupts();

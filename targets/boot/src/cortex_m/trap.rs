@@ -25,7 +25,7 @@ use crate::{TRAP_STATUS, ending, node};
 global_asm!(
     r#"
     .section .text.vectors, "ax"
-    .balign 256
+    .balign 1024                    @ what VTOR needs on a chip with all 240 sources
     .global __rma_vectors
 __rma_vectors:
     .word __stacks_end, _start

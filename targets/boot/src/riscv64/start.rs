@@ -21,20 +21,16 @@ _start:
     li t0, {cores}
     bgeu a0, t0, 4f
 
-    la t0, __rma_vectors + 1        # vectored
+    la t0, __rma_vectors
     csrw mtvec, t0
     li t0, 1 << 13                  # floating point on
     csrs mstatus, t0
     csrw 0x003, zero                # fcsr
 
-    la sp, __first_stack_end
-    la t0, __second_guard
-    beqz a0, 1f
     la sp, __second_stack_end
-    la t0, __stacks_end
-1:  csrw mscratch, t0               # where the stack for reporting a trap ends
     bnez a0, 3f
 
+    la sp, __first_stack_end
     la t0, __bss_start
     la t1, __bss_end
 2:  bgeu t0, t1, 5f

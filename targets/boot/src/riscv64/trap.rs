@@ -1,8 +1,11 @@
 //! The trap vector: the timer's interrupt returns, and everything else is reported.
 //!
+//! All traps come to one address, since a hart need not have `mtvec`'s vectored mode. That address
+//! is a multiple of 256, to which some harts round `mtvec` down in silence.
+//!
 //! Invariant: the interrupt entry saves every register that the calling convention lets its handler
 //! change, `fcsr` too, and gives the handler the default rounding mode. A report starts a fresh
-//! stack at the address in `mscratch`, since the trap may be an overflow of the usual one.
+//! stack, since the trap may be an overflow of the usual one.
 #![expect(unsafe_code, reason = "trap entry")]
 
 use core::arch::global_asm;
@@ -28,27 +31,23 @@ global_asm!(
     .endm
 
     .section .text.vectors, "ax"
-    .balign 64
+    .balign 256
     .global __rma_vectors
 __rma_vectors:
-    .option push
-    .option norvc
-    .option norelax
-    .rept 7
-        j 1f
-    .endr
-    j 2f
-    .rept 8
-        j 1f
-    .endr
-    .option pop
+    csrw mscratch, t0
+    csrr t0, mcause
+    bltz t0, 2f                     # an interrupt, and so the timer's
 
-1:  mv a0, ra
+    mv a0, ra
     mv a1, sp
-    csrr sp, mscratch
-    tail {report}
+    csrr t0, mhartid
+    la sp, __second_guard
+    beqz t0, 1f
+    la sp, __stacks_end
+1:  tail {report}
 
-2:  addi sp, sp, -{frame}
+2:  csrr t0, mscratch
+    addi sp, sp, -{frame}
     caller_saved sd, fsd
     fscsr t0, zero
     sd t0, {fcsr}(sp)
