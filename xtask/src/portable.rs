@@ -1,4 +1,4 @@
-//! Checks that the core builds for processors on which nothing here runs it.
+//! Checks that the core and the C library build for processors on which nothing here runs it.
 
 use std::process::Command;
 
@@ -30,5 +30,15 @@ pub(crate) fn check() -> Result<Command> {
         command.env(format!("CARGO_TARGET_{name}_RUSTFLAGS"), format!("{lints} {atomics}"));
     }
     command.env_remove("RUSTFLAGS");
+    Ok(command)
+}
+
+/// `cargo check` of the C library for the other Linux systems of this field.
+pub(crate) fn check_c_library() -> Result<Command> {
+    let mut command = cargo::command("check", &HOST)?;
+    cargo::with_library_from_source(&mut command, "std")?;
+    command.args(["--package=kernel-rma-c", "--lib", "--locked"]);
+    command.args(["powerpc64le", "aarch64"].map(|cpu| format!("--target={cpu}-unknown-linux-gnu")));
+    command.env("RUSTFLAGS", "--deny=warnings");
     Ok(command)
 }

@@ -46,8 +46,18 @@ pub(super) fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// On ppc64le, some systems have IBM's `long double` and others IEEE's.
+fn long_double_features(cc: &mut Command) -> Result<&'static [&'static str]> {
+    let output = cc.args(["-dM", "-E", "-x", "c", "/dev/null"]).output();
+    let output = output.with_context(|| format!("cannot start {cc:?}"))?;
+    ensure!(output.status.success(), "{cc:?} failed");
+    let is_ieee = String::from_utf8_lossy(&output.stdout).contains(" __LONG_DOUBLE_IEEE128__ ");
+    Ok(if is_ieee { &["ieee-long-double"] } else { &[] })
+}
+
 pub(super) fn for_host(arguments: &Arguments, prefix: &Path) -> Result<()> {
-    let (cc, archive, lib) = (CC.ensure()?, archive(arguments, &HOST)?, prefix.join("lib"));
+    let (cc, lib) = (CC.ensure()?, prefix.join("lib"));
+    let archive = archive_with(long_double_features(&mut Command::new(&cc))?, arguments, &HOST)?;
     files::copy(&archive, &lib.join(ARCHIVE))?;
     // Linked here and not by rustc, which would hide the weak names.
     files::replace(&lib.join(SHARED), |draft| {
@@ -106,4 +116,16 @@ pub(super) fn for_bare_metal(
         compile.args(["-r", "-nostdlib", "-T", "/dev/null", "-Wl,--no-gc-sections"]);
         run(compile.args(glue).arg("-o").arg(draft))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_c_compiler_chooses_the_format_of_long_double() {
+        let features = |flag| long_double_features(Command::new("cc").arg(flag)).unwrap();
+        assert_eq!(features("-D__LONG_DOUBLE_IEEE128__"), ["ieee-long-double"]);
+        assert!(features("-U__LONG_DOUBLE_IEEE128__").is_empty());
+    }
 }

@@ -54,6 +54,7 @@ pub(super) fn run(breadth: Breadth) -> Result<Tally> {
             "the core for powerpc64, x86_64, soft float and no compare-and-swap",
             &mut portable::check()?,
         );
+        check("the C library for ppc64le and aarch64 Linux", &mut portable::check_c_library()?);
     }
     Ok(tally)
 }

@@ -6,20 +6,32 @@ use core::cmp::Ordering;
 use core::mem::offset_of;
 
 use kernel_rma::reduce::{CustomType, Function, Op};
-use rustc_apfloat::{Float as _, ieee};
+use rustc_apfloat::Float as _;
 
 cfg_select! {
     target_arch = "x86_64" => {
-        type Float = ieee::X87DoubleExtended;
+        type Float = rustc_apfloat::ieee::X87DoubleExtended;
         type Bits = u128;
     }
     any(target_arch = "aarch64", target_arch = "riscv32", target_arch = "riscv64") => {
-        type Float = ieee::Quad;
+        type Float = rustc_apfloat::ieee::Quad;
         type Bits = u128;
     }
     target_arch = "arm" => {
-        type Float = ieee::Double;
+        type Float = rustc_apfloat::ieee::Double;
         type Bits = u64;
+    }
+    // On ppc64le the system's C compiler decides, and `cargo xtask install` asks it.
+    all(target_arch = "powerpc64", target_endian = "little", feature = "ieee-long-double") => {
+        type Float = rustc_apfloat::ieee::Quad;
+        type Bits = u128;
+    }
+    all(target_arch = "powerpc64", target_endian = "little") => {
+        type Float = rustc_apfloat::ppc::DoubleDouble;
+        type Bits = u128;
+    }
+    _ => {
+        compile_error!("the format of `long double` on this processor is not known");
     }
 }
 
@@ -149,5 +161,23 @@ pub fn added(number: u8) -> kernel_rma::Result<CustomType> {
             _ => CustomType::new(PAIR, size_of::<Pair>(), align, pair_kernels)?
                 .with_padding(0..0, tail),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rustc_apfloat::Float;
+    use rustc_apfloat::ppc::DoubleDouble;
+
+    /// IBM's format is two doubles, of which the larger comes first in memory.
+    #[test]
+    fn a_double_double_is_laid_out_as_on_ppc64le() {
+        let bytes = |pair: [f64; 2]| pair.map(f64::to_le_bytes).concat();
+        let read =
+            |pair| DoubleDouble::from_bits(u128::from_le_bytes(bytes(pair).try_into().unwrap()));
+        let tiny = 1.0 / (1u128 << 120) as f64;
+        let sum = (read([tiny, 0.0]) + read([3.0, 0.0])).value;
+        assert_eq!(sum.to_bits().to_le_bytes()[..], bytes([3.0, tiny]));
+        assert!(sum > read([3.0, 0.0]));
     }
 }
