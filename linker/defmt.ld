@@ -1,9 +1,9 @@
 /* The table of defmt's format strings, added to a script when the `defmt` feature is on.
  *
  * A string's index is the low 16 bits of its symbol's address. defmt's own script puts the table at
- * address zero, which RISC-V code at 0x80000000 cannot reach, so here it lies in the 64 KiB below
+ * address zero, which RV64 code at 0x80000000 cannot reach, so here it lies in the 64 KiB below
  * RAM. No segment loads it. The launcher moves the symbols back to zero before it decodes.
- * For cortex-m the build script puts it at zero. */
+ * For cortex-m and riscv32 the build script puts it at zero. */
 
 EXTERN(_defmt_acquire _defmt_release __defmt_default_timestamp)
 PROVIDE(_defmt_timestamp = __defmt_default_timestamp);

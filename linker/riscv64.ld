@@ -1,4 +1,4 @@
-/* A kernel-rma node on riscv64, loaded into RAM and run in machine mode.
+/* A kernel-rma node on riscv64 or riscv32, loaded into RAM and run in machine mode.
  *
  * The build script of kernel-rma-boot puts this file on the linker's search path as
  * kernel-rma.ld. Move or resize things with --defsym, or pass a changed copy in its place. */

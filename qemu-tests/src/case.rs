@@ -23,8 +23,11 @@ bitflags::bitflags! {
         const AARCH64 = 1 << 4;
         /// Bare-metal cortex-m nodes.
         const CORTEX_M = 1 << 5;
+        /// Bare-metal riscv32 nodes.
+        const RISCV32 = 1 << 6;
         /// Bare metal, under QEMU.
-        const QEMU = Self::RISCV64.bits() | Self::AARCH64.bits() | Self::CORTEX_M.bits();
+        const QEMU = Self::RISCV64.bits() | Self::AARCH64.bits() | Self::CORTEX_M.bits()
+            | Self::RISCV32.bits();
         /// Linux processes.
         const HOST = Self::DIRECT.bits() | Self::NO_DIRECT.bits();
         /// The torus driver.
@@ -169,6 +172,7 @@ impl Case {
             (Some("--list"), Some("riscv64")) => Targets::RISCV64,
             (Some("--list"), Some("aarch64")) => Targets::AARCH64,
             (Some("--list"), Some("cortex-m")) => Targets::CORTEX_M,
+            (Some("--list"), Some("riscv32")) => Targets::RISCV32,
             (Some("--list"), Some("host")) => Targets::HOST,
             (Some("--list"), Some("sim")) => Targets::SIM,
             _ => {

@@ -37,7 +37,8 @@ fn build() -> Result<(), Box<dyn Error>> {
     let mut script = script;
     if env::var_os("CARGO_FEATURE_DEFMT").is_some() {
         // 32-bit code reaches address zero, where defmt's own tools look for the table.
-        let place = if architecture == "arm" { ".defmt 0 (INFO) :" } else { ".defmt :" };
+        let is_32_bit = ["cortex-m", "riscv32"].contains(&name);
+        let place = if is_32_bit { ".defmt 0 (INFO) :" } else { ".defmt :" };
         script += &include_str!("linker/defmt.ld").replace(".defmt :", place);
     }
     fs::write(Path::new(&out).join("kernel-rma.ld"), script)?;

@@ -153,11 +153,11 @@ fn rust_trials(
         }
         all.push(programs);
     }
-    let of = |name| all.iter().find(|programs| programs.target == name).cloned();
-    if let [Some(first), Some(second), Some(third)] = ["riscv64", "aarch64", "cortex-m"].map(of) {
-        let quick = arguments.quick || arguments.quick_under_qemu;
-        trials.extend(mixed_trials(&[first, second, third], quick)?);
-    }
+    // In the order in which the launcher's summary names them.
+    let of = |target: &Target| all.iter().find(|programs| programs.target == target.name).cloned();
+    let nodes: Vec<_> =
+        TARGETS.iter().filter(|it| it.bare_metal.is_some()).filter_map(of).collect();
+    trials.extend(mixed_trials(&nodes, arguments.quick || arguments.quick_under_qemu)?);
     Ok(trials)
 }
 

@@ -102,6 +102,18 @@ pub(crate) const TARGETS: &[Target] = &[
             },
         }),
     },
+    Target {
+        name: "riscv32",
+        kind: Kind::Qemu,
+        bare_metal: Some(BareMetal {
+            specification: "targets/riscv32gc-rma-none-elf.json",
+            emulator: Some(Emulator {
+                program: "qemu-system-riscv32",
+                package: "qemu-system-misc",
+            }),
+            c_compiler: RISCV_GCC,
+        }),
+    },
     HOST,
     Target { name: "sim", kind: Kind::Sim, bare_metal: None },
 ];

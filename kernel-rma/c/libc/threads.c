@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 enum { TURN_NANOSECONDS = 2000000, STACK_ALIGN = 16 };
-/* A 32-bit node has 16 MiB in all. */
+/* A 32-bit node may have 16 MiB in all. */
 enum { DEFAULT_STACK = sizeof(void *) < 8 ? 128 << 10 : 1 << 20 };
 
 /* A tile of Blackhole has no interrupt that could end a turn, and so no threads. */

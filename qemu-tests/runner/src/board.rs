@@ -155,7 +155,9 @@ impl BoardImages {
     fn with_no_launcher_and_no_unit_the_self_test_says_so(&self, _: &Programs) -> Result<()> {
         let start = format!("loader,addr={:#x},cpu-num=0", self.sample.ram.start);
         let machine: &[&str] = match self.sample.architecture {
-            Architecture::Riscv64 => &["virt", "-bios", "none", "-device", &start],
+            Architecture::Riscv32 | Architecture::Riscv64 => {
+                &["virt", "-bios", "none", "-device", &start]
+            }
             Architecture::Aarch64 => &["virt", "-cpu", "a64fx", "-nic", "none", "-semihosting"],
             _ => &["mps2-an386", "-nic", "user,restrict=on", "-semihosting"],
         };

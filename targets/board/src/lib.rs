@@ -70,10 +70,12 @@ pub enum Architecture {
     Aarch64,
     /// Armv7E-M.
     CortexM,
+    /// RV32GC in machine mode.
+    Riscv32,
 }
 
 impl Architecture {
-    const ALL: [Self; 3] = [Self::Riscv64, Self::Aarch64, Self::CortexM];
+    const ALL: [Self; 4] = [Self::Riscv64, Self::Aarch64, Self::CortexM, Self::Riscv32];
 
     /// Its name in a description, which is that of its target too.
     pub fn name(self) -> &'static str {
@@ -81,6 +83,7 @@ impl Architecture {
             Self::Riscv64 => "riscv64",
             Self::Aarch64 => "aarch64",
             Self::CortexM => "cortex-m",
+            Self::Riscv32 => "riscv32",
         }
     }
 
@@ -91,6 +94,8 @@ impl Architecture {
             Self::Aarch64 => 1 << 39,
             // The processor's own registers lie there.
             Self::CortexM => 0xe000_0000,
+            // The end of RAM must be an address too.
+            Self::Riscv32 => 0xffff_f000,
         }
     }
 }

@@ -128,9 +128,10 @@ fn size(value: &Value<'_>, step: u64) -> Result<u64, Error> {
     value.ensure(bytes > 0 && bytes.is_multiple_of(step), rule).map(|()| bytes)
 }
 
-/// On riscv64, a stack of less than 64 KiB has guards of one page.
+/// On RISC-V, a stack of less than 64 KiB has guards of one page.
 fn stack(value: &Value<'_>, architecture: Architecture) -> Result<u64, Error> {
-    let small = architecture == Architecture::Riscv64 && value.amount(&BYTES)? < GUARD;
+    let is_riscv = matches!(architecture, Architecture::Riscv32 | Architecture::Riscv64);
+    let small = is_riscv && value.amount(&BYTES)? < GUARD;
     size(value, if small { PAGE } else { GUARD })
 }
 

@@ -5,26 +5,26 @@
 //! Invariant: only the symbols' addresses are used.
 #![expect(unsafe_code, reason = "symbols of the linker script")]
 
-// The linker script has the same figures. That of riscv64 chooses its own.
-#[cfg(not(target_arch = "riscv64"))]
+// The linker script has the same figures. That of RISC-V chooses its own.
+#[cfg(not(any(target_arch = "riscv32", target_arch = "riscv64")))]
 pub(crate) const GUARD_BYTES: usize = 64 << 10;
-#[cfg(not(target_arch = "riscv64"))]
+#[cfg(not(any(target_arch = "riscv32", target_arch = "riscv64")))]
 pub(crate) const REPORT_BYTES: usize = 64 << 10;
 
 unsafe extern "C" {
     static __stacks: u8;
-    #[cfg(not(target_arch = "riscv64"))]
+    #[cfg(not(any(target_arch = "riscv32", target_arch = "riscv64")))]
     static __stacks_end: u8;
-    #[cfg(target_arch = "riscv64")]
+    #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
     static __first_guard_end: u8;
-    #[cfg(target_arch = "riscv64")]
+    #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
     static __second_guard: u8;
 }
 
 /// The size of each guard, a power of two to which it is aligned.
 pub(crate) fn guard_bytes() -> usize {
     core::cfg_select! {
-        target_arch = "riscv64" => (&raw const __first_guard_end).addr() - guards()[0],
+        any(target_arch = "riscv32", target_arch = "riscv64") => (&raw const __first_guard_end).addr() - guards()[0],
         _ => GUARD_BYTES,
     }
 }
@@ -33,7 +33,7 @@ pub(crate) fn guard_bytes() -> usize {
 pub(crate) fn guards() -> [usize; 2] {
     let start = (&raw const __stacks).addr();
     core::cfg_select! {
-        target_arch = "riscv64" => [start, (&raw const __second_guard).addr()],
+        any(target_arch = "riscv32", target_arch = "riscv64") => [start, (&raw const __second_guard).addr()],
         _ => [start, start.midpoint((&raw const __stacks_end).addr())],
     }
 }

@@ -103,7 +103,8 @@ pub(super) fn for_bare_metal(
     files::copy_tree(&sources().join("libc/include"), &lib.join("include"))?;
 
     let libc = sources().join("libc");
-    let entries = fs::read_dir(&libc)?.chain(fs::read_dir(libc.join(target.name))?);
+    let processor = if target.name.starts_with("riscv") { "riscv" } else { target.name };
+    let entries = fs::read_dir(&libc)?.chain(fs::read_dir(libc.join(processor))?);
     let entries = entries.map(|entry| Ok(entry?.path()));
     let mut glue = entries.collect::<Result<Vec<_>>>()?;
     glue.retain(|path| path.extension().is_some_and(|extension| extension == "c"));

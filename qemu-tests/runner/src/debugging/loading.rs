@@ -81,7 +81,7 @@ fn the_probe_refuses_bad_input(debuggers: &Debuggers) -> Result<()> {
         (&*absent, "No such file"),
         (directory.path(), "it is not a regular file"),
         (&cut, "the ELF file is damaged"),
-        (&debuggers.probe, "not riscv64, aarch64 or cortex-m"),
+        (&debuggers.probe, "which no node has"),
     ];
     let native = matches!(std::env::consts::ARCH, "aarch64" | "riscv64");
     for (image, cause) in &images[..if native { 3 } else { 4 }] {

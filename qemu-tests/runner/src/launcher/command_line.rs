@@ -152,7 +152,7 @@ fn an_emulator_that_xtask_has_unpacked_is_found(programs: &Programs) -> Result<(
     let home = tempfile::tempdir()?;
     let bin = home.path().join(".local/share/kernel-rma/qemu/bin");
     fs::create_dir_all(&bin)?;
-    for name in ["riscv64", "aarch64", "arm"] {
+    for name in ["riscv64", "riscv32", "aarch64", "arm"] {
         std::os::unix::fs::symlink("/bin/false", bin.join(format!("qemu-system-{name}")))?;
     }
     let mut command = programs.fixture("", &["shape"]);
@@ -174,6 +174,15 @@ fn the_least_memory_that_is_asked_for_works(programs: &Programs) -> Result<()> {
 }
 
 fn more_memory_works_unless_the_board_lacks_it(programs: &Programs) -> Result<()> {
+    if let Some(most) = [("riscv32", 2047)].iter().find(|it| it.0 == programs.target).map(|it| it.1)
+    {
+        let run = |mebibytes| {
+            let options = format!("-n 2 --memory {mebibytes}M");
+            Finished::run(&mut programs.fixture(&options, &["ring", "1"]))
+        };
+        run(most)?.expect(0, &["got 1 packets"])?;
+        run(most + 1)?.expect(2, &[format!("has at most --memory {most}M")])?;
+    }
     let run = Finished::run(&mut programs.fixture("--memory 17M", &["shape"]))?;
     match programs.target {
         "cortex-m" => run.expect(2, &["too much memory: a cortex-m node has at most --memory 16M"]),

@@ -63,7 +63,7 @@ fn a_panic_in_a_task_ends_the_job(programs: &Programs) -> Result<()> {
 }
 
 fn a_trap_ends_the_job(programs: &Programs) -> Result<()> {
-    let core = if programs.target == "riscv64" { "hart" } else { "core" };
+    let core = if programs.target.starts_with("riscv") { "hart" } else { "core" };
     one_fails(programs, "overflow", 139, &format!("[1] trap on {core} 0: stack overflow"))
 }
 

@@ -5,7 +5,7 @@
 #[cfg(target_os = "none")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "arm", path = "cortex_m.rs")]
-#[cfg_attr(target_arch = "riscv64", path = "riscv64.rs")]
+#[cfg_attr(any(target_arch = "riscv32", target_arch = "riscv64"), path = "riscv.rs")]
 mod arch;
 #[cfg(all(target_os = "none", any(target_arch = "aarch64", target_arch = "arm")))]
 mod arm;
@@ -35,10 +35,12 @@ suite! {
     the_exit_status_reaches_the_launcher.exits_with(42);
     a_bad_load_is_reported.shapes(ONE).exits_with(139)
         .prints(&["[0] trap on hart 0: load access fault, address 0xdeadbeef0000 (mcause 0x5, pc 0x8"])
+        .prints_on(Targets::RISCV32, &["[0] trap on hart 0: load access fault, address 0xdeadbee0 (mcause 0x5, pc 0x8"])
         .prints_on(Targets::AARCH64, &["[0] trap on core 0: load access fault, address 0xdeadbeef0000 (", "pc 0x4"])
         .prints_on(Targets::CORTEX_M, &["[0] trap on core 0: data access fault, address 0xdeadbee0 (", "pc 0x21"]);
     a_bad_store_is_reported.shapes(ONE).exits_with(139)
         .prints(&["trap on hart 1: store access fault, address 0xdeadbeef0000"])
+        .prints_on(Targets::RISCV32, &["trap on hart 1: store access fault, address 0xdeadbee0"])
         .prints_on(Targets::AARCH64, &["trap on core 1: store access fault, address 0xdeadbeef0000"])
         .prints_on(Targets::CORTEX_M, &["trap on core 1: data access fault, address 0xdeadbee0"]);
     a_null_pointer_is_reported.shapes(ONE).exits_with(139).prints(&["access fault, address 0x0 ("]);
@@ -63,6 +65,8 @@ suite! {
     the_unit_wakes_a_counted_node.icount();
     the_unit_wakes_a_task_while_the_program_is_busy;
     the_vectors_are_aligned_for_any_core.shapes(ONE);
+    #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
+    the_clock_and_the_alarm_pass_32_bits.shapes(ONE).only(Targets::RISCV32 | Targets::RISCV64, "it sets a CLINT");
     #[cfg(target_arch = "arm")]
     a_pulse_after_the_last_look_ends_the_sleep.shapes(ONE).only(Targets::CORTEX_M, "it needs an NVIC");
     #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]

@@ -32,6 +32,15 @@ const TARGETS: &[Target] = &[
         }),
     },
     Target {
+        name: "riscv32",
+        compilers: ["riscv64-unknown-elf-gcc"; 2],
+        debian: "gcc-riscv64-unknown-elf and picolibc-riscv64-unknown-elf",
+        machine: Some(Machine {
+            compiling: &["-march=rv32imafdc", "-mabi=ilp32d"],
+            linking: &[LARGE_STACK],
+        }),
+    },
+    Target {
         name: "aarch64",
         compilers: ["aarch64-linux-gnu-gcc"; 2],
         debian: "g++-aarch64-linux-gnu and picolibc-aarch64-linux-gnu",

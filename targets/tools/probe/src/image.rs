@@ -15,6 +15,7 @@ const RESET_SECTION: &str = ".reset";
 /// The kinds of core that a node can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Architecture {
+    Riscv32,
     Riscv64,
     Aarch64,
     CortexM,
@@ -24,6 +25,7 @@ impl Architecture {
     /// Its name as a target, and in a board's description.
     pub(crate) fn name(self) -> &'static str {
         match self {
+            Self::Riscv32 => "riscv32",
             Self::Riscv64 => "riscv64",
             Self::Aarch64 => "aarch64",
             Self::CortexM => "cortex-m",
@@ -37,7 +39,7 @@ impl Architecture {
     }
 
     pub(crate) fn pointer_bytes(self) -> usize {
-        if self == Self::CortexM { 4 } else { 8 }
+        if matches!(self, Self::CortexM | Self::Riscv32) { 4 } else { 8 }
     }
 }
 
@@ -63,10 +65,11 @@ impl Image {
             ensure!(bytes.starts_with(&object::elf::ELFMAG), "it is not an ELF file");
             let elf = object::File::parse(&*bytes).context("the ELF file is damaged")?;
             let architecture = match elf.architecture() {
+                object::Architecture::Riscv32 => Architecture::Riscv32,
                 object::Architecture::Riscv64 => Architecture::Riscv64,
                 object::Architecture::Aarch64 => Architecture::Aarch64,
                 object::Architecture::Arm => Architecture::CortexM,
-                other => bail!("its architecture is {other:?}, not riscv64, aarch64 or cortex-m"),
+                other => bail!("its architecture is {other:?}, which no node has"),
             };
             ensure!(elf.is_little_endian(), "it is big-endian");
             ensure!(elf.kind() == ObjectKind::Executable, "it is not a linked kernel");

@@ -54,6 +54,7 @@ impl Qemu {
         // Until it has been asked for this, the stub gives no single register.
         let description = self.remote.ask("qXfer:features:read:target.xml:0,800")?;
         let expected = match self.architecture {
+            Architecture::Riscv32 => "riscv:rv32",
             Architecture::Riscv64 => "riscv:rv64",
             Architecture::Aarch64 => "aarch64",
             Architecture::CortexM => "arm",
@@ -73,7 +74,7 @@ impl Qemu {
     /// gdb's numbers for the program counter, the link register and the stack pointer.
     fn numbers(&self) -> [u8; 3] {
         match self.architecture {
-            Architecture::Riscv64 => [32, 1, 2],
+            Architecture::Riscv32 | Architecture::Riscv64 => [32, 1, 2],
             Architecture::Aarch64 => [32, 30, 31],
             Architecture::CortexM => [15, 14, 13],
         }

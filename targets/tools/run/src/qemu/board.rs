@@ -15,7 +15,9 @@ pub(crate) struct Board {
     pub(super) ram_start: u64,
     /// The size of RAM, on a board that has only one. A node may be told of less.
     pub(super) fixed_memory: Option<u64>,
-    /// A node's RAM has a whole aligned block of this size past its image. On riscv64 QEMU puts a
+    /// The most RAM that a node can address.
+    pub(super) most_memory: u64,
+    /// A node's RAM has a whole aligned block of this size past its image. On RISC-V QEMU puts a
     /// device tree there, which the node is free to overwrite.
     pub(super) reserved_block: u64,
 }
@@ -46,6 +48,7 @@ pub(crate) const BOARDS: &[Board] = &[
         arguments: &["-machine", "virt", "-smp", "2", "-bios", "none"],
         ram_start: 0x8000_0000,
         fixed_memory: None,
+        most_memory: 1 << 40,
         reserved_block: 2 << 20,
     },
     Board {
@@ -56,6 +59,8 @@ pub(crate) const BOARDS: &[Board] = &[
         arguments: &["-machine", "virt,gic-version=2", "-cpu", "a64fx", "-smp", "2", SEMIHOSTING],
         ram_start: 0x4000_0000,
         fixed_memory: None,
+        // The board's devices start at 256 GiB.
+        most_memory: 255 << 30,
         reserved_block: 2 << 20,
     },
     Board {
@@ -67,6 +72,19 @@ pub(crate) const BOARDS: &[Board] = &[
         arguments: &["-machine", "mps2-an386", "-nic", "user,restrict=on", SEMIHOSTING],
         ram_start: 0x2100_0000,
         fixed_memory: Some(16 << 20),
+        most_memory: 16 << 20,
         reserved_block: 1 << 20,
+    },
+    Board {
+        name: "riscv32",
+        architecture: Architecture::Riscv32,
+        emulator: "qemu-system-riscv32",
+        package: "qemu-system-misc",
+        arguments: &["-machine", "virt", "-smp", "2", "-bios", "none"],
+        ram_start: 0x8000_0000,
+        fixed_memory: None,
+        // The end of RAM must be an address too.
+        most_memory: 2047 << 20,
+        reserved_block: 2 << 20,
     },
 ];

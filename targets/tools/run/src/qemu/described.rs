@@ -41,7 +41,7 @@ pub(super) fn memory(launch: &Launch, board: &Board, described: &Description) ->
     }
     // QEMU may put a device tree into the first block, or into one past all the rest.
     let (start, free) = (board.ram_start, board.ram_start + board.reserved_block);
-    let limit = start + board.fixed_memory.unwrap_or(1 << 40);
+    let limit = start + board.most_memory;
     let parts = [
         Some(("RAM", described.ram.clone(), start)),
         Some(("unit", described.registers..described.registers + REGISTER_BYTES as u64, free)),
@@ -76,7 +76,8 @@ pub(super) fn switches(
 
 /// QEMU starts RISC-V harts at the start of its RAM, wherever the image's entry is.
 pub(super) fn arguments(board: &Board, described: &Description) -> Vec<String> {
-    let harts = if board.architecture == Architecture::Riscv64 { 0..2 } else { 0..0 };
+    let is_riscv = matches!(board.architecture, Architecture::Riscv32 | Architecture::Riscv64);
+    let harts = if is_riscv { 0..2 } else { 0..0 };
     let start = |hart| format!("loader,addr={:#x},cpu-num={hart}", described.ram.start);
     harts.flat_map(|hart| ["-device".into(), start(hart)]).collect()
 }

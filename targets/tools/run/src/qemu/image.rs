@@ -69,7 +69,8 @@ fn memory(
     let needed = (taken.div_ceil(1 << 20) + 1).saturating_mul(1 << 20);
     let fixed_memory = board.fixed_memory.map(|bytes| bytes / copies);
     let memory = launch.memory.or(fixed_memory).unwrap_or(DEFAULT_MEMORY);
-    if let Some(most) = fixed_memory.filter(|&most| memory.max(needed) > most) {
+    let most = board.most_memory / copies;
+    if memory.max(needed) > most {
         let (name, most) = (board.name, most >> 20);
         ensure!(
             needed >> 20 <= most,

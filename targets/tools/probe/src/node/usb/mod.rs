@@ -99,6 +99,7 @@ impl Board {
                 "cannot attach to the chip: check its power and cable, and name it with --chip",
             )?;
         let fits = |kind: CoreType| match architecture {
+            Architecture::Riscv32 => kind == CoreType::Riscv,
             Architecture::Riscv64 => kind == CoreType::Riscv64,
             Architecture::Aarch64 => kind == CoreType::Armv8a,
             Architecture::CortexM => kind.is_cortex_m(),

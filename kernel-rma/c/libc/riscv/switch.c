@@ -1,10 +1,19 @@
-/* Leaves one thread's stack for another's, on riscv64.
+/* Leaves one thread's stack for another's, on riscv64 and riscv32.
 
    A thread's frame has what a call must keep, and its thread pointer. It also has `mepc` and
    `mstatus`, since a thread that is left inside the timer's interrupt returns from that later. */
 #include "../switch.h"
 
 enum { MIE = 8 };
+
+/* A register's slot has eight bytes on both. */
+#if __riscv_xlen == 64
+#define STORE "sd"
+#define LOAD "ld"
+#else
+#define STORE "sw"
+#define LOAD "lw"
+#endif
 
 int __rma_mask(void)
 {
@@ -39,8 +48,8 @@ __asm__(
     "    csrr t0, mepc\n"
     "    csrr t1, mstatus\n"
     "    frcsr t2\n"
-    "    kept sd, fsd\n"
-    "    sd sp, (a0)\n"
+    "    kept " STORE ", fsd\n"
+    "    " STORE " sp, (a0)\n"
     "    mv sp, a1\n"
     ".endm\n"
 
@@ -52,7 +61,7 @@ __asm__(
     "    jr a2\n"
     "__rma_switch:\n"
     "    leave\n"
-    "    kept ld, fld\n"
+    "    kept " LOAD ", fld\n"
     "    csrw mepc, t0\n"
     "    csrw mstatus, t1\n"
     "    fscsr t2\n"

@@ -26,12 +26,17 @@ macro_rules! read_csr {
 }
 pub(super) use read_csr;
 
-/// How many instructions have retired (`minstret`). Two readings in a row differ by one.
+/// How many instructions have retired (`minstret`). On RV64, two readings in a row differ by one.
 ///
 /// Under QEMU the count is true only with `rma-run --icount`, while the other hart sleeps.
 #[inline(always)]
 pub fn instructions_retired() -> u64 {
-    read_csr!("minstret") as u64
+    core::cfg_select! {
+        target_arch = "riscv32" => {
+            super::read_halves(|| read_csr!("minstret") as u32, || read_csr!("minstreth") as u32)
+        }
+        _ => read_csr!("minstret") as u64,
+    }
 }
 
 #[inline]

@@ -34,7 +34,8 @@ _start:
     la t0, __bss_start
     la t1, __bss_end
 2:  bgeu t0, t1, 5f
-    sd zero, (t0)
+    sw zero, (t0)
+    sw zero, 4(t0)
     addi t0, t0, 8
     j 2b
 

@@ -48,19 +48,28 @@ __rma_vectors:
 
 2:  csrr t0, mscratch
     addi sp, sp, -{frame}
-    caller_saved sd, fsd
+    .if {bits} == 64
+        caller_saved sd, fsd
+    .else
+        caller_saved sw, fsd
+    .endif
     fscsr t0, zero
-    sd t0, {fcsr}(sp)
+    sw t0, {fcsr}(sp)
     call {tick}
-    ld t0, {fcsr}(sp)
+    lw t0, {fcsr}(sp)
     fscsr t0
     addi t1, sp, {fcsr}
-    sc.d zero, t0, (t1)             # gives up a reservation, which `mret` need not do
-    caller_saved ld, fld
+    sc.w zero, t0, (t1)             # gives up a reservation, which `mret` need not do
+    .if {bits} == 64
+        caller_saved ld, fld
+    .else
+        caller_saved lw, fld
+    .endif
     addi sp, sp, {frame}
     mret
     .option pop
     "#,
+    bits = const usize::BITS,
     fcsr = const (16 + 20) * 8,
     frame = const (16 + 20 + 2) * 8,
     tick = sym tick,

@@ -18,6 +18,39 @@ impl<T> Register<T> {
     }
 }
 
+/// RV32 has no access of 64 bits, and the compiler would split one in any order.
+impl Register<u64> {
+    #[cfg(target_arch = "riscv32")]
+    fn halves(self) -> [Register<u32>; 2] {
+        [Register::at(self.0), Register::at(self.0 + 4)]
+    }
+
+    #[inline(always)]
+    fn read_counter(self) -> u64 {
+        core::cfg_select! {
+            target_arch = "riscv32" => {{
+                let [low, high] = self.halves();
+                super::read_halves(|| low.read(), || high.read())
+            }}
+            _ => self.read(),
+        }
+    }
+
+    /// It never holds a value that is below both the old and the new one.
+    #[inline(always)]
+    fn write_deadline(self, ticks: u64) {
+        core::cfg_select! {
+            target_arch = "riscv32" => {
+                let [low, high] = self.halves();
+                low.write(u32::MAX);
+                high.write((ticks >> 32) as u32);
+                low.write(ticks as u32);
+            }
+            _ => self.write(ticks),
+        }
+    }
+}
+
 const FINISHER: Register<u32> = Register::at(0x10_0000);
 
 const SOFTWARE_INTERRUPT: Register<u32> = Register::at(0x200_0000);
@@ -46,7 +79,7 @@ const ALL_SENT: u8 = 1 << 6;
 pub(super) fn init() {
     PLIC_PRIORITY.write(1);
     for hart in 0..CORES {
-        TIME_COMPARE.of(hart, 8).write(u64::MAX);
+        TIME_COMPARE.of(hart, 8).write_deadline(u64::MAX);
         PLIC_ENABLE.of(hart, PLIC_ENABLE_STRIDE).write(1 << UART_SOURCE);
         PLIC_THRESHOLD.of(hart, PLIC_CONTEXT_STRIDE).write(0);
     }
@@ -94,12 +127,12 @@ pub(crate) fn take_unit_interrupt() -> bool {
 
 #[inline]
 pub(crate) fn now() -> Instant {
-    clock::instant(TIME.read(), TICKS_PER_SECOND)
+    clock::instant(TIME.read_counter(), TICKS_PER_SECOND)
 }
 
 /// Makes this hart's timer interrupt pending from `time` on.
 pub(crate) fn set_alarm(time: Instant) {
-    TIME_COMPARE.of(cpu::core_id(), 8).write(clock::ticks(time, TICKS_PER_SECOND));
+    TIME_COMPARE.of(cpu::core_id(), 8).write_deadline(clock::ticks(time, TICKS_PER_SECOND));
 }
 
 /// Ends the present or the next sleep of `hart`.
