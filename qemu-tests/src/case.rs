@@ -25,9 +25,11 @@ bitflags::bitflags! {
         const CORTEX_M = 1 << 5;
         /// Bare-metal riscv32 nodes.
         const RISCV32 = 1 << 6;
+        /// Bare-metal x86_64 nodes.
+        const X86_64 = 1 << 7;
         /// Bare metal, under QEMU.
         const QEMU = Self::RISCV64.bits() | Self::AARCH64.bits() | Self::CORTEX_M.bits()
-            | Self::RISCV32.bits();
+            | Self::RISCV32.bits() | Self::X86_64.bits();
         /// Linux processes.
         const HOST = Self::DIRECT.bits() | Self::NO_DIRECT.bits();
         /// The torus driver.
@@ -173,6 +175,7 @@ impl Case {
             (Some("--list"), Some("aarch64")) => Targets::AARCH64,
             (Some("--list"), Some("cortex-m")) => Targets::CORTEX_M,
             (Some("--list"), Some("riscv32")) => Targets::RISCV32,
+            (Some("--list"), Some("x86_64")) => Targets::X86_64,
             (Some("--list"), Some("host")) => Targets::HOST,
             (Some("--list"), Some("sim")) => Targets::SIM,
             _ => {

@@ -23,16 +23,19 @@ pub(crate) struct BareMetal {
     pub(crate) specification: &'static str,
     /// `None` where QEMU has no such machine.
     pub(crate) emulator: Option<Emulator>,
-    /// GCC, with picolibc.
+    /// GCC, with its C library.
     c_compiler: Tool,
+    /// That library's name, and a file of it that the compiler can find.
+    c_library: [&'static str; 2],
 }
 
 impl BareMetal {
-    /// Where the C compiler is, after installing it, its C++ side and picolibc if need be.
+    /// Where the C compiler is, after installing it, its C++ side and its library if need be.
     pub(crate) fn c_compiler(&self) -> anyhow::Result<PathBuf> {
         let gcc = self.c_compiler.ensure()?;
+        let [library, file] = self.c_library;
         for (part, query) in
-            [("picolibc", "file-name=picolibc.specs"), ("C++", "prog-name=cc1plus")]
+            [(library, &*format!("file-name={file}")), ("C++", "prog-name=cc1plus")]
         {
             // It prints a bare name for a file that it lacks.
             let path = Command::new(&gcc).arg(format!("-print-{query}")).output()?.stdout;
@@ -45,6 +48,8 @@ impl BareMetal {
 }
 
 pub(crate) const HOST: Target = Target { name: "host", kind: Kind::Host, bare_metal: None };
+
+const PICOLIBC: [&str; 2] = ["picolibc", "picolibc.specs"];
 
 const RISCV_GCC: Tool = Tool {
     program: "riscv64-unknown-elf-gcc",
@@ -59,6 +64,7 @@ pub(crate) const BLACKHOLE: Target = Target {
     bare_metal: Some(BareMetal {
         specification: "targets/riscv32im-blackhole-none-elf.json",
         emulator: None,
+        c_library: PICOLIBC,
         c_compiler: RISCV_GCC,
     }),
 };
@@ -73,6 +79,7 @@ pub(crate) const TARGETS: &[Target] = &[
                 program: "qemu-system-riscv64",
                 package: "qemu-system-misc",
             }),
+            c_library: PICOLIBC,
             c_compiler: RISCV_GCC,
         }),
     },
@@ -82,6 +89,7 @@ pub(crate) const TARGETS: &[Target] = &[
         bare_metal: Some(BareMetal {
             specification: "targets/aarch64-rma-none-elf.json",
             emulator: Some(Emulator { program: "qemu-system-aarch64", package: "qemu-system-arm" }),
+            c_library: PICOLIBC,
             c_compiler: Tool {
                 program: "aarch64-linux-gnu-gcc",
                 debian: &["g++-aarch64-linux-gnu", "picolibc-aarch64-linux-gnu"],
@@ -95,6 +103,7 @@ pub(crate) const TARGETS: &[Target] = &[
         bare_metal: Some(BareMetal {
             specification: "targets/thumbv7em-rma-none-eabihf.json",
             emulator: Some(Emulator { program: "qemu-system-arm", package: "qemu-system-arm" }),
+            c_library: PICOLIBC,
             c_compiler: Tool {
                 program: "arm-none-eabi-gcc",
                 debian: &["gcc-arm-none-eabi", "picolibc-arm-none-eabi"],
@@ -111,7 +120,22 @@ pub(crate) const TARGETS: &[Target] = &[
                 program: "qemu-system-riscv32",
                 package: "qemu-system-misc",
             }),
+            c_library: PICOLIBC,
             c_compiler: RISCV_GCC,
+        }),
+    },
+    Target {
+        name: "x86_64",
+        kind: Kind::Qemu,
+        bare_metal: Some(BareMetal {
+            specification: "targets/x86_64-rma-none-elf.json",
+            emulator: Some(Emulator { program: "qemu-system-x86_64", package: "qemu-system-x86" }),
+            c_library: ["musl", "x86_64-linux-musl/libc.a"],
+            c_compiler: Tool {
+                program: "x86_64-linux-gnu-gcc",
+                debian: &["musl-dev", "g++"],
+                conda: &[],
+            },
         }),
     },
     HOST,

@@ -1,4 +1,4 @@
-/* What the node gives to picolibc's glue. src/runtime/platform/bare.rs is the other side. */
+/* What the node gives to the C library's glue. src/runtime/platform/bare.rs is the other side. */
 #ifndef NODE_H
 #define NODE_H
 
@@ -47,6 +47,14 @@ size_t __rma_block_size(const void *block);
 void __rma_free(void *block);
 
 /* Within the glue. */
+
+/* A thread's variables, as picolibc sets them up. For musl, x86_64/musl.c has these. */
+#ifdef __musl__
+size_t _tls_size(void), _tls_align(void);
+void _init_tls(void *block), _set_tls(void *block);
+#else
+#include <picotls.h>
+#endif
 
 /* From the first core: starts the tick that delivers signals and ends a thread's turn. */
 void __rma_start_ticks(void);

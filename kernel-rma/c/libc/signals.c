@@ -7,6 +7,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+typedef void (*handler_function)(int);
+
 static const int from_launcher[] = {SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 enum { FROM_LAUNCHER = sizeof from_launcher / sizeof *from_launcher };
 
@@ -40,7 +42,7 @@ WEAK int sigaction(int number, const struct sigaction *action, struct sigaction 
 }
 
 /* As on Linux, the handler stays after it has run. */
-WEAK _sig_func_ptr signal(int number, _sig_func_ptr handler)
+WEAK handler_function signal(int number, handler_function handler)
 {
     struct sigaction action = {.sa_handler = handler}, old;
     return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
@@ -50,7 +52,7 @@ WEAK int raise(int number)
 {
     if (number < 0 || number >= NSIG)
         return fail(EINVAL);
-    _sig_func_ptr handler = actions[number].sa_handler;
+    handler_function handler = actions[number].sa_handler;
     if (handler == SIG_DFL)
         return kill(getpid(), number);
     if (handler != SIG_IGN) {

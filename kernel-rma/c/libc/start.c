@@ -1,7 +1,6 @@
 /* From the kernel's entry to `main`, and from `exit` to power-off. */
 #include "node.h"
 
-#include <picotls.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,6 @@
 #include "switch.h"
 
 #include <malloc.h>
-#include <picotls.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

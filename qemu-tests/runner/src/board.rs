@@ -159,13 +159,26 @@ impl BoardImages {
                 &["virt", "-bios", "none", "-device", &start]
             }
             Architecture::Aarch64 => &["virt", "-cpu", "a64fx", "-nic", "none", "-semihosting"],
+            Architecture::X86_64 => &[
+                "pc",
+                "-bios",
+                "qboot.rom",
+                "-vga",
+                "none",
+                "-nic",
+                "none",
+                "-device",
+                "isa-debug-exit,iobase=0xf4",
+            ],
             _ => &["mps2-an386", "-nic", "user,restrict=on", "-semihosting"],
         };
         let mut command = Command::new("timeout");
         command.arg("300").arg(&self.emulator).args(["-nographic", "-machine"]).args(machine);
         command.arg("-kernel").arg(&self.patient["self-test"]).stdin(Stdio::null());
+        // A PC's QEMU gives twice the status, plus one.
+        let status = if self.sample.architecture == Architecture::X86_64 { 3 } else { 1 };
         Finished::run(&mut command)?
-            .expect(1, &["FAILED at step 1, magic and version: MAGIC reads 0x00000000"])
+            .expect(status, &["FAILED at step 1, magic and version: MAGIC reads 0x00000000"])
     }
 
     fn boards_in_another_memory_map_wait_for_the_slowest(&self, programs: &Programs) -> Result<()> {

@@ -72,10 +72,13 @@ pub enum Architecture {
     CortexM,
     /// RV32GC in machine mode.
     Riscv32,
+    /// x86-64 in ring 0.
+    X86_64,
 }
 
 impl Architecture {
-    const ALL: [Self; 4] = [Self::Riscv64, Self::Aarch64, Self::CortexM, Self::Riscv32];
+    const ALL: [Self; 5] =
+        [Self::Riscv64, Self::Aarch64, Self::CortexM, Self::Riscv32, Self::X86_64];
 
     /// Its name in a description, which is that of its target too.
     pub fn name(self) -> &'static str {
@@ -84,6 +87,7 @@ impl Architecture {
             Self::Aarch64 => "aarch64",
             Self::CortexM => "cortex-m",
             Self::Riscv32 => "riscv32",
+            Self::X86_64 => "x86_64",
         }
     }
 
@@ -96,6 +100,8 @@ impl Architecture {
             Self::CortexM => 0xe000_0000,
             // The end of RAM must be an address too.
             Self::Riscv32 => 0xffff_f000,
+            // The I/O APIC and the processor's other devices lie there.
+            Self::X86_64 => 0xfec0_0000,
         }
     }
 }

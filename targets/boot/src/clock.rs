@@ -11,6 +11,18 @@ pub(crate) const fn rate_or(usual: u32) -> u32 {
     if let Some(described) = crate::node::CLOCK { described } else { usual }
 }
 
+/// A 64-bit counter that must be read in halves. The low half may wrap between the reads.
+#[cfg(any(target_arch = "riscv32", target_arch = "x86_64", test))]
+#[inline(always)]
+pub(crate) fn read_halves(low: impl Fn() -> u32, high: impl Fn() -> u32) -> u64 {
+    loop {
+        let (before, low) = (high(), low());
+        if high() == before {
+            return u64::from(before) << 32 | u64::from(low);
+        }
+    }
+}
+
 /// The time of tick number `ticks`. At most rates that are constants, this is one multiplication.
 #[inline(always)]
 pub(crate) fn instant(ticks: u64, rate: u32) -> Instant {
@@ -36,6 +48,16 @@ pub(crate) fn ticks(Instant(time): Instant, rate: u32) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_counter_that_wraps_between_its_halves_is_read_whole() {
+        for start in (1 << 32) - 4..1 << 32 {
+            let counter = core::cell::Cell::new(start);
+            let tick = || counter.replace(counter.get() + 1);
+            let value = read_halves(|| tick() as u32, || (tick() >> 32) as u32);
+            assert!((start..counter.get()).contains(&value), "{value:#x} from {start:#x}");
+        }
+    }
 
     #[test]
     fn both_ways_agree_with_wide_arithmetic() {

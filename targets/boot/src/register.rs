@@ -16,6 +16,7 @@ impl<T> Register<T> {
     }
 
     /// Number `index` of the copies of this register, which are `stride` bytes apart.
+    #[cfg(not(target_arch = "x86_64"))]
     pub(crate) const fn nth(self, index: usize, stride: usize) -> Self {
         Self::at(self.0 + index * stride)
     }

@@ -6,6 +6,19 @@
 #include <stddef.h>
 #include <time.h>
 
+/* musl's other headers define these for its own threads. */
+#ifdef __musl__
+#include <limits.h>
+#include <sys/types.h>
+#undef PTHREAD_STACK_MIN
+#define pthread_t __rma_pthread_t
+#define pthread_attr_t __rma_pthread_attr_t
+#define pthread_mutex_t __rma_pthread_mutex_t
+#define pthread_cond_t __rma_pthread_cond_t
+#define pthread_mutexattr_t __rma_pthread_mutexattr_t
+#define pthread_condattr_t __rma_pthread_condattr_t
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -4,7 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use object::{Object, ObjectSection};
+use object::elf::{EM_MIPS, FileHeader32};
+use object::{LittleEndian, Object, ObjectSection};
 
 use super::crashes::{expect_the_panic, expect_the_trap};
 use super::{Debuggers, QEMU};
@@ -77,14 +78,17 @@ fn the_probe_refuses_bad_input(debuggers: &Debuggers) -> Result<()> {
     let (patient, directory) = (&debuggers.patient, tempfile::tempdir()?);
     let (absent, cut) = (directory.path().join("absent"), directory.path().join("cut"));
     fs::write(&cut, &fs::read(patient)?[..5000])?;
+    let (foreign, mut bytes) = (directory.path().join("foreign"), fs::read(patient)?);
+    bytes[std::mem::offset_of!(FileHeader32<LittleEndian>, e_machine)] = EM_MIPS as u8;
+    fs::write(&foreign, bytes)?;
     let images = [
         (&*absent, "No such file"),
         (directory.path(), "it is not a regular file"),
         (&cut, "the ELF file is damaged"),
-        (&debuggers.probe, "which no node has"),
+        (&foreign, "which no node has"),
+        (&debuggers.probe, "it is not a linked kernel"),
     ];
-    let native = matches!(std::env::consts::ARCH, "aarch64" | "riscv64");
-    for (image, cause) in &images[..if native { 3 } else { 4 }] {
+    for (image, cause) in images {
         debuggers.probe("run", image, &[&"--qemu", &absent])?.expect(2, &["the image", cause])?;
     }
     debuggers.probe("run", patient, &[&"--qemu", &absent])?.expect(2, &["cannot attach to"])?;

@@ -152,7 +152,7 @@ fn an_emulator_that_xtask_has_unpacked_is_found(programs: &Programs) -> Result<(
     let home = tempfile::tempdir()?;
     let bin = home.path().join(".local/share/kernel-rma/qemu/bin");
     fs::create_dir_all(&bin)?;
-    for name in ["riscv64", "riscv32", "aarch64", "arm"] {
+    for name in ["riscv64", "riscv32", "aarch64", "arm", "x86_64"] {
         std::os::unix::fs::symlink("/bin/false", bin.join(format!("qemu-system-{name}")))?;
     }
     let mut command = programs.fixture("", &["shape"]);
@@ -174,7 +174,10 @@ fn the_least_memory_that_is_asked_for_works(programs: &Programs) -> Result<()> {
 }
 
 fn more_memory_works_unless_the_board_lacks_it(programs: &Programs) -> Result<()> {
-    if let Some(most) = [("riscv32", 2047)].iter().find(|it| it.0 == programs.target).map(|it| it.1)
+    if let Some(most) = [("riscv32", 2047), ("x86_64", 3070)]
+        .iter()
+        .find(|it| it.0 == programs.target)
+        .map(|it| it.1)
     {
         let run = |mebibytes| {
             let options = format!("-n 2 --memory {mebibytes}M");

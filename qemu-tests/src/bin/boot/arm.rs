@@ -7,7 +7,7 @@ use core::arch::asm;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use kernel_rma_boot::Node;
-use kernel_rma_hal::{Environment, Platform};
+use kernel_rma_hal::Environment;
 use qemu_tests::Outcome;
 
 use crate::arch::{NOWHERE, restart_as_a_careless_loader};
@@ -39,21 +39,11 @@ pub(crate) fn an_illegal_instruction_is_reported(_: &mut Node) -> Outcome {
     Ok(())
 }
 
-/// With `--icount` an instruction takes a nanosecond, so this checks the clock's rate too.
 pub(crate) fn instructions_are_counted_exactly(node: &mut Node) -> Outcome {
-    /// Four readings of a clock that ticks every 40 ns or faster, and their own instructions.
-    const SLACK: u64 = 4 * 40;
-    let board = node.board();
-    let count = |turns: usize| {
-        let before = board.now();
+    crate::sleep::the_clock_counts_instructions(node.board(), |turns| {
         // SAFETY: it only counts down.
-        unsafe { asm!("2: subs {0}, {0}, #1", "bne 2b", inout(reg) turns => _) };
-        board.now().0 - before.0
-    };
-    let count = core::hint::black_box(&count as &dyn Fn(usize) -> u64);
-    let instructions = count(1_000_001) - count(1);
-    assert!(instructions.abs_diff(2 * 1_000_000) <= SLACK, "{instructions} instructions");
-    Ok(())
+        unsafe { asm!("2: subs {0}, {0}, #1", "bne 2b", inout(reg) turns => _) }
+    })
 }
 
 pub(crate) fn a_loader_may_leave_interrupts_on(node: &mut Node) -> Outcome {

@@ -6,6 +6,7 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "arm", path = "cortex_m.rs")]
 #[cfg_attr(any(target_arch = "riscv32", target_arch = "riscv64"), path = "riscv.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod arch;
 #[cfg(all(target_os = "none", any(target_arch = "aarch64", target_arch = "arm")))]
 mod arm;
@@ -24,6 +25,7 @@ use qemu_tests::{Outcome, Targets, suite};
 use {arch::*, reports::*, sleep::*, start::*};
 
 const ONE: &[&str] = &["1"];
+const PC: &str = "it needs a PC";
 const ARM_MACHINE: &str = "it names an aarch64 machine";
 
 suite! {
@@ -36,11 +38,13 @@ suite! {
     a_bad_load_is_reported.shapes(ONE).exits_with(139)
         .prints(&["[0] trap on hart 0: load access fault, address 0xdeadbeef0000 (mcause 0x5, pc 0x8"])
         .prints_on(Targets::RISCV32, &["[0] trap on hart 0: load access fault, address 0xdeadbee0 (mcause 0x5, pc 0x8"])
+        .prints_on(Targets::X86_64, &["[0] trap on core 0: load access fault, address 0x5eadbeef0000 (vector 14, error 0x0, pc 0x2"])
         .prints_on(Targets::AARCH64, &["[0] trap on core 0: load access fault, address 0xdeadbeef0000 (", "pc 0x4"])
         .prints_on(Targets::CORTEX_M, &["[0] trap on core 0: data access fault, address 0xdeadbee0 (", "pc 0x21"]);
     a_bad_store_is_reported.shapes(ONE).exits_with(139)
         .prints(&["trap on hart 1: store access fault, address 0xdeadbeef0000"])
         .prints_on(Targets::RISCV32, &["trap on hart 1: store access fault, address 0xdeadbee0"])
+        .prints_on(Targets::X86_64, &["trap on core 1: store access fault, address 0x5eadbeef0000"])
         .prints_on(Targets::AARCH64, &["trap on core 1: store access fault, address 0xdeadbeef0000"])
         .prints_on(Targets::CORTEX_M, &["trap on core 1: data access fault, address 0xdeadbee0"]);
     a_null_pointer_is_reported.shapes(ONE).exits_with(139).prints(&["access fault, address 0x0 ("]);
@@ -64,7 +68,13 @@ suite! {
     instructions_are_counted_exactly.shapes(ONE).icount();
     the_unit_wakes_a_counted_node.icount();
     the_unit_wakes_a_task_while_the_program_is_busy;
-    the_vectors_are_aligned_for_any_core.shapes(ONE);
+    #[cfg(not(target_arch = "x86_64"))]
+    the_vectors_are_aligned_for_any_core.shapes(ONE).except(Targets::X86_64, "its table may lie anywhere");
+    #[cfg(target_arch = "x86_64")]
+    a_triple_fault_fails_the_job.shapes(ONE).only(Targets::X86_64, PC).exits_with(139);
+    further_cores_stay_halted = every_interrupt_arrives.only(Targets::X86_64, PC).qemu("-smp 4");
+    a_missing_clock_is_named = every_interrupt_arrives.shapes(ONE).only(Targets::X86_64, PC)
+        .qemu("-machine hpet=off").exits_with(101).prints(&["there is no 64-bit HPET"]);
     #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
     the_clock_and_the_alarm_pass_32_bits.shapes(ONE).only(Targets::RISCV32 | Targets::RISCV64, "it sets a CLINT");
     #[cfg(target_arch = "arm")]

@@ -1,17 +1,18 @@
 //! Start-up in the conditions that real processors and loaders bring.
-#![expect(unsafe_code, reason = "a symbol of the start-up code")]
 
 use kernel_rma_boot::Node;
 use qemu_tests::Outcome;
 
-use crate::{arch, sleep};
+use crate::sleep;
 
+#[cfg(not(target_arch = "x86_64"))]
+#[expect(unsafe_code, reason = "a symbol of the start-up code")]
 pub(crate) fn the_vectors_are_aligned_for_any_core(_: &mut Node) -> Outcome {
     unsafe extern "C" {
         static __rma_vectors: u8;
     }
     let address = core::hint::black_box(&raw const __rma_vectors).addr();
-    assert!(address.is_multiple_of(arch::VECTOR_ALIGNMENT), "they lie at {address:#x}");
+    assert!(address.is_multiple_of(crate::arch::VECTOR_ALIGNMENT), "they lie at {address:#x}");
     Ok(())
 }
 

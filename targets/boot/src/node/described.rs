@@ -42,7 +42,7 @@ static COPY: [u8; TEXT.len()] = *TEXT.first_chunk().unwrap();
 
 pub(crate) const CLOCK: Option<u32> = Some(BOARD.clock);
 /// What the description names outside RAM, and so must stay within reach.
-#[cfg(target_arch = "arm")]
+#[cfg(any(target_arch = "arm", target_arch = "x86_64"))]
 pub(crate) const DEVICES: [core::ops::Range<usize>; 2] = [
     BOARD.registers..BOARD.registers + kernel_rma_hal::torus::REGISTER_BYTES,
     if let Some((straps, _)) = BOARD.straps { straps..straps + 4 } else { 0..0 },

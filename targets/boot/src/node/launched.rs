@@ -17,7 +17,7 @@ use crate::handoff::{self, Header, Live, Mailbox};
 use crate::{arch, serial};
 
 pub(crate) const CLOCK: Option<u32> = None;
-#[cfg(target_arch = "arm")]
+#[cfg(any(target_arch = "arm", target_arch = "x86_64"))]
 pub(crate) const DEVICES: [core::ops::Range<usize>; 0] = [];
 pub(super) const WAIT: Option<Duration> = None;
 

@@ -33,7 +33,7 @@ pub(super) use read_csr;
 pub fn instructions_retired() -> u64 {
     core::cfg_select! {
         target_arch = "riscv32" => {
-            super::read_halves(|| read_csr!("minstret") as u32, || read_csr!("minstreth") as u32)
+            crate::clock::read_halves(|| read_csr!("minstret") as u32, || read_csr!("minstreth") as u32)
         }
         _ => read_csr!("minstret") as u64,
     }

@@ -30,7 +30,7 @@ impl Register<u64> {
         core::cfg_select! {
             target_arch = "riscv32" => {{
                 let [low, high] = self.halves();
-                super::read_halves(|| low.read(), || high.read())
+                clock::read_halves(|| low.read(), || high.read())
             }}
             _ => self.read(),
         }

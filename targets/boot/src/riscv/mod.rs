@@ -15,17 +15,5 @@ pub(crate) use devices::{
     clear_signal, now, power_off, send, set_alarm, signal, take_unit_interrupt,
 };
 
-/// A 64-bit counter that is read in halves, as RV32 must. The low half may wrap between the reads.
-#[cfg(target_arch = "riscv32")]
-#[inline(always)]
-fn read_halves(low: impl Fn() -> u32, high: impl Fn() -> u32) -> u64 {
-    loop {
-        let (before, low) = (high(), low());
-        if high() == before {
-            return u64::from(before) << 32 | u64::from(low);
-        }
-    }
-}
-
 /// How many cores run the kernel. Any others stay parked.
 pub(crate) const CORES: usize = 2;

@@ -16,6 +16,8 @@ pub(crate) struct Target {
 /// The flags of a bare-metal target.
 #[derive(Clone, Copy)]
 struct Machine {
+    /// Those that choose the C library, and take away what the compiler assumes of a system.
+    system: &'static [&'static [&'static str]],
     compiling: &'static [&'static str],
     linking: &'static [&'static str],
 }
@@ -27,6 +29,7 @@ const TARGETS: &[Target] = &[
         compilers: ["riscv64-unknown-elf-gcc"; 2],
         debian: "gcc-riscv64-unknown-elf and picolibc-riscv64-unknown-elf",
         machine: Some(Machine {
+            system: &[PICOLIBC],
             compiling: &["-march=rv64imafdc", "-mabi=lp64d", "-mcmodel=medany"],
             linking: &[LARGE_STACK],
         }),
@@ -36,6 +39,7 @@ const TARGETS: &[Target] = &[
         compilers: ["riscv64-unknown-elf-gcc"; 2],
         debian: "gcc-riscv64-unknown-elf and picolibc-riscv64-unknown-elf",
         machine: Some(Machine {
+            system: &[PICOLIBC],
             compiling: &["-march=rv32imafdc", "-mabi=ilp32d"],
             linking: &[LARGE_STACK],
         }),
@@ -44,22 +48,9 @@ const TARGETS: &[Target] = &[
         name: "aarch64",
         compilers: ["aarch64-linux-gnu-gcc"; 2],
         debian: "g++-aarch64-linux-gnu and picolibc-aarch64-linux-gnu",
-        // This compiler is made for Linux. The flags take away Linux's macros, headers and loader.
         machine: Some(Machine {
-            compiling: &[
-                "-march=armv8.2-a",
-                "-fno-pie",
-                "-U__linux__",
-                "-U__linux",
-                "-Ulinux",
-                "-U__gnu_linux__",
-                "-U__unix__",
-                "-U__unix",
-                "-Uunix",
-                "-nostdinc",
-                "-iwithprefix",
-                "include",
-            ],
+            system: &[PICOLIBC, NOT_LINUX],
+            compiling: &["-march=armv8.2-a"],
             linking: &[LARGE_STACK, "-static", "-Wl,--build-id=none"],
         }),
     },
@@ -69,8 +60,25 @@ const TARGETS: &[Target] = &[
         debian: "gcc-arm-none-eabi and picolibc-arm-none-eabi",
         // The interfaces take an enumeration to be as wide as an `int`. picolibc's has none.
         machine: Some(Machine {
+            system: &[PICOLIBC],
             compiling: &["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-fno-short-enums"],
             linking: &["-Wl,--no-enum-size-warning,-z,noexecstack"],
+        }),
+    },
+    Target {
+        name: "x86_64",
+        compilers: ["x86_64-linux-gnu-gcc"; 2],
+        debian: "g++ and musl-dev, on an x86_64 machine",
+        machine: Some(Machine {
+            system: &[MUSL, NOT_LINUX],
+            // A trap's report finds the caller by the frame pointer.
+            compiling: &["-march=x86-64", "-fno-omit-frame-pointer"],
+            linking: &[
+                LARGE_STACK,
+                "-static",
+                "-L/usr/lib/x86_64-linux-musl",
+                "-Wl,--build-id=none,--gc-sections,-z,noexecstack",
+            ],
         }),
     },
     Target {
@@ -80,6 +88,7 @@ const TARGETS: &[Target] = &[
         // The cores have Zba and Zbb too, but picolibc is built for no set that names them.
         // Even atomic loads and stores are calls, since they must take the lock that updates take.
         machine: Some(Machine {
+            system: &[PICOLIBC],
             compiling: &[
                 "-march=rv32im",
                 "-mabi=ilp32",
@@ -102,6 +111,25 @@ const PICOLIBC: &[&str] = &[
     "-D_POSIX_MONOTONIC_CLOCK=200809L",
     "-D_POSIX_CPUTIME=200809L",
     "-fno-exceptions",
+];
+
+/// Debian has no picolibc for x86_64. Its musl serves, with the system calls in `start.o`.
+const MUSL: &[&str] =
+    &["-D__musl__", "-idirafter", "/usr/include/x86_64-linux-musl", "-fno-exceptions"];
+
+/// For a compiler that is made for Linux: takes away Linux's macros, headers and loader.
+const NOT_LINUX: &[&str] = &[
+    "-fno-pie",
+    "-U__linux__",
+    "-U__linux",
+    "-Ulinux",
+    "-U__gnu_linux__",
+    "-U__unix__",
+    "-U__unix",
+    "-Uunix",
+    "-nostdinc",
+    "-iwithprefix",
+    "include",
 ];
 
 /// What programs that were written for Linux count on.
@@ -141,7 +169,7 @@ impl Target {
         let (mut before, mut after) = (Vec::new(), Vec::new());
         let mut own = request.arguments.clone();
         if let Some(machine) = self.machine {
-            before.extend(words(PICOLIBC).chain(words(machine.compiling)));
+            before.extend(words(&machine.system.concat()).chain(words(machine.compiling)));
             after.extend(["-isystem".into(), libraries.join("include").into()]);
             // Threads are in `start.o`, and this compiler knows neither word.
             own.retain(|word| word != "-pthread" && word != "-lpthread");

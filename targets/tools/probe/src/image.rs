@@ -19,6 +19,7 @@ pub(crate) enum Architecture {
     Riscv64,
     Aarch64,
     CortexM,
+    X86_64,
 }
 
 impl Architecture {
@@ -29,13 +30,14 @@ impl Architecture {
             Self::Riscv64 => "riscv64",
             Self::Aarch64 => "aarch64",
             Self::CortexM => "cortex-m",
+            Self::X86_64 => "x86_64",
         }
     }
 
     /// How many cores an image expects at its entry point after a reset. No firmware is there to
-    /// start the second one later, and a Cortex-M's image knows of only one.
+    /// start the second one later, and a Cortex-M's image knows of only one. An x86_64 image starts its second itself.
     pub(crate) fn cores_at_entry(self) -> usize {
-        if self == Self::CortexM { 1 } else { 2 }
+        if matches!(self, Self::CortexM | Self::X86_64) { 1 } else { 2 }
     }
 
     pub(crate) fn pointer_bytes(self) -> usize {
@@ -69,6 +71,7 @@ impl Image {
                 object::Architecture::Riscv64 => Architecture::Riscv64,
                 object::Architecture::Aarch64 => Architecture::Aarch64,
                 object::Architecture::Arm => Architecture::CortexM,
+                object::Architecture::X86_64 => Architecture::X86_64,
                 other => bail!("its architecture is {other:?}, which no node has"),
             };
             ensure!(elf.is_little_endian(), "it is big-endian");

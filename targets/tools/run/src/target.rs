@@ -1,6 +1,7 @@
 //! What differs between QEMU, Linux processes and the simulator.
 
 use std::os::fd::BorrowedFd;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -47,6 +48,11 @@ pub(crate) trait Target {
     fn signal(&mut self, _index: usize, child: &Child, signal: Signal) -> bool {
         child.group.signal(signal);
         true
+    }
+
+    /// How the program has ended, given how its process has.
+    fn status(&self, _index: usize, of_process: ExitStatus) -> ExitStatus {
+        of_process
     }
 
     /// Hears that a process has passed, or has failed after finalising. The job goes on without it.

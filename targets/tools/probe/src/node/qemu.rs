@@ -58,6 +58,7 @@ impl Qemu {
             Architecture::Riscv64 => "riscv:rv64",
             Architecture::Aarch64 => "aarch64",
             Architecture::CortexM => "arm",
+            Architecture::X86_64 => "i386:x86-64",
         };
         let found = description.split_once("<architecture>").and_then(|(_, s)| s.split_once('<'));
         let found = found.map_or("unknown", |(name, _)| name);
@@ -77,6 +78,8 @@ impl Qemu {
             Architecture::Riscv32 | Architecture::Riscv64 => [32, 1, 2],
             Architecture::Aarch64 => [32, 30, 31],
             Architecture::CortexM => [15, 14, 13],
+            // It has no link register, and the frame pointer stands in its place.
+            Architecture::X86_64 => [16, 6, 7],
         }
     }
 
@@ -146,13 +149,22 @@ impl Node for Qemu {
     fn halt(&mut self) -> Result<Vec<Cpu>> {
         self.pause()?;
         let [pc, link, stack] = self.numbers();
-        self.each_core(|remote| {
+        let mut cpus = self.each_core(|remote| {
             let mut read = |register: u8| {
                 let bytes = hex::decode(remote.ask(&format!("p{register:x}"))?);
                 anyhow::Ok(number(&bytes.ok().context("QEMU gave no register")?))
             };
             Ok(Cpu { pc: read(pc)?, link: read(link)?, stack: read(stack)? })
-        })
+        })?;
+        if self.architecture == Architecture::X86_64 {
+            for Cpu { link, .. } in &mut cpus {
+                // A frame holds the return address. A core that has not started has no frame.
+                let mut word = [0; 8];
+                let found = *link != 0 && self.get(link.wrapping_add(8), &mut word).is_ok();
+                *link = if found { number(&word) } else { 0 };
+            }
+        }
+        Ok(cpus)
     }
 
     fn resume(&mut self) -> Result<()> {
@@ -173,6 +185,11 @@ impl Live for Qemu {
 
     fn start(&mut self, entry: u64) -> Result<()> {
         let ([pc, ..], architecture) = (self.numbers(), self.architecture);
+        self.state = State::Halted;
+        if architecture == Architecture::X86_64 {
+            // It is in real mode, and its firmware has yet to go to the entry point.
+            return self.resume();
+        }
         self.each_core(|remote| {
             let mut write = |register: u8, value: u64| {
                 let digits = hex::encode(&value.to_le_bytes()[..architecture.pointer_bytes()]);
@@ -183,7 +200,6 @@ impl Live for Qemu {
             }
             write(pc, entry & !1)
         })?;
-        self.state = State::Halted;
         self.resume()
     }
 }

@@ -13,6 +13,8 @@ pub(crate) struct Board {
     pub(super) package: &'static str,
     pub(super) arguments: &'static [&'static str],
     pub(super) ram_start: u64,
+    /// The bytes of RAM below that, which a PC keeps for its firmware.
+    pub(super) low_memory: u64,
     /// The size of RAM, on a board that has only one. A node may be told of less.
     pub(super) fixed_memory: Option<u64>,
     /// The most RAM that a node can address.
@@ -23,6 +25,11 @@ pub(crate) struct Board {
 }
 
 impl Board {
+    /// The address of the first byte of QEMU's RAM.
+    pub(super) fn first_address(&self) -> u64 {
+        self.ram_start - self.low_memory
+    }
+
     /// The emulator in `PATH`, or else the one that `cargo xtask` has unpacked for this user, which
     /// it does where apt could install QEMU only by removing another package.
     pub(super) fn find_emulator(&self) -> PathBuf {
@@ -47,6 +54,7 @@ pub(crate) const BOARDS: &[Board] = &[
         package: "qemu-system-misc",
         arguments: &["-machine", "virt", "-smp", "2", "-bios", "none"],
         ram_start: 0x8000_0000,
+        low_memory: 0,
         fixed_memory: None,
         most_memory: 1 << 40,
         reserved_block: 2 << 20,
@@ -58,6 +66,7 @@ pub(crate) const BOARDS: &[Board] = &[
         package: "qemu-system-arm",
         arguments: &["-machine", "virt,gic-version=2", "-cpu", "a64fx", "-smp", "2", SEMIHOSTING],
         ram_start: 0x4000_0000,
+        low_memory: 0,
         fixed_memory: None,
         // The board's devices start at 256 GiB.
         most_memory: 255 << 30,
@@ -71,6 +80,7 @@ pub(crate) const BOARDS: &[Board] = &[
         // Its Ethernet chip is always there, and QEMU warns unless that has a peer. This one is cut off.
         arguments: &["-machine", "mps2-an386", "-nic", "user,restrict=on", SEMIHOSTING],
         ram_start: 0x2100_0000,
+        low_memory: 0,
         fixed_memory: Some(16 << 20),
         most_memory: 16 << 20,
         reserved_block: 1 << 20,
@@ -82,9 +92,33 @@ pub(crate) const BOARDS: &[Board] = &[
         package: "qemu-system-misc",
         arguments: &["-machine", "virt", "-smp", "2", "-bios", "none"],
         ram_start: 0x8000_0000,
+        low_memory: 0,
         fixed_memory: None,
         // The end of RAM must be an address too.
         most_memory: 2047 << 20,
+        reserved_block: 2 << 20,
+    },
+    Board {
+        name: "x86_64",
+        architecture: Architecture::X86_64,
+        emulator: "qemu-system-x86_64",
+        package: "qemu-system-x86",
+        // The small firmware starts a PVH kernel at once, and leaves the node's RAM alone.
+        arguments: &[
+            "-machine",
+            "pc,acpi=off,smm=off,vmport=off",
+            "-smp",
+            "2",
+            "-bios",
+            "qboot.rom",
+            "-device",
+            "isa-debug-exit,iobase=0xf4",
+        ],
+        ram_start: 2 << 20,
+        low_memory: 2 << 20,
+        fixed_memory: None,
+        // Past 3 GiB, a PC's RAM has a gap for devices.
+        most_memory: 3070 << 20,
         reserved_block: 2 << 20,
     },
 ];

@@ -38,14 +38,13 @@ impl<'a> Image<'a> {
         })
     }
 
-    /// The size of the board's RAM, of which the node is told of the first `memory` bytes.
+    /// The size of the board's RAM, of which the node is told of `memory` bytes.
     pub(super) fn board_memory(&self) -> u64 {
         let Kernel { board, image, .. } = self.kernel;
         let blocks = (image.end - board.ram_start).div_ceil(board.reserved_block) + 1;
         let least = blocks * board.reserved_block;
-        board
-            .fixed_memory
-            .unwrap_or(least.max((self.memory * self.copies).next_multiple_of(1 << 20)))
+        let asked = (self.memory * self.copies).next_multiple_of(1 << 20);
+        board.low_memory + board.fixed_memory.unwrap_or(least.max(asked))
     }
 }
 

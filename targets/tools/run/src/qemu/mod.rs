@@ -15,7 +15,8 @@ pub(crate) mod sbi;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
-use std::process::Command;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -24,10 +25,12 @@ pub(crate) use console::Console;
 use image::Image;
 pub(crate) use image::environment;
 use ivshmem::Ivshmem;
+use kernel_rma_boot::TRAP_STATUS;
 use kernel_rma_boot::handoff::{ARGUMENTS, Header, OFFSET, RANK_VARIABLE};
 use kernel_rma_hal::{Rank, WaitNote};
 use network::Network;
 use node::Node;
+use object::Architecture;
 use rustix::process::Signal;
 use zerocopy::IntoBytes;
 
@@ -198,6 +201,16 @@ impl Target for Cluster<'_> {
             injector.add(child.ended.try_clone()?);
         }
         Ok(child)
+    }
+
+    fn status(&self, index: usize, of_qemu: ExitStatus) -> ExitStatus {
+        if self.image(index).kernel.board.architecture != Architecture::X86_64 {
+            return of_qemu;
+        }
+        // A triple fault resets the machine, which QEMU takes for a good end.
+        let reset = of_qemu.success().then_some(TRAP_STATUS);
+        let own = self.network.nodes()[index].status_of_pc().or(reset);
+        own.map_or(of_qemu, |status| ExitStatus::from_raw(i32::from(status) << 8))
     }
 
     fn passed(&mut self, index: usize) {

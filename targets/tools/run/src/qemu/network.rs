@@ -65,7 +65,7 @@ impl Network {
 
     /// Makes `node`, which runs `kernel`, the next of the machine.
     pub(super) fn attach(&mut self, node: Node, kernel: &Kernel) -> Result<()> {
-        let (rank, start) = (Rank(self.nodes.len() as u32), kernel.board.ram_start);
+        let (rank, start) = (Rank(self.nodes.len() as u32), kernel.board.first_address());
         let base = NonNull::new(node.ram.as_mut_ptr()).context("RAM is mapped at address zero")?;
         let ram = NonNull::slice_from_raw_parts(base, node.ram.len());
         // SAFETY: `self.nodes` keeps the RAM mapped until after the machine is dropped, and the only

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU32;
 
 use anyhow::{Context, Result};
 use kernel_rma_boot::handoff::{Live, Mailbox};
+use kernel_rma_boot::pc;
 use kernel_rma_hal::torus::REGISTER_BYTES;
 use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -33,8 +34,10 @@ impl Node {
         memory: u64,
         contents: Option<(u64, Vec<u8>)>,
     ) -> Result<(Self, PipeReader)> {
-        let (file, start) =
-            (File::from(memfd_create("rma-node", MemfdFlags::CLOEXEC)?), kernel.board.ram_start);
+        let (file, start) = (
+            File::from(memfd_create("rma-node", MemfdFlags::CLOEXEC)?),
+            kernel.board.first_address(),
+        );
         file.set_len(memory)?;
         let (input, uart) = io::pipe()?;
         rustix::io::ioctl_fionbio(&uart, true)?;
@@ -73,6 +76,13 @@ impl Node {
 
     pub(super) fn mailbox(&self) -> Option<&Mailbox> {
         self.live().map(|live| &live.mailbox)
+    }
+
+    /// The exit status that an x86_64 node has left in its RAM.
+    pub(super) fn status_of_pc(&self) -> Option<u8> {
+        let mut word = [0; 4];
+        self.file.read_exact_at(&mut word, self.offset(pc::STATUS_ADDRESS, 4)?).ok()?;
+        pc::status(u32::from_le_bytes(word))
     }
 
     pub(super) fn interrupt(&self) {

@@ -288,7 +288,7 @@ impl<T: Target> Job<'_, T> {
     /// Deals with the end of a process.
     fn reap(&mut self, index: usize) -> Result<()> {
         let status = self.processes[index].child.group.wait_for_leader()?;
-        let rank = self.target.rank(index);
+        let (status, rank) = (self.target.status(index, status), self.target.rank(index));
         let failed = !status.success() && !self.target.has_killed(index);
         if failed && self.outcome.is_none() {
             (self.outcome, self.culprit) = (Some(Outcome::Failed { rank, status }), Some(index));

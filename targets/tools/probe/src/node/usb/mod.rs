@@ -103,6 +103,7 @@ impl Board {
             Architecture::Riscv64 => kind == CoreType::Riscv64,
             Architecture::Aarch64 => kind == CoreType::Armv8a,
             Architecture::CortexM => kind.is_cortex_m(),
+            Architecture::X86_64 => false,
         };
         let cores = session.list_cores().into_iter().filter(|&(_, kind)| fits(kind));
         let cores: Vec<usize> = cores.map(|(number, _)| number).collect();
