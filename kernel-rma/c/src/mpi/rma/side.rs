@@ -132,6 +132,11 @@ impl TargetBuffer {
         dynamic: bool,
         layout: Layout<'static>,
     ) -> Result<Far<'static>> {
+        // With 32 bits, a datatype has an address above 2 GiB as a negative displacement.
+        let wraps = usize::BITS == 32
+            && dynamic
+            && layout.true_lower_bound() < -(self.displacement.cast_unsigned() as i64);
+        let layout = if wraps { layout.shifted(1 << 32)? } else { layout };
         Ok((self.remote(dynamic)?, layout).into())
     }
 }
