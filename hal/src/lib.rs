@@ -36,5 +36,5 @@ pub use environment::{Environment, InputError, OpenError, Options, Task, Unavail
 pub use id::{ContextSet, Endpoint, Key, Rank};
 pub use note::WaitNote;
 pub use platform::{DeviceAddress, Instant, Platform};
-pub use queue::{Channel, Event, Full, Header, Packet, Queue, Stage, Transfer};
+pub use queue::{Channel, Event, Full, Header, Offload, Packet, Queue, Stage, Transfer};
 pub use topology::{Direction, Topology, TopologyError};

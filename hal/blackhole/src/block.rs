@@ -9,8 +9,8 @@ use core::sync::atomic::{Ordering, compiler_fence};
 
 use kernel_rma_hal::{Arena, OpenError, Rank};
 
-use crate::layout::{Cell, Geometry, Layout, Line, Slot};
-use crate::niu::{LINE, Niu, NocAddress, TransactionId};
+use crate::layout::{Cell, Geometry, Layout, Line, RELEASE_LINES, Slot};
+use crate::niu::{Direction, LINE, Niu, NocAddress, TransactionId};
 use crate::{Coordinates, Directory, Placement, Tile};
 
 /// The block of another tile, or this tile's own as the NoC reaches it.
@@ -33,7 +33,7 @@ pub(crate) struct Block<T> {
     pub(crate) niu: Niu<T>,
     pub(crate) layout: Layout,
     pub(crate) rank: Rank,
-    tiles: &'static [Coordinates],
+    pub(crate) tiles: &'static [Coordinates],
     directory: u32,
 }
 
@@ -65,7 +65,7 @@ impl<T: Tile> Block<T> {
         Ok(block)
     }
 
-    fn fill(&self, line: Line, word: u32) {
+    pub(crate) fn fill(&self, line: Line, word: u32) {
         for cell in [line.first(), line.second(), line.third(), line.fourth()] {
             self.store(cell, word);
         }
@@ -143,11 +143,11 @@ impl<T: Tile> Block<T> {
         unsafe { self.niu.write(source.address(), peer.at(cell), 1, None) }
     }
 
-    /// Posts an increment of the first word of a line.
+    /// Posts an addition to the first word of a line.
     #[inline(always)]
-    pub(crate) fn post_increment(&self, peer: Peer, line: Line) {
+    pub(crate) fn post_add(&self, peer: Peer, line: Line, operand: u32) {
         // SAFETY: both words lie in blocks, and nobody reads the second.
-        unsafe { self.niu.increment(peer.at(line.first()), self.layout.discard().address()) }
+        unsafe { self.niu.add(peer.at(line.first()), operand, self.layout.discard().address()) }
     }
 
     /// Starts to write `LEN` bytes, all within one line, from the same place in `source`.
@@ -157,6 +157,59 @@ impl<T: Tile> Block<T> {
         let (source, id) = (source.aligned_with(cell).address(), self.niu.own_id());
         // SAFETY: both ends lie in blocks, at the same place in their lines.
         unsafe { self.niu.write(source, peer.at(cell), LEN, Some(id)) }
+    }
+
+    /// Starts to copy the first `lines` of the release of broadcast `number` to the same place at a peer.
+    pub(crate) fn write_release(&self, peer: Peer, number: u32, lines: usize) {
+        assert!((1..=RELEASE_LINES).contains(&lines));
+        let (first, id) = (self.layout.offload().release(number, 0).first(), self.niu.own_id());
+        // SAFETY: both ends lie in blocks, and start lines.
+        unsafe { self.niu.write(first.address(), peer.at(first), lines as u32 * LINE, Some(id)) }
+    }
+
+    /// Posts the `lines` from `source` on to the directory of every tile of the job: by one multicast
+    /// to the first `rectangle` ranks, and by a write to each other.
+    ///
+    /// # Safety
+    ///
+    /// This is rank 0, every tile has got the last release, and those ranks fill the rectangle between
+    /// their first tile and their last. The lines lie in the block.
+    pub(crate) unsafe fn post_release(&self, source: Line, lines: usize, rectangle: usize) {
+        assert!((1..=RELEASE_LINES).contains(&lines));
+        let (from, len) = (source.first().address(), lines as u32 * LINE);
+        let to = |tile: &Coordinates| NocAddress { tile: tile.0.into(), address: self.release(0) };
+        let (inside, outside) = self.tiles.split_at(rectangle.max(1));
+        // SAFETY: each write ends in a directory's release. No other tile multicasts, and this one's last
+        // multicast has arrived everywhere. A multicast leaves its own tile out.
+        unsafe {
+            if let [first, .., last] = inside {
+                self.niu.multicast(from, first.0.into(), to(last), len);
+            }
+            for tile in outside.iter().chain(inside.first()) {
+                self.niu.write(from, to(tile), len, None);
+            }
+        }
+    }
+
+    /// The address of a word of the release in the directory.
+    #[inline(always)]
+    fn release(&self, word: usize) -> u32 {
+        assert!(word < 4 * RELEASE_LINES);
+        self.directory + (offset_of!(Directory, release) + 4 * word) as u32
+    }
+
+    /// Loads a word of the release that has landed here.
+    #[inline(always)]
+    pub(crate) fn load_release(&self, line: usize, word: usize) -> u32 {
+        // SAFETY: the word lies in the directory, which is the driver's.
+        unsafe { self.niu.tile.load(self.release(4 * line + word)) }
+    }
+
+    /// Clears the first word of a line of that release.
+    #[inline(always)]
+    pub(crate) fn clear_release(&self, line: usize) {
+        // SAFETY: the word lies in the directory, which is the driver's.
+        unsafe { self.niu.tile.store(self.release(4 * line), 0) }
     }
 
     /// Waits for this core's writes and reads of cells.
@@ -170,7 +223,7 @@ impl<T: Tile> Block<T> {
     pub(crate) fn read_slot(&self, peer: Peer, from: Slot, to: Slot) {
         let (from, to) = (peer.at(from.len()), to.len().address());
         // SAFETY: both slots lie in blocks, and start lines.
-        unsafe { self.niu.read(from, to, Slot::BYTES, self.niu.own_id()) };
+        unsafe { self.niu.transfer(Direction::Get, to, from, Slot::BYTES, self.niu.own_id()) };
         self.complete();
     }
 
@@ -198,7 +251,7 @@ impl<T: Tile> Block<T> {
         let line = self.layout.scratch(self.niu.tile.core());
         let to = line.first().address() + from.address % LINE;
         // SAFETY: the scratch line is this core's, and reading `from` has no effect.
-        unsafe { self.niu.read(from, to, len, self.niu.own_id()) };
+        unsafe { self.niu.transfer(Direction::Get, to, from, len.min(LINE), self.niu.own_id()) };
         self.complete();
         [line.first(), line.second(), line.third(), line.fourth()].map(|cell| self.load(cell))
     }

@@ -88,7 +88,7 @@ impl<T: Tile> Blackhole<T> {
         let block = &self.block;
         let queues = (0..block.layout.geometry.contexts).map(|context| block.layout.queue(context));
         let copies = queues.clone().flat_map(|queue| queue.cache());
-        copies.for_each(|copy| block.store(copy.valid_for(), 0));
+        copies.for_each(|copy| block.set_limits(copy, 0));
         let contexts = (0..block.layout.geometry.contexts).map(TransactionId::of_context);
         let mut ids = contexts.chain((0..INITIATORS).map(TransactionId::of_core));
         // A queue clears its word after its last request is in the counters.

@@ -3,15 +3,16 @@
 //! Every tile of a job has the same layout, so a tile finds a peer's cell from its own.
 //!
 //! ```text
-//! header     the stop flag, constants for the NIU to send, a scratch line for each core
-//! peers      two words for each rank
+//! header     the stop flag, a scratch line for each core, the cells of offloaded collectives,
+//!            constants for the NIU to send
+//! peers      three words for each rank
 //! queues     for each context: the state of its puts and gets, and a ring for each channel
 //! regions    an entry for each slot of the region table
 //! ```
 //!
 //! Invariant: only this file makes a [`Cell`], and each lies in its block.
 
-use kernel_rma_hal::{Channel, Rank};
+use kernel_rma_hal::{Channel, Offload, Rank};
 
 use crate::niu::{INITIATORS, LINE};
 
@@ -27,6 +28,11 @@ pub(crate) const BOUNCE: u32 = 1024;
 const CACHED: u32 = 64;
 /// The ranks that share each of a region's `users` flags are equal modulo this.
 pub(crate) const USER_FLAGS: u32 = 16;
+
+/// The bytes of a broadcast that each line of a release carries, behind its first word.
+pub(crate) const RELEASE_DATA: usize = LINE as usize - 4;
+/// The most lines of a release.
+pub(crate) const RELEASE_LINES: usize = Offload::MOST.div_ceil(RELEASE_DATA);
 
 const CHANNELS: u32 = Channel::ALL.len() as u32;
 
@@ -86,16 +92,20 @@ record! {
 }
 
 record! {
-    /// An origin's copy of a descriptor, and a line about its use.
+    /// An origin's copy of a descriptor, a line about its use, and the limits that transfers check.
     Cached {
-        /// One more than the owner's rank while the copy may be used. The owner clears it.
-        valid_for: 16,
+        /// The owner's rank.
+        owner: 16,
         /// Names the owner and the slot, while transfers may depend on the copy.
         tag: 20,
         /// The number of the last transfer that used it.
         last_use: 24,
         /// The owner's coordinates.
         tile: 28,
+        /// The region's length if it may be written, and otherwise zero. The owner clears it.
+        put_limit: 32,
+        /// Likewise, if it may be read.
+        get_limit: 36,
     }
 }
 
@@ -108,6 +118,33 @@ record! {
         completed: 4,
         /// Not zero while it fetches a packet.
         fetching: 8,
+    }
+}
+
+record! {
+    /// What a tile keeps for offloaded collectives. Each field starts a line.
+    OffloadCells {
+        /// On rank 0, the sum of the votes.
+        votes: 0,
+        /// How many collectives this tile has entered.
+        entered: LINE,
+        /// A line whose every word is this tile's claim.
+        claim: 2 * LINE,
+        /// The release of a barrier.
+        done: 3 * LINE,
+        /// The release of a collective that has not been carried out.
+        declined: 4 * LINE,
+    }
+}
+
+impl OffloadCells {
+    const BYTES: u32 = (5 + 2 * RELEASE_LINES as u32) * LINE;
+
+    /// A line of the release of broadcast `number`. Those of even and of odd numbers lie apart.
+    #[inline(always)]
+    pub(crate) fn release(self, number: u32, line: usize) -> Line {
+        assert!(line < RELEASE_LINES);
+        Line(self.0.plus((5 + number % 2 * RELEASE_LINES as u32 + line as u32) * LINE))
     }
 }
 
@@ -135,7 +172,8 @@ impl Line {
 }
 
 impl Cached {
-    const BYTES: u32 = 2 * LINE;
+    /// A power of two, so that finding one takes a shift.
+    const BYTES: u32 = 4 * LINE;
 
     #[inline(always)]
     pub(crate) fn descriptor(self) -> Descriptor {
@@ -174,10 +212,11 @@ impl Entry {
 pub(crate) struct QueueCells(Cell);
 
 impl QueueCells {
+    // Both arrays that a short put uses start within reach of an instruction's 12-bit offset.
     const DOORBELLS: u32 = LINE;
-    const CACHE: u32 = Self::DOORBELLS + CHANNELS * LINE;
-    const STAGING: u32 = Self::CACHE + CACHED * Cached::BYTES;
-    const BOUNCE: u32 = Self::STAGING + TRANSFERS * (INLINE + LINE);
+    const STAGING: u32 = Self::DOORBELLS + CHANNELS * LINE;
+    const CACHE: u32 = Self::STAGING + TRANSFERS * (INLINE + LINE);
+    const BOUNCE: u32 = Self::CACHE + CACHED * Cached::BYTES;
     const BYTES: u32 = Self::BOUNCE + BOUNCE + LINE;
 
     #[inline(always)]
@@ -328,13 +367,14 @@ pub(crate) struct Layout {
 
 impl Layout {
     const SCRATCH: u32 = 2 * LINE;
-    const CONSTANTS: u32 = Self::SCRATCH + INITIATORS * LINE;
+    const OFFLOAD: u32 = Self::SCRATCH + INITIATORS * LINE;
+    const CONSTANTS: u32 = Self::OFFLOAD + OffloadCells::BYTES;
 
     /// `address` is a multiple of [`LINE`].
     pub(crate) fn new(geometry: Geometry, address: u32) -> Self {
         let contexts = u32::from(geometry.contexts);
         let peers = Self::CONSTANTS + 2 * u32::from(geometry.slots) * LINE;
-        let queues = peers + (8 * geometry.nodes).next_multiple_of(LINE);
+        let queues = peers + (12 * geometry.nodes).next_multiple_of(LINE);
         let ring_bytes = geometry.ring(Cell(0)).bytes();
         let queue_bytes = QueueCells::BYTES + CHANNELS * ring_bytes;
         let table = queues + contexts * queue_bytes;
@@ -377,13 +417,24 @@ impl Layout {
     #[inline(always)]
     pub(crate) fn incoming(&self, peer: Rank) -> Cell {
         assert!(peer.0 < self.geometry.nodes);
-        self.start.plus(self.peers + 8 * peer.0)
+        self.start.plus(self.peers + 12 * peer.0)
     }
 
     /// The word that holds the address of a peer's block, once this tile may send to it.
     #[inline(always)]
     pub(crate) fn outgoing(&self, peer: Rank) -> Cell {
         self.incoming(peer).plus(4)
+    }
+
+    /// On rank 0, the word in which a peer says which broadcast it has entered.
+    #[inline(always)]
+    pub(crate) fn claim(&self, peer: Rank) -> Cell {
+        self.incoming(peer).plus(8)
+    }
+
+    #[inline(always)]
+    pub(crate) fn offload(&self) -> OffloadCells {
+        OffloadCells(self.start.plus(Self::OFFLOAD))
     }
 
     #[inline(always)]

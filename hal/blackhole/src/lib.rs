@@ -12,6 +12,7 @@
 //! | `packets.rs` | packets, which the receiver reads from the sender's memory |
 //! | `transfers.rs` | puts and gets, checked at the origin |
 //! | `regions.rs` | what an owner publishes of its regions, and revocation |
+//! | `offload.rs` | barriers and short broadcasts, by atomics and multicast |
 //!
 //! The tiles of a job trust one another: any of them can write anywhere in any other.
 //!
@@ -25,6 +26,7 @@ mod block;
 mod device;
 mod layout;
 mod niu;
+mod offload;
 mod packets;
 mod peers;
 mod queue;

@@ -1,4 +1,4 @@
-//! The registers of a tile's NIU on NoC 0, and the three requests that the driver makes.
+//! The registers of a tile's NIU on NoC 0, and the requests that the driver makes.
 //!
 //! It uses no inline write, which is unsafe in this silicon, and not the result of an atomic.
 #![expect(unsafe_code, reason = "starts DMA")]
@@ -32,6 +32,8 @@ mod control {
     /// `VC_STATIC`, with virtual channel 1. Writes to the same bytes of a tile then land in the order
     /// of their requests (`Ordering.md`, "Ordering properties of two packets", guarantee 4).
     pub(super) const ONE_CHANNEL: u32 = 1 << 7 | 1 << 13;
+    /// `BRCST_PACKET` and `PATH_RESERVE`, on a static virtual channel of the class for multicasts.
+    pub(super) const MULTICAST: u32 = 1 << 5 | 1 << 8 | 1 << 7 | 0b10 << 14;
 }
 
 /// `NIU_MST_REQS_OUTSTANDING_ID(0)` (`Counters.md`).
@@ -87,6 +89,13 @@ impl NocAddress {
     }
 }
 
+/// Which way a transfer goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Put,
+    Get,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Niu<T> {
     pub(crate) tile: T,
@@ -125,37 +134,85 @@ impl<T: Tile> Niu<T> {
         len: u32,
         id: Option<TransactionId>,
     ) {
-        let control = control::WRITE | id.map_or(0, |_| control::RESP_MARKED);
+        let control =
+            control::WRITE | control::ONE_CHANNEL | id.map_or(0, |_| control::RESP_MARKED);
+        self.set_up(control, self.coordinates, to.tile, id);
+        self.set_len(len);
         // SAFETY: the caller vouches for both ends. A write takes its data from the "target" address.
-        unsafe { self.request(control, self.here(from), to, len, id) }
+        unsafe { self.start(from, to.address) }
     }
 
-    /// Starts a read.
+    /// Posts a write to `to.address` on every other tile of the rectangle from `first` to `to.tile`.
     ///
     /// # Safety
     ///
-    /// As for [`write`](Self::write).
-    #[inline(always)]
-    pub(crate) unsafe fn read(&self, from: NocAddress, to: u32, len: u32, id: TransactionId) {
-        // SAFETY: the caller vouches for both ends.
-        unsafe {
-            self.request(control::READ | control::RESP_MARKED, from, self.here(to), len, Some(id))
-        }
+    /// As for [`write`](Self::write). No other multicast is in flight on the chip, or this one can
+    /// hang the NoC (`MemoryMap.md`, the warning on `NOC_CMD_PATH_RESERVE`).
+    pub(crate) unsafe fn multicast(&self, from: u32, first: u32, to: NocAddress, len: u32) {
+        self.set_up(
+            control::WRITE | control::MULTICAST,
+            self.coordinates,
+            first << 12 | to.tile,
+            None,
+        );
+        self.set_len(len);
+        // SAFETY: the caller vouches for every end.
+        unsafe { self.start(from, to.address) }
     }
 
-    /// Posts an atomic increment.
+    /// Starts a put or a get, in as many requests as it takes.
+    ///
+    /// # Safety
+    ///
+    /// Until they end, they may use `len` bytes at both ends, which are equal modulo [`LINE`]. `len` is
+    /// not zero, and the counter of `id` has room for the requests.
+    #[inline(always)]
+    pub(crate) unsafe fn transfer(
+        &self,
+        direction: Direction,
+        local: u32,
+        remote: NocAddress,
+        mut len: u32,
+        id: TransactionId,
+    ) {
+        let (kind, mut from, mut to) = match direction {
+            Direction::Put => (control::WRITE, self.here(local), remote),
+            Direction::Get => (control::READ, remote, self.here(local)),
+        };
+        let control = kind | control::RESP_MARKED | control::ONE_CHANNEL;
+        self.set_up(control, from.tile, to.tile, Some(id));
+        // The initiator keeps its fields from one request to the next (`MemoryMap.md`, "NIU Request
+        // Initiators").
+        if len > LONGEST {
+            self.set_len(LONGEST);
+            let (last, distance) =
+                (from.address + (len - LONGEST), to.address.wrapping_sub(from.address));
+            let first = from.address;
+            while from.address < last {
+                // SAFETY: the part lies within what the caller vouches for, and is aligned as the whole.
+                unsafe { self.start(from.address, from.address.wrapping_add(distance)) };
+                from = from.plus(LONGEST);
+            }
+            (to, len) = (to.plus(from.address - first), len - (from.address - first));
+        }
+        self.set_len(len);
+        // SAFETY: likewise for the last part.
+        unsafe { self.start(from.address, to.address) }
+    }
+
+    /// Posts an atomic addition.
     ///
     /// # Safety
     ///
     /// `word` starts a line and may be written. So may the local word `discard`, at any time: the
     /// vendor's simulator puts the old value there even though no response is asked for.
     #[inline(always)]
-    pub(crate) unsafe fn increment(&self, word: NocAddress, discard: u32) {
-        // SAFETY: the operand's register starts nothing, and the caller vouches for both words.
-        unsafe {
-            self.tile.store(self.initiator() + initiator::AT_DATA, 1);
-            self.request(control::ATOMIC, word, self.here(discard), INCREMENT, None);
-        }
+    pub(crate) unsafe fn add(&self, word: NocAddress, operand: u32, discard: u32) {
+        self.set_up(control::ATOMIC | control::ONE_CHANNEL, word.tile, self.coordinates, None);
+        self.set(initiator::AT_DATA, operand);
+        self.set_len(INCREMENT);
+        // SAFETY: the caller vouches for both words.
+        unsafe { self.start(word.address, discard) }
     }
 
     /// How many requests with this ID have not been answered. The counter has 8 bits.
@@ -196,33 +253,44 @@ impl<T: Tile> Niu<T> {
         BASE + self.tile.core() * initiator::STRIDE
     }
 
+    /// Sets a field of the next request.
+    #[inline(always)]
+    fn set(&self, field: u32, value: u32) {
+        // SAFETY: no field starts anything. The initiator is this core's alone, and has been idle since
+        // its last `start` returned.
+        unsafe { self.tile.store(self.initiator() + field, value) }
+    }
+
+    #[inline(always)]
+    fn set_up(&self, control: u32, target_tile: u32, return_tile: u32, id: Option<TransactionId>) {
+        self.set(initiator::TARG_ADDR_HI, target_tile);
+        self.set(initiator::RET_ADDR_HI, return_tile);
+        self.set(initiator::PACKET_TAG, id.map_or(0, |id| id.0 << 10));
+        self.set(initiator::CTRL, control);
+    }
+
+    #[inline(always)]
+    fn set_len(&self, len: u32) {
+        self.set(initiator::AT_LEN_BE, len);
+    }
+
+    /// Starts a request between two addresses, with the other fields as they have been set.
+    ///
     /// # Safety
     ///
     /// The request may touch the memory that it names.
     #[inline(always)]
-    unsafe fn request(
-        &self,
-        control: u32,
-        target: NocAddress,
-        reply: NocAddress,
-        len: u32,
-        id: Option<TransactionId>,
-    ) {
-        let (tile, registers) = (&self.tile, self.initiator());
-        // SAFETY: the initiator is this core's alone, and idle since its last request ended below.
-        // Stores to one NIU are processed in order (`MemoryOrdering.md`, "Instruction pairings").
+    unsafe fn start(&self, target: u32, reply: u32) {
+        self.set(initiator::TARG_ADDR_LO, target);
+        self.set(initiator::RET_ADDR_LO, reply);
+        let command = self.initiator() + initiator::CMD_CTRL;
+        // SAFETY: the caller vouches for the memory. Stores to one NIU are processed in order
+        // (`MemoryOrdering.md`, "Instruction pairings").
         unsafe {
-            tile.store(registers + initiator::TARG_ADDR_LO, target.address);
-            tile.store(registers + initiator::TARG_ADDR_HI, target.tile);
-            tile.store(registers + initiator::RET_ADDR_LO, reply.address);
-            tile.store(registers + initiator::RET_ADDR_HI, reply.tile);
-            tile.store(registers + initiator::PACKET_TAG, id.map_or(0, |id| id.0 << 10));
-            tile.store(registers + initiator::CTRL, control | control::ONE_CHANNEL);
-            tile.store(registers + initiator::AT_LEN_BE, len);
-            tile.store(registers + initiator::CMD_CTRL, 1);
+            self.tile.store(command, 1);
             // No field may change until this bit clears (`MemoryMap.md`, "NOC_CMD_CTRL"). Reading it
             // back also keeps a later load of a counter behind the request (`Counters.md`, warning).
-            while tile.load(registers + initiator::CMD_CTRL) & 1 != 0 {}
+            while self.tile.load(command) & 1 != 0 {}
         }
     }
 }

@@ -166,7 +166,7 @@ impl<T: Tile> Packets<T> {
         let serial = u32::from(serial);
         block.post_byte(peer, ring.notice(me, serial), index | lap(serial, slots));
         block.post_byte(peer, ring.tail(me), serial + 1);
-        block.post_increment(peer, doorbell);
+        block.post_add(peer, doorbell, 1);
     }
 
     /// Whether more packets have been announced than released, as far as the core has seen.

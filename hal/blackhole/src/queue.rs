@@ -1,17 +1,22 @@
 //! A context's queue: its packets on each channel, and its puts and gets.
 #![expect(unsafe_code, reason = "implements `Queue`")]
 
-use kernel_rma_hal::{Channel, Endpoint, Event, Full, Header, Key, Packet, Queue, Rank, Transfer};
+use kernel_rma_hal::{
+    Channel, Endpoint, Event, Full, Header, Key, Offload, Packet, Queue, Rank, Route, Transfer,
+};
 
 use crate::layout::INLINE;
+use crate::niu::Direction;
+use crate::offload::{FEWEST_TILES, Offloads};
 use crate::packets::Packets;
-use crate::transfers::{Direction, Transfers};
+use crate::transfers::Transfers;
 use crate::{Blackhole, Tile};
 
 /// The [`Queue`] of a [`Blackhole`].
 pub struct BlackholeQueue<T: 'static> {
     transfers: Transfers<T>,
     channels: [Packets<T>; Channel::ALL.len()],
+    offloads: Option<Offloads<T>>,
 }
 
 impl<T: Tile> BlackholeQueue<T> {
@@ -22,7 +27,9 @@ impl<T: Tile> BlackholeQueue<T> {
         // SAFETY: the caller comes once for this context, and this once for each channel.
         let channels =
             Channel::ALL.map(|channel| unsafe { Packets::new(device, context, channel) });
-        Self { transfers: Transfers::new(device, context), channels }
+        let offloads = context == 0 && device.block.layout.geometry.nodes >= FEWEST_TILES;
+        let offloads = offloads.then(|| Offloads::new(device));
+        Self { transfers: Transfers::new(device, context), channels, offloads }
     }
 }
 
@@ -30,6 +37,7 @@ impl<T: Tile> BlackholeQueue<T> {
 // whole, before its first request, and a revocation waits for those that have been admitted.
 unsafe impl<T: Tile> Queue for BlackholeQueue<T> {
     const INLINE_PUT: usize = INLINE as usize;
+    const IMPLICIT: bool = true;
 
     #[inline(always)]
     fn send(
@@ -71,7 +79,7 @@ unsafe impl<T: Tile> Queue for BlackholeQueue<T> {
 
     #[inline(always)]
     fn is_ready_to_put(&mut self, _peer: Rank) -> bool {
-        self.transfers.has_room()
+        self.transfers.make_room()
     }
 
     #[inline(always)]
@@ -94,6 +102,43 @@ unsafe impl<T: Tile> Queue for BlackholeQueue<T> {
     #[inline]
     fn get(&mut self, from: Transfer, local: Key, offset: usize, len: usize) -> Result<(), Full> {
         self.transfers.start(Direction::Get, from, local, offset, len)
+    }
+
+    #[inline(always)]
+    fn try_put_inline(&mut self, to: Transfer, data: &[u8]) -> bool {
+        self.transfers.try_put_inline(to, data)
+    }
+
+    #[inline(always)]
+    fn try_transfer(
+        &mut self,
+        way: Route,
+        remote: Transfer,
+        local: Key,
+        offset: usize,
+        len: usize,
+    ) -> bool {
+        let direction = if way == Route::PUT { Direction::Put } else { Direction::Get };
+        self.transfers.try_start(direction, remote, local, offset, len)
+    }
+
+    #[inline]
+    fn flush(&mut self) {
+        self.transfers.flush();
+    }
+
+    #[inline(always)]
+    fn offloads(&self) -> bool {
+        self.offloads.is_some()
+    }
+
+    fn start_offload(&mut self, offload: Offload<'_>) -> Result<(), Full> {
+        self.offloads.as_mut().ok_or(Full)?.start(offload)
+    }
+
+    #[inline]
+    fn poll_offload(&mut self, data: &mut [u8]) -> Result<bool, Rank> {
+        self.offloads.as_mut().map_or(Ok(false), |offloads| offloads.poll(data))
     }
 
     #[inline(always)]

@@ -7,11 +7,13 @@
 //! origin, for a copy                 owner, to revoke
 //! sets the copy's tag                closes the descriptor
 //! sets its `user` flag at the owner  for each flagged origin whose copy has this tag:
-//! reads the descriptor                   clears the copy's `valid_for`
-//!                                        reads `last_use`, and the origin's progress
-//! origin, for each transfer              if that transfer may be under way, reads the counter
-//! sets `last_use`                        in the origin's NIU
-//! checks `valid_for`
+//! reads the descriptor                   clears the copy's limits
+//! sets the copy's limits                 reads `last_use`, and the origin's progress
+//! reads the descriptor again             if that transfer may be under way, reads the counter
+//!                                        in the origin's NIU
+//! origin, for each transfer
+//! sets `last_use`
+//! checks a limit
 //! ```
 //!
 //! In both pairs each side writes before it reads, so at least one of them sees the other.
@@ -22,7 +24,7 @@ use kernel_rma_hal::{Key, Rank, Refusal, RegisterError, Rights};
 
 use crate::Tile;
 use crate::block::{Block, Peer, translate};
-use crate::layout::{Descriptor, Entry, TRANSFERS, USER_FLAGS};
+use crate::layout::{Cached, Descriptor, Entry, TRANSFERS, USER_FLAGS};
 use crate::niu::TransactionId;
 
 /// In a descriptor's `extent`, beside the rights: peers may use the region.
@@ -49,10 +51,8 @@ impl<T: Tile> Block<T> {
         offset: u64,
         len: usize,
     ) -> Result<u32, Refusal> {
-        let (bits, extent) = (key.to_bits(), self.load(descriptor.extent()));
-        if self.load(descriptor.key_low()) != bits as u32
-            || self.load(descriptor.key_high()) != (bits >> 32) as u32
-        {
+        let extent = self.load(descriptor.extent());
+        if !self.has_key(descriptor, key) {
             return Err(Refusal::Key);
         }
         if extent & needs != needs {
@@ -64,6 +64,20 @@ impl<T: Tile> Block<T> {
                 Ok(self.load(descriptor.address()) + offset)
             }
             _ => Err(Refusal::Bounds),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_key(&self, descriptor: Descriptor, key: Key) -> bool {
+        self.load(descriptor.key_low()) == key.to_bits() as u32
+            && self.load(descriptor.key_high()) == (key.to_bits() >> 32) as u32
+    }
+
+    /// Lets transfers use as much of a copy's region as a descriptor's `extent` allows.
+    pub(crate) fn set_limits(&self, copy: Cached, extent: u32) {
+        for (limit, right) in [(copy.put_limit(), Rights::WRITE), (copy.get_limit(), Rights::READ)]
+        {
+            self.store(limit, if extent & u32::from(right.bits()) == 0 { 0 } else { extent >> 8 });
         }
     }
 
@@ -169,7 +183,7 @@ impl<T: Tile> Block<T> {
         if seen != tag(self.rank, slot) {
             return true;
         }
-        self.write::<4>(origin, copy.valid_for(), self.layout.constant(0));
+        self.write::<8>(origin, copy.put_limit(), self.layout.constant(0));
         // Each request waits for the answer to the one before (`Ordering.md`, "Stronger ordering").
         self.complete();
         let [_, _, last, _] = self.read_line(origin, copy.last_use());

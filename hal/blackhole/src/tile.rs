@@ -3,6 +3,8 @@
 
 use kernel_rma_hal::{Platform, Rank, Topology, WaitNote};
 
+use crate::layout::RELEASE_LINES;
+
 /// A tile, as one of its cores sees it. The default methods are those of the hardware; a model of the
 /// chip replaces them.
 ///
@@ -11,7 +13,7 @@ use kernel_rma_hal::{Platform, Rank, Topology, WaitNote};
 /// [`Platform::translate`] gives addresses in L1, and [`Platform::full_barrier`] is a `fence`
 /// instruction, as is [`Platform::relax`]. [`core`](Self::core) differs between any two callers that
 /// can be inside the driver at once, so an interrupt handler that calls it counts as another core.
-/// Nothing else uses the NIU of NoC 0.
+/// Nothing else uses the NIU of NoC 0, and nothing else on the chip multicasts on that NoC.
 pub unsafe trait Tile: Platform + Copy + Send {
     /// The calling core, from 0 to 3. Each has one of the NIU's four request initiators to itself.
     fn core(&self) -> u32;
@@ -52,6 +54,9 @@ pub unsafe trait Tile: Platform + Copy + Send {
 pub struct Coordinates(pub u16);
 
 impl Coordinates {
+    /// How many tiles of a column can run programs.
+    pub(crate) const ROWS: usize = 10;
+
     /// The tile in column `x` and row `y`.
     pub const fn new(x: u8, y: u8) -> Self {
         Self(x as u16 | (y as u16) << 6)
@@ -69,7 +74,7 @@ impl Coordinates {
     }
 }
 
-/// The layout of the memory in which a tile tells peers and its loader what it is doing.
+/// The layout of the memory that every tile has at one address, for its peers and its loader.
 #[derive(Debug)]
 #[repr(C, align(16))]
 pub struct Directory {
@@ -77,6 +82,8 @@ pub struct Directory {
     pub job: [u32; 4],
     /// The words of the tile's latest [`WaitNote`].
     pub note: [u32; WaitNote::WORDS],
+    /// Where the end of an offloaded collective lands. A multicast needs one address on every tile.
+    pub release: [[u32; 4]; RELEASE_LINES],
 }
 
 /// A tile's place in its job.

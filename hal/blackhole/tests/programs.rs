@@ -1,4 +1,4 @@
-//! The core's examples and its random workload, unchanged, on the model of the chip.
+//! The core's examples, its random workload and some of its tests of collectives, unchanged, on the model of the chip.
 
 // They find this crate's `main!`, `println!` and `Outcome` by these names.
 extern crate self as kernel_rma_start;
@@ -10,6 +10,8 @@ mod failure;
 mod model;
 
 use failure::{Failure, Outcome};
+use kernel_rma::reduce::Op;
+use kernel_rma::{ErrorKind, Rank, World};
 use model::{Job, seeds};
 
 /// Makes an example's function a test, on several numbers of tiles.
@@ -75,5 +77,32 @@ fn every_layer_agrees_with_the_reference() {
         let arguments = vec!["workload", &*seed.to_string().leak()].leak();
         let job = Job { arguments, ..Job::new(nodes, seed) };
         job.run(workload::every_layer_agrees_with_the_reference).unwrap();
+    }
+}
+
+/// The group of all nodes offers each of its collectives to the driver first.
+#[test]
+fn collectives_that_differ_fail_on_all_tiles_and_leave_the_group_usable() {
+    for seed in seeds() {
+        let job = Job::new(5, seed).run(|node| {
+            let world = World::open(node)?;
+            let (all, is_odd) = (world.group(), world.rank() == Rank(2));
+            let kind = |outcome: kernel_rma::Result| outcome.map_err(|error| error.kind());
+            let mut data = [u64::from(world.rank().0); 2];
+            let sum = |data: &mut [u64]| all.allreduce(data, Op::Sum);
+
+            let outcome = if is_odd { sum(&mut data) } else { all.barrier() };
+            assert_eq!(kind(outcome), Err(ErrorKind::CallsDiffer));
+            let outcome = all.broadcast(Rank(is_odd.into()), &mut data);
+            assert_eq!(kind(outcome), Err(ErrorKind::CallsDiffer));
+            let outcome = all.broadcast(Rank(0), &mut data[usize::from(is_odd)..]);
+            assert_eq!(kind(outcome), Err(ErrorKind::SizeMismatch));
+
+            all.broadcast(Rank(4), &mut data[..1])?;
+            sum(&mut data)?;
+            assert_eq!(data, [20, 10]);
+            world.close()
+        });
+        assert!(job.unwrap().multicasts >= 5);
     }
 }

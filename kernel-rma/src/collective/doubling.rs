@@ -13,10 +13,12 @@ use zerocopy::{FromBytes, IntoBytes};
 use super::data_phase::Terms;
 use super::handshake::Handshake;
 use super::memory::{Buffer, Memory, Merge};
+use super::offload::{self, Progress};
 use super::operation::{Scope, Status};
 use super::packet::{Flags, Header, Opcode, content};
 use super::plan::Plan;
 use super::schedule::Cube;
+use crate::context::Rest;
 use crate::context::wire::Incoming;
 use crate::hal::Device;
 use crate::region::Exposed;
@@ -39,6 +41,8 @@ pub(super) struct Doubling {
     /// This round's node, and what its value does to this member's.
     peer: Option<(Rank, Option<Merge>)>,
     handshake: Handshake,
+    /// Whether the offload that comes before the first round has been started.
+    offloaded: bool,
     /// A member's own failure, or a disagreement. Either is passed on in every later round.
     pub(super) failure: Option<Error>,
 }
@@ -46,10 +50,11 @@ pub(super) struct Doubling {
 impl Doubling {
     #[inline]
     pub(super) fn new(failure: Option<Error>) -> Self {
-        Self { round: 0, peer: None, handshake: Handshake::default(), failure }
+        Self { round: 0, peer: None, handshake: Handshake::default(), offloaded: false, failure }
     }
 
-    /// Enters a round. `sent` says that the fast path has already sent its handshake.
+    /// Enters a round. `sent` says that the fast path has already sent its handshake, or started
+    /// the offload.
     #[inline]
     pub(super) fn enter<D: Device>(
         &mut self,
@@ -58,6 +63,10 @@ impl Doubling {
         terms: Option<&mut Terms>,
     ) {
         let team = scope.team;
+        if offload::applies(scope.port, team.channel) && round == offload::ROUND {
+            (self.round, self.offloaded) = (round, sent);
+            return;
+        }
         let peer = rounds(team.members.size(), team.rank).nth(round.into());
         self.peer = peer.map(|(rank, merge)| (team.members.at(rank), merge));
         (self.round, self.handshake) = (round, Handshake::default());
@@ -87,7 +96,10 @@ impl Doubling {
         terms: Option<&mut Terms>,
     ) -> bool {
         let (peer, stage) = (packet.from.rank, memory.scratch[1]);
-        if self.awaited() != Some(peer) || !self.handshake.is_listening() {
+        if self.awaited() != Some(peer)
+            || self.round == offload::ROUND
+            || !self.handshake.is_listening()
+        {
             return false;
         }
         if self.handshake.hear(header.flags) && self.failure.is_none() {
@@ -115,6 +127,18 @@ impl Doubling {
         mut terms: Option<&mut Terms>,
     ) -> Status {
         let Scope { team, plan, memory, .. } = *scope;
+        if offload::applies(scope.port, team.channel) && self.round == offload::ROUND {
+            let value = (terms.is_none() && self.failure.is_none()).then_some(memory.scratch[0]);
+            match offload::advance(scope.port, plan, value, &mut self.offloaded) {
+                Progress::Awaits(node) => {
+                    self.peer = Some((node, None));
+                    scope.port.rest_at_most(Rest::Nap);
+                    return scope.stall(node);
+                }
+                Progress::Done => self.peer = None,
+                Progress::Declined => self.enter((0, false), scope, terms.as_deref_mut()),
+            }
+        }
         while let Some((peer, merge)) = self.peer {
             let is_short = terms.is_none() && self.failure.is_none();
             let value = if is_short { memory.scratch[0] } else { Exposed::EMPTY };

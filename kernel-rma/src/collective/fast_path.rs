@@ -7,6 +7,7 @@
 use super::doubling::rounds;
 use super::early::EarlyArrivals;
 use super::memory::{Merge, SHORT};
+use super::offload::{self, Progress};
 use super::packet::{Flags, Header, Opcode, content};
 use super::plan::{Kind, signature};
 use super::scratch::StackBuffer;
@@ -16,11 +17,14 @@ use crate::reduce::Reduction;
 use crate::region::{Exposed, Pinned, Table};
 use crate::{Group, Key, Port, Rank, Span};
 
+/// How often an offload is polled before the engine takes over, and the context advances again.
+const OFFLOAD_POLLS: u32 = 32;
+
 /// How far the fast path has come.
 #[derive(Clone, Copy)]
 pub(super) struct Handover<'a> {
     pub(super) round: u8,
-    /// Whether this round's handshake has gone.
+    /// Whether this round's handshake has gone, or the offload has been started.
     pub(super) sent: bool,
     pub(super) value: Exposed<'a>,
 }
@@ -77,6 +81,19 @@ impl<'a> FastPath<'a> {
         let (value, spare) = (value.first(len), spare.first(len));
         if let Some((_, input, _)) = &self.data {
             value.copy_from(input.memory());
+        }
+        if offload::applies(port, channel) {
+            let (mut sent, mut polls) = (false, 0..OFFLOAD_POLLS);
+            loop {
+                match offload::advance_without_data(port, self.data.is_none(), &mut sent) {
+                    Progress::Done => return Ok(()),
+                    Progress::Declined => break,
+                    Progress::Awaits(_) if polls.next().is_some() => {}
+                    Progress::Awaits(_) => {
+                        return Err(Handover { round: offload::ROUND, sent, value });
+                    }
+                }
+            }
         }
         let header =
             Header { channel, opcode: Opcode::Open, flags: Flags::default(), failure: None };

@@ -8,6 +8,7 @@ use super::doubling::Doubling;
 use super::early::EarlyArrivals;
 use super::fast_path::Handover;
 use super::memory::{Buffer, Memory, SHORT, UserBuffers};
+use super::offload;
 use super::packet::{Header, Opcode};
 use super::plan::{Kind, Plan};
 use super::schedule::TRANSFERS;
@@ -214,7 +215,8 @@ impl Operation {
         let mut terms = state.as_mut().map(|(data, _)| &mut data.terms);
         if self.phase == Phase::Queued {
             self.phase = Phase::Doubling;
-            let start = handover.map_or((0, false), |handover| {
+            let first = if offload::applies(scope.port, team.channel) { offload::ROUND } else { 0 };
+            let start = handover.map_or((first, false), |handover| {
                 scratch[0].copy_from(handover.value);
                 (handover.round, handover.sent)
             });

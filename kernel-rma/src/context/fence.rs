@@ -7,6 +7,7 @@
 //! ```
 //!
 //! Every other operation is acknowledged anyway, so a fence waits for those that came before it.
+//! Stores to mapped memory and a device's implicit transfers have no slot, and are completed first.
 
 use core::sync::atomic::{Ordering, fence};
 
@@ -15,7 +16,7 @@ use heapless::Vec;
 use super::operations::State;
 use super::wire::{Head, kind};
 use super::{Context, Counter, Counters, Handle, Pending, Port, again};
-use crate::hal::{Channel, Device};
+use crate::hal::{Channel, Device, Queue};
 use crate::{Endpoint, Error, ErrorKind, Rank, Result};
 
 /// Slots in the table of active endpoints, whatever the number of nodes.
@@ -114,6 +115,7 @@ impl<D: Device> Port<D> {
     /// `Again` while a put or get with a serial below `before` has its buffer; after that, the first
     /// error that no handle has had. `None` is every endpoint.
     pub(crate) fn local_fence(&mut self, peer: Option<Endpoint>, before: u64) -> Result {
+        self.queue.flush();
         let holding = self.operations.outgoing().take(self.in_flight()).find(|operation| {
             matches!(operation.state, State::Device | State::Data | State::Putting)
                 && operation.memory.is_some()
@@ -131,12 +133,19 @@ impl<D: Device> Port<D> {
         if self.fences.waiting.is_full() {
             return Err(ErrorKind::Again.into());
         }
-        // SeqCst: direct stores are visible to all before any later load, whoever it pairs with.
-        fence(Ordering::SeqCst);
+        self.complete_unrecorded();
         self.count(counter);
         self.optional.fences = Some(Self::run_fences);
         self.continue_fence(Fence { peer, counter, before, cursor: 0, flushes_before: before });
         Ok(())
+    }
+
+    /// Completes the operations that have no slot.
+    #[inline(always)]
+    fn complete_unrecorded(&mut self) {
+        self.queue.flush();
+        // SeqCst: direct stores are visible to all before any later load, whoever it pairs with.
+        fence(Ordering::SeqCst);
     }
 
     /// Whether a message without acknowledgement has been noted for a checked endpoint.
@@ -222,8 +231,7 @@ impl<D: Device> Context<D> {
     #[inline]
     pub(crate) fn fence_soon(&mut self, peer: Option<Endpoint>) -> Option<Result> {
         self.check(peer.unwrap_or(self.endpoint)).ok()?;
-        // SeqCst: as in `begin_fence`.
-        fence(Ordering::SeqCst);
+        self.complete_unrecorded();
         let (counter, before) = (Counter::NONE, self.operations.serial);
         let mut fence = Fence { peer, counter, before, cursor: 0, flushes_before: before };
         self.spin_until(|port, changed| {

@@ -26,12 +26,12 @@ const LEAST_PAYLOAD: usize = 512;
 /// been done. Any other error from a call also means that nothing was done; what only the target can
 /// find out arrives later, through a [`Handle`](super::Handle) or a fence.
 pub struct Port<D: Device> {
-    pub(super) queue: D::Queue,
+    pub(crate) queue: D::Queue,
     pub(super) node: &'static Node<D>,
     pub(super) endpoint: Endpoint,
     /// Zero after shutdown.
     nodes: u32,
-    contexts: u8,
+    pub(super) contexts: u8,
     pub(super) dispatch_ids: usize,
     pub(super) pending_work: Pending,
     /// Whether the pending work has gained something since `advance` last looked. Never if it is empty.

@@ -28,9 +28,13 @@ impl<D: Device> Port<D> {
         to: Remote<T>,
         notify: impl Into<Notify>,
     ) -> Result {
+        let (data, to, notify) = (data.as_bytes(), to.cast(), notify.into());
+        let is_offered = self.may_be_implicit(to, notify);
+        if is_offered && self.queue.try_put_inline(to.transfer(Token::NONE), data) {
+            return Ok(());
+        }
         self.check(to.endpoint)?;
-        let counters = self.counters(notify.into())?.remote_only();
-        let (data, to) = (data.as_bytes(), to.cast());
+        let counters = self.counters(notify)?.remote_only();
         if self.is_too_long(data.len()) {
             return Err(ErrorKind::TooLong.into());
         }
@@ -40,6 +44,7 @@ impl<D: Device> Port<D> {
             return Ok(());
         }
         if FAST_PATHS
+            && !is_offered
             && data.len() <= D::Queue::INLINE_PUT
             && !to.key.is_overflow()
             && self.queue.is_ready_to_put(to.endpoint.rank)
@@ -51,6 +56,13 @@ impl<D: Device> Port<D> {
             return self.put_word(to.endpoint, to.key, to.offset, word, counters.remote);
         }
         self.put_copy(to.endpoint, to.key, to.offset, data, counters.remote)
+    }
+
+    /// Whether to offer the device an operation as an implicit transfer. Like a store to mapped memory,
+    /// that takes no slot, and any fence completes it. The device checks the rank and the keys.
+    #[inline(always)]
+    fn may_be_implicit(&self, remote: Remote, notify: Notify) -> bool {
+        D::Queue::IMPLICIT && notify == Notify::NONE && remote.endpoint.context < self.contexts
     }
 
     /// Takes one word by value, so that the caller need not keep it in memory for this slow path.
@@ -70,6 +82,9 @@ impl<D: Device> Port<D> {
     /// there is room at once. It calls nothing. The key is no overflow key.
     #[inline(always)]
     pub(super) fn try_put_inline(&mut self, data: &[u8], to: Remote) -> bool {
+        if D::Queue::IMPLICIT {
+            return self.queue.try_put_inline(to.transfer(Token::NONE), data);
+        }
         data.len() <= D::Queue::INLINE_PUT
             && !self.route(to.endpoint.rank).contains(Route::DIRECT)
             && self.queue.is_ready_to_put(to.endpoint.rank)
@@ -99,8 +114,27 @@ impl<D: Device> Port<D> {
     }
 
     /// Starts a put or a get, as `way` says.
-    #[inline(never)]
+    #[inline(always)]
     fn transfer(&mut self, way: Route, local: Span, remote: Remote, notify: Notify) -> Result {
+        let (key, offset) = local.place();
+        // Within one node the two sides may overlap, which no device allows.
+        if self.may_be_implicit(remote, notify)
+            && remote.endpoint.rank != self.endpoint.rank
+            && self.queue.try_transfer(way, remote.transfer(Token::NONE), key, offset, local.len())
+        {
+            return Ok(());
+        }
+        self.transfer_in_slot(way, local, remote, notify)
+    }
+
+    #[inline(never)]
+    fn transfer_in_slot(
+        &mut self,
+        way: Route,
+        local: Span,
+        remote: Remote,
+        notify: Notify,
+    ) -> Result {
         let (counters, memory) = self.prepare(local, remote.endpoint, notify)?;
         let (peer, len) = (remote.endpoint, local.len());
         if len == 0 || self.copy_in_place(way, memory.memory(), remote)? {

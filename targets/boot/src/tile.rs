@@ -43,7 +43,7 @@ pub const WALL_CLOCK: u32 = 0xffb1_21f0;
 #[repr(C, align(16))]
 pub struct Block {
     /// The driver's `Directory`.
-    pub directory: [u32; 16],
+    pub directory: [u32; 104],
     /// How many bytes the tile has put into the console's ring.
     pub printed: u32,
     /// Zero, or [`EXITED`] and the exit status.

@@ -5,6 +5,7 @@
 mod conformance;
 #[path = "../model/mod.rs"]
 mod model;
+mod offload;
 
 use std::convert::Infallible;
 use std::ptr::NonNull;
@@ -136,6 +137,32 @@ fn many_long_puts_are_in_flight_at_once() {
     let report = job.unwrap();
     assert_eq!(report.results, [true]);
     assert!(report.most_outstanding > 16, "{}", report.most_outstanding);
+}
+
+#[test]
+fn implicit_puts_land_by_a_flush_until_their_region_is_revoked() {
+    const WORDS: u64 = 100;
+    for seed in seeds() {
+        let job = Job::new(1, seed).run(|node| {
+            let (device, mut queue) = open(node, Options::new());
+            let memory = register(node, device, 0, 8 * WORDS as usize, 0);
+            assert!(!queue.try_put_inline(to(0, 0), &[7; 8]), "there is no descriptor yet");
+            queue.put_inline(to(0, 0), &[0]).unwrap();
+            until(device, || queue.event());
+            for word in 0..WORDS {
+                while !queue.try_put_inline(Transfer { offset: 8 * word, ..to(0, 0) }, &[7; 8]) {
+                    queue.flush();
+                }
+            }
+            queue.flush();
+            assert!(holds(memory, 7) && queue.event().is_none());
+            // A put that is turned down must not look to the owner like one that is about to start.
+            assert!(!queue.try_put_inline(Transfer { offset: 8 * WORDS, ..to(0, 0) }, &[7; 8]));
+            revoke(device, 0);
+            Ok::<_, Infallible>(queue.try_put_inline(to(0, 0), &[8; 8]))
+        });
+        assert_eq!(job.unwrap().results, [false]);
+    }
 }
 
 /// Both owners use the same keys, and there are more regions than an origin keeps copies of.

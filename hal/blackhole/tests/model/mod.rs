@@ -16,7 +16,7 @@ use std::{mem, ptr, slice};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use fastrand::Rng;
-use kernel_rma_blackhole::{Blackhole, Coordinates, Placement, Tile};
+use kernel_rma_blackhole::{Blackhole, Coordinates, Directory, Placement, Tile};
 use kernel_rma_hal::{
     Arena, DeviceAddress, Environment, Instant, OpenError, Options, Platform, Rank, Task, Topology,
     Unavailable,
@@ -220,6 +220,7 @@ pub(crate) struct Report<T> {
     pub(crate) console: String,
     pub(crate) overtaken: u64,
     pub(crate) most_outstanding: u8,
+    pub(crate) multicasts: u64,
 }
 
 type Core = Coroutine<(), (), Result<(), String>>;
@@ -253,7 +254,7 @@ impl Job {
             let placement =
                 Placement { rank: Rank(index as u32), topology, tiles, directory: DIRECTORY };
             // Each tile has its rings at another address.
-            let skip = 256 + index * 80;
+            let skip = DIRECTORY as usize + size_of::<Directory>() + index * 80;
             // SAFETY: the memory is never freed, and the arena is its only owner from `skip` on.
             let free = unsafe {
                 slice::from_raw_parts_mut(memory.start.add(skip).cast(), l1::BYTES - skip)
@@ -275,11 +276,11 @@ impl Job {
         let outcome = self.schedule(&mut cores);
         // Unwinding a core that has not returned would run destructors that wait for peers.
         mem::forget(cores);
-        let Chip { noc: Noc { overtaken, most_outstanding, .. }, console, .. } =
+        let Chip { noc: Noc { overtaken, most_outstanding, multicasts, .. }, console, .. } =
             CHIP.take().unwrap();
         outcome.map_err(|cause| format!("{self:?}: {cause}\n{console}"))?;
         let results = results.take().into_iter().flatten().collect();
-        Ok(Report { results, console, overtaken, most_outstanding })
+        Ok(Report { results, console, overtaken, most_outstanding, multicasts })
     }
 
     fn schedule(&self, cores: &mut Vec<Core>) -> Result<(), String> {

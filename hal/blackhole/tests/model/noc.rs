@@ -3,17 +3,21 @@
 //!
 //! A request waits to be accepted, reads its source a few lines at a time and in any order, travels,
 //! writes its destination likewise, and is answered. Each stage takes a random time, now and then a
-//! long one. Only guarantees 1 and 4 of `Ordering.md` keep two requests in order.
+//! long one. Only guarantees 1 and 4 of `Ordering.md` keep two requests in order. A multicast
+//! is a write to each of its tiles.
 
 use std::ops::Range;
 
 use fastrand::Rng;
+use kernel_rma_blackhole::Coordinates;
 
 use super::l1::L1;
 
 pub(crate) const REGISTERS: Range<u32> = 0xffb2_0000..0xffb2_2000;
 const COUNTERS: Range<u32> = 0xffb2_0240..0xffb2_0280;
 const CMD_CTRL: usize = 0x40 / 4;
+/// The bits of `NOC_CTRL` for a posted multicast that reserves its path, on a channel for multicasts.
+const MULTICAST: u32 = 0x81a2;
 
 /// A way in which a chip can break its manual, for tests that the checks notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,12 +50,14 @@ enum Stage {
     Answering,
 }
 
+#[derive(Clone)]
 struct Request {
     origin: usize,
     initiator: usize,
     kind: Kind,
     /// The other tile.
     peer: usize,
+    is_multicast: bool,
     /// The static virtual channel, if it names one.
     channel: Option<u32>,
     /// The transaction ID, unless it is posted.
@@ -106,6 +112,7 @@ pub(crate) struct Noc {
     pub(crate) overtaken: u64,
     /// The most that any counter has held.
     pub(crate) most_outstanding: u8,
+    pub(crate) multicasts: u64,
 }
 
 impl Noc {
@@ -119,6 +126,7 @@ impl Noc {
             defect,
             overtaken: 0,
             most_outstanding: 0,
+            multicasts: 0,
         }
     }
 
@@ -138,12 +146,24 @@ impl Noc {
         assert_eq!(registers[CMD_CTRL], 0, "a field of a busy initiator is written");
         registers[register] = value;
         if register == CMD_CTRL {
-            let request = self.decode(tile, initiator, now);
-            self.requests.push(request);
+            self.start(tile, initiator, now);
         }
     }
 
-    fn decode(&mut self, origin: usize, initiator: usize, now: u64) -> Request {
+    fn index_of(&self, tile: u32) -> usize {
+        self.coordinates.iter().position(|&known| known == tile).expect("a tile of the job")
+    }
+
+    /// The tiles that a multicast from `origin` reaches.
+    fn rectangle(&self, origin: usize, corners: u32) -> Vec<usize> {
+        let [(left, top), (right, bottom)] =
+            [corners >> 12, corners & 0xfff].map(|corner| Coordinates(corner as u16).xy());
+        let is_inside = |(x, y)| (left..=right).contains(&x) && (top..=bottom).contains(&y);
+        let tiles = Coordinates::all().filter(|tile| is_inside(tile.xy()));
+        tiles.map(|tile| self.index_of(tile.0.into())).filter(|&tile| tile != origin).collect()
+    }
+
+    fn start(&mut self, origin: usize, initiator: usize, now: u64) {
         let [
             target,
             target_mid,
@@ -159,7 +179,8 @@ impl Noc {
             ..,
         ] = self.nius[origin].initiators[initiator];
         assert_eq!((target_mid, back_mid, tag & !0x3c00), (0, 0, 0));
-        assert_eq!(control & !0x6093, 0, "inline writes and broadcasts are not modelled");
+        let is_multicast = control == MULTICAST;
+        assert!(is_multicast || control & !0x6093 == 0, "{control:#x} is not modelled");
         let (kind, own_tile, peer, len) = match control & 3 {
             0 => (Kind::Read, back_tile, target_tile, len),
             1 => {
@@ -176,15 +197,20 @@ impl Noc {
         assert_eq!(own_tile, self.coordinates[origin], "the answer goes to another tile");
         assert!((1..=16 << 10).contains(&len), "a request of {len} bytes");
         assert_eq!(target % 16, destination % 16, "the ends are aligned differently");
-        Request {
+        let peers =
+            if is_multicast { self.rectangle(origin, peer) } else { vec![self.index_of(peer)] };
+        if is_multicast {
+            let is_in_flight =
+                |other: &Request| other.is_multicast && other.stage < Stage::Answering;
+            assert!(!self.requests.iter().any(is_in_flight), "two multicasts overlap");
+            self.multicasts += 1;
+        }
+        let first = Request {
             origin,
             initiator,
             kind,
-            peer: self
-                .coordinates
-                .iter()
-                .position(|&tile| tile == peer)
-                .expect("a tile of the job"),
+            peer: peers[0],
+            is_multicast,
             channel: (control & 0x80 != 0).then_some(control >> 13),
             id: (kind == Kind::Read || control & 0x10 != 0).then_some(tag as usize >> 10),
             source: target,
@@ -193,7 +219,13 @@ impl Noc {
             lines: Vec::new(),
             stage: Stage::Queued,
             due: now + self.rng.u64(..200),
+        };
+        for &peer in &peers[1..] {
+            let mut copy = Request { peer, stage: Stage::Reading, ..first.clone() };
+            copy.shuffle_lines(&mut self.rng);
+            self.requests.push(copy);
         }
+        self.requests.push(first);
     }
 
     /// Takes each request that is due a step further.

@@ -17,14 +17,14 @@ kernel_rma_start::main!(node::run);
 #[expect(unsafe_code, reason = "drives the NIU by hand, as the peer to compare with")]
 mod node {
     use core::hint::black_box;
-    use core::ptr::{NonNull, with_exposed_provenance_mut};
+    use core::ptr::with_exposed_provenance_mut;
 
     use kernel_rma::hal::atomic::AtomicU32;
     use kernel_rma::hal::atomic::Ordering::Relaxed;
-    use kernel_rma::hal::{Device, Key, Queue, Stage, Transfer};
+    use kernel_rma::reduce::Op;
     use kernel_rma::{
-        Action, Environment, Node, Notify, Options, Progress, Rank, Remote, Result, Rights, Sizes,
-        World,
+        Action, Context, Environment, Handle, Key, Node, Notify, Options, Progress, Rank, Remote,
+        Result, Rights, Sizes, Span, World,
     };
     use kernel_rma_boot::tile::WALL_CLOCK;
     use kernel_rma_start::println;
@@ -91,59 +91,24 @@ mod node {
     }
 
     pub(crate) fn run(env: &mut impl Environment) -> Result {
-        let driver = in_the_driver(env)?;
-        let (rank, calls) = in_a_context(env)?;
-        let [by_hand, driver, calls] = [driver[0], driver[1], calls];
-        for (index, size) in ["8 B", "64 KiB"].into_iter().enumerate().filter(|_| rank == Rank(0)) {
-            let (by_hand, driver, call) = (by_hand[index], driver[index], calls[index]);
+        let (rank, counts) = in_a_context(env)?;
+        for (size, [by_hand, put, counted]) in ["8 B", "64 KiB"].into_iter().zip(counts) {
+            if rank != Rank(0) {
+                break;
+            }
             let ratio = |count: u32| f64::from(count) / f64::from(by_hand);
             println!(
                 env,
-                "put of {size}: {by_hand} by hand, {driver} in the driver ({:.1}x), {call} from a context ({:.1}x)",
-                ratio(driver),
-                ratio(call)
+                "put of {size}: {by_hand} by hand, {put} from a context ({:.2}x), {counted} with a handle ({:.2}x)",
+                ratio(put),
+                ratio(counted)
             );
         }
         collectives(env)
     }
 
-    /// The counts of a short and a long put: by hand, and by the driver's `Queue`.
-    fn in_the_driver<E: Environment>(env: &mut E) -> Result<[[u32; 2]; 2]> {
-        let device = env.open(Options::new())?;
-        let device = &*env.arena().place(device)?;
-        let mut queue = device.take_queue(0).expect("a first queue");
-        assert!(device.topology().nodes() > 1, "it needs two tiles or more");
-        env.arena().align(16)?;
-        // Every tile has it at the same address.
-        let memory = NonNull::from(env.arena().slice(LONG, |_| 0u8)?);
-        let key = Key::new(0, 0, 1);
-        // SAFETY: the memory lasts for ever, and no reference covers it any more.
-        unsafe { device.register(key, memory, Rights::FULL) }.expect("the memory is in L1");
-        if device.rank() != Rank(0) {
-            // Rank 0 puts a 1 here when it has finished with rank 1.
-            let flag = memory.addr().get() as u32 + 8;
-            while device.rank() == Rank(1) && load(flag) == 0 {
-                device.relax();
-            }
-            while !device.stop() {}
-            return Ok([[0; 2]; 2]);
-        }
-
-        type Puts<'a, Q> = (&'a mut Q, Transfer, u64);
-        let short = |(queue, to, value): &mut Puts<'_, <E::Device as Device>::Queue>| {
-            queue.put_inline(*to, &value.to_ne_bytes()).expect("there is room");
-            Ok(())
-        };
-        let end = |queue: &mut <E::Device as Device>::Queue| loop {
-            if let Some(event) = queue.event() {
-                break event.stage;
-            }
-        };
-        let to = Transfer { peer: Rank(1), key, offset: 0, token: 0 };
-        // Until rank 1 has registered its region.
-        while queue.put_inline(to, &[0]).is_ok() && end(&mut queue) != Stage::Done {}
-
-        let address = memory.addr().get() as u32;
+    /// The counts of a short and a long write by hand, from `address` to the same address on rank 1.
+    fn by_hand(address: u32) -> Result<[u32; 2]> {
         let mut plain = (address, TILES[1], address, 7u64);
         let short_by_hand = |&mut (from, tile, to, value): &mut (u32, u32, u32, u64)| {
             store(from, value as u32);
@@ -159,30 +124,15 @@ mod node {
             }
             Ok(())
         };
-        let by_hand = [
+        Ok([
             count(&mut plain, short_by_hand, |_| Ok(()))?,
             count(&mut plain, long_by_hand, |_| Ok(()))?,
-        ];
-
-        let mut state = (&mut queue, to, 7u64);
-        let done = |(queue, ..): &mut Puts<'_, <E::Device as Device>::Queue>| loop {
-            if let Some(event) = queue.event() {
-                assert_eq!(event.stage, Stage::Done);
-                return Ok(());
-            }
-        };
-        let long = |(queue, to, _): &mut Puts<'_, <E::Device as Device>::Queue>| {
-            queue.put(*to, to.key, 0, black_box(LONG), false).expect("there is room");
-            Ok(())
-        };
-        let driver = [count(&mut state, short, done)?, count(&mut state, long, done)?];
-        queue.put_inline(Transfer { offset: 8, ..to }, &[1]).expect("there is room");
-        while !device.stop() {}
-        Ok([by_hand, driver])
+        ])
     }
 
-    /// The counts of the same two puts from a context. It also prints those of a round trip.
-    fn in_a_context<E: Environment>(env: &mut E) -> Result<(Rank, [u32; 2])> {
+    /// The counts of a short and a long put: by hand, from a context, and with a handle. It also prints
+    /// that of a round trip.
+    fn in_a_context<E: Environment>(env: &mut E) -> Result<(Rank, [[u32; 3]; 2])> {
         static HEARD: AtomicU32 = AtomicU32::new(0);
         const KEY: u16 = 0;
         const PING: u16 = 1;
@@ -191,7 +141,10 @@ mod node {
         let node = Node::open(env, Options::new())?;
         let mut context = node.context(0, Sizes::new(), env.arena())?;
         let key = node.allocate::<Key>(env.arena(), 1, Rights::empty())?;
+        assert!(node.nodes() > 1, "it needs two tiles or more");
         env.arena().align(16)?;
+        // Every tile has it at the same address.
+        let plain = env.arena().slice(LONG, |_| 0u8)?.as_mut_ptr().expose_provenance() as u32;
         let region = node.allocate::<u64>(env.arena(), LONG / 8, Rights::FULL)?;
         let inbox = key.span();
         context.on(KEY, env.arena(), move |_, _| kernel_rma::Receive::copy(inbox).into())?;
@@ -204,24 +157,34 @@ mod node {
             Action::Done
         })?;
 
-        let mut counts = [0; 2];
+        let mut counts = [[0; 3]; 2];
         if node.rank() == Rank(1) {
             context.deliver(Rank(0), KEY, &[], &[region.key()])?;
         } else if node.rank() == Rank(0) {
             context.wait_until(|_| key.load(0) != Ok(Key::NONE))?;
             let to = Remote::<u64>::new(Rank(1), key.load(0)?);
-            let mut state = (&mut context, to, region.span(), 7u64);
+            let [short_by_hand, long_by_hand] = by_hand(plain)?;
+            let handle = context.handle()?;
+            let mut state = (&mut context, to, region.span(), 7u64, handle);
+            type State<'a, D> = (&'a mut Context<D>, Remote<u64>, Span<u64>, u64, Handle);
+            let mut count_put = |put: fn(&mut State<'_, E::Device>) -> Result| {
+                count(&mut state, put, |(context, ..)| context.fence_all())
+            };
             counts = [
-                count(
-                    &mut state,
-                    |(context, to, _, value)| context.put_immediate(&[*value], *to, Notify::NONE),
-                    |(context, ..)| context.fence_all(),
-                )?,
-                count(
-                    &mut state,
-                    |(context, to, span, _)| context.put(*span, *to, Notify::NONE),
-                    |(context, ..)| context.fence_all(),
-                )?,
+                [
+                    short_by_hand,
+                    count_put(|(context, to, _, value, _)| {
+                        context.put_immediate(&[*value], *to, Notify::NONE)
+                    })?,
+                    count_put(|(context, to, _, value, handle)| {
+                        context.put_immediate(&[*value], *to, *handle)
+                    })?,
+                ],
+                [
+                    long_by_hand,
+                    count_put(|(context, to, span, ..)| context.put(*span, *to, Notify::NONE))?,
+                    count_put(|(context, to, span, _, handle)| context.put(*span, *to, *handle))?,
+                ],
             ];
             let round_trip = count(
                 &mut context,
@@ -238,7 +201,7 @@ mod node {
         node.shutdown([&mut context]).map(|()| (node.rank(), counts))
     }
 
-    /// Prints the counts of a barrier, and of a broadcast with the barrier that shows its end.
+    /// Prints the counts of a barrier, of a broadcast with the barrier that shows its end, and of a sum.
     fn collectives(env: &mut impl Environment) -> Result {
         let world = World::open(env)?;
         let mut group = world.group();
@@ -253,11 +216,12 @@ mod node {
             },
             |_| Ok(()),
         )?;
+        let sum = count(&mut group, |group| group.allreduce(&mut [1u64], Op::Sum), |_| Ok(()))?;
         if world.rank() == Rank(0) {
             let tiles = world.nodes();
             println!(
                 env,
-                "on {tiles} tiles: barrier {barrier}, broadcast of 8 B and a barrier {broadcast}"
+                "on {tiles} tiles: barrier {barrier}, broadcast of 8 B and a barrier {broadcast}, sum of 8 B {sum}"
             );
         }
         world.close()
