@@ -23,7 +23,7 @@ const EVENT: Event = Event {
     source: "armci_bench",
     words: &[],
     ranks: Ranks::Pinned,
-    goals: Goals { mean: Some(2.0), row: 2.0 },
+    goals: Goals { mean: Some(2.0), family: None, row: 2.0 },
 };
 
 pub(super) fn rows() -> Vec<&'static str> {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-const FASTER: RGBColor = RGBColor(0, 114, 178);
-const SLOWER: RGBColor = RGBColor(213, 94, 0);
+pub(super) const FASTER: RGBColor = RGBColor(0, 114, 178);
+pub(super) const SLOWER: RGBColor = RGBColor(213, 94, 0);
 const WIDTH: u32 = 520;
 const ROW_HEIGHT: u32 = 20;
 /// What a panel's title and axis take of its height.
@@ -55,7 +55,7 @@ pub(super) fn draw(panels: &[Panel<'_>], axis: &str) -> Result<String> {
 }
 
 /// The label of a mark on the axis, which has one only at whole doublings.
-fn multiple(doublings: &f64) -> String {
+pub(super) fn multiple(doublings: &f64) -> String {
     let (fraction, factor) = (if *doublings < 0.0 { "1/" } else { "" }, doublings.abs().exp2());
     if doublings.fract() == 0.0 { format!("{fraction}{factor}x") } else { String::new() }
 }

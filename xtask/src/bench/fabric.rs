@@ -20,7 +20,7 @@ use crate::hosts;
 use crate::install::Tool;
 
 const PINGPONG: Tool = Tool { program: "fi_pingpong", debian: &["libfabric-bin"], conda: &[] };
-const GOALS: Goals = Goals { mean: Some(1.2), row: 0.0 };
+const GOALS: Goals = Goals { mean: Some(1.2), family: None, row: 0.0 };
 const ROUND_TRIP_GOAL: f64 = 1.0 / 1.2;
 /// The benchmark's repeats are for shared memory, which is many times as fast.
 const REPEATS: f64 = 0.02;
@@ -53,7 +53,7 @@ pub(super) fn run(arguments: &Arguments, chosen: &[&str]) -> Result<bool> {
                 _ => output(pair.over_tcp(&mut pair.rma_bench(&theirs), module)),
             })?;
             println!("\nA window from MPI_Win_allocate, beside {} on {module}.\n", mpich.title()?);
-            println!("{}\n{report}", Comparison::heading(&[mpich.name()]));
+            println!("{}\n{report}", Comparison::heading(16, &[mpich.name()]));
             met &= report.meets_goals();
         }
     }
@@ -62,7 +62,7 @@ pub(super) fn run(arguments: &Arguments, chosen: &[&str]) -> Result<bool> {
         let contenders: [Contender<'_>; 2] =
             [Box::new(|| pair.round_trip(&ours)), Box::new(|| pair.pingpong(&pingpong))];
         let comparison = Comparison::measure(runs, &contenders)?;
-        println!("\n{}", Comparison::heading(&["pingpong"]));
+        println!("\n{}", Comparison::heading(16, &["pingpong"]));
         println!("{}", comparison.line("round_trip", Unit::Nanoseconds, Some(ROUND_TRIP_GOAL)));
         met &= comparison.meets(Some(ROUND_TRIP_GOAL));
     }

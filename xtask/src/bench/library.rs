@@ -96,13 +96,13 @@ impl Library {
         Ok(format!("{} {}", self.name(), version.context("a launcher gave no version")?))
     }
 
-    /// Builds `xtask/bench/NAME.c`, with `libraries` after it.
+    /// Builds `xtask/bench/NAME.c` or the C files in `xtask/bench/NAME`, with `libraries` after it.
     pub(super) fn build(&self, name: &str, libraries: &[&str]) -> Result<PathBuf> {
         let program = directory()?.join(format!("{name}-{}", self.name().replace(' ', "")));
         let mut command = Command::new(self.tool("mpicc", "rma-cc"));
         command.envs(["RMA_CC", "MPICH_CC", "OMPI_CC"].map(|variable| (variable, "gcc")));
         command.args(["-O2", "-Wall", "-Wextra", "-Werror", "-o"]).arg(&program);
-        command.arg(root().join(format!("xtask/bench/{name}.c"))).args(libraries);
+        command.args(sources(name)?).args(libraries);
         if self.kind == Kind::Mpich {
             command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(self.bin.join("../lib"));
         }
@@ -154,6 +154,15 @@ impl Library {
             ),
         }
     }
+}
+
+fn sources(name: &str) -> Result<Vec<PathBuf>> {
+    let path = root().join("xtask/bench").join(name);
+    if !path.is_dir() {
+        return Ok(vec![path.with_extension("c")]);
+    }
+    let files = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    Ok(files.into_iter().filter(|file| file.extension() == Some("c".as_ref())).collect())
 }
 
 /// Where the programs and the charts go.

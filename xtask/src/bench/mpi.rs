@@ -2,9 +2,10 @@
 //!
 //! One source is built against each peer and against the tree that `cargo xtask install` makes,
 //! argument checks and all. The three programs run in turn, `--runs` times, on the same two cores.
-//! A run gives the best of five passes for each row, and checks the data that it moved. A row's
+//! A run gives the best of several passes for each row, and checks the data that it moved. A row's
 //! speed is the lower of the peers' medians over this project's median.
 //!
+//! `sweep` is the program in `xtask/bench/sweep`, on two pinned ranks: every kind of call, by size.
 //! `allocate` and `create` are `rma_bench.c` on two pinned ranks, with a window from
 //! `MPI_Win_allocate` or over `malloc`'s memory. `crowded` is `crowd_bench.c` on eight ranks that
 //! share the two cores; there Open MPI is told to yield when it is idle.
@@ -16,9 +17,17 @@ use super::contest::{self, Event};
 use super::library::Ranks;
 use super::report::Goals;
 
-const TWICE_AS_FAST: Goals = Goals { mean: Some(2.0), row: 0.9 };
+const TWICE_AS_FAST: Goals = Goals { mean: Some(2.0), family: None, row: 0.9 };
 
-const EVENTS: [Event; 3] = [
+const EVENTS: [Event; 4] = [
+    Event {
+        name: "sweep",
+        about: "Two ranks, with every kind of call",
+        source: "sweep",
+        words: &["/"],
+        ranks: Ranks::Pinned,
+        goals: Goals { mean: Some(1.7), family: Some(1.2), row: 0.9 },
+    },
     Event {
         name: "allocate",
         about: "Two ranks with a window from MPI_Win_allocate",
@@ -41,7 +50,7 @@ const EVENTS: [Event; 3] = [
         source: "crowd_bench",
         words: &[],
         ranks: Ranks::Crowded(8),
-        goals: Goals { mean: None, row: 1.0 },
+        goals: Goals { mean: None, family: None, row: 1.0 },
     },
 ];
 

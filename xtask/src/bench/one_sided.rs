@@ -70,7 +70,7 @@ impl Table {
         }
         let program = &Program::build("one_sided", &HOST)?;
         println!("\n{}\nMedians of {} runs in turn.\n", self.about, arguments.runs);
-        println!("{}", Comparison::heading(&[self.reference]));
+        println!("{}", Comparison::heading(16, &[self.reference]));
         let mut met = true;
         for &(name, unit, most) in rows {
             let contenders = ["runtime", "reference"].map(|side| -> Contender<'_> {
