@@ -117,31 +117,57 @@ pub(crate) unsafe fn strided(target: *mut u8, source: *const u8, len: usize, row
     unsafe { opaque(each_row as unsafe fn(_, _, _, _))(target, source, len, rows) }
 }
 
+/// Moves `N` to `2 * N` bytes, as their first and last `N`.
+///
 /// # Safety
-/// As for [`rows`].
-unsafe fn each_row(target: *mut u8, source: *const u8, len: usize, rows: Strides) {
-    /// Blocks of `N` to `2 * N` bytes, as their first and last `N`.
-    #[inline(always)]
-    unsafe fn ends<const N: usize>(target: *mut u8, source: *const u8, len: usize, rows: Strides) {
-        // SAFETY: both moves lie within the row, and an array of bytes needs no alignment.
-        rows.each(target, source, |to, from| unsafe {
-            let first = from.cast::<[u8; N]>().read();
-            if len != N {
-                to.add(len - N).cast::<[u8; N]>().write(from.add(len - N).cast::<[u8; N]>().read());
-            }
-            to.cast::<[u8; N]>().write(first);
-        });
+/// As for [`short_or_long`].
+#[inline(always)]
+unsafe fn ends<const N: usize>(target: *mut u8, source: *const u8, len: usize) {
+    // SAFETY: both moves lie within `len`, and an array of bytes needs no alignment.
+    unsafe {
+        let first = source.cast::<[u8; N]>().read();
+        if len != N {
+            target
+                .add(len - N)
+                .cast::<[u8; N]>()
+                .write(source.add(len - N).cast::<[u8; N]>().read());
+        }
+        target.cast::<[u8; N]>().write(first);
     }
+}
 
+/// As [`bytes`], with no call for the usual short lengths.
+///
+/// # Safety
+/// As for [`bytes`]. The caller has been called through [`opaque`].
+#[inline(always)]
+pub(crate) unsafe fn short_or_long(target: *mut u8, source: *const u8, len: usize) {
+    // SAFETY: the caller has promised `len` bytes, and each arm moves that many.
+    unsafe {
+        match len {
+            8 => ends::<8>(target, source, 8),
+            9..=16 => ends::<8>(target, source, len),
+            17..=32 => ends::<16>(target, source, len),
+            4..8 => ends::<4>(target, source, len),
+            _ => bytes(target, source, len),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`strided`].
+unsafe fn each_row(target: *mut u8, source: *const u8, len: usize, rows: Strides) {
     // SAFETY: the caller has promised rows of `len` bytes, and each arm moves that many.
     unsafe {
         match if crate::FAST_PATHS { len } else { 0 } {
-            8 => ends::<8>(target, source, 8, rows),
-            4 => ends::<4>(target, source, 4, rows),
-            9..16 => ends::<8>(target, source, len, rows),
-            16..=32 => ends::<16>(target, source, len, rows),
-            1 => ends::<1>(target, source, 1, rows),
-            2 => ends::<2>(target, source, 2, rows),
+            8 => rows.each(target, source, |to, from| ends::<8>(to, from, 8)),
+            4 => rows.each(target, source, |to, from| ends::<4>(to, from, 4)),
+            16 => rows.each(target, source, |to, from| ends::<16>(to, from, 16)),
+            9..16 => rows.each(target, source, |to, from| ends::<8>(to, from, len)),
+            17..=32 => rows.each(target, source, |to, from| ends::<16>(to, from, len)),
+            33..=64 => rows.each(target, source, |to, from| ends::<32>(to, from, len)),
+            1 => rows.each(target, source, |to, from| ends::<1>(to, from, 1)),
+            2 => rows.each(target, source, |to, from| ends::<2>(to, from, 2)),
             _ => rows.each(target, source, |to, from| bytes(to, from, len)),
         }
     }

@@ -1,12 +1,9 @@
 //! Walking a layout as strided runs.
 
-use core::ops::Range;
-
 use heapless::Vec;
 
 use super::regular::Leaf;
 use super::{Layout, MAX_DEPTH};
-use crate::FAST_PATHS;
 
 /// `count` blocks of `block` bytes: the first at `offset`, and each `stride` after the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +103,7 @@ impl<'a> Cursor<'a> {
     /// The longest run that starts at the cursor.
     #[cfg_attr(not(optimize_for_size), inline(always))]
     pub(super) fn peek(&mut self) -> Option<Run> {
-        if self.run.count == 0 && (!FAST_PATHS || self.next_block().is_none()) {
+        if self.run.count == 0 {
             let (part, offset) = self.stack.pop()?;
             self.descend(part, offset, 0);
         }
@@ -115,19 +112,6 @@ impl<'a> Cursor<'a> {
         }
         let offset = self.run.offset.wrapping_add_unsigned(self.within);
         Some(Run { offset, block: self.run.block - self.within, count: 1, stride: 0 })
-    }
-
-    /// The fast path through a list of plain blocks: steps to an entry that is neither empty nor last.
-    #[inline(always)]
-    fn next_block(&mut self) -> Option<()> {
-        let (Part::Entries { layout, index }, offset) = self.stack.last_mut()? else { return None };
-        let entry = layout.body.entry(*index)?;
-        let Range { start, end } = entry.positions();
-        (entry.child.is_dense() && start != end && end < layout.size()).then(|| {
-            *index += 1;
-            let offset = offset.wrapping_add(entry.offset()).wrapping_add(entry.child.offset);
-            self.run = Run { offset, block: end - start, count: 1, stride: 0 };
-        })
     }
 
     /// Passes `count` times `block` bytes of the run that `peek` gave: whole blocks of it, or

@@ -3,16 +3,17 @@
 //! A list is borrowed mutably once, to note in each entry where it ends in the sequence of bytes.
 //! That is what lets a cursor seek by bisection. What an entry describes is never changed.
 
-use super::measure::Measure;
+use super::measure::{Measure, gcd, product, sum};
 use super::{Body, Layout, Level};
 use crate::{ErrorKind, Result};
 
 /// An entry of an indexed layout, or of a vector of addresses and lengths.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Block {
-    displacement: i64,
-    count: u64,
-    end: u64,
+    pub(super) displacement: i64,
+    pub(super) count: u64,
+    /// The position at which it ends.
+    pub(super) end: u64,
 }
 
 impl Block {
@@ -23,7 +24,7 @@ impl Block {
     }
 
     #[inline]
-    const fn entry<'a>(&self, unit: i64, child: &'a Layout<'a>) -> Field<'a> {
+    pub(super) const fn entry<'a>(&self, unit: i64, child: &'a Layout<'a>) -> Field<'a> {
         let displacement = self.displacement.wrapping_mul(unit);
         Field { block: Self { displacement, ..*self }, child }
     }
@@ -83,54 +84,68 @@ impl<'a> Body<'a> {
     }
 }
 
-/// One pass over a list, which measures it and sees whether something simpler says the same.
+/// One pass over a list, which sees whether something simpler says the same.
 struct Scan<'a> {
-    measure: Measure,
+    size: u64,
+    grain: u64,
+    depth: usize,
     /// The first entry that has bytes, and the offset of the last.
     ends: Option<(Field<'a>, i64)>,
     /// The loop of which the entries are the steps, while they are alike and evenly spaced.
     even: Option<Level>,
-    /// Whether the entries are one contiguous block.
-    touching: bool,
+    /// While the entries are one contiguous block: the offset of its end.
+    touching: Option<i64>,
 }
 
 impl<'a> Scan<'a> {
     const fn new() -> Self {
-        Self { measure: Measure::EMPTY, ends: None, even: Some(Level::ONCE), touching: true }
+        Self { size: 0, grain: 0, depth: 0, ends: None, even: Some(Level::ONCE), touching: Some(0) }
     }
 
-    /// Takes in `entry`, and gives the position of its end.
-    fn add(&mut self, entry: Field<'a>) -> Result<u64> {
-        let Field { block: Block { displacement: offset, count, .. }, child } = entry;
-        let mut next =
-            child.measure.repeated(Level::new(count, child.extent()))?.shifted(offset)?;
-        if next.size != 0 {
-            let one_block = child.is_dense() || child.is_contiguous() && count == 1;
-            if one_block {
-                next.grain = next.size;
-            } else {
-                next.depth += u8::from(count > 1);
-            }
-            self.touching &=
-                one_block && (self.ends.is_none() || next.true_lower == self.measure.true_upper);
-            let first = self.ends.map_or(entry, |(first, last)| {
-                let alike = first.count() == count && core::ptr::eq(first.child, child);
-                self.even = self.even.zip(offset.checked_sub(last)).and_then(|(even, stride)| {
-                    let fits = alike && (even.count == 1 || even.stride == stride);
-                    fits.then_some(Level::new(even.count + 1, stride))
-                });
-                first
-            });
-            self.ends = Some((first, offset));
+    /// Takes in `entry`, whose child `is_dense` or not, and gives the position of its end.
+    #[inline(always)]
+    fn add(&mut self, entry: Field<'a>, is_dense: bool) -> Result<u64> {
+        let (count, child) = (entry.count(), entry.child);
+        let size = count.checked_mul(child.size()).ok_or(ErrorKind::Overflow)?;
+        if size == 0 {
+            return Ok(self.size);
         }
-        self.measure = self.measure.joined(next)?;
-        Ok(self.measure.size)
+        self.size = self.size.checked_add(size).ok_or(ErrorKind::Overflow)?;
+        let one_block = is_dense || child.is_contiguous() && count == 1;
+        self.grain = gcd(self.grain, if one_block { size } else { child.measure.grain });
+        if !one_block {
+            self.depth = self.depth.max(child.depth() + usize::from(count > 1));
+        }
+        if self.even.is_some() || self.touching.is_some() {
+            self.compare(entry, one_block.then_some(size));
+        }
+        Ok(self.size)
     }
 
-    fn finish(self, list: Body<'a>) -> Result<Layout<'a>> {
-        let measure = self.measure;
+    /// Sees how `entry` lies to those before it. It has a `block` if it is contiguous.
+    #[inline(always)]
+    fn compare(&mut self, entry: Field<'a>, block: Option<u64>) {
+        let Field { block: Block { displacement: offset, count, .. }, child } = entry;
+        let start = offset.wrapping_add(child.true_lower_bound());
+        let touches = self.touching.is_some_and(|end| self.ends.is_none() || start == end);
+        self.touching = block.filter(|_| touches).map(|size| start.wrapping_add_unsigned(size));
+        let first = self.ends.map_or(entry, |(first, last)| {
+            self.even = self.even.and_then(|even| {
+                let alike = first.count() == count && core::ptr::eq(first.child, child);
+                let stride = offset.checked_sub(last)?;
+                let fits = alike && (even.count == 1 || even.stride == stride);
+                fits.then_some(Level::new(even.count + 1, stride))
+            });
+            first
+        });
+        self.ends = Some((first, offset));
+    }
+
+    /// `measure` has the size and the bounds of the whole list.
+    fn finish(self, mut measure: Measure, list: Body<'a>) -> Result<Layout<'a>> {
+        (measure.grain, measure.depth) = (self.grain, self.depth as u8);
         match (self.ends, self.even) {
-            _ if self.touching => Layout::from_loops(measure, || {
+            _ if self.touching.is_some() => Layout::from_loops(measure, || {
                 Some((measure.true_lower, Body::bytes(measure.size)))
             }),
             (Some((first, _)), Some(even)) => Layout::from_loops(measure, || {
@@ -138,10 +153,11 @@ impl<'a> Scan<'a> {
                 let (offset, body) = first.child.inside(&[copies, even])?;
                 Some((offset.wrapping_add(first.offset()), body))
             }),
-            _ => {
-                let measure = measure.shaped(measure.grain, usize::from(measure.depth) + 1)?;
-                Ok(Layout { measure, offset: 0, body: list })
-            }
+            _ => Ok(Layout {
+                measure: measure.shaped(self.grain, self.depth + 1)?,
+                offset: 0,
+                body: list,
+            }),
         }
     }
 }
@@ -166,22 +182,32 @@ impl<'a> Layout<'a> {
     }
 
     fn listed(&'a self, blocks: &'a mut [Block], unit: i64) -> Result<Self> {
-        let mut scan = Scan::new();
+        // The least and the greatest offset of any copy give the bounds of them all.
+        let (mut scan, mut least, mut greatest) = (Scan::new(), i64::MAX, i64::MIN);
+        let is_dense = self.is_dense();
         for block in &mut *blocks {
-            block.displacement.checked_mul(unit).ok_or(ErrorKind::Overflow)?;
-            block.end = scan.add(block.entry(unit, self))?;
+            let first = block.displacement.checked_mul(unit).ok_or(ErrorKind::Overflow)?;
+            if let Some(steps) = block.count.checked_sub(1) {
+                let last = sum(first, product(steps, self.extent())?)?;
+                (least, greatest) = (least.min(first.min(last)), greatest.max(first.max(last)));
+            }
+            block.end = scan.add(block.entry(unit, self), is_dense)?;
         }
-        scan.finish(Body::Blocks { blocks, unit, child: self })
+        let copies = (least <= greatest).then(|| self.measure.spread(scan.size, least, greatest));
+        let measure = Measure::EMPTY.joined(copies.unwrap_or(Ok(Measure::EMPTY))?)?;
+        scan.finish(measure, Body::Blocks { blocks, unit, child: self })
     }
 
     /// Fields of different layouts, as `MPI_Type_create_struct`. Unless a field was resized, the
     /// extent is padded to the strictest alignment among the elements.
     pub fn structure(fields: &'a mut [Field<'a>]) -> Result<Self> {
-        let mut scan = Scan::new();
+        let (mut scan, mut measure) = (Scan::new(), Measure::EMPTY);
         for field in &mut *fields {
-            field.block.end = scan.add(*field)?;
+            let copies =
+                field.child.measure.repeated(Level::new(field.count(), field.child.extent()))?;
+            measure = measure.joined(copies.shifted(field.offset())?)?;
+            field.block.end = scan.add(*field, field.child.is_dense())?;
         }
-        scan.measure = scan.measure.padded()?;
-        scan.finish(Body::Fields(fields))
+        scan.finish(measure.padded()?, Body::Fields(fields))
     }
 }

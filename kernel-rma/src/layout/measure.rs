@@ -101,10 +101,16 @@ impl Measure {
         let Some(steps) = level.count.checked_sub(1) else { return Ok(Self::EMPTY) };
         let reach = product(steps, level.stride)?;
         let size = self.size.checked_mul(level.count).ok_or(Overflow)?;
-        Self { size, ..self }.moved(reach.min(0), reach.max(0))
+        self.spread(size, reach.min(0), reach.max(0))
     }
 
-    /// This, then `next`. The depth is that of the deeper.
+    /// Likewise for copies of `size` bytes in all, at offsets from `least` to `greatest`.
+    #[inline]
+    pub(super) fn spread(self, size: u64, least: i64, greatest: i64) -> Result<Self> {
+        Self { size, ..self }.moved(least, greatest)
+    }
+
+    /// The size and bounds of this, then `next`.
     pub(super) fn joined(self, next: Self) -> Result<Self> {
         let (lower, upper) = hull(
             ((self.marked, self.has_bounds()), self.lower, self.upper),
@@ -120,10 +126,9 @@ impl Measure {
             upper,
             true_lower,
             true_upper,
-            grain: gcd(self.grain, next.grain),
-            depth: self.depth.max(next.depth),
             align_log2: self.align_log2.max(if next.size == 0 { 0 } else { next.align_log2 }),
             marked: self.marked | next.marked,
+            ..self
         }
         .checked()
     }
@@ -157,7 +162,11 @@ fn hull<P: Ord>(a: (P, i64, i64), b: (P, i64, i64)) -> (i64, i64) {
     }
 }
 
-fn gcd(mut a: u64, mut b: u64) -> u64 {
+#[inline]
+pub(super) fn gcd(mut a: u64, mut b: u64) -> u64 {
+    if a.is_power_of_two() && b & (a - 1) == 0 {
+        return a;
+    }
     while a != 0 && a != b {
         (a, b) = (b % a, a);
     }

@@ -99,7 +99,13 @@ impl<'a> Side<'a> {
     /// The address of `offset`. It may be in another allocation than the origin is.
     #[inline]
     pub(super) fn at(&self, offset: i64) -> *mut u8 {
-        let address = self.origin.expose_provenance().wrapping_add_signed(offset as isize);
+        Self::address(self.origin, offset)
+    }
+
+    /// As [`at`](Self::at), from any origin.
+    #[inline(always)]
+    pub(super) fn address(origin: *mut u8, offset: i64) -> *mut u8 {
+        let address = origin.expose_provenance().wrapping_add_signed(offset as isize);
         ptr::with_exposed_provenance_mut(address)
     }
 

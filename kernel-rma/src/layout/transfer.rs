@@ -9,9 +9,11 @@ use core::ptr;
 
 use zerocopy::IntoBytes;
 
+use super::packing::{self, Replace};
 use super::{Body, Cursor, Input, Layout, Side};
 use crate::copy::{self, Strides};
-use crate::reduce::{FETCH_BLOCK, Reduction};
+use crate::reduce::{FETCH_BLOCK, MAX_ELEMENT, Reduction};
+use crate::region::Exposed;
 use crate::{ErrorKind, FAST_PATHS, Plain, Result};
 
 impl<'a> Side<'a> {
@@ -50,6 +52,15 @@ impl<'a> Side<'a> {
         let whole = outer.count == 1 && self.position == 0 && self.layout.size() == len as u64;
         whole.then_some((lane, block as usize, level.count as usize))
     }
+}
+
+/// Whether to go through a buffer: one side has lists or children, and blocks that may be short.
+#[inline]
+fn are_relayed(sides: [&Side<'_>; 2]) -> bool {
+    let is_uneven =
+        |layout: &Layout<'_>| !matches!(layout.body, Body::Grid { .. } | Body::Strided { .. });
+    sides.iter().all(|side| side.layout.is_walked())
+        && sides.iter().any(|side| is_uneven(side.layout) && side.layout.measure.grain <= 64)
 }
 
 /// The start and stride of some rows on one side.
@@ -145,6 +156,15 @@ pub(crate) fn copy(target: Side<'_>, Input(source): Input<'_>, len: usize) {
                     to.strides_from(Strided::packed(from, block), count),
                 );
             }
+            (Some(to), None) if source.layout.is_walked() => {
+                packing::pack(Replace, to, &source, len)
+            }
+            (None, Some(from)) if target.layout.is_walked() => {
+                packing::unpack(Replace, &target, from, len)
+            }
+            _ if are_relayed([&target, &source]) => {
+                packing::relay(Replace, [&target, &source], len, 1);
+            }
             _ => zip_two(&target, &source, len, |[to, from], block, count| {
                 copy::strided(to.start, from.start, block, to.strides_from(from, count));
             }),
@@ -177,12 +197,33 @@ pub(crate) fn reduce(how: &Reduction, target: Side<'_>, Input(source): Input<'_>
     unsafe {
         match (target.contiguous(), source.contiguous()) {
             (Some(to), Some(from)) if FAST_PATHS => how.apply_raw(to, from, how.elements_in(len)),
+            (Some(to), None) if source.layout.is_walked() => packing::pack(how, to, &source, len),
+            (None, Some(from)) if target.layout.is_walked() => {
+                packing::unpack(how, &target, from, len)
+            }
+            _ if are_relayed([&target, &source])
+                && !how.is_padded()
+                && how.element_size() <= MAX_ELEMENT =>
+            {
+                packing::relay(how, [&target, &source], len, how.element_size());
+            }
             _ => zip_two(&target, &source, len, |[to, from], block, count| {
                 let rows = to.strides_from(from, count);
                 how.apply_strided(to.start, from.start, how.elements_in(block), &rows);
             }),
         }
     }
+}
+
+/// As [`reduce`], for all of `source`, into a block that is as long but for its last padding.
+#[inline(always)]
+pub(crate) fn reduce_block(how: &Reduction, target: Exposed<'_>, source: &[u8]) {
+    assert!(
+        source.len() <= target.len() + how.tail_padding(),
+        "a transfer stays inside its memory"
+    );
+    // SAFETY: both sides hold these elements, padding aside.
+    unsafe { how.apply_raw(target.as_ptr(), source.as_ptr(), how.elements_in(source.len())) }
 }
 
 /// As [`reduce`], and stores the target's earlier values in `old`.

@@ -29,6 +29,8 @@ const LAST: u8 = 1 << 7;
 const CLOSE: u8 = LAST;
 /// Enough for all but the data of a request for a block or a grid.
 const DESCRIPTION: usize = 8 + Opcode::MAX_ENCODED + 96;
+/// Enough for most blocks of a list. Those that do not fit go in the next request.
+const BLOCK_DESCRIPTION: usize = 5;
 /// A request with at most this much data is drafted first, so that it claims only the room it needs.
 const SHORT: usize = 32;
 
@@ -88,7 +90,10 @@ pub(super) fn send<D: Device>(
         })?;
         return Ok(len);
     }
-    let room = if regular { limit.min(data.saturating_add(DESCRIPTION)) } else { limit };
+    let lists = operation.remote.layout.as_ref().filter(|_| !regular);
+    let blocks =
+        lists.map_or(0, |layout| layout.most_blocks(limit.min(plan.checked.len - position)));
+    let room = limit.min(data.saturating_add(DESCRIPTION + blocks * BLOCK_DESCRIPTION));
     let mut outcome = Ok(0);
     port.emit(operation.peer(), Channel::Request, room, |payload| {
         let composed = compose(plan, id, position, limit, payload);

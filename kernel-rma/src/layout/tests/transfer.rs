@@ -14,6 +14,17 @@ fn side(memory: &mut Memory, position: usize) -> Side<'_> {
     Side::new(memory.bytes.as_mut_slice().into(), 0, memory.layout, position as u64)
 }
 
+fn check_copy(to: &Tree, from: &Tree, chunk: usize) {
+    let (mut target, mut source) = (Memory::new(to, 1), Memory::new(from, 2));
+    let mut expected = target.bytes.clone();
+    target.indices.iter().zip(source.packed()).for_each(|(&index, byte)| expected[index] = byte);
+    let len = target.indices.len().min(source.indices.len());
+    for at in (0..len).step_by(chunk) {
+        copy(side(&mut target, at), side(&mut source, at).into(), chunk.min(len - at));
+    }
+    assert_eq!(target.bytes, expected);
+}
+
 /// Runs a fetching and a plain sum of `u32`, `chunk` bytes at a time, against plain loops.
 fn check_sums([target, source, old]: &[Tree; 3], chunk: usize) {
     let [mut plain, mut target] = [Memory::new(target, 1), Memory::new(target, 1)];
@@ -41,14 +52,7 @@ proptest! {
 
     #[test]
     fn a_copy_between_layouts_equals_a_plain_loop(to in trees(1), from in trees(1), chunk in 1..500usize) {
-        let (mut target, mut source) = (Memory::new(&to, 1), Memory::new(&from, 2));
-        let mut expected = target.bytes.clone();
-        target.indices.iter().zip(source.packed()).for_each(|(&index, byte)| expected[index] = byte);
-        let len = target.indices.len().min(source.indices.len());
-        for at in (0..len).step_by(chunk) {
-            copy(side(&mut target, at), side(&mut source, at).into(), chunk.min(len - at));
-        }
-        prop_assert_eq!(target.bytes, expected);
+        check_copy(&to, &from, chunk);
     }
 
     #[test]
@@ -56,6 +60,27 @@ proptest! {
         trees in [trees(4), trees(4), trees(4)], elements in 1..200usize,
     ) {
         check_sums(&trees, 4 * elements);
+    }
+}
+
+proptest! {
+    #![proptest_config(super::seeded(150))]
+
+    /// Many small items are moved in batches, and the middle of a long list in a loop of its own.
+    #[test]
+    fn arrays_and_long_lists_equal_a_plain_loop(
+        item in trees(4).prop_filter("small", |tree| tree.layout().size() <= 300 && tree.layout().true_extent() < 2000),
+        count in 4..110u64,
+        places in proptest::collection::vec((-60..60i64, 0..3u64), 5..40),
+        elements in 1..3000usize,
+    ) {
+        let item = std::boxed::Box::new(item);
+        let (array, list) = (Tree::Repeat(item.clone(), count), Tree::Indexed(item, places, false));
+        let packed = Tree::Strided(4 * 6000, vec![]);
+        for sides in [[&array, &packed], [&packed, &array], [&list, &packed], [&array, &list]] {
+            check_copy(sides[0], sides[1], 4 * elements - 1);
+            check_sums(&[sides[0].clone(), sides[1].clone(), packed.clone()], 4 * elements);
+        }
     }
 }
 

@@ -3,11 +3,11 @@
 use core::ops::Range;
 
 use super::{FIRST_PIECE, Form, LENGTH_BYTES, unzigzag};
-use crate::ErrorKind::{Malformed, Misaligned, OutOfRange};
-use crate::Result;
+use crate::ErrorKind::{self, Malformed, Misaligned, OutOfRange};
 use crate::layout::{Input, Layout, Level, MAX_STRIDED_LEVELS, Side, transfer};
 use crate::reduce::Reduction;
 use crate::region::Exposed;
+use crate::{FAST_PATHS, Result};
 
 /// The checked runs of one packet.
 #[derive(Clone, Debug)]
@@ -40,14 +40,19 @@ impl<'p> Runs<'p> {
             bytes.split_first_chunk::<LENGTH_BYTES>().ok_or(Malformed)?;
         let len = u32::from_le_bytes([low, middle, high, 0]) as usize;
         let (mut start, mut end, mut whole) = (u64::MAX, 0, true);
-        let rest = pieces(records, len, &mut |piece| {
-            let span = piece.shape.span(piece.origin)?;
-            (start, end) = (start.min(span.start), end.max(span.end.saturating_sub(form.tail)));
-            whole &= form.element == 1
-                || piece.shape.is_whole_elements(form.element as usize)
-                    && piece.skip.is_multiple_of(form.element);
-            Ok(())
-        })?;
+        let rest = pieces(
+            records,
+            len,
+            #[inline(always)]
+            |piece| {
+                let span = piece.shape.span(piece.origin)?;
+                (start, end) = (start.min(span.start), end.max(span.end.saturating_sub(form.tail)));
+                whole &= form.element == 1
+                    || piece.shape.is_whole_elements(form.element as usize)
+                        && (piece.skip == 0 || piece.skip.is_multiple_of(form.element));
+                Ok(())
+            },
+        )?;
         let data = rest.get(..if form.with_data { len } else { 0 }).ok_or(Malformed)?;
         if !whole || !(len as u64).is_multiple_of(form.element) {
             return Err(Misaligned.into());
@@ -91,7 +96,7 @@ impl<'p> Runs<'p> {
         how: Option<&Reduction>,
         old: Option<Exposed<'_>>,
     ) {
-        let mut serve = |Piece { shape, origin, skip, len, at }: Piece<'_>| {
+        let serve = |Piece { shape, origin, skip, len, at }: Piece<'_>| {
             let target = Side::new(region, origin, shape, skip);
             let data = Input::buffer(self.data.get(at..).unwrap_or_default());
             match (how, old.map(|old| Side::buffer(old.part(at, len)))) {
@@ -107,18 +112,49 @@ impl<'p> Runs<'p> {
         let (origin, len) = (self.span.start, self.len);
         let served = match self.records {
             [] => serve(Piece { shape: &Layout::ENDLESS, origin, skip: 0, len, at: 0 }),
-            records => pieces(records, len, &mut serve).map(drop),
+            records => {
+                // A plain block is a part of the region, and needs no layout.
+                let piece = core::convert::identity(
+                    #[inline(always)]
+                    |piece: Piece<'_>| {
+                        let Piece { shape, origin, skip, len, at } = piece;
+                        if !FAST_PATHS
+                            || !shape.is_contiguous()
+                            || how.is_some_and(|how| old.is_some() || how.is_no_op())
+                        {
+                            return serve(piece);
+                        }
+                        let target = region.part((origin + skip) as usize, len);
+                        match (how, old) {
+                            (Some(how), _) => {
+                                transfer::reduce_block(how, target, &self.data[at..][..len])
+                            }
+                            (_, Some(old)) => old.part(at, len).copy_from(target),
+                            _ => target.write(&self.data[at..]),
+                        }
+                        Ok(())
+                    },
+                );
+                pieces(records, len, piece).map(drop)
+            }
         };
         debug_assert!(served.is_ok(), "the records were read once before");
     }
 }
 
 /// Reads records until they hold `len` bytes, and gives what follows them.
-fn pieces<'p>(
-    mut bytes: &'p [u8],
+#[inline(always)]
+fn pieces(bytes: &[u8], len: usize, mut visit: impl FnMut(Piece<'_>) -> Result) -> Result<&[u8]> {
+    // A kernel that is built for size has one copy for all visitors.
+    let shared: &mut dyn FnMut(Piece<'_>) -> Result = &mut visit;
+    if FAST_PATHS { read_pieces(bytes, len, visit) } else { read_pieces(bytes, len, shared) }
+}
+
+fn read_pieces(
+    mut bytes: &[u8],
     len: usize,
-    visit: &mut dyn FnMut(Piece<'_>) -> Result,
-) -> Result<&'p [u8]> {
+    mut visit: impl FnMut(Piece<'_>) -> Result,
+) -> Result<&[u8]> {
     let mut skip = number(&mut bytes)?;
     if len == 0 {
         return Ok(bytes);
@@ -126,20 +162,33 @@ fn pieces<'p>(
     let (mut origin, mut at) = (0u64, 0);
     let mut head = number(&mut bytes)?;
     let mut levels = [Level::ONCE; MAX_STRIDED_LEVELS];
-    loop {
-        let shape = shape(&mut bytes, head, &mut levels)?;
-        loop {
-            head = number(&mut bytes)?;
-            let Some(distance) = head.checked_sub(FIRST_PIECE) else { break };
+    // Reads the pieces of one shape, and gives the number that starts the next, unless all are read.
+    let mut read = core::convert::identity(
+        #[cfg_attr(not(optimize_for_size), inline(always))]
+        |bytes: &mut &[u8], shape: &Layout<'_>| loop {
+            let head = number(bytes)?;
+            let Some(distance) = head.checked_sub(FIRST_PIECE) else { return Ok(Some(head)) };
             origin = origin.checked_add_signed(unzigzag(distance)).ok_or(OutOfRange)?;
             let size = shape.size().checked_sub(skip).filter(|&size| size != 0).ok_or(Malformed)?;
             let taken = size.min((len - at) as u64) as usize;
-            visit(Piece { shape: &shape, origin, skip, len: taken, at })?;
+            visit(Piece { shape, origin, skip, len: taken, at })?;
             (at, skip) = (at + taken, 0);
             if at == len {
-                return Ok(bytes);
+                return Result::<_>::Ok(None);
             }
-        }
+        },
+    );
+    loop {
+        // A list's blocks get a loop of their own, in which their shape is known to have no levels.
+        let next = if FAST_PATHS && head == 0 {
+            let block = Layout::contiguous(number(&mut bytes)?).or(Err(Malformed))?;
+            read(&mut bytes, &block)
+        } else {
+            let shape = shape(&mut bytes, head, &mut levels)?;
+            read(&mut bytes, &shape)
+        };
+        let Some(next) = next? else { return Ok(bytes) };
+        head = next;
     }
 }
 
@@ -155,19 +204,29 @@ fn shape<'a>(bytes: &mut &[u8], count: u64, levels: &'a mut [Level]) -> Result<L
     shape.or(Err(Malformed.into()))
 }
 
-#[inline]
-fn number(bytes: &mut &[u8]) -> Result<u64> {
+#[cfg_attr(not(optimize_for_size), inline(always))]
+fn number(bytes: &mut &[u8]) -> Result<u64, ErrorKind> {
+    let (value, len) = match **bytes {
+        [low @ ..0x80, ..] if FAST_PATHS => (low.into(), 1),
+        [low, high @ ..0x80, ..] if FAST_PATHS => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+        _ => long_number(bytes),
+    };
+    *bytes = bytes.get(len..).ok_or(Malformed)?;
+    Ok(value)
+}
+
+/// The number that `bytes` start with, and its length, which passes theirs if it is malformed.
+fn long_number(bytes: &[u8]) -> (u64, usize) {
     let mut value = 0;
-    for shift in (0..u64::BITS).step_by(7) {
-        let byte = *bytes.split_off_first().ok_or(Malformed)?;
+    for (index, (shift, &byte)) in (0..u64::BITS).step_by(7).zip(bytes).enumerate() {
         let bits = u64::from(byte & 0x7f);
         if bits << shift >> shift != bits {
             break;
         }
         value |= bits << shift;
         if byte < 0x80 {
-            return Ok(value);
+            return (value, index + 1);
         }
     }
-    Err(Malformed.into())
+    (0, usize::MAX)
 }

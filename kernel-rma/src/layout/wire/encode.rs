@@ -5,6 +5,7 @@ use heapless::Vec;
 use super::{FIRST_PIECE, Form, LENGTH_BYTES, MAX_LEN, zigzag};
 use crate::layout::cursor::step;
 use crate::layout::regular::Leaf;
+use crate::layout::walk::{Place, Rows, Visitor};
 use crate::layout::{Cursor, Layout, Level, MAX_DEPTH, MAX_STRIDED_LEVELS};
 use crate::{ErrorKind, Result};
 
@@ -51,7 +52,7 @@ pub(crate) fn encode(
     } else if let Some((offset, block)) = flatten(layout, &mut levels) {
         packet.write_nest(offset, block, &levels, position);
     } else {
-        packet.write_runs(&mut Cursor::new(layout, position));
+        packet.write_runs(layout, position);
     }
     let Packet { used: header, len, .. } = packet;
     if len == 0 && left != 0 {
@@ -118,16 +119,16 @@ impl Packet<'_> {
         }
     }
 
-    fn write_runs(&mut self, cursor: &mut Cursor<'_>) -> Option<()> {
-        let mut at = self.begin(0)?;
-        let mut shape = None;
+    fn write_runs(&mut self, layout: &Layout<'_>, position: u64) -> Option<()> {
+        let (at, end) = (self.begin(0)?, position + self.limit);
+        let mut runs = RunWriter { packet: self, at, shape: (0, Level::ONCE) };
+        if layout.is_walked() {
+            return layout.walk(position..end, &mut runs);
+        }
+        let mut cursor = Cursor::new(layout, position);
         loop {
-            let run = cursor.next_run(self.limit - self.len)?;
-            let level = (run.count > 1).then_some(Level::new(run.count, run.stride));
-            if shape.replace((run.block, level)) != Some((run.block, level)) {
-                at = self.shape(at, run.block, level.as_slice())?;
-            }
-            at = self.piece(at, run.offset, run.size())?;
+            let run = cursor.next_run(end - cursor.position())?;
+            runs.write(run.offset, run.block, Level::new(run.count, run.stride))?;
         }
     }
 
@@ -136,6 +137,7 @@ impl Packet<'_> {
         Some(self.used)
     }
 
+    #[inline]
     fn shape(&mut self, at: usize, block: u64, levels: &[Level]) -> Option<usize> {
         let mut at = self.number(at, levels.len() as u64)?;
         at = self.number(at, block)?;
@@ -147,7 +149,7 @@ impl Packet<'_> {
     }
 
     /// Adds as many of a piece's `size` bytes as fit, and goes on only if that is all of them.
-    #[inline]
+    #[cfg_attr(not(optimize_for_size), inline(always))]
     fn piece(&mut self, at: usize, offset: i64, size: u64) -> Option<usize> {
         let at = self.number(at, FIRST_PIECE + zigzag(offset.wrapping_sub(self.previous)))?;
         let mut room = self.limit - self.len;
@@ -170,5 +172,38 @@ impl Packet<'_> {
         }
         *self.out.get_mut(at)? = value as u8;
         Some(at + 1)
+    }
+}
+
+/// Writes each run as a piece, behind its shape unless that is the last run's.
+struct RunWriter<'p, 'o> {
+    packet: &'p mut Packet<'o>,
+    at: usize,
+    shape: (u64, Level),
+}
+
+impl RunWriter<'_, '_> {
+    #[inline(always)]
+    fn write(&mut self, offset: i64, block: u64, level: Level) -> Option<()> {
+        let levels = if level.count > 1 { &[level][..] } else { &[] };
+        let shape = (block, levels.first().copied().unwrap_or(Level::ONCE));
+        if core::mem::replace(&mut self.shape, shape) != shape {
+            self.at = self.packet.shape(self.at, block, levels)?;
+        }
+        self.at = self.packet.piece(self.at, offset, block * level.count)?;
+        Some(())
+    }
+}
+
+impl Visitor for RunWriter<'_, '_> {
+    const IN_ORDER: bool = true;
+
+    #[inline(always)]
+    fn block(&mut self, place: Place, len: usize) -> Option<()> {
+        self.write(place.offset, len as u64, Level::ONCE)
+    }
+
+    fn rows(&mut self, first: Place, len: usize, rows: Rows) -> Option<()> {
+        self.write(first.offset, len as u64, Level::new(rows.count as u64, rows.stride))
     }
 }

@@ -43,16 +43,26 @@ impl Contents {
     }
 
     /// Notes the next argument, an array of `len` values, and gives it back.
+    pub(super) fn list<'a, T: Listed>(
+        &mut self,
+        array: In<T>,
+        len: i64,
+        name: &str,
+    ) -> Result<&'a [T]> {
+        let values = array.slice(len, name)?;
+        T::list(self).try_reserve_exact(values.len())?;
+        T::list(self).extend(values);
+        Ok(values)
+    }
+
+    /// As [`list`](Self::list), with the values widened.
     pub(super) fn many<T: Listed>(
         &mut self,
         array: In<T>,
         len: i64,
         name: &str,
     ) -> Result<Vec<i64>> {
-        let values = array.slice(len, name)?;
-        T::list(self).try_reserve(values.len())?;
-        T::list(self).extend(values);
-        collect(values.iter().map(|value| Ok(value.wide())))
+        collect(self.list(array, len, name)?.iter().map(|value| Ok(value.wide())))
     }
 
     /// The contents of a datatype, for a call that has no room for large counts.

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use kernel_rma::layout::Axis;
+use kernel_rma::layout::{Axis, Block};
 
 use super::Datatype;
 use super::contents::{Contents, Listed};
@@ -19,10 +19,10 @@ fn create(
 ) -> Result<MPI_Datatype> {
     let mut contents = Contents::new(combiner);
     let shape = describe(&mut contents)?;
-    publish(&shape, contents, old)
+    publish(shape, contents, old)
 }
 
-fn publish(shape: &Shape, mut contents: Contents, old: &[MPI_Datatype]) -> Result<MPI_Datatype> {
+fn publish(shape: Shape, mut contents: Contents, old: &[MPI_Datatype]) -> Result<MPI_Datatype> {
     contents.datatypes = collect(old.iter().map(|&old| Datatype::get(old).cloned()))?;
     Arc::new(shape.build(contents)?).publish()
 }
@@ -32,17 +32,17 @@ fn vector(count: i64, block: i64, stride: i64, unit: Unit) -> Result<Shape> {
     Ok(Shape::Vector { count, block, stride, unit })
 }
 
-/// Blocks that have a length each.
-fn blocks<C: Listed, D: Listed>(
+/// What `entry` makes of each displacement and length.
+fn blocks<C: Listed, D: Listed, T>(
     contents: &mut Contents,
-    count: C,
-    lengths: In<C>,
-    displacements: In<D>,
-) -> Result<Vec<(i64, u64)>> {
+    (count, lengths, displacements): (C, In<C>, In<D>),
+    entry: impl Fn(i64, u64) -> T,
+) -> Result<Vec<T>> {
     let count = contents.one(count);
-    let lengths = contents.many(lengths, count, "blocklengths")?;
-    let pairs = contents.many(displacements, count, "displacements")?.into_iter().zip(lengths);
-    collect(pairs.map(|(at, len)| Ok((at, natural(len, "a block length")?))))
+    let lengths = contents.list(lengths, count, "blocklengths")?;
+    let pairs = contents.list(displacements, count, "displacements")?.iter().zip(lengths);
+    natural(lengths.iter().map(|len| len.wide()).min().unwrap_or(0), "a block length")?;
+    collect(pairs.map(|(at, len)| Ok(entry(at.wide(), len.wide().cast_unsigned()))))
 }
 
 fn equal_blocks<C: Listed, D: Listed>(
@@ -50,11 +50,10 @@ fn equal_blocks<C: Listed, D: Listed>(
     count: C,
     length: C,
     displacements: In<D>,
-) -> Result<Vec<(i64, u64)>> {
+) -> Result<Vec<Block>> {
     let (count, len) = (contents.one(count), natural(contents.one(length), "blocklength")?);
-    collect(
-        contents.many(displacements, count, "displacements")?.into_iter().map(|at| Ok((at, len))),
-    )
+    let displacements = contents.list(displacements, count, "displacements")?;
+    collect(displacements.iter().map(|at| Ok(Block::new(at.wide(), len))))
 }
 
 fn dimensions(ndims: i64) -> Result<i64> {
@@ -152,7 +151,7 @@ calls! {
         newtype: Out<MPI_Datatype>,
     ) {
         newtype.set(create(MPI_COMBINER_INDEXED, &[oldtype], |contents| {
-            Ok(Shape::Indexed(blocks(contents, count, blocklengths, displacements)?, Unit::Extents))
+            Ok(Shape::Indexed(blocks(contents, (count, blocklengths, displacements), Block::new)?, Unit::Extents))
         })?);
     }
     fn MPI_Type_create_hindexed | MPI_Type_create_hindexed_c (
@@ -160,7 +159,7 @@ calls! {
         newtype: Out<MPI_Datatype>,
     ) {
         newtype.set(create(MPI_COMBINER_HINDEXED, &[oldtype], |contents| {
-            Ok(Shape::Indexed(blocks(contents, count, blocklengths, displacements)?, Unit::Bytes))
+            Ok(Shape::Indexed(blocks(contents, (count, blocklengths, displacements), Block::new)?, Unit::Bytes))
         })?);
     }
     fn MPI_Type_create_indexed_block | MPI_Type_create_indexed_block_c (
@@ -186,7 +185,7 @@ calls! {
         newtype: Out<MPI_Datatype>,
     ) {
         newtype.set(create(MPI_COMBINER_STRUCT, types.slice(count, "types")?, |contents| {
-            blocks(contents, count, blocklengths, displacements).map(Shape::Struct)
+            blocks(contents, (count, blocklengths, displacements), |at, len| (at, len)).map(Shape::Struct)
         })?);
     }
     fn MPI_Type_create_subarray | MPI_Type_create_subarray_c (

@@ -32,18 +32,19 @@ pub(super) struct Deal {
     pub(super) period: i64,
 }
 
-/// Dimensions are listed as in C, the fastest last. Lists hold displacements and lengths.
+/// Dimensions are listed as in C, the fastest last. A struct's list holds displacements and lengths.
 pub(super) enum Shape {
     Same,
     Vector { count: u64, block: u64, stride: i64, unit: Unit },
-    Indexed(Vec<(i64, u64)>, Unit),
+    Indexed(Vec<Block>, Unit),
     Struct(Vec<(i64, u64)>),
     Subarray(Vec<Axis>),
     Darray(Vec<Deal>),
     Resized { lower_bound: i64, extent: i64 },
 }
 
-type View = for<'a> fn(&'a Datatype) -> &'a Layout<'a>;
+/// One of a datatype's layouts.
+pub(in crate::mpi) type View = for<'a> fn(&'a Datatype) -> &'a Layout<'a>;
 
 struct Builder(Store);
 
@@ -59,7 +60,7 @@ impl Builder {
 
     fn lay_out(
         &mut self,
-        shape: &Shape,
+        shape: &mut Shape,
         from: &[Arc<Datatype>],
         view: View,
     ) -> Result<Layout<'static>> {
@@ -71,9 +72,12 @@ impl Builder {
                 Unit::Extents => child(0).vector(count, block, stride)?,
                 Unit::Bytes => child(0).hvector(count, block, stride)?,
             },
-            Shape::Indexed(ref list, unit) => {
-                let blocks =
-                    self.keep(collect(list.iter().map(|&(at, len)| Ok(Block::new(at, len))))?);
+            Shape::Indexed(ref mut list, unit) => {
+                // The list may be long, so it is copied only if a layout with padding is to follow.
+                let blocks = self.keep(match from[0].padded {
+                    Some(_) => collect(list.iter().copied().map(Ok))?,
+                    None => core::mem::take(list),
+                });
                 match unit {
                     Unit::Extents => child(0).indexed(blocks)?,
                     Unit::Bytes => child(0).hindexed(blocks)?,
@@ -128,10 +132,10 @@ impl Builder {
 
 impl Shape {
     /// The datatype of this shape over those of `contents`.
-    pub(super) fn build(&self, contents: Contents) -> Result<Datatype> {
+    pub(super) fn build(mut self, contents: Contents) -> Result<Datatype> {
         let (from, mut builder) = (&contents.datatypes, Builder(Store::default()));
-        let layout = builder.lay_out(self, from, Datatype::layout)?;
-        let copies = |index: usize| match self {
+        let layout = builder.lay_out(&mut self, from, Datatype::layout)?;
+        let copies = |index: usize| match &self {
             Self::Struct(list) => list[index].1,
             _ => layout.size() / from[index].size(),
         };
@@ -146,7 +150,7 @@ impl Shape {
             parts.iter().all(|(_, part)| same(part))
         });
         let is_padded = element.is_some() && sample.is_some_and(|sample| sample.padded.is_some());
-        let padded = is_padded.then(|| builder.lay_out(self, from, Datatype::element_layout));
+        let padded = is_padded.then(|| builder.lay_out(&mut self, from, Datatype::element_layout));
         let padded = padded.transpose()?.map(|padded| padded.bounded_as(&layout));
         Ok(Datatype { padded, element, contents, ..Datatype::new(layout, parts, builder.0) })
     }
