@@ -169,8 +169,12 @@ struct Extreme<const END: bool>;
 
 impl<T: Copy + PartialOrd, const END: bool> Combine<T> for Extreme<END> {
     #[inline(always)]
+    #[expect(clippy::eq_op, reason = "only a NaN differs from itself")]
     fn combine(target: T, source: T, _: T) -> T {
-        if beats::<T, END>(source, target) { source } else { target }
+        // As `beats`, in two steps that each compile to vector instructions.
+        let target = if target != target { source } else { target };
+        let is_nearer = if END == LEAST { source < target } else { source > target };
+        if is_nearer { source } else { target }
     }
 }
 

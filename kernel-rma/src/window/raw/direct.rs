@@ -4,7 +4,7 @@
 //! the general call that does all three, so a caller's usual path needs no frame of its own.
 
 use super::RawWindow;
-use crate::context::mapped::Direction;
+use crate::context::mapped::{CHUNK, Direction};
 use crate::hal::Device;
 use crate::layout::{Layout, Side};
 use crate::reduce::Reduction;
@@ -101,6 +101,29 @@ impl<D: Device> Direct<'_, D> {
         old: Option<Exposed<'_>>,
     ) -> bool {
         self.target.try_accumulate(how, (source, old), || self.relax())
+    }
+
+    /// As [`try_accumulate`](Self::try_accumulate), between layouts of whole elements as in
+    /// [`put_layout`](Self::put_layout). It also does nothing if the two memories overlap.
+    #[inline]
+    #[must_use]
+    pub fn try_accumulate_layout(
+        self,
+        how: &Reduction,
+        layout: &Layout<'_>,
+        (source, source_layout): (Exposed<'_>, &Layout<'_>),
+        len: usize,
+    ) -> bool {
+        let memory = self.target.memory;
+        let sides =
+            (Side::new(memory, 0, layout, 0), Side::new(source, 0, source_layout, 0).into(), None);
+        len <= CHUNK
+            && Target::accumulates(how, len)
+            && [layout, source_layout]
+                .iter()
+                .all(|it| it.is_contiguous() || it.is_whole_elements(how.element_size()))
+            && !memory.overlaps(source)
+            && self.target.try_accumulate_layouts((how, None), sides, len, || self.relax())
     }
 
     /// Replaces the bytes with `new` if they equal `expected`, stores their earlier values in `old`,

@@ -101,6 +101,9 @@ impl Window {
         op: MPI_Op,
         notify: Notify,
     ) -> Result {
+        if result.is_none() && fast::accumulate_derived(self.raw(), origin, to, op).is_some() {
+            return Ok(());
+        }
         let op = op::predefined(op).filter(|&op| result.is_some() || op != Op::NoOp);
         let op =
             op.ok_or_else(|| fail!(MPI_ERR_OP, "this call takes only a predefined operation"))?;

@@ -15,7 +15,7 @@ use kernel_rma::window::LockMode;
 
 use super::side::{LocalBuffer, TargetBuffer};
 use super::{Raw, WINDOWS};
-use crate::mpi::datatype::{Datatype, Element, dense_size};
+use crate::mpi::datatype::{Datatype, Element, View, dense_size};
 use crate::mpi::op;
 use crate::mpi::prelude::*;
 use crate::runtime::Device;
@@ -93,24 +93,48 @@ pub(super) fn lock(win: MPI_Win, lock_type: c_int, rank: c_int, assert: c_int) -
 /// A put in which each side is contiguous or one copy of a derived type.
 #[inline]
 pub(super) fn put_derived(window: &Raw, origin: LocalBuffer, to: TargetBuffer) -> Option<()> {
-    derived(window, origin, to, Direct::put_layout)
+    derived(window, (origin, to), Datatype::layout, Direct::put_layout)
 }
 
 /// The same for a get.
 #[inline]
 pub(super) fn get_derived(window: &Raw, origin: LocalBuffer, from: TargetBuffer) -> Option<()> {
-    derived(window, origin, from, Direct::get_layout)
+    derived(window, (origin, from), Datatype::layout, Direct::get_layout)
+}
+
+/// The same for an accumulate that fetches nothing.
+#[inline]
+pub(super) fn accumulate_derived(
+    window: &Raw,
+    origin: LocalBuffer,
+    to: TargetBuffer,
+    op: MPI_Op,
+) -> Option<()> {
+    let element =
+        |datatype| Element::find(datatype).or_else(|| Datatype::get(datatype).ok()?.element().ok());
+    let element = element(to.datatype)
+        .filter(|it| element(origin.datatype).is_some_and(|other| other.handle == it.handle))?;
+    let how = match op::plain(op, element.handle) {
+        Some(how) => how,
+        None => &op::reduction(op::predefined(op)?, element).ok()?,
+    };
+    let accumulate =
+        |direct: Direct<'_, Device>,
+         layout: &Layout<'_>,
+         source: (Exposed<'_>, &Layout<'_>),
+         len| { !how.is_no_op() && direct.try_accumulate_layout(how, layout, source, len) };
+    derived(window, (origin, to), Datatype::element_layout, accumulate)?.then_some(())
 }
 
 #[inline(always)]
-fn derived<'w>(
+fn derived<'w, R>(
     window: &'w Raw,
-    origin: LocalBuffer,
-    target: TargetBuffer,
-    copy: impl FnOnce(Direct<'w, Device>, &Layout<'_>, (Exposed<'_>, &Layout<'_>), usize),
-) -> Option<()> {
+    (origin, target): (LocalBuffer, TargetBuffer),
+    view: View,
+    access: impl FnOnce(Direct<'w, Device>, &Layout<'_>, (Exposed<'_>, &Layout<'_>), usize) -> R,
+) -> Option<R> {
     let ((layout, len), (target_layout, target_len)) =
-        (shape(origin.count, origin.datatype)?, shape(target.count, target.datatype)?);
+        (shape(origin.count, origin.datatype, view)?, shape(target.count, target.datatype, view)?);
     if len != target_len || len == 0 || origin.address.0 <= Address::IN_PLACE.0 {
         return None;
     }
@@ -119,22 +143,32 @@ fn derived<'w>(
         false => layout.span(0).ok()?.end.try_into().ok(),
     };
     // SAFETY: MPI requires the datatype's bytes at the origin address to be valid during the call,
-    // and the copy touches no others.
+    // and the access touches no others.
     let buffer = unsafe { Exposed::new(origin.address.pointer(), end(layout)?) };
-    copy(target.direct(window, end(target_layout)?)?, target_layout, (buffer, layout), len);
-    Some(())
+    Some(access(target.direct(window, end(target_layout)?)?, target_layout, (buffer, layout), len))
 }
 
 static CONTIGUOUS: Layout<'static> = Layout::ENDLESS;
 
-#[inline]
-fn shape(count: i64, datatype: MPI_Datatype) -> Option<(&'static Layout<'static>, usize)> {
-    match dense_size(datatype) {
-        Some(size) => Some((&CONTIGUOUS, usize::try_from(count).ok()?.checked_mul(size)?)),
-        None if count == 1 => {
-            let layout = Datatype::committed(datatype).ok()?.layout();
-            Some((layout, layout.size().try_into().ok()?))
+#[inline(always)]
+fn shape(
+    count: i64,
+    datatype: MPI_Datatype,
+    view: View,
+) -> Option<(&'static Layout<'static>, usize)> {
+    let size = match dense_size(datatype) {
+        Some(size) => size,
+        None => {
+            let layout = view(Datatype::committed(datatype).ok()?);
+            let size = layout.size().try_into().ok()?;
+            let is_block = layout.is_contiguous()
+                && layout.true_lower_bound() == 0
+                && layout.extent() == layout.size() as i64;
+            if !is_block {
+                return (count == 1).then_some((layout, size));
+            }
+            size
         }
-        None => None,
-    }
+    };
+    Some((&CONTIGUOUS, usize::try_from(count).ok()?.checked_mul(size)?))
 }
