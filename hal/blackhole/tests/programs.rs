@@ -106,3 +106,24 @@ fn collectives_that_differ_fail_on_all_tiles_and_leave_the_group_usable() {
         assert!(job.unwrap().multicasts >= 5);
     }
 }
+
+#[test]
+fn a_waiting_offload_holds_up_no_other_group() {
+    let job = Job::new(3, 1).run(|node| {
+        let world = World::open(node)?;
+        let (all, handle) = (world.group(), world.handle()?);
+        let pair = all.split(Some(world.rank().0 / 2), 0)?.expect("it gave a colour");
+        // Far more packets than a ring has slots.
+        let mut data = vec![world.rank().0; 20_000];
+        if world.rank() == Rank(1) {
+            all.start_barrier(handle)?;
+        }
+        pair.broadcast(Rank(pair.size() - 1), &mut data)?;
+        if world.rank() != Rank(1) {
+            all.start_barrier(handle)?;
+        }
+        world.wait(handle)?;
+        world.close().map(|()| data[19_999])
+    });
+    assert_eq!(job.unwrap().results, [1, 1, 2]);
+}

@@ -129,11 +129,11 @@ impl Doubling {
         let Scope { team, plan, memory, .. } = *scope;
         if offload::applies(scope.port, team.channel) && self.round == offload::ROUND {
             let value = (terms.is_none() && self.failure.is_none()).then_some(memory.scratch[0]);
-            match offload::advance(scope.port, plan, value, &mut self.offloaded) {
+            match offload::advance(scope.port, plan.signature, value, &mut self.offloaded) {
                 Progress::Awaits(node) => {
                     self.peer = Some((node, None));
                     scope.port.rest_at_most(Rest::Nap);
-                    return scope.stall(node);
+                    return scope.stall(offload::NO_RING);
                 }
                 Progress::Done => self.peer = None,
                 Progress::Declined => self.enter((0, false), scope, terms.as_deref_mut()),

@@ -4,14 +4,18 @@
 //! disagree still meet. If the device has not carried it out, all go on to recursive doubling.
 
 use super::memory::SHORT;
-use super::plan::{Kind, Plan};
+use super::plan::{Kind, root_of};
 use crate::group::WORLD;
-use crate::hal::{Device, Offload, Queue};
+use crate::hal::{Device, Offload, Queue, Topology};
 use crate::region::Exposed;
 use crate::{Port, Rank};
 
 /// Stands for the offload where a round of recursive doubling is named. Round 0 follows it.
 pub(super) const ROUND: u8 = u8::MAX;
+
+/// What a waiting offload is queued under. Under a node's rank it would hold up the collectives that
+/// wait for room in that node's ring.
+pub(super) const NO_RING: Rank = Rank(Topology::MAX_NODES);
 
 const _: () = assert!(SHORT <= Offload::MOST);
 
@@ -33,42 +37,40 @@ pub(super) enum Progress {
 
 /// Starts the offload unless it has been `started`, and polls it. `value` is the collective's short
 /// value, if it has one and has not failed.
+#[inline(always)]
 pub(super) fn advance<D: Device>(
     port: &mut Port<D>,
-    plan: &Plan,
+    signature: [u64; 2],
     value: Option<Exposed<'_>>,
     started: &mut bool,
 ) -> Progress {
-    match (plan.kind, value) {
-        (Kind::Broadcast, Some(value)) => {
-            let data = &mut [0; SHORT][..value.len()];
-            if !*started {
-                value.read(data);
-            }
-            let offload = Offload::Broadcast { root: Rank(plan.root), data };
-            *started = *started || port.queue.start_offload(offload).is_ok();
-            let progress = poll(port, *started, data);
-            if let Progress::Done = progress {
-                value.write(data);
-            }
-            progress
+    let offload = match value {
+        Some(value) if let Some(root) = root_of(Kind::Broadcast, signature) => {
+            return broadcast(port, root, value, started);
         }
-        (kind, value) => {
-            advance_without_data(port, kind == Kind::Barrier && value.is_some(), started)
-        }
-    }
-}
-
-/// As [`advance`], for a barrier or for a collective that the device cannot carry out.
-#[inline(always)]
-pub(super) fn advance_without_data<D: Device>(
-    port: &mut Port<D>,
-    is_barrier: bool,
-    started: &mut bool,
-) -> Progress {
-    let offload = if is_barrier { Offload::Barrier } else { Offload::Other };
+        Some(_) if root_of(Kind::Barrier, signature).is_some() => Offload::Barrier,
+        _ => Offload::Other,
+    };
     *started = *started || port.queue.start_offload(offload).is_ok();
     poll(port, *started, &mut [])
+}
+
+fn broadcast<D: Device>(
+    port: &mut Port<D>,
+    root: Rank,
+    value: Exposed<'_>,
+    started: &mut bool,
+) -> Progress {
+    let data = &mut [0; SHORT][..value.len()];
+    if !*started {
+        value.read(data);
+        *started = port.queue.start_offload(Offload::Broadcast { root, data }).is_ok();
+    }
+    let progress = poll(port, *started, data);
+    if let Progress::Done = progress {
+        value.write(data);
+    }
+    progress
 }
 
 #[inline(always)]

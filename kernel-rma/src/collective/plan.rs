@@ -42,6 +42,12 @@ pub(super) fn signature(kind: Kind, root: u32, how: Option<&Reduction>, len: usi
     [kind as u64 | u64::from(root) << 8 | u64::from(reduction) << 32, len as u64]
 }
 
+/// The root that a signature names, if it is of this kind.
+#[inline(always)]
+pub(super) fn root_of(kind: Kind, [call, _]: [u64; 2]) -> Option<Rank> {
+    (call as u8 == kind as u8).then_some(Rank(call as u32 >> 8))
+}
+
 impl Plan {
     /// Finds the faults that every member finds alike.
     #[inline]

@@ -10,14 +10,17 @@ use core::time::Duration;
 
 use super::call::{Combine, Lent};
 use super::engine::Engine;
-use super::fast_path::FastPath;
+use super::fast_path::{self, FastPath};
+use super::memory::{Memory, SHORT};
 use super::operation::Owner;
+use super::plan::Plan;
 use super::scratch::StackBuffer;
 use super::{Call, Team};
 use crate::context::{Rest, Waits};
 use crate::group::Lease;
 use crate::hal::{Device, Instant};
 use crate::reduce::Reduction;
+use crate::region::Exposed;
 use crate::{ErrorKind, FAST_PATHS, Group, Handle, Plain, Port, Rank, Result, Runtime, Span};
 
 /// How long a call waits for one of its own group's collectives to free a record.
@@ -155,12 +158,7 @@ impl<D: Device> Group<D> {
         match call {
             Call::Barrier => self.barrier_in_engine(),
             Call::Allreduce(how) => self.allreduce_spans(how, input, output),
-            _ => self.finish(
-                call,
-                input,
-                output,
-                BlockingCall { runtime: self.runtime(), index: None },
-            ),
+            _ => self.run_any(call, input, output),
         }
     }
 
@@ -187,16 +185,35 @@ impl<D: Device> Group<D> {
 
     #[inline(never)]
     fn allreduce_spans(&self, how: &Reduction, input: Option<Span>, output: Span) -> Result {
-        let fast_path = FastPath::allreduce(&self.runtime().node().regions, how, input, output);
+        let user = fast_path::buffers(&self.runtime().node().regions, input, output);
+        let fast_path = user.as_ref().and_then(|user| FastPath::allreduce(how, user));
         self.run_fast(fast_path.filter(|_| FAST_PATHS), || (Call::Allreduce(*how), input, output))
+    }
+
+    #[inline(never)]
+    fn run_any(&self, call: &Call<'_>, input: Option<Span>, output: Span) -> Result {
+        let (runtime, team) = (self.runtime(), self.team());
+        // SAFETY: the call's ranges go only into `user`, which ends with this function.
+        let Request { call: lent, .. } = unsafe { self.request(call, input, output) };
+        if FAST_PATHS
+            && output.len().max(input.map_or(0, |input| input.len())) <= SHORT
+            && let Some(mut user) = fast_path::buffers(&runtime.node().regions, input, output)
+            && let Ok(mut plan) = Plan::new(call, self.size(), user.is_in_place())
+            && plan.check(lent, &mut user, &team).is_ok()
+            && let memory = (Memory { user: &user, scratch: [Exposed::EMPTY; 2] })
+            && let Some(fast_path) = FastPath::of(&plan, &memory, &team)
+        {
+            return self.run_fast(Some(fast_path), || (*call, input, output));
+        }
+        self.finish(call, input, output, BlockingCall { runtime, index: None })
     }
 
     /// Does a collective on the stack as far as that goes. `call` gives it in its general form.
     #[inline(always)]
-    fn run_fast(
+    fn run_fast<'c>(
         &self,
         fast_path: Option<FastPath<'_>>,
-        call: impl Fn() -> (Call<'static>, Option<Span>, Span),
+        call: impl Fn() -> (Call<'c>, Option<Span>, Span),
     ) -> Result {
         let (runtime, mut values) = (self.runtime(), [StackBuffer::UNSET; 2]);
         let (engine, mut blocking) =
@@ -220,7 +237,7 @@ impl<D: Device> Group<D> {
                         };
                         core::hint::cold_path();
                         let (call, input, output) = call();
-                        // SAFETY: the call's ranges are `'static`.
+                        // SAFETY: `blocking` ends or abandons the operation while the ranges are borrowed.
                         let request = unsafe { self.request(&call, input, output) };
                         // Nothing else runs, so there is a record, and scratch memory for the value.
                         let place = engine.submit(port, &request, Owner::Caller)?;
