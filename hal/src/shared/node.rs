@@ -11,7 +11,7 @@ use crate::atomic::{AtomicU32, fence};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::{CachePadded, Host};
-use crate::{ContextSet, Instant, WaitNote};
+use crate::{ContextSet, Instant, Rank, WaitNote};
 
 /// A 64-bit number with one writer. A reader that races with it may see half of a change.
 #[repr(C)]
@@ -135,6 +135,35 @@ impl Signal {
     }
 }
 
+/// The nodes that have ever tried to send to a node or to access its regions: a bit for each, shared
+/// by those whose ranks are equal modulo the number of bits. No other can be waiting for that node's
+/// rings or be in its regions, so coming and going costs it only as much as it has partners.
+#[repr(C)]
+pub(super) struct Visitors([AtomicU32; 16]);
+
+impl Visitors {
+    fn place(&self, rank: u32) -> (&AtomicU32, u32) {
+        (&self.0[(rank / u32::BITS) as usize % self.0.len()], 1 << (rank % u32::BITS))
+    }
+
+    /// Comes before the visitor first reads the node's stage or its region table.
+    pub(super) fn add(&self, rank: Rank) {
+        if !self.contains(rank.0) {
+            let (word, bit) = self.place(rank.0);
+            // Relaxed: the fence below orders it.
+            word.fetch_or(bit, Relaxed);
+        }
+        // SeqCst: pairs with the node's fence between its change and `contains`.
+        fence(SeqCst);
+    }
+
+    pub(super) fn contains(&self, rank: u32) -> bool {
+        let (word, bit) = self.place(rank);
+        // Relaxed: each caller fences.
+        word.load(Relaxed) & bit != 0
+    }
+}
+
 /// One node's record. All zero is a node that has not started.
 #[repr(C)]
 pub(super) struct Node {
@@ -150,6 +179,7 @@ pub(super) struct Node {
     pub(super) shape: AtomicU32,
     /// Where the block of its last job lies in the segment.
     pub(super) block: Wide,
+    pub(super) visitors: Visitors,
     pub(super) send_counts: [SendCounts; ContextSet::CAPACITY as usize],
     /// Its [`WaitNote`].
     pub(super) note: CachePadded<[AtomicU32; WaitNote::WORDS]>,
