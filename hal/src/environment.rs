@@ -68,6 +68,8 @@ pub enum OpenError {
     NoDevice,
     /// The device has a version that this driver does not know.
     Version,
+    /// The torus unit has this version of the register map, which the driver does not know.
+    UnitVersion(u32),
     /// The device did not answer in time.
     TimedOut,
     /// The unit's place in the machine is not the one that the board's description gives.
@@ -94,6 +96,7 @@ impl fmt::Display for OpenError {
             Self::Busy => "the previous job has not been shut down",
             Self::NoDevice => "no device answers with the right magic number",
             Self::Version => "the device has a version that this driver does not know",
+            Self::UnitVersion(found) => return crate::torus::PlaceError::Version(*found).fmt(f),
             Self::TimedOut => "the device did not answer in time",
             Self::Place => "the unit is not where the board's description puts it",
             Self::Absent => "some nodes did not start in time",

@@ -297,7 +297,7 @@ impl From<OpenError> for Error {
             OpenError::Memory => ErrorKind::Untranslatable,
             OpenError::Busy => ErrorKind::Busy,
             OpenError::NoDevice | OpenError::Place => ErrorKind::NoDevice,
-            OpenError::Version => ErrorKind::DeviceVersion,
+            OpenError::Version | OpenError::UnitVersion(_) => ErrorKind::DeviceVersion,
             OpenError::TimedOut | OpenError::Absent => ErrorKind::TimedOut,
             _ => ErrorKind::DeviceFault,
         })

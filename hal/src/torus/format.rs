@@ -8,7 +8,7 @@ use crate::{Refusal, Stage};
 /// The first register: "RMAT" in the order of its bytes.
 pub const MAGIC: u32 = u32::from_le_bytes(*b"RMAT");
 /// The version of the registers and of every format here.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The alignment of rings and tables, and the longest cache line that they allow for.
 pub const LINE: usize = 64;
 /// The most data in a packet.
@@ -23,8 +23,12 @@ pub const PACKET_SLOT: usize = DESCRIPTOR + PAYLOAD;
 pub const RINGS: usize = 4;
 /// The number of the injection ring for puts and gets, and of the reception ring for their events.
 pub const TRANSFERS: usize = 3;
-/// How many runs of consecutive ranks a unit can list as lost.
+/// How many runs of consecutive ranks a page of the list of lost nodes has.
 pub const LOST_RUNS: usize = 16;
+/// The low bits of `LOST_SHOWN`, which hold the number of a page.
+pub const LOST_PAGE_BITS: u32 = 21;
+/// In place of the context of a put or get: both CPUs have looked after their caches for it.
+pub const PREPARED: u8 = 1;
 
 macro_rules! little_endian {
     ($name:ident, $native:ty) => {
@@ -67,6 +71,8 @@ bitflags::bitflags! {
         const OPEN = 1;
         const READ = 1 << 1;
         const WRITE = 1 << 2;
+        /// The unit does not see the region's cache, so it grants only [`PREPARED`] transfers.
+        const CACHED = 1 << 3;
     }
 }
 
@@ -91,15 +97,13 @@ pub enum Rejection {
     Table = 4,
     /// A packet was for a context that its target lacks.
     Mismatch = 5,
-    /// The lost nodes make more than [`LOST_RUNS`] runs.
-    Losses = 6,
 }
 
 /// The first word of a [`Head`].
 #[derive(Clone, Copy, Debug)]
 pub struct Control {
     pub kind: u8,
-    /// The peer's context, for a packet.
+    /// The peer's context, for a packet. For a put or get, zero or [`PREPARED`].
     pub context: u8,
     /// How many bytes of data follow the head.
     pub len: u16,

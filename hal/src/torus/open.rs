@@ -15,6 +15,7 @@ use core::ptr::NonNull;
 use core::time::Duration;
 
 use super::Torus;
+use super::bounce::Bouncer;
 use super::extents::walk;
 use super::format::{Features, Geometry, LINE, MAGIC, PAYLOAD, Rejection, VERSION};
 use super::regions::Regions;
@@ -28,7 +29,7 @@ use crate::{
 const DEFAULT_GEOMETRY: Geometry = Geometry { packet_slots: 4, transfer_slots: 32 };
 const DEFAULT_EXTENTS: usize = 64;
 /// Hardware answers at once, but a model may share its cores with hundreds of guests that boot.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Whole lines of memory, at first zero, that have no gap for the unit.
 pub(super) struct Block {
@@ -73,6 +74,9 @@ impl<P: Platform + Send> Torus<P> {
     /// from `arena`, which must have no gaps for the unit. Regions may have them: there is room to
     /// list 64 pieces, and a region in one piece needs none of it.
     ///
+    /// A unit that still runs a job from before the CPU's reboot is `Busy` until its
+    /// [`reset`](super::reset).
+    ///
     /// # Safety
     ///
     /// `registers` is aligned, and [`REGISTER_BYTES`](super::REGISTER_BYTES) from there stay mapped
@@ -109,17 +113,23 @@ impl<P: Platform + Send> Torus<P> {
         let topology = topology.ok_or(OpenError::NoDevice)?;
 
         let features = Features::from_bits_truncate(registers.features.get());
-        let mut route = Route::empty();
-        route.set(Route::PUT, platform.coherent() && features.contains(Features::PUT));
-        route.set(Route::GET, platform.coherent() && features.contains(Features::GET));
+        // Without coherent caches, puts and gets need a context of their own.
+        let bounces = !platform.coherent()
+            && features.intersects(Features::PUT | Features::GET)
+            && u32::from(options.contexts) < most_contexts(registers);
+        let (mut route, moves) = (Route::empty(), platform.coherent() || bounces);
+        route.set(Route::PUT, moves && features.contains(Features::PUT));
+        route.set(Route::GET, moves && features.contains(Features::GET));
         let limits = Limits::new(options.contexts, options.regions, PAYLOAD);
 
-        let (contexts, regions) = (options.contexts.into(), options.regions.into());
+        let contexts = usize::from(options.contexts) + usize::from(bounces);
+        let regions = options.regions.into();
         let extents = if P::SCATTERS { extents } else { 0 };
         let device = Self {
             rings: Block::new(&platform, arena, contexts, geometry.context_bytes())?,
             regions: Regions::new(&platform, arena, regions, extents, registers.sync.get())?,
             alarms: arena.slice(contexts, |_| Alarm::default())?,
+            bouncer: if bounces { Some(Bouncer::new(arena, limits)?) } else { None },
             // Well clear of the last job's tickets, which need not have landed in order.
             arm_ticket: AtomicU32::new(registers.arm.get().wrapping_add(1 << 16)),
             command: registers.command.get().wrapping_add(1),
@@ -147,13 +157,13 @@ impl<P: Platform + Send> Torus<P> {
 
     fn configure(&self) {
         let registers = self.registers;
-        registers.contexts.set(self.limits.contexts.into());
+        registers.contexts.set(self.unit_contexts().into());
         registers.packet_slots.set(self.geometry.packet_slots);
         registers.transfer_slots.set(self.geometry.transfer_slots);
         registers.rings.set(self.rings.address);
         registers.table.set(self.regions.address());
         registers.regions.set(self.limits.regions.into());
-        for doorbells in registers.doorbells.iter().take(self.limits.contexts.into()) {
+        for doorbells in registers.doorbells.iter().take(self.unit_contexts().into()) {
             for index in doorbells.injected.iter().chain(&doorbells.released) {
                 index.set(self.origin());
             }
@@ -194,15 +204,24 @@ impl<P: Platform + Send> Torus<P> {
     }
 }
 
+/// Whether there is a unit, of the version that this driver knows.
+pub(super) fn check_version(registers: &Registers) -> Result<(), OpenError> {
+    match (registers.magic.get(), registers.version.get()) {
+        (MAGIC, VERSION) => Ok(()),
+        (MAGIC, version) => Err(OpenError::UnitVersion(version)),
+        _ => Err(OpenError::NoDevice),
+    }
+}
+
+fn most_contexts(registers: &Registers) -> u32 {
+    registers.max_contexts.get().min(ContextSet::CAPACITY.into())
+}
+
 /// The rings that `options` asks for, if the unit is there, is free and can have them.
 fn check(registers: &Registers, options: Options) -> Result<Geometry, OpenError> {
-    let contexts = registers.max_contexts.get().min(ContextSet::CAPACITY.into());
+    check_version(registers)?;
     let command = registers.command.get();
-    if registers.magic.get() != MAGIC {
-        Err(OpenError::NoDevice)
-    } else if registers.version.get() != VERSION {
-        Err(OpenError::Version)
-    } else if !(1..=contexts).contains(&options.contexts.into()) {
+    if !(1..=most_contexts(registers)).contains(&options.contexts.into()) {
         Err(OpenError::Contexts)
     } else if options.ring_slots.is_some_and(|slots| !Geometry::allows(slots.into())) {
         Err(OpenError::RingSlots)

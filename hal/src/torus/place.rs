@@ -146,7 +146,11 @@ impl fmt::Display for PlaceError {
                 write!(f, "MAGIC reads {found:#010x}, not {MAGIC:#010x}: {hint}")
             }
             Self::Version(found) => {
-                write!(f, "VERSION reads {found}, and this driver knows only {VERSION}")
+                write!(
+                    f,
+                    "VERSION reads {found}: the unit has version {found} of the register map, \
+                     and this driver knows only {VERSION}"
+                )
             }
             Self::Unknown => f.write_str(
                 "DIMENSIONS reads 0: the unit does not know its coordinates, \

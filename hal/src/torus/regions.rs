@@ -94,10 +94,11 @@ impl<P: Platform + Send> Torus<P> {
         }
         let (extents, address) = self.describe(slot, memory)?;
         let mut access = Access::OPEN;
-        // A unit that does not see the caches must leave the data to the CPU.
-        if self.platform.coherent() {
-            access.set(Access::READ, rights.contains(Rights::READ));
-            access.set(Access::WRITE, rights.contains(Rights::WRITE));
+        access.set(Access::READ, rights.contains(Rights::READ));
+        access.set(Access::WRITE, rights.contains(Rights::WRITE));
+        access.set(Access::CACHED, !self.platform.coherent());
+        if let Some(bouncer) = self.bouncer() {
+            bouncer.note_region(key, memory.as_ptr().cast());
         }
         let (key, len) = (Le64::new(key.to_bits()), Le64::new(memory.len() as u64));
         // SAFETY: the caller has the slot, and the unit ignores an entry that is not open.
@@ -108,6 +109,18 @@ impl<P: Platform + Send> Torus<P> {
         }
         slot.state.store(OPEN, Relaxed);
         Ok(())
+    }
+
+    /// What the open region `key` grants, and its length.
+    pub(super) fn look_up(&self, key: Key) -> Option<(Access, u64)> {
+        let (_, entry) = self.regions.slot(key)?;
+        // SAFETY: the entry lies in the table, and any bytes make one.
+        let read = || unsafe { entry.read_volatile() };
+        let access = Access::from_bits_truncate(read().access.get());
+        // Pairs with the barrier in `set_access`.
+        self.platform.acquire_barrier();
+        let RegionEntry { key: found, len, .. } = read();
+        (access.contains(Access::OPEN) && found.get() == key.to_bits()).then(|| (access, len.get()))
     }
 
     /// The `extents` and `address` of an entry for `memory`.
@@ -166,6 +179,9 @@ impl<P: Platform + Send> Torus<P> {
         }
         // Pairs with the unit's barrier between its last access and `SYNCED` or `STATE`.
         self.platform.acquire_barrier();
+        if self.bouncer().is_some_and(|bouncer| !bouncer.recall(self, Some(key))) {
+            return false;
+        }
         if P::SCATTERS {
             pool.free(slot.first_line.load(Relaxed)..slot.end_line.swap(0, Relaxed));
         }

@@ -49,6 +49,8 @@ impl<D: Device> Port<D> {
         for slot in self.operations.numbers() {
             let operation = self.operations.slot(slot);
             match operation.state {
+                // A long list of lost nodes is slow to read.
+                State::Free => {}
                 _ if !self.node.is_lost(operation.peer.rank) => {}
                 State::Ack | State::Fetch | State::Flush | State::Data | State::Offered => {
                     self.transferred(slot, Err(ErrorKind::Unreachable));

@@ -8,6 +8,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU32, fence};
 
 use crate::hal::torus::format::{self, Control, Geometry, Head, PACKET_SLOT, kind};
+use crate::hal::torus::registers::Registers;
 use crate::hal::torus::{REGISTER_BYTES, Torus};
 use crate::hal::{ContextSet, Device, DeviceAddress, Instant, Options, Platform, Rank};
 use crate::rig::{Futex, arena, spawn, spin};
@@ -19,6 +20,8 @@ const MARKS: [u8; 4] = [1, 2, 3, 4];
 
 /// The offsets of the registers, for context 0 and the user's channel.
 const STATE: usize = 0x40;
+const LOST_SHOWN: usize = 0x5c;
+const LOST: usize = 0x80;
 const COMMAND: usize = 0x100;
 const RINGS: usize = 0x118;
 const INJECTED: usize = 0x200;
@@ -145,6 +148,24 @@ pub fn the_driver_reads_whole_packets() {
         unsafe { (*head, *data) = (Head { control, words, ..Head::default() }, mark) };
         fence(Release);
         unit.set(DELIVERED, index.wrapping_add(1));
+    }
+}
+
+/// While the unit turns the page of its list of lost nodes, a core reads a run whole or not at all.
+pub fn a_run_of_lost_nodes_is_of_one_page() {
+    let (unit, _) = open();
+    model::start();
+    spawn(move || {
+        unit.set(LOST_SHOWN, u32::MAX);
+        fence(Release);
+        [LOST, LOST + 4].into_iter().for_each(|offset| unit.set(offset, 7));
+        fence(Release);
+        unit.set(LOST_SHOWN, 1 << format::LOST_PAGE_BITS | 1);
+    });
+    // SAFETY: the page lasts for the whole execution.
+    let registers = unsafe { Registers::at(NonNull::from(unit.registers).cast()) };
+    for (index, run) in [(0, [0, 0]), (format::LOST_RUNS, [7, 7])] {
+        assert!(registers.lost_run(&unit, index).is_none_or(|found| found == run), "a torn read");
     }
 }
 

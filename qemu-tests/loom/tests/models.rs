@@ -16,7 +16,9 @@ fn check(name: &str, model: fn()) {
     let mut again = Command::new(env::current_exe().unwrap());
     again.args(["--exact", name, "--nocapture"]).env(WEAKENED, "1").env("RUST_BACKTRACE", "0");
     let report = String::from_utf8(again.output().unwrap().stderr).unwrap();
-    let found = ["Causality violation", "deadlock"].iter().any(|fault| report.contains(fault));
+    let found = ["Causality violation", "deadlock", "a torn read"]
+        .iter()
+        .any(|fault| report.contains(fault));
     assert!(found, "with no ordering at all, the model finds no race and no lost wake:\n{report}");
 }
 
@@ -44,6 +46,11 @@ models! {
         a_revocation_waits_for_a_guard
         a_revocation_waits_for_a_pin
     }
-    torus { the_unit_reads_whole_packets the_driver_reads_whole_packets a_core_wakes_another }
+    torus {
+        the_unit_reads_whole_packets
+        the_driver_reads_whole_packets
+        a_run_of_lost_nodes_is_of_one_page
+        a_core_wakes_another
+    }
     window { a_fence_parts_two_epochs an_access_lies_between_post_and_wait }
 }

@@ -22,7 +22,7 @@ const HASTY_WAIT: Duration = Duration::from_millis(250);
 /// A test's name, its faults, the shape that it needs, and what the self-test must say.
 const DEFECTS: [(&str, &str, &str, &str); 7] = [
     ("wrong_magic", "wrong-magic 0", "1", "step 1, magic and version: MAGIC reads 0x524d4154"),
-    ("wrong_version", "wrong-version 0", "1", "step 1, magic and version: VERSION reads 2"),
+    ("wrong_version", "wrong-version 0", "1", "step 1, magic and version: VERSION reads 3"),
     (
         "swapped_cables",
         "swap-cables 0 0+ 0-",

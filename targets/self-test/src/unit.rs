@@ -8,8 +8,8 @@ use core::ptr::NonNull;
 use core::time::Duration;
 
 use kernel_rma_hal::torus::format::{
-    Access, DESCRIPTOR, EventRecord, Features, Geometry, LINE, LOST_RUNS, Le32, Le64, PACKET_SLOT,
-    RINGS, RegionEntry, TRANSFERS,
+    Access, DESCRIPTOR, EventRecord, Features, Geometry, LINE, Le32, Le64, PACKET_SLOT, RINGS,
+    RegionEntry, TRANSFERS,
 };
 use kernel_rma_hal::torus::registers::{Input, Progress, Registers, reached};
 use kernel_rma_hal::torus::{Place, PlaceError};
@@ -32,6 +32,8 @@ pub(crate) const MOST_TRANSFERS: u32 = 64;
 const MOST_PACKETS: u32 = 8;
 /// The first index of every ring, just short of the wrap.
 const ORIGIN: u32 = u32::MAX - 2;
+/// How many events about lost nodes may come before that of a transfer.
+const MOST_LOSSES: usize = 16;
 /// The longest sleep of a wait, which is what a lost interrupt costs.
 const NAP: Duration = Duration::from_millis(1);
 
@@ -113,7 +115,7 @@ impl<'a, P: Platform> Unit<'a, P> {
         let mut random = fastrand::Rng::with_seed(rank.0.into());
         let pattern = arena.slice(longest + 2 * LINE, |_| FILLER ^ random.u8(1..))?;
         let entry = RegionEntry {
-            access: Le32::new(Access::all().bits()),
+            access: Le32::new((Access::OPEN | Access::READ | Access::WRITE).bits()),
             extents: Le32::new(0),
             key: Le64::new(KEY.to_bits()),
             len: Le64::new(table as u64),
@@ -140,9 +142,9 @@ impl<'a, P: Platform> Unit<'a, P> {
         })
     }
 
-    /// Starts a job, after ending one that the unit has kept through a reset of the CPU.
+    /// Starts a job, after ending any that the unit has kept through a reboot of the CPU.
     pub(crate) fn start(&self) -> Result<(), Cause> {
-        self.stop()?;
+        self.reset()?;
         let (registers, doorbells) = (self.registers, &self.registers.doorbells[0]);
         registers.contexts.set(1);
         registers.packet_slots.set(self.geometry.packet_slots);
@@ -169,6 +171,13 @@ impl<'a, P: Platform> Unit<'a, P> {
             found: state.get(),
             expected: command,
         })
+    }
+
+    fn reset(&self) -> Result<(), Cause> {
+        let ticket = self.registers.start_reset(self.platform);
+        self.expect("RESET_DONE", &self.registers.reset_done, ticket)?;
+        self.registers.clear_interrupt();
+        Ok(())
     }
 
     fn publish(&self, write: impl FnOnce()) {
@@ -212,6 +221,7 @@ impl<'a, P: Platform> Unit<'a, P> {
             if self.platform.spins() == 0 {
                 self.arm();
                 self.platform.idle(deadline.min(now.after(NAP)), &|| !done());
+                self.registers.clear_interrupt();
             } else {
                 self.platform.relax();
             }
@@ -292,7 +302,7 @@ impl<'a, P: Platform> Unit<'a, P> {
     pub(crate) fn event(&self) -> Result<(u32, u32), Cause> {
         let mut record = EventRecord::new_zeroed();
         // A unit tells of lost nodes only so often, and a broken one must not keep this going.
-        for _ in 0..=LOST_RUNS {
+        for _ in 0..=MOST_LOSSES {
             self.await_arrivals(TRANSFERS, 1)?;
             let slot = self.incoming(TRANSFERS, 0);
             self.memory.invalidate(slot, size_of::<EventRecord>());

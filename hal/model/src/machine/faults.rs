@@ -1,21 +1,15 @@
-//! The plan's stalls, cut links, partitions and deaths, each at its moment.
-//!
-//! ```text
-//! links go down  ->  packets take the way round; if there is none:
-//!                    each unit lists the nodes that it has lost, and tells every context
-//!                    a message is dropped, and a part of a put or get is refused
-//! ```
+//! The plan's stalls, cut links, partitions and deaths, each at its moment. No unit is told of them:
+//! the routers find out by themselves.
 
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use fastrand::Rng;
-use kernel_rma_hal::{Rank, Refusal};
+use kernel_rma_hal::Rank;
 use rustc_hash::FxHashSet;
 
 use super::Machine;
-use super::network::{Body, Packet};
 use crate::FaultPlan;
 use crate::event_queue::EventQueue;
 use crate::plan::{self, Clock, FaultKind};
@@ -101,13 +95,12 @@ impl Machine {
         }
         match &incident {
             None | Some(Incident::Stall(..)) => {}
-            Some(Incident::Cut(a, b)) => self.cut(vec![(*a, *b)]),
+            Some(Incident::Cut(a, b)) => self.fabric.network.cut(vec![(*a, *b)]),
             Some(Incident::Partition(runs)) => self.cut_off(runs.iter().cloned().flatten()),
             Some(Incident::Death(rank)) => {
                 self.dead.insert(*rank);
-                if let Some(mut unit) = self.units.remove(rank) {
-                    unit.leave(&mut self.fabric);
-                }
+                self.units.remove(rank);
+                self.fabric.kill(*rank);
                 self.cut_off([rank.0]);
             }
         }
@@ -116,38 +109,7 @@ impl Machine {
 
     fn cut_off(&mut self, ranks: impl IntoIterator<Item = u32>) {
         let inside: FxHashSet<_> = ranks.into_iter().map(Rank).collect();
-        self.cut(self.fabric.network.links.border(&inside));
-    }
-
-    fn cut(&mut self, links: Vec<(Rank, Rank)>) {
-        for split in self.fabric.network.links.cut(links) {
-            for rank in split.nodes {
-                if let Some(unit) = self.units.get_mut(&rank) {
-                    unit.work(&mut self.fabric, |unit, fabric| unit.lose(fabric, &split.lost));
-                }
-                // Those from across the cut must give their senders' credits back.
-                for packet in self.fabric.early.remove(&rank).unwrap_or_default() {
-                    self.deliver(packet);
-                }
-            }
-        }
-    }
-
-    /// Hands a packet to its target's unit, unless no route joins it to the sender any more.
-    pub(super) fn deliver(&mut self, mut packet: Box<Packet>) {
-        let fabric = &mut self.fabric;
-        if fabric.network.links.are_apart(packet.from, packet.to) {
-            let Body::Ack(_, outcome) = &mut packet.body else {
-                fabric.network.statistics.lost += 1;
-                return fabric.bounce(packet);
-            };
-            // The origin's own unit gives the part up.
-            *outcome = Err(Refusal::Unreachable);
-        }
-        match self.units.get_mut(&packet.to) {
-            Some(unit) => unit.receive(fabric, packet),
-            None if self.dead.contains(&packet.to) => fabric.network.consumed(),
-            None => fabric.early.entry(packet.to).or_default().push_back(packet),
-        }
+        let network = &mut self.fabric.network;
+        network.cut(network.links.border(&inside));
     }
 }

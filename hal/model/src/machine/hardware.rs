@@ -1,5 +1,7 @@
 //! The plan's hardware defects: where cables really lead, and which paths corrupt data.
 
+use std::borrow::Cow;
+
 use kernel_rma_hal::torus::Port;
 use kernel_rma_hal::{Rank, Topology};
 
@@ -60,12 +62,27 @@ impl Hardware {
         }
     }
 
-    /// Applies `node`'s defects to `data`, bound for `offset` in a transfer that ends at `end`.
-    pub(super) fn store(&self, node: Rank, offset: u64, end: u64, data: &mut Vec<u8>) {
-        self.carry(node, Path::Dma, data);
-        if self.has(node, DefectKind::Overrun) && offset.checked_add(data.len() as u64) == Some(end)
-        {
-            data.resize(data.len() + (end.wrapping_neg() % BUS as u64) as usize, 0);
+    /// As [`carry`](Self::carry), for data that its sender still holds.
+    pub(super) fn carried<'a>(&self, node: Rank, along: Path, data: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut data = Cow::Borrowed(data);
+        if !self.is_faultless() {
+            self.carry(node, along, data.to_mut());
         }
+        data
+    }
+
+    /// What `node` writes of `data`, bound for `offset` in a transfer that ends at `end`.
+    pub(super) fn stored<'a>(
+        &self,
+        node: Rank,
+        offset: u64,
+        end: u64,
+        data: &'a [u8],
+    ) -> Cow<'a, [u8]> {
+        let (len, mut data) = (data.len(), self.carried(node, Path::Dma, data));
+        if self.has(node, DefectKind::Overrun) && offset.checked_add(len as u64) == Some(end) {
+            data.to_mut().resize(len + (end.wrapping_neg() % BUS as u64) as usize, 0);
+        }
+        data
     }
 }

@@ -1,13 +1,10 @@
 //! What a unit holds while it runs a job: its copy of the settings, and its end of each ring.
 
-use std::collections::VecDeque;
-
 use kernel_rma_hal::ContextSet;
 use kernel_rma_hal::torus::format::{
     DESCRIPTOR, EventRecord, Geometry, LINE, PACKET_SLOT, RINGS, RegionEntry, Rejection, TRANSFERS,
 };
 
-use super::network::Packet;
 use super::ram::BadAddress;
 use super::region::Table;
 use super::registers::{self as reg, Registers};
@@ -59,21 +56,11 @@ impl Ring {
     }
 }
 
-/// One context's two rings for one channel.
-#[derive(Default)]
-pub(super) struct Lane {
-    /// Its messages that are on the network, or wait at their target.
-    pub(super) in_flight: u32,
-    /// When the last of them entered the network.
-    pub(super) last_sent: u64,
-    /// Messages that wait for a slot in the reception ring.
-    pub(super) waiting: VecDeque<Box<Packet>>,
-}
-
 pub(super) struct Context {
     pub(super) injection: [Ring; RINGS],
     pub(super) reception: [Ring; RINGS],
-    pub(super) lanes: [Lane; TRANSFERS],
+    /// When the last message of each channel is to enter the network.
+    pub(super) last_sent: [u64; TRANSFERS],
     pub(super) transfers: Transfers,
     /// The value of its `ARM` register for which the unit has already interrupted.
     pub(super) fired: u32,
@@ -136,7 +123,7 @@ impl Context {
         Self {
             injection,
             reception,
-            lanes: Default::default(),
+            last_sent: [0; TRANSFERS],
             transfers: Transfers::default(),
             fired: registers.get(reg::context_arm(context)),
         }

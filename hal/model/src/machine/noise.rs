@@ -47,11 +47,15 @@ impl Noise {
         self.jitter(usual) + self.lag(Lag::Packet) + of_ring.u64(..=self.lags[Lag::Queue as usize])
     }
 
+    pub(super) fn damages(&self) -> bool {
+        self.corrupt > 0.0
+    }
+
     /// Carries a packet over a link until its CRC holds, and says how often it was sent again.
     /// A damaged frame has a burst of up to 32 wrong bits.
     pub(super) fn cross(&mut self, header: &[u8], data: &mut [u8]) -> u64 {
         let mut resent = 0;
-        while self.corrupt > 0.0 && self.rng.f64() < self.corrupt {
+        while self.rng.f64() < self.corrupt {
             let mut frame = [header, data].concat();
             let crc = crc32fast::hash(&frame);
             let (place, burst) = (self.rng.usize(..=frame.len() - 4), self.rng.u32(1..));

@@ -14,7 +14,6 @@ use kernel_rma_hal::DeviceAddress;
 use zerocopy::{FromBytes, IntoBytes};
 
 pub(crate) const PAGE: usize = 4096;
-const WORD: usize = size_of::<usize>();
 
 /// How the unit's addresses map to a node's bytes. The map is its own inverse.
 #[derive(Clone, Copy)]
@@ -80,27 +79,33 @@ impl Ram {
     }
 
     pub(crate) fn read(&self, address: u64, into: &mut [u8]) -> Result<(), BadAddress> {
-        self.pieces(address, into.len(), |(before, words, after), range| {
-            let (first, rest) = into[range].split_at_mut(before.len());
-            let (middle, last) = rest.as_chunks_mut::<WORD>();
-            for (byte, cell) in first.iter_mut().zip(before).chain(last.iter_mut().zip(after)) {
-                *byte = cell.load(Relaxed);
+        self.pieces(address, into.len(), |cells, range| match cells {
+            Cells::Bytes(cells) => {
+                into[range].iter_mut().zip(cells).for_each(|(byte, it)| *byte = it.load(Relaxed));
             }
-            for (bytes, cell) in middle.iter_mut().zip(words) {
-                *bytes = cell.load(Relaxed).to_ne_bytes();
+            Cells::Halves(cells) => {
+                let halves = into[range].as_chunks_mut().0.iter_mut();
+                halves.zip(cells).for_each(|(half, it)| *half = it.load(Relaxed).to_ne_bytes());
+            }
+            Cells::Words(cells) => {
+                let words = into[range].as_chunks_mut().0.iter_mut();
+                words.zip(cells).for_each(|(word, it)| *word = it.load(Relaxed).to_ne_bytes());
             }
         })
     }
 
     pub(crate) fn write(&self, address: u64, from: &[u8]) -> Result<(), BadAddress> {
-        self.pieces(address, from.len(), |(before, words, after), range| {
-            let (first, rest) = from[range].split_at(before.len());
-            let (middle, last) = rest.as_chunks::<WORD>();
-            for (byte, cell) in first.iter().zip(before).chain(last.iter().zip(after)) {
-                cell.store(*byte, Relaxed);
+        self.pieces(address, from.len(), |cells, range| match cells {
+            Cells::Bytes(cells) => {
+                from[range].iter().zip(cells).for_each(|(&byte, it)| it.store(byte, Relaxed));
             }
-            for (bytes, cell) in middle.iter().zip(words) {
-                cell.store(usize::from_ne_bytes(*bytes), Relaxed);
+            Cells::Halves(cells) => {
+                let halves = from[range].as_chunks().0.iter().copied().map(u32::from_ne_bytes);
+                halves.zip(cells).for_each(|(half, it)| it.store(half, Relaxed));
+            }
+            Cells::Words(cells) => {
+                let words = from[range].as_chunks().0.iter().copied().map(usize::from_ne_bytes);
+                words.zip(cells).for_each(|(word, it)| it.store(word, Relaxed));
             }
         })
     }
@@ -118,20 +123,85 @@ impl Ram {
         &all[offset..][..len]
     }
 
-    /// Calls `each` with every gapless piece, as bytes, words and bytes, and its place in the whole.
+    /// Cuts a range into the widest aligned cells, so that an aligned word of 4 or 8 bytes moves
+    /// whole. Calls `each` with every run of cells, and its place in the range.
     fn pieces(
         &self,
         address: u64,
         len: usize,
-        mut each: impl FnMut((&[AtomicU8], &[AtomicUsize], &[AtomicU8]), Range<usize>),
+        mut each: impl FnMut(Cells<'_>, Range<usize>),
     ) -> Result<(), BadAddress> {
         let (start, mut done) = (self.locate(address, len as u64)?, 0);
         while done < len {
             let (offset, piece) = self.wiring.follow(start + done, len - done);
-            // SAFETY: aligned atomic bytes make an atomic word.
-            each(unsafe { self.bytes(offset, piece).align_to() }, done..done + piece);
-            done += piece;
+            // SAFETY: aligned atomic bytes make an atomic word, or half of one.
+            let (before, words, after) = unsafe {
+                let (before, words, after) = self.bytes(offset, piece).align_to();
+                (before.align_to(), words, after.align_to())
+            };
+            for cells in Cells::edge(before).chain([Cells::Words(words)]).chain(Cells::edge(after))
+            {
+                let size = cells.size();
+                if size > 0 {
+                    each(cells, done..done + size);
+                    done += size;
+                }
+            }
         }
         Ok(())
+    }
+}
+
+/// A run of a node's memory, in cells of one size.
+enum Cells<'a> {
+    Bytes(&'a [AtomicU8]),
+    Halves(&'a [AtomicU32]),
+    Words(&'a [AtomicUsize]),
+}
+
+impl<'a> Cells<'a> {
+    fn edge(
+        (before, halves, after): (&'a [AtomicU8], &'a [AtomicU32], &'a [AtomicU8]),
+    ) -> impl Iterator<Item = Self> {
+        [Self::Bytes(before), Self::Halves(halves), Self::Bytes(after)].into_iter()
+    }
+
+    fn size(&self) -> usize {
+        match *self {
+            Self::Bytes(cells) => size_of_val(cells),
+            Self::Halves(cells) => size_of_val(cells),
+            Self::Words(cells) => size_of_val(cells),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_aligned_word_of_a_range_moves_in_one_access() {
+        let mut memory = [0u64; 8];
+        let memory = NonNull::from(memory.as_mut_bytes());
+        // SAFETY: the array outlives `ram`, and nothing else uses it.
+        let ram = unsafe { Ram::new(memory, DeviceAddress(0), Wiring::STRAIGHT) };
+        for (start, len) in (0..16).flat_map(|start| (0..40).map(move |len| (start, len))) {
+            let mut widths = Vec::new();
+            let note = |cells: Cells<'_>, range: Range<usize>| {
+                widths.extend(range.map(|_| match cells {
+                    Cells::Bytes(_) => 1,
+                    Cells::Halves(_) => 4,
+                    Cells::Words(_) => 8,
+                }));
+            };
+            ram.pieces(start as u64, len, note).unwrap();
+            let widest = |at: usize| {
+                let fits = |size: &usize| {
+                    at / size * size >= start && (at / size + 1) * size <= start + len
+                };
+                [8, 4].into_iter().find(fits).unwrap_or(1)
+            };
+            assert_eq!(widths, Vec::from_iter((start..start + len).map(widest)), "{start}, {len}");
+        }
     }
 }

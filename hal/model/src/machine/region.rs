@@ -14,6 +14,8 @@ pub(super) struct RegionRange {
     pub(super) key: u64,
     pub(super) offset: u64,
     pub(super) len: u64,
+    /// Whether its descriptor says that the CPUs have looked after their caches.
+    pub(super) is_prepared: bool,
 }
 
 pub(super) enum Denial {
@@ -50,7 +52,7 @@ impl Table {
         let entry: RegionEntry = self.ram.fetch(address)?;
         if !access.contains(Access::OPEN) || entry.key.get() != span.key {
             Err(Denial::Refused(Refusal::Key))
-        } else if !access.contains(rights) {
+        } else if !access.contains(rights) || access.contains(Access::CACHED) && !span.is_prepared {
             Err(Denial::Refused(Refusal::Rights))
         } else if span.offset.checked_add(span.len).is_none_or(|end| end > entry.len.get()) {
             Err(Denial::Refused(Refusal::Bounds))

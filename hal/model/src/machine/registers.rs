@@ -22,6 +22,9 @@ pub(super) const SIGNALS: usize = 0x04c;
 pub(super) const LANDED: usize = 0x050;
 pub(super) const LATE: usize = 0x054;
 pub(super) const LOSSES: usize = 0x058;
+pub(super) const LOST_SHOWN: usize = 0x05c;
+pub(super) const RAISED: usize = 0x060;
+pub(super) const RESET_DONE: usize = 0x064;
 pub(super) const LOST: usize = 0x080;
 
 pub(super) const COMMAND: usize = 0x100;
@@ -33,6 +36,9 @@ pub(super) const TRANSFER_SLOTS: usize = 0x114;
 pub(super) const RINGS: usize = 0x118;
 pub(super) const TABLE: usize = 0x120;
 pub(super) const REGIONS: usize = 0x128;
+pub(super) const CLEARED: usize = 0x12c;
+pub(super) const RESET: usize = 0x130;
+pub(super) const LOST_PAGE: usize = 0x134;
 pub(super) const NOTE: usize = 0x140;
 pub(super) const PLACE: usize = 0x180;
 

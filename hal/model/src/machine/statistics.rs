@@ -16,7 +16,8 @@ pub enum PacketKind {
     GetData,
 }
 
-/// Counts of packets that entered the network.
+/// Counts of packets that entered the network. They leave out a request's repeats, calls,
+/// confirmations, and receipts without data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Traffic {
@@ -38,12 +39,18 @@ pub struct Statistics {
     pub late: u64,
     /// Packets that were dropped or refused because their target had died or been cut off.
     pub lost: u64,
+    /// How often an origin sent a request again: after it had to wait, or after a survey.
+    pub repeated: u64,
     /// How often a link sent a packet again because its CRC was wrong.
     pub resent: u64,
     /// How often a packet went round a link that was down.
     pub detours: u64,
-    /// The most packets that the network has held at once.
+    /// The most requests that all units together have held at once.
     pub peak_in_flight: u64,
+    /// The most packets that the far end of any one virtual channel has held at once.
+    pub fullest_channel: u64,
+    /// The most receipts that any one unit has kept at once.
+    pub most_receipts: u64,
     kinds: [Traffic; 6],
 }
 
@@ -51,6 +58,13 @@ impl Statistics {
     /// The packets of one kind.
     pub fn of(&self, kind: PacketKind) -> Traffic {
         self.kinds[kind.index()]
+    }
+
+    pub(super) fn count_packet(&mut self, kind: PacketKind, bytes: usize) {
+        self.count(kind, |traffic| {
+            traffic.packets += 1;
+            traffic.bytes += bytes as u64;
+        });
     }
 
     pub(super) fn count(&mut self, kind: PacketKind, add: impl Fn(&mut Traffic)) {

@@ -4,12 +4,12 @@
 use std::io;
 use std::time::Instant;
 
-use kernel_rma_hal::torus::format::{Control, Head};
+use kernel_rma_hal::torus::Port;
+use kernel_rma_hal::torus::format::Control;
 use kernel_rma_hal::{Rank, Topology, WaitNote};
 use rustc_hash::FxHashMap;
 
-use super::links::Hop;
-use super::network::{Body, Packet};
+use super::network::{Operation, Request};
 use super::{Incident, Machine};
 use crate::journal::{Entry, EntryType, Writer, link_index};
 use crate::{Journal, nanoseconds};
@@ -32,10 +32,10 @@ impl Recorder {
         time
     }
 
-    fn begin(&mut self, entry_type: EntryType, time: u64, packet: &Packet, bytes: u64) -> u64 {
-        let mut entry = Entry::new(entry_type, packet.from, self.time(time), &[]);
-        (entry.peer, entry.contexts[0], entry.bytes) = (packet.to.0, packet.context as u8, bytes);
-        if let Body::Message { channel, head } = packet.body {
+    fn begin(&mut self, entry_type: EntryType, time: u64, request: &Request, bytes: u64) -> u64 {
+        let mut entry = Entry::new(entry_type, request.from, self.time(time), &[]);
+        (entry.peer, entry.contexts[0], entry.bytes) = (request.to.0, request.context as u8, bytes);
+        if let Operation::Message { channel, head } = request.operation {
             entry.channel = channel as u8;
             entry.contexts[1] = Control::unpack(head.control).context;
             entry.detail[..2].copy_from_slice(&head.words.map(|word| word.get()));
@@ -49,46 +49,42 @@ impl Tap {
         self.0.as_deref_mut().filter(|recorder| recorder.writer.keeps_entries())
     }
 
-    /// A packet enters the network. All parts of a put or get share one entry.
-    pub(super) fn sent(&mut self, time: u64, packet: &mut Packet) {
+    /// A request enters the network. All parts of a put or get share one entry.
+    pub(super) fn sent(&mut self, time: u64, request: &mut Request) {
         let Some(recorder) = self.entries() else { return };
-        let (entry_type, part, span) = match packet.body {
-            Body::Message { .. } => {
-                let bytes = packet.data.len() as u64;
-                return packet.route.entry =
-                    Some(recorder.begin(EntryType::Packet, time, packet, bytes));
+        let (entry_type, part, span) = match request.operation {
+            Operation::Message { .. } => {
+                let bytes = request.data.len() as u64;
+                return request.entry =
+                    Some(recorder.begin(EntryType::Packet, time, request, bytes));
             }
-            Body::Put(part, span) => (EntryType::Put, part, span),
-            Body::Get(part, span) => (EntryType::Get, part, span),
-            Body::Ack(..) => return,
+            Operation::Put(part, span) => (EntryType::Put, part, span),
+            Operation::Get(part, span) => (EntryType::Get, part, span),
         };
-        let transfer = (packet.from, packet.context, part.transfer);
-        packet.route.entry = match part.start {
-            0 => Some(recorder.begin(entry_type, time, packet, span.len)),
+        let transfer = (request.from, request.context, part.transfer);
+        request.entry = match part.start {
+            0 => Some(recorder.begin(entry_type, time, request, span.len)),
             _ => recorder.transfers.remove(&transfer),
         };
         let has_more = part.start + (part.len as u64) < span.len;
-        recorder.transfers.extend(packet.route.entry.filter(|_| has_more).map(|n| (transfer, n)));
+        recorder.transfers.extend(request.entry.filter(|_| has_more).map(|n| (transfer, n)));
     }
 
-    /// A packet takes the link that leaves `at`.
-    pub(super) fn crossed(&self, topology: &Topology, at: Rank, hop: Option<Hop>, packet: &Packet) {
-        if let (Some(recorder), Some(hop)) = (&self.0, hop) {
-            let bytes = size_of::<Head>() + packet.data.len();
-            recorder.writer.load(link_index(topology, at, hop), bytes as u64);
+    /// A packet of so many bytes leaves `at` by `port`.
+    pub(super) fn crossed(&self, topology: &Topology, at: Rank, port: Port, bytes: u16) {
+        if let Some(recorder) = &self.0 {
+            let link = link_index(topology, at, (port.dimension(), port.direction()));
+            recorder.writer.load(link, bytes.into());
         }
     }
 
-    /// A packet's data has been written where it belongs, or with `landed` false never will be.
-    pub(super) fn ended(&self, now: u64, packet: &Packet, landed: bool) {
-        let (Some(recorder), Some(number)) = (&self.0, packet.route.entry) else { return };
-        if matches!(packet.body, Body::Ack(..)) && packet.data.is_empty() {
-            return;
-        }
+    /// A request's data has been written where it belongs, or with `landed` false never will be.
+    pub(super) fn ended(&self, now: u64, request: &Request, landed: bool) {
+        let (Some(recorder), Some(number)) = (&self.0, request.entry) else { return };
         recorder.writer.amend(number, |entry| {
             if entry.fate == 0 {
                 entry.end = recorder.time(now);
-                entry.landed += packet.data.len() as u64;
+                entry.landed += request.len() as u64;
                 entry.fate = match landed {
                     true if entry.landed < entry.bytes => 0,
                     true => Entry::LANDED,

@@ -1,25 +1,26 @@
 //! Puts and gets.
 //!
 //! ```text
-//! put:  a part, and the whole span  -->  check the span, write the part  -->  acknowledgement
-//! get:  the whole span              -->  check the span, read the part   -->  acknowledgement with data
+//! put:  a part, and the whole span  -->  check the span, write the part  -->  receipt
+//! get:  the whole span              -->  check the span, read the part   -->  receipt with data
 //! ```
 //!
 //! The target keeps no state. The origin counts the bytes that it has asked for and those that have
 //! been answered, and reports the end when the two meet.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use kernel_rma_hal::torus::format::{
-    Access, Control, EventRecord, Features, Head, INLINE, Le32, PAYLOAD, Rejection, STAGES, Span,
-    TRANSFERS, kind,
+    Access, Control, EventRecord, Features, Head, INLINE, Le32, Le64, PAYLOAD, PREPARED, Rejection,
+    STAGES, Span, TRANSFERS, kind,
 };
 use kernel_rma_hal::{Event, Rank, Refusal, Stage};
 use zerocopy::IntoBytes;
 
 use super::Fabric;
 use super::message::DATA;
-use super::network::{Body, Packet, Part, Route};
+use super::network::{Operation, Part, Request};
 use super::region::{Denial, RegionRange};
 use super::registers as reg;
 use super::unit::Unit;
@@ -27,7 +28,7 @@ use crate::plan::Lag;
 
 /// The most transfers of one context that are under way, or whose last event waits for a slot.
 const ENGINES: usize = 16;
-/// The most packets of one transfer that await their acknowledgements. It covers a round trip of 40 hops.
+/// The most packets of one transfer that await their receipts.
 const WINDOW: u32 = 16;
 
 enum LocalSide {
@@ -60,9 +61,11 @@ pub(super) struct Transfers {
 }
 
 impl Transfers {
-    /// Queues the event that says that nodes have been lost.
+    /// Queues the event that says that nodes have been lost, unless one waits already.
     pub(super) fn announce_loss(&mut self) {
-        self.events.push_back((Le32::new(Event::LOSS.token), Event::LOSS.stage));
+        if self.events.iter().all(|event| event.0.get() != Event::LOSS.token) {
+            self.events.push_back((Le32::new(Event::LOSS.token), Event::LOSS.stage));
+        }
     }
 }
 
@@ -76,9 +79,14 @@ fn verdict(result: Result<(), Denial>) -> Result<Result<(), Refusal>, Rejection>
 }
 
 /// Lets the defects of `node` corrupt a part that it is about to write.
-fn store(fabric: &Fabric, node: Rank, span: RegionRange, part: Part, packet: &mut Packet) {
+fn stored<'a>(
+    fabric: &Fabric,
+    node: Rank,
+    (part, span): (Part, RegionRange),
+    data: &'a [u8],
+) -> Cow<'a, [u8]> {
     let [offset, end] = [part.start, span.len].map(|bytes| span.offset.wrapping_add(bytes));
-    fabric.network.hardware.store(node, offset, end, &mut packet.data);
+    fabric.network.hardware.stored(node, offset, end, data)
 }
 
 impl Unit {
@@ -88,7 +96,12 @@ impl Unit {
         fabric: &mut Fabric,
         context: usize,
     ) -> Result<(), Rejection> {
-        let (registers, features) = (self.registers, self.features);
+        let (registers, features, rank, current) =
+            (self.registers, self.features, self.rank, self.state as u16);
+        // A part that an earlier job has left behind keeps an engine's buffers.
+        let leftovers = |fabric: &Fabric| {
+            fabric.held_by(rank, context, TRANSFERS).filter(|part| part.job != current).count()
+        };
         while let Some(job) = &mut self.job {
             let rings = &mut job.contexts[context];
             let Transfers { active, events } = &mut rings.transfers;
@@ -103,7 +116,7 @@ impl Unit {
                 ring.step(&registers);
                 registers.add(reg::arrivals(context), 1);
             } else if let Some(slot) = descriptors.filled(&registers)?
-                && active.len() + events.len() < ENGINES
+                && active.len() + events.len() + leftovers(fabric) < ENGINES
             {
                 let (network, id) = (&mut fabric.network, descriptors.index);
                 let start =
@@ -124,7 +137,7 @@ impl Unit {
         Ok(())
     }
 
-    /// Sends as many of a transfer's packets as may be unacknowledged, or ends the transfer.
+    /// Sends as many of a transfer's packets as may lack a receipt, or ends the transfer.
     fn continue_transfer(
         &mut self,
         fabric: &mut Fabric,
@@ -140,7 +153,7 @@ impl Unit {
         {
             let len = (transfer.remote.len - start).min(PAYLOAD as u64) as usize;
             let part = Part { transfer: transfer.id, start, len };
-            let (mut body, mut data) = (Body::Put(part, transfer.remote), Vec::new());
+            let (mut operation, mut data) = (Operation::Put(part, transfer.remote), Vec::new());
             let local = match transfer.local {
                 LocalSide::Inline(bytes) => {
                     data.extend(&bytes[..len]);
@@ -151,7 +164,7 @@ impl Unit {
                     job.table.read(span, Access::OPEN, start, &mut data)
                 }
                 LocalSide::Destination(span) => {
-                    body = Body::Get(part, transfer.remote);
+                    operation = Operation::Get(part, transfer.remote);
                     job.table.check(span, Access::OPEN).map(drop)
                 }
             };
@@ -161,9 +174,15 @@ impl Unit {
             }
             transfer.next = Some(start + len as u64).filter(|&next| next < transfer.remote.len);
             transfer.unanswered += 1;
-            let (from, to, route) = (self.rank, transfer.peer, Route::default());
-            let packet = Packet { from, to, job: self.state, context, body, data, route };
-            fabric.network.send(transfer.not_before, Box::new(packet));
+            // Each part has a delay of its own, so they land in any order.
+            let (network, from, to) = (&mut fabric.network, self.rank, transfer.peer);
+            let delay = network.noise.jitter(100) + network.noise.lag(Lag::Part);
+            let (time, job) = (transfer.not_before, self.state as u16);
+            fabric.submit(
+                time,
+                delay,
+                Request { from, to, job, context, operation, data, entry: None },
+            );
             match (transfer.next, &transfer.local) {
                 (None, _) if transfer.blind => events.push_back((transfer.token, Stage::Done)),
                 (None, LocalSide::Source { early: true, .. }) => {
@@ -184,65 +203,60 @@ impl Unit {
         Ok(())
     }
 
-    pub(super) fn take_ack(
+    /// Takes the receipt for a part of this job. That of a get has the data.
+    pub(super) fn take_receipt(
         &mut self,
         fabric: &mut Fabric,
         part: Part,
-        mut outcome: Result<(), Refusal>,
-        mut packet: Box<Packet>,
+        request: &Request,
+        outcome: Result<Vec<u8>, Refusal>,
     ) -> Result<(), Rejection> {
-        fabric.network.consumed();
         let Some(job) = &mut self.job else { return Ok(()) };
-        let Some(rings) = job.contexts.get_mut(packet.context) else { return Ok(()) };
-        let mut active = rings.transfers.active.iter_mut().enumerate();
-        // A node that wrote an old `COMMAND` again can get acknowledgements that fit no transfer.
+        let mut active = job.contexts[request.context].transfers.active.iter_mut().enumerate();
+        // A node that wrote an old `COMMAND` again can get receipts that fit no transfer.
         let fits = |transfer: &Transfer| {
             transfer.id == part.transfer && part.start + part.len as u64 <= transfer.remote.len
         };
         let Some((position, transfer)) = active.find(|(_, transfer)| fits(transfer)) else {
             return Ok(());
         };
-        if let (LocalSide::Destination(span), Ok(())) = (&transfer.local, outcome) {
-            store(fabric, self.rank, *span, part, &mut packet);
-            outcome = verdict(job.table.write(*span, Access::OPEN, part.start, &packet.data))?;
+        let mut refusal = outcome.as_ref().err().copied();
+        if let (&LocalSide::Destination(span), Ok(data)) = (&transfer.local, &outcome) {
+            let data = stored(fabric, self.rank, (part, span), data);
+            refusal = verdict(job.table.write(span, Access::OPEN, part.start, &data))?.err();
+            fabric.network.ended(request, refusal.is_none());
         }
-        fabric.network.ended(&packet, outcome.is_ok());
-        transfer.refusal = transfer.refusal.or(outcome.err());
+        transfer.refusal = transfer.refusal.or(refusal);
         transfer.unanswered -= 1;
-        self.continue_transfer(fabric, packet.context, position)?;
-        self.serve_transfers(fabric, packet.context)
+        self.continue_transfer(fabric, request.context, position)
     }
 
     pub(super) fn serve_put(
         &mut self,
         fabric: &mut Fabric,
-        part: Part,
-        span: RegionRange,
-        mut packet: Box<Packet>,
-    ) -> Result<(), Rejection> {
-        let Some(job) = &self.job else { return Ok(()) };
-        store(fabric, self.rank, span, part, &mut packet);
-        let outcome = verdict(job.table.write(span, Access::WRITE, part.start, &packet.data));
-        if matches!(outcome, Ok(Ok(()))) {
+        (part, span): (Part, RegionRange),
+        request: &Request,
+    ) -> Result<Result<(), Refusal>, Rejection> {
+        let Some(job) = &self.job else { return Ok(Err(Refusal::Unreachable)) };
+        let data = stored(fabric, self.rank, (part, span), &request.data);
+        let outcome = verdict(job.table.write(span, Access::WRITE, part.start, &data))?;
+        if outcome.is_ok() {
             self.registers.add(reg::LANDED, part.len as u32);
+            fabric.network.ended(request, true);
             self.tell_node();
         }
-        fabric.answer(packet, part, outcome.unwrap_or(Err(Refusal::Unreachable)));
-        outcome.map(drop)
+        Ok(outcome)
     }
 
     pub(super) fn serve_get(
-        &mut self,
-        fabric: &mut Fabric,
+        &self,
         part: Part,
         span: RegionRange,
-        mut packet: Box<Packet>,
-    ) -> Result<(), Rejection> {
-        let Some(job) = &self.job else { return Ok(()) };
-        packet.data.resize(part.len, 0);
-        let outcome = verdict(job.table.read(span, Access::READ, part.start, &mut packet.data));
-        fabric.answer(packet, part, outcome.unwrap_or(Err(Refusal::Unreachable)));
-        outcome.map(drop)
+        data: &mut Vec<u8>,
+    ) -> Result<Result<(), Refusal>, Rejection> {
+        let Some(job) = &self.job else { return Ok(Err(Refusal::Unreachable)) };
+        data.resize(part.len, 0);
+        verdict(job.table.read(span, Access::READ, part.start, data))
     }
 }
 
@@ -258,8 +272,8 @@ impl Transfer {
         let head: Head = registers.ram.fetch(slot)?;
         let span: Span = registers.ram.fetch(slot + DATA)?;
         let (control, peer) = (Control::unpack(head.control), Rank(head.peer.get()));
-        let span =
-            RegionRange { key: span.key.get(), offset: span.offset.get(), len: span.len.get() };
+        let [key, offset, len] = [span.key, span.offset, span.len].map(Le64::get);
+        let span = RegionRange { key, offset, len, is_prepared: control.context & PREPARED != 0 };
         let (needs, local, len) = match control.kind {
             kind::PUT_INLINE if usize::from(control.len) <= INLINE => (
                 Features::PUT,
@@ -281,7 +295,12 @@ impl Transfer {
             id,
             token: head.token,
             peer,
-            remote: RegionRange { key: head.words[0].get(), offset: head.words[1].get(), len },
+            remote: RegionRange {
+                key: head.words[0].get(),
+                offset: head.words[1].get(),
+                len,
+                ..span
+            },
             local,
             blind,
             not_before,

@@ -3,12 +3,13 @@
 use std::ops::RangeInclusive;
 use std::sync::atomic::{Ordering, fence};
 
-use kernel_rma_hal::torus::format::{Features, LOST_RUNS, Rejection};
-use kernel_rma_hal::{Channel, Rank};
+use kernel_rma_hal::torus::format::{Features, Rejection};
+use kernel_rma_hal::{Channel, Rank, Refusal};
 
 use super::Fabric;
 use super::job::Job;
-use super::network::{Body, Packet};
+use super::lost::Lost;
+use super::network::{Operation, Request, Verdict};
 use super::registers::{self as reg, Registers};
 use crate::plan::DefectKind;
 
@@ -21,8 +22,9 @@ pub(super) struct Unit {
     /// `None` between jobs and after a fault.
     pub(super) job: Option<Job>,
     synced: u32,
-    /// How many runs of ranks it has lost, which may be more than it can list.
-    losses: usize,
+    /// The last `RESET` that it has carried out.
+    reset: u32,
+    lost: Lost,
     /// The value of the node's `ARM` register for which the unit has already interrupted.
     fired: u32,
     /// The contexts that have news, and whether the whole node has, since the last `signal`.
@@ -45,7 +47,8 @@ impl Unit {
             state: 0,
             job: None,
             synced: 0,
-            losses: 0,
+            reset: 0,
+            lost: Lost::default(),
             fired: 0,
             news: (0, false),
         }
@@ -58,11 +61,17 @@ impl Unit {
         work: impl FnOnce(&mut Self, &mut Fabric) -> Result<(), Rejection>,
     ) {
         if let Err(rejection) = work(self, fabric) {
-            self.leave(fabric);
+            self.job = None;
             self.registers.set(reg::FAULT, rejection as u32);
             self.tell_node();
         }
+        self.call_waiters(fabric);
         self.signal(fabric);
+    }
+
+    pub(super) fn call_waiters(&self, fabric: &mut Fabric) {
+        let inbox = &mut fabric.transports[self.rank.0 as usize].inbox;
+        inbox.call_waiters(&mut fabric.network, (self.rank, self.state), |to| self.has_room(to));
     }
 
     /// Acts on whatever the driver has written to the registers.
@@ -71,12 +80,19 @@ impl Unit {
             self.registers.take_coordinates(self.rank, &fabric.network.topology);
         }
         // Read first, so that the rings are served for all that was injected before a stop.
-        let command = self.registers.get(reg::COMMAND);
+        let (reset, command) = (self.registers.get(reg::RESET), self.registers.get(reg::COMMAND));
+        if reset != self.reset {
+            self.drop_everything(fabric);
+        }
         self.work(fabric, Self::serve_rings);
         if command != self.state {
             self.follow(fabric, command);
             self.work(fabric, Self::serve_rings);
         }
+        if std::mem::replace(&mut self.reset, reset) != reset {
+            self.registers.set(reg::RESET_DONE, reset);
+        }
+        self.lost.turn_page(&self.registers);
         // No access is under way between two packets, and no entry is remembered.
         let sync = self.registers.get(reg::SYNC);
         if sync != self.synced {
@@ -90,7 +106,7 @@ impl Unit {
     fn serve_rings(&mut self, fabric: &mut Fabric) -> Result<(), Rejection> {
         for context in 0..self.job.as_ref().map_or(0, |job| job.contexts.len()) {
             for channel in Channel::ALL {
-                self.deliver_messages(fabric, context, channel)?;
+                self.check_released(context, channel)?;
                 self.inject_messages(fabric, context, channel)?;
             }
             self.serve_transfers(fabric, context)?;
@@ -98,90 +114,121 @@ impl Unit {
         Ok(())
     }
 
+    fn check_released(&self, context: usize, channel: Channel) -> Result<(), Rejection> {
+        let Some(job) = &self.job else { return Ok(()) };
+        job.contexts[context].reception[channel as usize].vacant(&self.registers).map(drop)
+    }
+
     fn follow(&mut self, fabric: &mut Fabric, command: u32) {
-        self.leave(fabric);
-        self.state = command;
+        (self.job, self.state) = (None, command);
         if command % 2 == 1 {
-            let job = self.check_losses().and_then(|()| Job::start(&self.registers));
+            let mut awaited =
+                fabric.transports[self.rank.0 as usize].inbox.awaited_contexts(command as u16);
+            let job = Job::start(&self.registers).and_then(|job| {
+                let fits = awaited.all(|context| context < job.contexts.len());
+                if fits { Ok(job) } else { Err(Rejection::Mismatch) }
+            });
             self.registers.set(reg::FAULT, job.as_ref().err().map_or(0, |&cause| cause as u32));
             self.job = job.ok();
             self.announce_losses();
         }
         self.registers.set(reg::STATE, command);
         self.tell_node();
-        for packet in fabric.early.remove(&self.rank).unwrap_or_default() {
-            self.receive(fabric, packet);
+    }
+
+    /// The work of a reset.
+    fn drop_everything(&mut self, fabric: &mut Fabric) {
+        (self.job, self.fired) = (None, self.registers.get(reg::ARM));
+        self.registers.set(reg::FAULT, 0);
+        if fabric.drop_requests(self.rank) {
+            // Other units' queues may lead through those requests, and a survey empties them.
+            fabric.network.ask_for_survey(self.rank);
         }
     }
 
-    /// Drops all that belongs to the job.
-    pub(super) fn leave(&mut self, fabric: &mut Fabric) {
-        let contexts = self.job.take().into_iter().flat_map(|job| job.contexts);
-        let lanes = contexts.flat_map(|context| context.lanes);
-        for packet in lanes.flat_map(|lane| lane.waiting) {
-            self.turn_away(fabric, packet);
-        }
+    fn is_running(&self, job: u16) -> bool {
+        self.job.is_some() && job == self.state as u16
     }
 
-    /// Takes a packet from the network.
-    pub(super) fn receive(&mut self, fabric: &mut Fabric, packet: Box<Packet>) {
-        if packet.job.wrapping_sub(self.state).cast_signed() > 0 {
-            fabric.early.entry(self.rank).or_default().push_back(packet);
-        } else if packet.job != self.state || self.job.is_none() {
-            self.turn_away(fabric, packet);
-        } else {
-            self.work(fabric, |unit, fabric| match packet.body {
-                Body::Message { channel, head } => {
-                    unit.accept_message(fabric, channel, head, packet)
-                }
-                Body::Put(part, span) => unit.serve_put(fabric, part, span, packet),
-                Body::Get(part, span) => unit.serve_get(fabric, part, span, packet),
-                Body::Ack(part, verdict) => unit.take_ack(fabric, part, verdict, packet),
+    /// Serves a request of this job or turns away one of an earlier. Gives the receipt's verdict and
+    /// data, or `None` if the request has to wait for room.
+    pub(super) fn serve(
+        &mut self,
+        fabric: &mut Fabric,
+        request: &Request,
+    ) -> Option<(Verdict, Vec<u8>)> {
+        let (mut verdict, mut data) = (Verdict::Refused(Refusal::Unreachable), Vec::new());
+        if !self.is_running(request.job) {
+            fabric.network.statistics.late += 1;
+            self.registers.add(reg::LATE, 1);
+        } else if self.has_room(request.destination()) {
+            self.work(fabric, |unit, fabric| {
+                let outcome = match request.operation {
+                    Operation::Message { channel, head } => {
+                        unit.deliver(fabric, (channel, head), request).map(Ok)
+                    }
+                    Operation::Put(part, span) => unit.serve_put(fabric, (part, span), request),
+                    Operation::Get(part, span) => unit.serve_get(part, span, &mut data),
+                };
+                verdict = match outcome {
+                    Ok(outcome) => outcome.map_or_else(Verdict::Refused, |()| Verdict::Done),
+                    Err(Rejection::Mismatch) => Verdict::Mismatch,
+                    Err(_) => verdict,
+                };
+                outcome.map(drop)
             });
+        } else {
+            return None;
+        }
+        Some((verdict, if verdict == Verdict::Done { data } else { Vec::new() }))
+    }
+
+    /// Takes the end of a request that it has sent, in this job or an earlier, and uses its room.
+    pub(super) fn conclude(
+        &mut self,
+        fabric: &mut Fabric,
+        request: &Request,
+        verdict: Verdict,
+        data: Vec<u8>,
+    ) -> Result<(), Rejection> {
+        let (context, is_current) = (request.context, self.is_running(request.job));
+        if self.job.as_ref().is_none_or(|job| context >= job.contexts.len()) {
+            return Ok(());
+        }
+        match request.operation {
+            _ if is_current && verdict == Verdict::Mismatch => Err(Rejection::Mismatch),
+            Operation::Message { channel, .. } => self.inject_messages(fabric, context, channel),
+            Operation::Put(part, _) | Operation::Get(part, _) => {
+                if is_current {
+                    let outcome =
+                        if let Verdict::Refused(why) = verdict { Err(why) } else { Ok(data) };
+                    self.take_receipt(fabric, part, request, outcome)?;
+                }
+                self.serve_transfers(fabric, context)
+            }
         }
     }
 
-    /// Drops and counts a packet that this unit cannot take, and frees its sender's credit.
-    pub(super) fn turn_away(&self, fabric: &mut Fabric, packet: Box<Packet>) {
-        fabric.network.statistics.late += 1;
-        self.registers.add(reg::LATE, 1);
-        fabric.bounce(packet);
-    }
-
-    /// Lists nodes that it can no longer reach, drops their messages that wait, and tells the driver.
+    /// Lists nodes that it can no longer reach, and tells the driver.
     pub(super) fn lose(
         &mut self,
         fabric: &mut Fabric,
-        runs: &[RangeInclusive<u32>],
+        runs: Vec<RangeInclusive<u32>>,
     ) -> Result<(), Rejection> {
-        for (index, run) in (self.losses..LOST_RUNS).zip(runs) {
-            self.registers.set(reg::LOST + 8 * index, *run.start());
-            self.registers.set(reg::LOST + 8 * index + 4, *run.end());
-        }
-        self.losses += runs.len();
-        self.registers.set(reg::LOSSES, self.losses.min(LOST_RUNS) as u32);
-        self.check_losses()?;
-        let contexts = self.job.iter_mut().flat_map(|job| &mut job.contexts);
-        for lane in contexts.flat_map(|context| &mut context.lanes) {
-            for packet in std::mem::take(&mut lane.waiting) {
-                match fabric.network.links.are_apart(packet.from, self.rank) {
-                    true => fabric.bounce(packet),
-                    false => lane.waiting.push_back(packet),
-                }
-            }
-        }
+        self.lost.add(&self.registers, runs);
         self.announce_losses();
         self.serve_rings(fabric)
     }
 
-    fn check_losses(&self) -> Result<(), Rejection> {
-        if self.losses <= LOST_RUNS { Ok(()) } else { Err(Rejection::Losses) }
-    }
-
     fn announce_losses(&mut self) {
-        if let Some(job) = self.job.as_mut().filter(|_| self.losses > 0) {
+        if let Some(job) = self.job.as_mut().filter(|_| !self.lost.is_empty()) {
             job.contexts.iter_mut().for_each(|context| context.transfers.announce_loss());
         }
+    }
+
+    /// The level of its interrupt.
+    pub(super) fn is_interrupting(&self) -> bool {
+        self.registers.get(reg::RAISED) != self.registers.get(reg::CLEARED)
     }
 
     pub(super) fn tell_context(&mut self, context: usize) {
@@ -217,6 +264,7 @@ impl Unit {
         }
         if armed {
             registers.add(reg::SIGNALS, 1);
+            registers.add(reg::RAISED, 1);
             let lost = fabric.network.hardware.has(self.rank, DefectKind::LostInterrupt);
             fabric.interrupts.extend((!lost).then_some(self.rank));
         }

@@ -39,7 +39,7 @@ pub struct FaultPlan {
 pub(crate) enum Quirk {
     NoPut,
     NoGet,
-    /// No unit of version 1 has atomics, so this holds with or without the plan.
+    /// No unit has atomics, so this holds with or without the plan.
     NoAtomics,
     NoAcknowledgement,
     NoJitter,

@@ -51,7 +51,7 @@ fn it_conforms_with_scattered_pages() {
 
 #[test]
 fn it_conforms_with_a_non_coherent_cache() {
-    assert_eq!(not_offered(Simulator::non_coherent), WITHOUT_TRANSFERS);
+    assert_eq!(not_offered(Simulator::non_coherent), [MAPPINGS]);
 }
 
 #[test]

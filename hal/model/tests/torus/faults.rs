@@ -122,6 +122,18 @@ fn a_table_that_points_outside_the_node_faults_the_unit() {
 }
 
 #[test]
+fn a_cached_region_refuses_a_put_for_which_no_cpu_has_prepared_the_cache() {
+    let report = simulator("1").run(|sim| {
+        let mut node = Node::open(sim, TWO_SLOTS);
+        let memory = node.expose(&[0]);
+        poke(&node, TABLE, 0, 0b1111);
+        node.queue.put_inline(at(0, 0), &[7]).unwrap();
+        (node.event().stage, contents(memory))
+    });
+    assert_eq!(report.unwrap().results, [(Stage::Refused(Refusal::Rights), vec![0])]);
+}
+
+#[test]
 fn settings_that_the_unit_cannot_follow_fault_it() {
     let cases = [(0x10c, 0), (0x10c, 33), (0x110, 3), (0x114, 0), (0x128, 65537)];
     for (offset, value) in cases.into_iter().chain([(RINGS, 8), (RINGS + 4, 0), (TABLE + 4, 9)]) {
@@ -254,7 +266,7 @@ fn open_names_what_is_wrong_with_the_unit_or_the_arena() {
     };
     assert_eq!(open(20 << 10, None), None);
     assert!(matches!(open(8 << 10, None), Some(OpenError::OutOfMemory(_))));
-    assert_eq!(open(1 << 20, Some(0x04)), Some(OpenError::Version));
+    assert_eq!(open(1 << 20, Some(0x04)), Some(OpenError::UnitVersion(9)));
     // The magic number, the rank and the count of dimensions.
     for offset in [0x00, 0x10, 0x14] {
         assert_eq!(open(1 << 20, Some(offset)), Some(OpenError::NoDevice));

@@ -3,12 +3,17 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use kernel_rma_hal::{Channel, Device, Event, Fault, Options, Queue, Rank, Refusal, Route, Stage};
+use kernel_rma_hal::{Channel, Device, Event, Options, Queue, Rank, Refusal, Route, Stage};
 use kernel_rma_model::{Incident, Report};
 
 use crate::node::{A_WHILE, KEY, Node, at, contents, pattern, simulator};
 
-fn under<T>(shape: &str, faults: &str, seed: u64, program: impl Fn(&mut Node) -> T) -> Report<T> {
+pub(crate) fn under<T>(
+    shape: &str,
+    faults: &str,
+    seed: u64,
+    program: impl Fn(&mut Node) -> T,
+) -> Report<T> {
     let simulator = simulator(shape).seed(seed).faults(faults.parse().unwrap());
     simulator.run(|sim| program(&mut Node::open(sim, Options::new()))).unwrap()
 }
@@ -41,6 +46,8 @@ fn a_delay_slows_packets_and_keeps_their_order() {
 fn a_later_packet_of_another_queue_comes_first() {
     shows_only_under("reorder-queues 20us", |node| {
         if node.rank == 0 {
+            // Until node 1 has surely started the job.
+            node.sim.sleep(A_WHILE);
             node.send(1, Channel::User, 0);
             node.send(1, Channel::Reply, 0);
             return false;
@@ -86,7 +93,7 @@ fn rings_have_no_more_slots_than_the_plan_allows() {
             });
             sends.count()
         });
-        // Both rings, and the network's eight.
+        // Both rings, and the eight that the sender's unit holds.
         assert_eq!(report.results, [2 * slots + 8; 2]);
     }
 }
@@ -125,14 +132,16 @@ fn a_damaged_packet_is_sent_again() {
         contents(memory)
     });
     assert!(report.results[3] == pattern(0, LEN));
-    // At even odds, each of the 300 crossings is repeated once on average.
-    assert!((200..400).contains(&report.statistics.resent), "{:?}", report.statistics);
+    // At even odds, each crossing is repeated once on average. Each of 100 parts, its receipt and
+    // its confirmation cross three links.
+    assert!((700..1100).contains(&report.statistics.resent), "{:?}", report.statistics);
 }
 
 #[test]
 fn packets_go_round_a_link_that_is_down_and_keep_their_order() {
     let hops = |faults| under("5", faults, 0, stream).statistics.total.hops;
-    assert_eq!((hops(""), hops("cut 0 4")), (200, 4 * 200));
+    // The first eight are lost before the link is known to be down, and repeats are not counted.
+    assert_eq!((hops(""), hops("cut 0 4")), (200, 4 * (200 - 8)));
     let detours = (0..40).map(|seed| {
         let faults =
             "cut any after 1..150 packets; cut any after 1..150 packets; cut any at 0..9us";
@@ -143,7 +152,7 @@ fn packets_go_round_a_link_that_is_down_and_keep_their_order() {
     assert!(detours.sum::<u64>() > 200);
 }
 
-fn lost(node: &Node) -> Vec<u32> {
+pub(crate) fn lost(node: &Node) -> Vec<u32> {
     (0..).map_while(|index| node.device.lost(index)).flatten().collect()
 }
 
@@ -183,18 +192,6 @@ fn a_partition_at_any_point_ends_a_put_truthfully_and_blocks_no_ring() {
     });
     let moments = stages.collect::<Vec<_>>();
     assert!(!moments[0] && moments[49], "{moments:?}");
-}
-
-#[test]
-fn a_unit_that_cannot_list_its_losses_faults() {
-    for (deaths, fault) in [(16, None), (17, Some(Fault::Rejected))] {
-        let plan: Vec<_> = (0..deaths).map(|n| format!("kill {} at 1ms", 4 * n + 1)).collect();
-        let report = under("17x4", &plan.join(";"), 0, |node| {
-            node.sim.sleep(A_WHILE);
-            (lost(node).len(), node.device.fault())
-        });
-        assert_eq!(report.results, vec![(16, fault); 68 - deaths]);
-    }
 }
 
 #[test]

@@ -4,12 +4,6 @@ use kernel_rma_hal::{Channel, Device, Fault, Options, Queue, Refusal, Stage};
 
 use crate::node::{A_WHILE, Node, at, contents, register, simulator};
 
-impl Node<'_> {
-    fn stop(&mut self) {
-        self.until(|node| node.device.stop().then_some(()));
-    }
-}
-
 #[test]
 fn late_traffic_is_counted_and_stays_out_of_the_next_job() {
     let report = simulator("2").run(|sim| {

@@ -1,7 +1,10 @@
 //! The torus driver against the model of its unit.
 #![expect(unsafe_code, reason = "registers memory, and plays faulty drivers and units")]
 
+mod bounce;
+mod buffers;
 mod conformance;
+mod control;
 mod defects;
 mod faults;
 mod hostile;
@@ -14,3 +17,4 @@ mod plans;
 mod regions;
 mod simulator;
 mod start_up;
+mod surveys;

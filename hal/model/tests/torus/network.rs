@@ -105,7 +105,7 @@ fn a_flood_stalls_its_own_channel_alone_and_loses_nothing() {
             (sent..EACH).for_each(|word| node.send(0, Channel::User, word));
         }
     });
-    // Eight credits for each sender's ring, and its reply.
+    // Each sender's unit holds eight of its user ring, and its reply.
     let peak = report.unwrap().statistics.peak_in_flight;
     assert!((7 * 8..=7 * 9).contains(&peak), "{peak}");
 }

@@ -37,6 +37,9 @@ suite! {
         .faults("kill any after 60..9000 packets; reorder-queues 2us");
     the_others_go_on_after_two_deaths = go_on_after_a_loss.shapes(&["3x3"]).seeds(10)
         .faults("kill any after 900 packets; kill any after 900..930 packets; ring-slots 2");
+    the_others_go_on_after_a_death_without_coherent_caches = go_on_after_a_loss.shapes(&["3x2"])
+        .seeds(10).faults("kill any after 60..9000 packets; non-coherent")
+        .only(Targets::SIM, "the simulator's seeds try many moments in little time");
     both_sides_of_a_partition_go_on = go_on_after_a_loss.shapes(&["3x2"]).seeds(20)
         .faults("partition 2-3 after 60..9000 packets");
 

@@ -3,6 +3,7 @@
 //! ```text
 //! nothing armed:              a sleep must last until its deadline
 //! armed, and a packet sent:   it must end sooner, several times in a row
+//! cleared:                    a sleep must last again
 //! ```
 //!
 //! The packet is sent with interrupts masked, just before the sleep, so no unit is too quick for it.
@@ -11,6 +12,7 @@ use core::cell::Cell;
 use core::time::Duration;
 
 use kernel_rma_hal::Platform;
+use kernel_rma_hal::torus::registers::Registers;
 
 use super::Fixture;
 use super::packets::PacketPath;
@@ -25,12 +27,7 @@ const RING: usize = 0;
 pub(super) fn check<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
     let unit = fixture.unit;
     fixture.say(format_args!("sleeping; if no line follows, the timer does not wake the CPU"));
-    let deadline = unit.deadline();
-    while wakes_early(unit.platform, &|| ()) {
-        if unit.platform.now() >= deadline {
-            return Err(Cause::Restless.into());
-        }
-    }
+    rest(unit)?;
     let (deadline, mut streak) = (unit.deadline(), 0);
     while streak < IN_A_ROW {
         streak = if is_woken(unit)? { streak + 1 } else { 0 };
@@ -38,12 +35,25 @@ pub(super) fn check<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> 
             return Err(Cause::NoInterrupt.into());
         }
     }
+    rest(unit)?;
     fixture.say(format_args!("ok, it ended {IN_A_ROW} sleeps in a row"));
     Ok(())
 }
 
-fn wakes_early(platform: &impl Platform, last_act: &dyn Fn()) -> bool {
-    let end = platform.now().after(SLEEP);
+/// Checks that the CPU can sleep while the interrupt is clear.
+fn rest<P: Platform>(unit: &Unit<'_, P>) -> Result<(), Cause> {
+    let deadline = unit.deadline();
+    while wakes_early(unit, &|| ()) {
+        if unit.platform.now() >= deadline {
+            return Err(Cause::Restless);
+        }
+    }
+    Ok(())
+}
+
+fn wakes_early<P: Platform>(unit: &Unit<'_, P>, last_act: &dyn Fn()) -> bool {
+    let (platform, end) = (unit.platform, unit.platform.now().after(SLEEP));
+    unit.registers.clear_interrupt();
     platform.idle(end, &|| {
         last_act();
         true
@@ -52,10 +62,10 @@ fn wakes_early(platform: &impl Platform, last_act: &dyn Fn()) -> bool {
 }
 
 fn is_woken<P: Platform>(unit: &Unit<'_, P>) -> Result<bool, Cause> {
-    let (signals, sent) = (&unit.registers.signals, Cell::new(false));
-    let before = signals.get();
+    let (Registers { signals, raised, .. }, sent) = (unit.registers, Cell::new(false));
+    let before = [signals.get(), raised.get()];
     unit.write_packet(PacketPath::within(RING), 0, 0, 0);
-    let early = wakes_early(unit.platform, &|| {
+    let early = wakes_early(unit, &|| {
         if !sent.replace(true) {
             unit.arm();
             unit.inject(RING, 1);
@@ -64,7 +74,8 @@ fn is_woken<P: Platform>(unit: &Unit<'_, P>) -> Result<bool, Cause> {
     if sent.get() {
         unit.await_arrivals(RING, 1)?;
         unit.release(RING, 1);
-        unit.expect("SIGNALS", signals, before.wrapping_add(1))?;
+        unit.expect("SIGNALS", signals, before[0].wrapping_add(1))?;
+        unit.expect("RAISED", raised, before[1].wrapping_add(1))?;
     }
     Ok(early && sent.get())
 }

@@ -1,5 +1,6 @@
 //! Each link. Every one is tried and reported, so that both cables of a swap are named.
 
+use core::cell::Cell;
 use core::time::Duration;
 
 use kernel_rma_hal::torus::Port;
@@ -94,7 +95,7 @@ fn knock<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
         unit.inject(TRANSFERS, 1);
         let outcome = match unit.event() {
             Ok((token, code)) => match STAGES.get(code as usize) {
-                Some(Stage::Refused(Refusal::Unreachable)) if has_lost(unit, peer) => {
+                Some(Stage::Refused(Refusal::Unreachable)) if has_lost(unit, peer)? => {
                     Err(Cause::Lost(peer))
                 }
                 // A neighbour that has finished its own test has left the job.
@@ -114,7 +115,16 @@ fn knock<P: Platform>(fixture: &Fixture<'_, P>) -> Result<(), Fault> {
     Ok(())
 }
 
-fn has_lost<P>(unit: &Unit<'_, P>, peer: Rank) -> bool {
-    let mut runs = unit.registers.lost.iter().take(unit.registers.losses.get() as usize);
-    runs.any(|[first, last]| (first.get()..=last.get()).contains(&peer.0))
+fn has_lost<P: Platform>(unit: &Unit<'_, P>, peer: Rank) -> Result<bool, Cause> {
+    let (registers, index, found) = (unit.registers, Cell::new(0), Cell::new(false));
+    // One deadline for all runs, since a broken unit may claim billions.
+    unit.wait(unit.deadline(), &|| {
+        let is_listed = index.get() < registers.losses.get() as usize;
+        if is_listed && let Some([first, last]) = registers.lost_run(unit.platform, index.get()) {
+            found.set(found.get() || (first..=last).contains(&peer.0));
+            index.update(|index| index + 1);
+        }
+        found.get() || !is_listed
+    })?;
+    Ok(found.get())
 }

@@ -24,7 +24,7 @@ const CLOCK_READINGS: u32 = 10_000_000;
 pub enum Step {
     /// The clock runs, and the unit has the right magic number, version and place.
     Identity = 1,
-    /// The unit starts a job, and brings its own node packets of every size.
+    /// The unit resets, starts a job, and brings its own node packets of every size.
     LoopBack,
     /// Each cable leads where it should, and carries packets of every size.
     Links,

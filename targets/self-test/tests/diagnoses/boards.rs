@@ -74,7 +74,11 @@ fn a_board_with_no_cables_passes_alone() {
 fn a_wrong_magic_number_or_version_fails_the_first_step() {
     let runs = boards("3", "wrong-magic 0; wrong-version 1");
     runs[0].failed(Step::Identity, None, "MAGIC reads 0x524d4154, not 0x54414d52: the bus swaps");
-    runs[1].failed(Step::Identity, None, "VERSION reads 2, and this driver knows only 1");
+    runs[1].failed(
+        Step::Identity,
+        None,
+        "version 3 of the register map, and this driver knows only 2",
+    );
     others_pass(&runs, &[0, 1]);
 }
 
@@ -108,7 +112,7 @@ fn a_unit_that_does_nothing_fails_the_loop_back() {
     boards("1", "frozen-unit 0")[0].failed(
         Step::LoopBack,
         None,
-        "STATE stays at 0x0, and should be 0x1",
+        "RESET_DONE stays at 0x0, and should be 0x1",
     );
 }
 

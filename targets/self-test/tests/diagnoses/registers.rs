@@ -27,6 +27,8 @@ fn address(node: &SimNode) -> usize {
 #[test]
 fn a_state_that_is_too_high_is_no_answer() {
     let run = machine("1", "frozen-unit 0", |node| {
+        // `RESET_DONE`, and `STATE`.
+        scribble(address(node), 0x64, 1);
         scribble(address(node), 0x40, 0x1234);
         test(node, &node.platform(), &Settings::default())
     });

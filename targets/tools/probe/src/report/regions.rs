@@ -25,7 +25,7 @@ pub(super) fn write(unit: &Unit, memory: &mut dyn MemoryInterface, out: &mut Str
             0 => format!("at {address:#x}"),
             extents => format!("in {extents} extents that are listed at {address:#x}"),
         };
-        let rights = flags((entry.access.get() >> 1).into(), &["get", "put"]);
+        let rights = flags((entry.access.get() >> 1).into(), &["get", "put", "cached"]);
         writeln!(out, "slot {slot}: key {key:#x}, {len} bytes {place}; rights: {rights}")?;
     }
     Ok(())

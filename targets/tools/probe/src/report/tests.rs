@@ -9,7 +9,7 @@ const DIRECTORY: usize = 0x4000;
 
 /// A unit at address 0 with one context, whose rings of two slots lie at 0x1000, and a directory.
 fn node(changes: &[(usize, u32)]) -> Vec<u8> {
-    let unit = [(0, 0x5441_4d52), (4, 1), (0x14, 1), (0x1c, 2), (0x40, 1), (0x100, 1)];
+    let unit = [(0, 0x5441_4d52), (4, 2), (0x14, 1), (0x1c, 2), (0x40, 1), (0x100, 1)];
     let settings =
         [(0x10c, 1), (0x110, 2), (0x114, 2), (0x118, 0x1000), (0x120, 0x3000), (0x128, 2)];
     let directory = [(0, u32::from_le_bytes(MAGIC)), (4, VERSION), (8, 8), (24, 8)];
@@ -37,7 +37,11 @@ fn a_unit_that_does_not_work_shows_what_it_has_left_undone() {
     let transfers = 0x1000 + 3 * 2 * 576;
     let (text, errors) = report(node(&[
         (0x44, 3),
-        (0x58, 1),
+        (0x58, 17),
+        (0x5c, 5 << 21 | 1),
+        (0x60, 8),
+        (0x12c, 7),
+        (0x130, 1),
         (0x80, 4),
         (0x84, 7),
         (0x104, 5),
@@ -61,7 +65,9 @@ fn a_unit_that_does_not_work_shows_what_it_has_left_undone() {
     ]));
     for line in [
         "FAULT 3 a descriptor is bad",
-        "LOSSES 1 nodes 4 to 7\n",
+        "LOSSES 17 nodes 4 to 7, 16 runs on other pages\n",
+        "RAISED 8 the interrupt is high\n",
+        "RESET 1 the unit has not carried it out\n",
         "COMMAND 1\n SYNC 5 the unit has not carried it out\n",
         "transfers 1 4294967295 2 2 full\n \
          get of 4096 bytes from node 9: key 0xabc, offset 40, token 0x77\n put of 8 bytes to node 0",
@@ -79,7 +85,7 @@ fn a_unit_that_does_not_work_shows_what_it_has_left_undone() {
 fn a_part_that_cannot_be_read_says_why_and_the_rest_is_shown() {
     for (change, cause) in [
         ((0, u32::MAX), "no unit answers at 0x0: MAGIC is 0xffffffff"),
-        ((4, 2), "its version is 2, and this tool knows 1"),
+        ((4, 3), "its version is 3, and this tool knows 1 to 2"),
         ((0x10c, 33), "CONTEXTS is out of range"),
         ((0x110, 0), "PACKET_SLOTS is out of range"),
         ((0x124, 1), "cannot read 64 bytes at 0x100003000"),

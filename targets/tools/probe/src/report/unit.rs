@@ -5,7 +5,7 @@ use std::mem::offset_of;
 
 use anyhow::{Result, ensure};
 use kernel_rma::hal::torus::REGISTER_BYTES;
-use kernel_rma::hal::torus::format::{LOST_RUNS, MAGIC, VERSION};
+use kernel_rma::hal::torus::format::{LOST_PAGE_BITS, LOST_RUNS, MAGIC, VERSION};
 use kernel_rma::hal::torus::registers::Registers;
 use kernel_rma::hal::{Topology, WaitNote};
 use probe_rs::MemoryInterface;
@@ -27,11 +27,15 @@ const STATE: usize = offset_of!(Registers, state);
 const SYNCED: usize = offset_of!(Registers, synced);
 const LOSSES: usize = offset_of!(Registers, losses);
 const LOST: usize = offset_of!(Registers, lost);
+const LOST_SHOWN: usize = offset_of!(Registers, lost_shown);
+const RAISED: usize = offset_of!(Registers, raised);
+const RESET_DONE: usize = offset_of!(Registers, reset_done);
+const CLEARED: usize = offset_of!(Registers, cleared);
 const COMMAND: usize = offset_of!(Registers, command);
 const SYNC: usize = offset_of!(Registers, sync);
 const NOTE: usize = offset_of!(Registers, note);
 
-/// By the value of `FAULT`.
+/// By the value of `FAULT`. Only version 1 has the last.
 const FAULTS: [&str; 7] = [
     "",
     "a setting is out of range, or the rings or the table lie outside memory",
@@ -55,7 +59,9 @@ impl Unit {
         let unit = Self(fetch(memory, at)?);
         let [magic, version] = unit.words(0);
         ensure!(magic == MAGIC, "no unit answers at {at:#x}: MAGIC is {magic:#x}, not {MAGIC:#x}");
-        ensure!(version == VERSION, "its version is {version}, and this tool knows {VERSION}");
+        // Stored dumps have earlier versions, which lack some registers and move none.
+        let is_known = (1..=VERSION).contains(&version);
+        ensure!(is_known, "its version is {version}, and this tool knows 1 to {VERSION}");
         writeln!(out, "version {version}, at {at:#x}")?;
         for (name, value, meaning) in unit.rows() {
             writeln!(out, "{name:15} {value:>11}  {meaning}")?;
@@ -96,7 +102,7 @@ impl Unit {
         let behind = |done: usize, value: u32| {
             if self.word(done) == value { "" } else { "the unit has not carried it out" }.into()
         };
-        vec![
+        let mut rows = vec![
             row("FEATURES", offset_of!(Registers, features), &|bits| {
                 flags(bits.into(), &["put", "get", "blind put", "echo"])
             }),
@@ -126,7 +132,23 @@ impl Unit {
             address("RINGS", RINGS),
             address("TABLE", TABLE),
             plain("REGIONS", REGIONS),
-        ]
+        ];
+        if self.version() >= 2 {
+            rows.extend([
+                row("RAISED", RAISED, &|raised| {
+                    let level = if raised == self.word(CLEARED) { "low" } else { "high" };
+                    format!("the interrupt is {level}")
+                }),
+                plain("CLEARED", CLEARED),
+                plain("RESET_DONE", RESET_DONE),
+                row("RESET", offset_of!(Registers, reset), &|ticket| behind(RESET_DONE, ticket)),
+            ]);
+        }
+        rows
+    }
+
+    fn version(&self) -> u32 {
+        self.word(offset_of!(Registers, version))
     }
 
     fn shape(&self, dimensions: u32) -> String {
@@ -137,11 +159,17 @@ impl Unit {
         }
     }
 
+    /// The runs of the page that is shown. Turning it would disturb the node.
     fn losses(&self, count: u32) -> String {
-        let runs = (0..LOST_RUNS.min(count as usize)).map(|run| match self.words(LOST + 8 * run) {
+        let page =
+            if self.version() >= 2 { self.word(LOST_SHOWN) % (1 << LOST_PAGE_BITS) } else { 0 };
+        let shown = (count as usize).saturating_sub(page as usize * LOST_RUNS).min(LOST_RUNS);
+        let runs = (0..shown).map(|run| match self.words(LOST + 8 * run) {
             [first, last] if first == last => format!("node {first}"),
             [first, last] => format!("nodes {first} to {last}"),
         });
-        runs.collect::<Vec<String>>().join(", ")
+        let others = count as usize - shown;
+        let others = (others > 0).then(|| format!("{others} runs on other pages"));
+        runs.chain(others).collect::<Vec<String>>().join(", ")
     }
 }
