@@ -36,14 +36,17 @@ fn two_nodes_send_one_packet_each_for_a_barrier_or_a_short_sum() {
 
 #[test]
 fn a_barriers_rounds_grow_with_the_logarithm_and_its_time_with_the_diameter() {
-    let one_round = cost("2", |all| all.barrier()).2;
+    // A mean, since the time that a core takes to wake is drawn from the seed.
+    let one_round = cost("2", |all| (0..100).try_for_each(|_| all.barrier())).2 / 100;
     for shape in ["2x2x2", "5x3x3", "8x8x8", "16x16x16"] {
         let topology: Topology = shape.parse().unwrap();
         let (packets, _, time) = cost(shape, |all| all.barrier());
         // The nodes past the largest hypercube each meet a twin before it, and again after.
         let (rounds, nodes) = (topology.nodes().ilog2(), topology.nodes());
         assert_eq!(packets, u64::from((rounds << rounds) + 4 * (nodes - (1 << rounds))), "{shape}");
-        assert!(time <= one_round * (rounds + 2 + topology.diameter()), "{shape}: {time:?}");
+        // In each round the slowest wake counts, and not the mean one.
+        let most = one_round * (rounds + 2 + topology.diameter()) * 3 / 2;
+        assert!(time <= most, "{shape}: {time:?}");
     }
 }
 
