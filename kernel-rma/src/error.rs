@@ -28,7 +28,9 @@ macro_rules! kinds {
             #[inline(never)]
             pub(crate) fn from_code(code: u8) -> Self {
                 let kind = Self::try_read_from_bytes(&u32::from(code).to_ne_bytes()).ok();
-                kind.filter(|&kind| kind != Self::Again).unwrap_or(Self::Malformed)
+                // Hidden, or the compiler would look the answer up in a table of 300 bytes.
+                let malformed = || core::hint::black_box(Self::Malformed);
+                kind.filter(|&kind| kind != Self::Again).unwrap_or_else(malformed)
             }
 
             fn text(self) -> &'static str {

@@ -19,7 +19,9 @@ impl<D: Device> Node<D> {
         let mut contexts =
             contexts.into_iter().filter(|context| core::ptr::eq(context.node(), self));
         let Some(first) = contexts.next() else { return self.stop(None) };
-        let mut others: heapless::Vec<_, { ContextSet::CAPACITY as usize }> = contexts.collect();
+        let mut others = heapless::Vec::<_, { ContextSet::CAPACITY as usize }>::new();
+        // A node has no more contexts than that.
+        contexts.for_each(|context| _ = others.push(context));
         shut_down(first, &mut others)
     }
 
