@@ -15,7 +15,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use super::guardian::{self, Duty};
-use super::pmi::Pmi;
+use super::pmi::{Offer, Pmi};
 
 /// Waits are counted in steps, so that the time for which a job is suspended does not count.
 const STEP: Duration = Duration::from_millis(10);
@@ -38,11 +38,11 @@ pub(crate) fn note_finalised(finalised: bool) {
     }
 }
 
-pub(super) fn manager() -> io::Result<&'static Pmi> {
+pub(super) fn manager(offer: Offer) -> io::Result<&'static Pmi> {
     if MANAGER.get().is_some() {
         return Err(io::Error::other("this process has joined its job before"));
     }
-    let pmi = Pmi::connect()?;
+    let pmi = (offer.connect)()?;
     Ok(&MANAGER.get_or_init(|| (pmi, process::id())).0)
 }
 

@@ -1,4 +1,4 @@
-//! Refuses to run alone when a launcher that does not speak PMI-1 has started several ranks.
+//! Refuses to run alone when a launcher that speaks neither PMI-1 nor PMIx has started several ranks.
 
 use std::{env, io};
 
@@ -15,7 +15,7 @@ pub(super) fn check_alone() -> io::Result<()> {
     evidence_of_others(variable).map_or(Ok(()), |evidence| {
         Err(io::Error::other(format!(
             "{evidence} and PMI_FD is not, so each process would run alone as rank 0 of 1. \
-             Launch the job with rma-run, MPICH's mpiexec or srun --mpi=pmi2; \
+             Launch the job with rma-run, an mpiexec, srun --mpi=pmi2 or srun --mpi=pmix; \
              for independent copies, have each process run `rma-run -n 1 PROGRAM`"
         )))
     })

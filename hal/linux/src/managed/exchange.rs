@@ -44,7 +44,7 @@ pub(super) fn place(pmi: &Pmi, own: &io::Result<Location>) -> io::Result<Placeme
     pmi.barrier()?;
     if pmi.rank == Rank(0) {
         let locate =
-            |rank| Location::decode(&unwrap(pmi.get("location", rank)?)?).ok_or_else(foreign);
+            |rank| Location::decode(&unwrap(pmi.get(rank, "location", rank)?)?).ok_or_else(foreign);
         let all: io::Result<Vec<_>> = pmi.all().map(locate).collect();
         let placements = all.map(|all| location::place(&all));
         for rank in pmi.all() {
@@ -53,7 +53,7 @@ pub(super) fn place(pmi: &Pmi, own: &io::Result<Location>) -> io::Result<Placeme
         }
     }
     pmi.barrier()?;
-    Placement::decode(&unwrap(pmi.get("placement", pmi.rank)?)?).ok_or_else(foreign)
+    Placement::decode(&unwrap(pmi.get(Rank(0), "placement", pmi.rank)?)?).ok_or_else(foreign)
 }
 
 /// Gives every rank's `value`.
@@ -74,7 +74,8 @@ pub(super) fn gather(
         pmi.put("table", leader, &wrap(leader, path.as_ref().cloned()))?;
     }
     pmi.barrier()?;
-    let path = String::from_utf8(unwrap(pmi.get("table", leader)?)?).map_err(|_| foreign())?;
+    let path =
+        String::from_utf8(unwrap(pmi.get(leader, "table", leader)?)?).map_err(|_| foreign())?;
     let table = fs::read_to_string(&path).map_err(context(path))?;
     table.lines().map(|line| unwrap(from_hex(line).ok_or_else(foreign)?)).collect()
 }
@@ -82,7 +83,7 @@ pub(super) fn gather(
 /// Writes every rank's value to a file that has no name, a line each.
 #[expect(unsafe_code, reason = "makes a system call")]
 fn publish(pmi: &Pmi) -> io::Result<File> {
-    let line = |rank| Ok(to_hex(&pmi.get("address", rank)?) + "\n");
+    let line = |rank| Ok(to_hex(&pmi.get(rank, "address", rank)?) + "\n");
     let table: String = pmi.all().map(line).collect::<io::Result<_>>()?;
     // SAFETY: the name is a C string, and the new descriptor has no other owner.
     let mut file: File = unsafe {
@@ -177,7 +178,7 @@ mod tests {
     fn start(failing: Option<u32>) -> (Vec<Result<Vec<u8>, String>>, u32) {
         let (table, barrier) = (&Mutex::default(), &Barrier::new(RANKS as usize));
         let run = |rank: u32, socket: &'static UnixStream| {
-            let pmi = Pmi::handshake(socket, Rank(rank), RANKS).unwrap();
+            let pmi = crate::managed::pmi1::handshake(socket, Rank(rank), RANKS).unwrap();
             let location = Location::decode(format!("0\n{}\nhost\n", rank % MACHINES).as_bytes());
             let leader = place(&pmi, &Ok(location.unwrap())).unwrap().leader;
             let error = io::Error::other("no port");

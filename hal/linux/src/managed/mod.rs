@@ -10,6 +10,8 @@ mod guardian;
 mod location;
 mod monitor;
 mod pmi;
+mod pmi1;
+mod pmix;
 
 use std::fs::File;
 use std::io;
@@ -40,13 +42,13 @@ pub(crate) struct Joined {
 
 /// The rank that a manager gives this process, which is 0 with no manager.
 pub(crate) fn rank() -> Option<Rank> {
-    if pmi::is_offered() { pmi::number("PMI_RANK").ok().map(Rank) } else { Some(Rank(0)) }
+    pmi::offer().map_or(Some(0), |offer| pmi::number(offer.rank).ok()).map(Rank)
 }
 
 /// Meets the other ranks, if a manager has started this process.
 pub(crate) fn join() -> io::Result<Option<Joined>> {
-    if pmi::is_offered() {
-        return meet(ending::manager()?).map(Some);
+    if let Some(offer) = pmi::offer() {
+        return meet(ending::manager(offer)?).map(Some);
     }
     environment::check_alone().map(|()| None)
 }
@@ -55,12 +57,12 @@ fn meet(pmi: &'static Pmi) -> io::Result<Joined> {
     let (rank, location) = (pmi.rank, Location::own());
     let placement = exchange::place(pmi, &location);
     let (host, placement) = (location?.host, placement?);
-    if pmi.ranks > 1 {
+    if let Some(socket) = pmi.descriptor().filter(|_| pmi.ranks > 1) {
         let message = format!(
             "lost rank {rank} on {host}: its process has ended or called exec, without finalising"
         );
         // Where there is no shell, the other ranks still end the job if the manager does not.
-        let _ = guardian::start(pmi.descriptor(), &message);
+        let _ = guardian::start(socket, &message);
     }
 
     let prepared = prepare(pmi, placement, host);

@@ -1,34 +1,52 @@
-//! A client of PMI-1, the protocol of MPICH's `mpiexec` and Slurm's `srun --mpi=pmi2`.
-//!
-//! ```text
-//! cmd=NAME key=value ...   ->   one line, over the socket in PMI_FD
-//!                          <-   cmd=ANSWER rc=0 key=value ...
-//! ```
-//!
-//! Invariant: the socket is this module's alone, and is never closed.
-#![expect(unsafe_code, reason = "adopts an inherited descriptor")]
+//! The process manager, whichever protocol it speaks: a table of keys and values, and a barrier.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
-use std::os::unix::net::UnixStream;
+use std::ops::Deref;
+use std::os::fd::RawFd;
 use std::str::FromStr;
-use std::{env, fmt};
+use std::{env, io};
 
 use kernel_rma_hal::Rank;
 
-use crate::{checked, context};
+use super::{environment, pmi1, pmix};
+
+pub(super) trait Protocol: Send + Sync {
+    /// The socket, if another process can speak for this rank over it.
+    fn descriptor(&self) -> Option<RawFd>;
+
+    fn put(&self, key: &str, value: &[u8]) -> io::Result<()>;
+
+    /// What `author` has put before the last barrier.
+    fn get(&self, author: Rank, key: &str) -> io::Result<Vec<u8>>;
+
+    fn barrier(&self) -> io::Result<()>;
+
+    fn finalize(&self) -> io::Result<()>;
+
+    /// Asks for the end of the whole job. Another thread may be waiting for an answer meanwhile.
+    fn abort(&self, status: u8) -> io::Result<()>;
+}
 
 pub(super) struct Pmi {
-    socket: &'static UnixStream,
-    /// The name of the job's table of keys and values.
-    table: String,
-    longest_value: usize,
+    protocol: Box<dyn Protocol>,
     pub(super) rank: Rank,
     pub(super) ranks: u32,
 }
 
-pub(super) fn is_offered() -> bool {
-    env::var_os("PMI_FD").is_some()
+/// The variable that holds this process's rank, and the way to its manager.
+pub(super) struct Offer {
+    pub(super) rank: &'static str,
+    pub(super) connect: fn() -> io::Result<Pmi>,
+}
+
+/// The manager that has started this process, if it can be spoken to. A single rank needs no PMIx.
+pub(super) fn offer() -> Option<Offer> {
+    let is_set = |name| env::var_os(name).is_some();
+    if is_set("PMI_FD") {
+        return Some(Offer { rank: "PMI_RANK", connect: pmi1::connect });
+    }
+    let offered = is_set("PMIX_RANK") && is_set("PMIX_NAMESPACE");
+    let needed = offered && environment::check_alone().is_err();
+    needed.then_some(Offer { rank: "PMIX_RANK", connect: pmix::connect })
 }
 
 pub(super) fn number<T: FromStr>(name: &str) -> io::Result<T> {
@@ -38,36 +56,8 @@ pub(super) fn number<T: FromStr>(name: &str) -> io::Result<T> {
 }
 
 impl Pmi {
-    pub(super) fn connect() -> io::Result<Self> {
-        let descriptor: RawFd = number("PMI_FD")?;
-        let (rank, ranks) = (number("PMI_RANK")?, number("PMI_SIZE")?);
-        if rank >= ranks {
-            return Err(io::Error::other(format!("PMI_RANK is {rank}, and PMI_SIZE is {ranks}")));
-        }
-        // SAFETY: `fcntl` touches no memory, and shows that the descriptor is open. The manager gave it
-        // to this library alone, and the stream is leaked, so it is never closed.
-        let socket = unsafe {
-            let kept = checked(libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC));
-            kept.map_err(context(format!("PMI_FD is {descriptor}")))?;
-            Box::leak(Box::new(UnixStream::from_raw_fd(descriptor)))
-        };
-        Self::handshake(socket, Rank(rank), ranks)
-    }
-
-    pub(super) fn handshake(
-        socket: &'static UnixStream,
-        rank: Rank,
-        ranks: u32,
-    ) -> io::Result<Self> {
-        let pmi = Self { socket, table: String::new(), longest_value: 0, rank, ranks };
-        pmi.ask("init pmi_version=1 pmi_subversion=1", "response_to_init")?;
-        let longest_value = pmi.ask("get_maxes", "maxes")?.field("vallen_max")?;
-        let table = pmi.ask("get_my_kvsname", "my_kvsname")?.field("kvsname")?;
-        Ok(Self { table, longest_value, ..pmi })
-    }
-
-    pub(super) fn descriptor(&self) -> RawFd {
-        self.socket.as_raw_fd()
+    pub(super) fn new(protocol: impl Protocol + 'static, rank: Rank, ranks: u32) -> Self {
+        Self { protocol: Box::new(protocol), rank, ranks }
     }
 
     /// Every rank of the job.
@@ -77,65 +67,20 @@ impl Pmi {
 
     /// Stores what is said of `rank` under `topic`. Others can get it after the next barrier.
     pub(super) fn put(&self, topic: &str, rank: Rank, value: &[u8]) -> io::Result<()> {
-        let (table, digits) = (&self.table, to_hex(value));
-        if digits.len() >= self.longest_value {
-            return Err(io::Error::other(format!("PMI has no room for {} bytes", value.len())));
-        }
-        let command = format!("put kvsname={table} key=rma-{topic}-{rank} value={digits}");
-        self.ask(command, "put_result").map(drop)
+        self.protocol.put(&format!("rma-{topic}-{rank}"), value)
     }
 
-    pub(super) fn get(&self, topic: &str, rank: Rank) -> io::Result<Vec<u8>> {
-        let command = format!("get kvsname={} key=rma-{topic}-{rank}", self.table);
-        let answer = self.ask(command, "get_result")?;
-        from_hex(&answer.field::<String>("value")?).ok_or_else(|| answer.unexpected())
-    }
-
-    pub(super) fn barrier(&self) -> io::Result<()> {
-        self.ask("barrier_in", "barrier_out").map(drop)
-    }
-
-    pub(super) fn finalize(&self) -> io::Result<()> {
-        self.ask("finalize", "finalize_ack").map(drop)
-    }
-
-    /// Asks for the end of the whole job. Another thread may be waiting for an answer meanwhile.
-    pub(super) fn abort(&self, status: u8) -> io::Result<()> {
-        self.tell(format_args!("abort exitcode={status}"))
-    }
-
-    fn tell(&self, command: impl fmt::Display) -> io::Result<()> {
-        { self.socket }.write_all(format!("cmd={command}\n").as_bytes())
-    }
-
-    /// Nothing comes unasked, so the reader that is dropped holds no more than the answer.
-    fn ask(&self, command: impl fmt::Display, expected: &str) -> io::Result<Answer> {
-        let mut line = String::new();
-        let read =
-            self.tell(command).and_then(|()| BufReader::new(self.socket).read_line(&mut line));
-        if read.map_err(context("cannot reach the process manager"))? == 0 {
-            return Err(io::Error::other("the process manager has hung up"));
-        }
-        let answer = Answer(line);
-        let refused = answer.field::<i32>("rc").is_ok_and(|code| code != 0);
-        if refused || answer.field::<String>("cmd")? != expected {
-            return Err(answer.unexpected());
-        }
-        Ok(answer)
+    /// What `author` has said of `rank` under `topic`.
+    pub(super) fn get(&self, author: Rank, topic: &str, rank: Rank) -> io::Result<Vec<u8>> {
+        self.protocol.get(author, &format!("rma-{topic}-{rank}"))
     }
 }
 
-struct Answer(String);
+impl Deref for Pmi {
+    type Target = dyn Protocol;
 
-impl Answer {
-    fn field<T: FromStr>(&self, name: &str) -> io::Result<T> {
-        let mut pairs = self.0.split_whitespace().filter_map(|word| word.split_once('='));
-        let value = pairs.find(|pair| pair.0 == name).and_then(|pair| pair.1.parse().ok());
-        value.ok_or_else(|| self.unexpected())
-    }
-
-    fn unexpected(&self) -> io::Error {
-        io::Error::other(format!("the process manager answered {:?}", self.0.trim_end()))
+    fn deref(&self) -> &Self::Target {
+        &*self.protocol
     }
 }
 
@@ -148,54 +93,4 @@ pub(super) fn from_hex(value: &str) -> Option<Vec<u8>> {
     let digits = value.strip_prefix('x')?;
     let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
     (0..digits.len()).step_by(2).map(byte).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::thread;
-
-    use super::*;
-
-    const HANDSHAKE: [&str; 3] = [
-        "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0",
-        "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=16",
-        "cmd=my_kvsname kvsname=job",
-    ];
-
-    /// Gathers `value` from a server that gives `answers` in turn, and also gives what it was asked.
-    fn gather(value: &[u8], answers: &[&str]) -> (Result<Vec<Vec<u8>>, String>, Vec<String>) {
-        let (client, server) = UnixStream::pair().unwrap();
-        let client = &*Box::leak(Box::new(client));
-        thread::scope(|scope| {
-            let asked = scope.spawn(move || {
-                let lines = BufReader::new(&server).lines().map(Result::unwrap);
-                let answer = |(line, answer)| writeln!(&server, "{answer}").map(|()| line).unwrap();
-                lines.zip(HANDSHAKE.iter().chain(answers)).map(answer).collect::<Vec<_>>()
-            });
-            let values = Pmi::handshake(client, Rank(1), 2).and_then(|pmi| {
-                pmi.put("t", pmi.rank, value).and_then(|()| pmi.barrier())?;
-                pmi.all().map(|rank| pmi.get("t", rank)).collect()
-            });
-            client.shutdown(std::net::Shutdown::Both).unwrap();
-            (values.map_err(|error| error.to_string()), asked.join().unwrap())
-        })
-    }
-
-    #[test]
-    fn any_bytes_travel_as_one_word() {
-        let got = ["cmd=get_result rc=0 msg=success value=x", "cmd=get_result rc=0 value=x200a3d"];
-        let (values, asked) =
-            gather(b" \n=", &["cmd=put_result rc=0", "cmd=barrier_out", got[0], got[1]]);
-        assert_eq!(values.unwrap(), [&b""[..], b" \n="]);
-        assert_eq!(asked[3], "cmd=put kvsname=job key=rma-t-1 value=x200a3d");
-    }
-
-    #[test]
-    fn a_refusal_a_wrong_answer_and_a_hang_up_are_named() {
-        let error = |value, answers| gather(value, answers).0.unwrap_err();
-        assert!(error(b"", &["cmd=put_result rc=-1 msg=full"]).contains("rc=-1 msg=full"));
-        assert!(error(b"", &["cmd=maxes"]).ends_with("answered \"cmd=maxes\""));
-        assert!(error(b"", &[]).contains("hung up"));
-        assert!(error(b"12345678", &[]).contains("no room for 8 bytes"));
-    }
 }
