@@ -24,13 +24,23 @@ typedef long armci_size_t;
 typedef int armci_domain_t;
 typedef uintptr_t ARMCI_Group;
 
-/* Pairs of addresses, between each of which `bytes` move. */
-typedef struct {
+/* Pairs of addresses, between each of which `bytes` move. Name the fields in an initialiser: the last
+ * two are in ARMCI-MPI's order, and Global Arrays' own header has them the other way round. */
+#if defined(__has_attribute) && !defined(__cplusplus)
+#if __has_attribute(designated_init)
+#define ARMCI_BY_NAME_ __attribute__((designated_init))
+#endif
+#endif
+#ifndef ARMCI_BY_NAME_
+#define ARMCI_BY_NAME_
+#endif
+typedef struct ARMCI_BY_NAME_ {
     void **src_ptr_array;
     void **dst_ptr_array;
-    int ptr_array_len;
     int bytes;
+    int ptr_array_len;
 } armci_giov_t;
+#undef ARMCI_BY_NAME_
 
 /* Counts any number of non-blocking operations. It need not be initialised. */
 typedef struct {
@@ -62,8 +72,11 @@ typedef armci_hdl_t armci_req_t;
 ARMCI_UPPER_(int, ARMCI_Init, (void));
 ARMCI_UPPER_(int, ARMCI_Init_args, (int *argc, char ***argv));
 ARMCI_UPPER_(int, ARMCI_Init_mpi_comm, (MPI_Comm comm));
+/* Threads may always make transfers at once, whichever of MPI's levels is asked for. */
+ARMCI_UPPER_(int, ARMCI_Init_thread, (int level));
+ARMCI_UPPER_(int, ARMCI_Init_thread_comm, (int level, MPI_Comm comm));
 ARMCI_UPPER_(int, ARMCI_Initialized, (void));
-ARMCI_UPPER_(void, ARMCI_Finalize, (void));
+ARMCI_UPPER_(int, ARMCI_Finalize, (void));
 ARMCI_UPPER_(void, ARMCI_Cleanup, (void));
 ARMCI_UPPER_(void, ARMCI_Error, (const char *message, int code));
 ARMCI_LOWER_(void, armci_die, (const char *message, int code));
@@ -83,6 +96,9 @@ ARMCI_UPPER_(int, ARMCI_Free_local, (void *address));
 ARMCI_UPPER_(void, ARMCI_Set_shm_limit, (unsigned long bytes));
 ARMCI_UPPER_(int, ARMCI_Uses_shm, (void));
 ARMCI_UPPER_(int, ARMCI_Uses_shm_grp, (ARMCI_Group *group));
+/* They bracket the caller's loads and stores in its own part of an allocation. */
+ARMCI_UPPER_(void, ARMCI_Access_begin, (void *address));
+ARMCI_UPPER_(void, ARMCI_Access_end, (void *address));
 
 /* Contiguous transfers. */
 ARMCI_UPPER_(int, ARMCI_Put, (void *src, void *dst, int bytes, int proc));
@@ -184,5 +200,8 @@ ARMCI_UPPER_(int, ARMCI_Same_node, (int proc));
 #ifdef __cplusplus
 }
 #endif
+
+/* Programs for ARMCI-MPI count on this. */
+#include "message.h"
 
 #endif

@@ -128,12 +128,17 @@ calls!(
         begin(User::Armci, None)?
     }
 
+    fn ARMCI_Init_thread(_level: c_int) -> c_int {
+        begin(User::Armci, None)?
+    }
+
     fn ARMCI_Initialized() -> c_int {
         (USES.lock()[User::Armci as usize] != 0).into()
     }
 
-    fn ARMCI_Finalize() {
+    fn ARMCI_Finalize() -> c_int {
         require!(end(User::Armci)?, "{}", uninitialised());
+        0
     }
 
     /// It comes before an abort, and the launcher takes back all that a job has.

@@ -1,4 +1,4 @@
-//! `armci.h`, `message.h` and `gpc.h`.
+//! `armci.h`, `armcix.h`, `message.h` and `gpc.h`.
 //!
 //! | Need | Where |
 //! |---|---|
@@ -19,6 +19,7 @@ mod collective;
 mod contiguous;
 mod directory;
 mod domain;
+mod extensions;
 mod fence;
 mod gpc;
 mod group;

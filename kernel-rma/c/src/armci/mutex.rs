@@ -1,8 +1,9 @@
-//! The one set of mutexes.
+//! Sets of mutexes, and the one that ARMCI's own calls use.
 #![expect(unsafe_code, reason = "exports names, and lends heap memory to the set")]
 
 use core::slice;
 
+use kernel_rma::Group;
 use kernel_rma::global::{MutexCell, Mutexes};
 
 use super::fence;
@@ -20,30 +21,39 @@ fn find(mutex: c_int, proc: c_int) -> Result<(Arc<Mutexes<Device>>, Rank, usize)
     Ok((set, rank, natural(mutex, "the mutex number")?))
 }
 
-/// Frees the set, and says whether there was one. It is collective.
-pub(super) fn destroy() -> Result<bool> {
-    let Some(set) = SET.lock().take() else { return Ok(false) };
+/// A set of which this rank hosts `count`. It is collective.
+pub(super) fn create(group: Group<Device>, count: c_int) -> Result<Mutexes<Device>> {
+    let count = natural(count, "the number of mutexes")?;
+    let bytes = count.saturating_mul(size_of::<MutexCell>());
+    let block = heap::allocate(Pool::General, bytes, 64)?;
+    // SAFETY: the block is new and has `bytes`, and all zero is a free mutex.
+    let cells = unsafe {
+        block.write_bytes(0, bytes);
+        slice::from_raw_parts_mut(block.as_ptr().cast(), count)
+    };
+    Ok(Mutexes::new(group, cells).map_err(|refusal| refusal.error)?.into_inner())
+}
+
+/// Frees a set from [`create`]. It is collective.
+pub(super) fn free(set: Arc<Mutexes<Device>>) -> Result {
     let mut set = Arc::into_inner(set).ok_or_else(|| failure!("another thread uses a mutex"))?;
     // SAFETY: the cells are a block of the heap that only the set named, and it has given them
     // back.
-    unsafe { heap::free(set.free()?.leak().as_mut_ptr().cast()) }?;
-    Ok(true)
+    Ok(unsafe { heap::free(set.free()?.leak().as_mut_ptr().cast()) }?)
+}
+
+/// Frees ARMCI's own set, and says whether there was one. It is collective.
+pub(super) fn destroy() -> Result<bool> {
+    let Some(set) = SET.lock().take() else { return Ok(false) };
+    free(set).map(|()| true)
 }
 
 calls!(
     fn ARMCI_Create_mutexes(count: c_int) -> c_int {
         let group = Session::get()?.world.group()?;
-        let count = natural(count, "the number of mutexes")?;
         require!(SET.lock().is_none(), "mutexes exist already: destroy them first");
-        let bytes = count.saturating_mul(size_of::<MutexCell>());
-        let block = heap::allocate(Pool::General, bytes, 64)?;
-        // SAFETY: the block is new and has `bytes`, and all zero is a free mutex.
-        let cells = unsafe {
-            block.write_bytes(0, bytes);
-            slice::from_raw_parts_mut(block.as_ptr().cast(), count)
-        };
-        let set = Mutexes::new(group, cells).map_err(|refusal| refusal.error)?;
-        *SET.lock() = Some(Arc::new(set.into_inner()));
+        let set = create(group, count)?;
+        *SET.lock() = Some(Arc::new(set));
         0
     }
 

@@ -20,8 +20,8 @@ type Bytes = Pointer<u8>;
 struct Set {
     src: Pointer<Bytes>,
     dst: Pointer<Bytes>,
-    len: c_int,
     bytes: c_int,
+    len: c_int,
 }
 
 type Sets = Pointer<Set>;

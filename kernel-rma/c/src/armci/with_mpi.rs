@@ -72,6 +72,10 @@ calls!(
     fn ARMCI_Init_mpi_comm(comm: Comm) -> c_int {
         begin_over(User::Armci, comm).map(|_| 1)?
     }
+
+    fn ARMCI_Init_thread_comm(_level: c_int, comm: Comm) -> c_int {
+        begin_over(User::Armci, comm)?
+    }
 );
 
 lower_calls!(

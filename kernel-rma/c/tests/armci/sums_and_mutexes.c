@@ -137,7 +137,8 @@ static void gets_are_waited_on_in_any_order(void) {
     for (int g = 0; g < GETS; g++) {
         void *from[EDGE - GETS], *to[EDGE - GETS];
         for (int i = 0; i < EDGE - GETS; i++) from[i] = far + i * EDGE + i + g, to[i] = &diagonal[g][i];
-        armci_giov_t set = {from, to, EDGE - GETS, sizeof(int)};
+        armci_giov_t set = {
+            .src_ptr_array = from, .dst_ptr_array = to, .ptr_array_len = EDGE - GETS, .bytes = sizeof(int)};
         int count[] = {sizeof tile[0][0], 3}, pitch = EDGE * sizeof(int);
         ARMCI_NbGetS(far + g * EDGE + g, &pitch, tile[g], count, count, 1, right, &handles[g]);
         ARMCI_NbGetV(&set, 1, right, &handles[GETS + g]);

@@ -106,7 +106,10 @@ static void vectors_span_allocations(void) {
         to[i] = i % 100 ? (void *)(far + place) : others[right];
         *(i % 100 ? &due[place] : &total) += near[i];
     }
-    armci_giov_t sets[] = {{from, to, N, sizeof(int)}, {NULL, NULL, 0, 8}};
+    armci_giov_t sets[] = {
+        {.src_ptr_array = from, .dst_ptr_array = to, .ptr_array_len = N, .bytes = sizeof(int)},
+        {.bytes = 8},
+    };
     ARMCI_AccV(ARMCI_ACC_INT, &one, sets, 2, right);
     compare_far();
     CHECK_EQ(ARMCI_GetValueInt(others[right], right), total);
