@@ -277,10 +277,30 @@ impl<D: Device> Messages<'_, D> {
     /// Waits for a message that a receive with `pattern` would get, and leaves it there. Its sender
     /// can no longer cancel it.
     pub fn probe(self, pattern: Pattern) -> Result<Status> {
+        self.await_message(pattern, |engine, port| engine.probe(port, &pattern))
+    }
+
+    /// A matched probe: as [`probe`](Self::probe), and moves the message to the channel `into`. With
+    /// a channel that has no other use, only the caller can then receive it.
+    pub fn claim(self, pattern: Pattern, into: Channel) -> Result<Status> {
+        self.await_message(pattern, |engine, port| engine.claim(port, &pattern, into))
+    }
+
+    /// As [`claim`](Self::claim), if such a message is there after one advance.
+    pub fn try_claim(self, pattern: Pattern, into: Channel) -> Option<Status> {
+        self.advance(|engine, port| engine.claim(port, &pattern, into))
+    }
+
+    #[inline]
+    fn await_message(
+        self,
+        pattern: Pattern,
+        find: impl Fn(&mut Engine, &Port<D>) -> Option<Status>,
+    ) -> Result<Status> {
         self.retry("probe", |engine, port| {
             port.check(port.endpoint())?;
             port.waits_for_call_by(|_| pattern.awaited);
-            engine.probe(port, &pattern).ok_or_else(|| match pattern.awaited {
+            find(engine, port).ok_or_else(|| match pattern.awaited {
                 Some(peer) if port.node().is_lost(peer) => ErrorKind::Unreachable.at(peer),
                 awaited => engine.not_yet(port, awaited),
             })

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::buffer::Buffer;
 use super::engine::{Engine, as_supply, mark_ready, peer};
-use super::envelope::{Envelope, Header, Pattern, Status, op};
+use super::envelope::{self, Envelope, Header, Pattern, Status, op};
 use super::fetch::plan_get;
 use super::key::Key;
 use super::record::{Record, Stage};
@@ -241,6 +241,21 @@ impl Engine {
         let stall = self.stall.filter(|stall| pattern.class.covers(stall.header.key))?;
         self.head_probed = true;
         Some(stall.header.status())
+    }
+
+    /// As [`probe`](Self::probe), and moves the message to the channel `into`. It does not find one
+    /// that is still in the ring for lack of room.
+    pub(super) fn claim<D: Device>(
+        &mut self,
+        port: &Port<D>,
+        pattern: &Pattern,
+        into: envelope::Channel,
+    ) -> Option<Status> {
+        let message = self.find_unexpected(port, pattern)?;
+        let status = message.header().status();
+        message.update(|header| header.probed = 1);
+        self.unexpected.reclassify(message, Envelope::new(into, status.source(), status.tag()).0);
+        Some(status)
     }
 
     /// The answer for one who waits for a message that has not come: `Again`, unless it cannot come.

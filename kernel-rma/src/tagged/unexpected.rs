@@ -210,6 +210,15 @@ impl Unexpected {
         found
     }
 
+    /// Gives a message another class, of which it is then the newest.
+    #[inline]
+    pub(super) fn reclassify(&mut self, message: &'static Block, class: Key) {
+        self.remove(message);
+        self.sequence += 1;
+        message.update(|header| (header.key, header.indices) = (class.numbered(self.sequence), 0));
+        self.messages.push(message);
+    }
+
     /// Takes a message out of the queue. Its blocks stay taken until `release`.
     #[inline]
     pub(super) fn remove(&mut self, message: &'static Block) {

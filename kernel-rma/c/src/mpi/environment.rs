@@ -56,15 +56,15 @@ calls! {
         version.set(MPI_VERSION);
         subversion.set(MPI_SUBVERSION);
     }
-    anytime fn MPI_Abi_get_version(abi_major: Out<c_int>, abi_minor: Out<c_int>) {
-        abi_major.set(MPI_ABI_VERSION);
-        abi_minor.set(MPI_ABI_SUBVERSION);
-    }
     anytime fn MPI_Get_library_version(version: Out<c_char>, resultlen: Out<c_int>) {
         resultlen.set(version.set_text(LIBRARY.as_bytes(), MPI_MAX_LIBRARY_VERSION_STRING));
     }
     fn MPI_Get_processor_name(name: Out<c_char>, resultlen: Out<c_int>) {
         resultlen.set(name.set_text(&host_name()?, MPI_MAX_PROCESSOR_NAME));
+    }
+    // The library knows of no resource that a rank is confined to.
+    fn MPI_Get_hw_resource_info(hw_info: Out<MPI_Info>) {
+        hw_info.set(Hints::NONE.publish()?);
     }
     fn MPI_Alloc_mem(size: MPI_Aint, info: MPI_Info, baseptr: OutAddress) {
         require!(size >= 0, MPI_ERR_SIZE, "size is negative: {size}");
@@ -80,6 +80,11 @@ calls! {
     }
 }
 
+/// An `int`, and any further arguments, which are not read.
+type Variadic = c_int;
+
+// It is for a profiler to define.
+function!(MPI_Pcontrol false (_level: Variadic) -> c_int { MPI_SUCCESS });
 function!(MPI_Wtime false () -> f64 { runtime::seconds() });
 function!(MPI_Wtick false () -> f64 { tick() });
 function!(MPI_Aint_add false (base: MPI_Aint, disp: MPI_Aint) -> MPI_Aint {

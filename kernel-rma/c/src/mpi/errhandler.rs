@@ -23,6 +23,9 @@ pub(super) struct Custom {
     owner: Owner,
     function: Function,
     handle: Handle,
+    /// A Fortran program's handler, which `function` gets as a further argument and calls.
+    #[cfg(not(target_os = "none"))]
+    fortran: Address,
 }
 
 #[derive(Clone)]
@@ -39,7 +42,14 @@ impl Errhandler {
 
     pub(super) fn create(owner: Owner, function: Option<Function>) -> Result<MPI_Errhandler> {
         let function = function.ok_or_else(|| null("the function"))?;
-        Self::Custom(Arc::new(Custom { owner, function, handle: Handle::new() })).publish()
+        let custom = Custom {
+            owner,
+            function,
+            handle: Handle::new(),
+            #[cfg(not(target_os = "none"))]
+            fortran: Address::NULL,
+        };
+        Self::Custom(Arc::new(custom)).publish()
     }
 
     fn find(handle: MPI_Errhandler) -> Result<Self> {
@@ -89,6 +99,9 @@ impl Blame {
         let found = find(self).or_else(|| find(comm::of_no_object().into()));
         match found.filter(|_| life::is_running()) {
             Some((mut handle, Errhandler::Custom(custom))) => {
+                #[cfg(not(target_os = "none"))]
+                (custom.function)(&mut handle, &mut code, custom.fortran.pointer());
+                #[cfg(target_os = "none")]
                 (custom.function)(&mut handle, &mut code);
             }
             Some((_, Errhandler::Predefined(MPI_ERRORS_RETURN))) => {}
@@ -102,6 +115,27 @@ impl Blame {
     }
 }
 
+/// `MPI_Comm_create_errhandler` or `MPI_Win_create_errhandler` for the Fortran bindings.
+#[cfg(not(target_os = "none"))]
+#[expect(unsafe_code, reason = "exports a name")]
+#[unsafe(no_mangle)]
+extern "C" fn rma_fortran_create_errhandler(
+    for_window: bool,
+    function: Function,
+    fortran: Address,
+    errhandler: Out<MPI_Errhandler>,
+) -> c_int {
+    let (owner, call) = match for_window {
+        true => (Owner::Window, "MPI_Win_create_errhandler"),
+        false => (Owner::Communicator, "MPI_Comm_create_errhandler"),
+    };
+    let custom = Arc::new(Custom { owner, function, handle: Handle::new(), fortran });
+    super::error::conclude(
+        call,
+        Errhandler::Custom(custom).publish().map(|new| errhandler.set(new)),
+    )
+}
+
 calls! {
     anytime fn MPI_Errhandler_free(errhandler: Out<MPI_Errhandler>) {
         if let Errhandler::Custom(custom) = Errhandler::find(errhandler.get())? {
@@ -110,3 +144,5 @@ calls! {
         errhandler.set(MPI_ERRHANDLER_NULL);
     }
 }
+
+conversions!(MPI_Errhandler in CUSTOM; MPI_Errhandler_toint MPI_Errhandler_fromint, MPI_Errhandler_c2f MPI_Errhandler_f2c);

@@ -113,6 +113,12 @@ impl From<TryReserveError> for Error {
     }
 }
 
+/// The code that `call` returns, after an error has gone to the handler of no object.
+#[cfg(not(target_os = "none"))]
+pub(super) fn conclude(call: &'static str, outcome: Result) -> c_int {
+    outcome.map_or_else(|error| error.raise(call, Blame::NOBODY), |()| MPI_SUCCESS)
+}
+
 /// A count, which must not be negative. `name` is the parameter's.
 #[inline]
 pub(super) fn natural(value: impl Number, name: &str) -> Result<u64> {

@@ -11,73 +11,6 @@ use kernel_rma::hal::atomic::AtomicI32;
 
 use super::prelude::*;
 
-/// The standard's classes, by number.
-pub(super) const CLASSES: [(&str, &str); 63] = [
-    ("MPI_SUCCESS", "no error"),
-    ("MPI_ERR_BUFFER", "bad buffer"),
-    ("MPI_ERR_COUNT", "bad count"),
-    ("MPI_ERR_TYPE", "bad datatype"),
-    ("MPI_ERR_TAG", "bad tag"),
-    ("MPI_ERR_COMM", "bad communicator"),
-    ("MPI_ERR_RANK", "bad rank"),
-    ("MPI_ERR_REQUEST", "bad request"),
-    ("MPI_ERR_ROOT", "bad root"),
-    ("MPI_ERR_GROUP", "bad group"),
-    ("MPI_ERR_OP", "bad operation"),
-    ("MPI_ERR_TOPOLOGY", "bad topology"),
-    ("MPI_ERR_DIMS", "bad dimensions"),
-    ("MPI_ERR_ARG", "bad argument"),
-    ("MPI_ERR_UNKNOWN", "error of no known kind"),
-    ("MPI_ERR_TRUNCATE", "the data does not fit its buffer"),
-    ("MPI_ERR_OTHER", "error of no other class"),
-    ("MPI_ERR_INTERN", "fault in the library"),
-    ("MPI_ERR_PENDING", "the request has not ended"),
-    ("MPI_ERR_IN_STATUS", "the statuses hold the errors"),
-    ("MPI_ERR_ACCESS", "access refused"),
-    ("MPI_ERR_AMODE", "bad access mode"),
-    ("MPI_ERR_ASSERT", "bad assertion"),
-    ("MPI_ERR_BAD_FILE", "bad file name"),
-    ("MPI_ERR_BASE", "bad base address"),
-    ("MPI_ERR_CONVERSION", "a conversion function has failed"),
-    ("MPI_ERR_DISP", "bad displacement"),
-    ("MPI_ERR_DUP_DATAREP", "the data representation exists"),
-    ("MPI_ERR_FILE_EXISTS", "the file exists"),
-    ("MPI_ERR_FILE_IN_USE", "the file is open"),
-    ("MPI_ERR_FILE", "bad file handle"),
-    ("MPI_ERR_INFO_KEY", "bad info key"),
-    ("MPI_ERR_INFO_NOKEY", "no such info key"),
-    ("MPI_ERR_INFO_VALUE", "bad info value"),
-    ("MPI_ERR_INFO", "bad info object"),
-    ("MPI_ERR_IO", "input or output has failed"),
-    ("MPI_ERR_KEYVAL", "bad attribute key"),
-    ("MPI_ERR_LOCKTYPE", "bad lock type"),
-    ("MPI_ERR_NAME", "no such service name"),
-    ("MPI_ERR_NO_MEM", "out of memory"),
-    ("MPI_ERR_NOT_SAME", "the ranks disagree on a collective call"),
-    ("MPI_ERR_NO_SPACE", "out of space"),
-    ("MPI_ERR_NO_SUCH_FILE", "no such file"),
-    ("MPI_ERR_PORT", "bad port name"),
-    ("MPI_ERR_QUOTA", "over quota"),
-    ("MPI_ERR_READ_ONLY", "the file is read-only"),
-    ("MPI_ERR_RMA_ATTACH", "the memory cannot be attached"),
-    ("MPI_ERR_RMA_CONFLICT", "accesses to a window conflict"),
-    ("MPI_ERR_RMA_RANGE", "the access is outside the window"),
-    ("MPI_ERR_RMA_SHARED", "the memory cannot be shared"),
-    ("MPI_ERR_RMA_SYNC", "the call does not fit the window's epoch"),
-    ("MPI_ERR_SERVICE", "bad service name"),
-    ("MPI_ERR_SIZE", "bad size"),
-    ("MPI_ERR_SPAWN", "processes cannot be started"),
-    ("MPI_ERR_UNSUPPORTED_DATAREP", "no such data representation"),
-    ("MPI_ERR_UNSUPPORTED_OPERATION", "no such operation"),
-    ("MPI_ERR_WIN", "bad window"),
-    ("MPI_ERR_RMA_FLAVOR", "the window is of another flavour"),
-    ("MPI_ERR_PROC_ABORTED", "a peer has left the job"),
-    ("MPI_ERR_VALUE_TOO_LARGE", "the value does not fit its type"),
-    ("MPI_ERR_SESSION", "bad session"),
-    ("MPI_ERR_ERRHANDLER", "bad error handler"),
-    ("MPI_ERR_ABI", "the ABIs differ"),
-];
-
 struct Added {
     class: c_int,
     text: Vec<u8>,
@@ -108,12 +41,18 @@ fn with_added<R>(code: c_int, access: impl FnOnce(&mut Added) -> R) -> Result<R>
     found.ok_or_else(|| fail!(MPI_ERR_ARG, "{code} is no error code that the program has added"))
 }
 
+/// As [`standard`], with the tool interface's codes, which reach no error handler.
+fn predefined(code: c_int) -> Option<(&'static str, &'static str)> {
+    let index = usize::try_from(code.wide() - MPI_T_ERR_CANNOT_INIT.wide());
+    standard(code).or_else(|| TOOL_CLASSES.get(index.ok()?).copied())
+}
+
 fn class_of(code: c_int) -> Result<c_int> {
-    if standard(code).is_some() { Ok(code) } else { with_added(code, |added| added.class) }
+    if predefined(code).is_some() { Ok(code) } else { with_added(code, |added| added.class) }
 }
 
 fn text_of(code: c_int) -> Result<Vec<u8>> {
-    let Some((name, meaning)) = standard(code) else {
+    let Some((name, meaning)) = predefined(code) else {
         return with_added(code, |added| added.text.clone());
     };
     let latest = LATEST.lock().get(&code).cloned().unwrap_or_default();
@@ -128,7 +67,31 @@ fn add(class: Option<c_int>) -> c_int {
     code
 }
 
+/// Removes a class that has no codes left, or a code, if it has no string.
+fn remove(code: c_int, is_class: bool) -> Result {
+    let (class, has_text) = with_added(code, |added| (added.class, !added.text.is_empty()))?;
+    let noun = if is_class { "class" } else { "code" };
+    require!((class == code) == is_class, MPI_ERR_ARG, "{code} is not an error {noun}");
+    require!(!has_text, MPI_ERR_ARG, "error {noun} {code} still has a string");
+    let mut added = ADDED.lock();
+    let has_codes = added.iter().any(|(&other, added)| other != code && added.class == code);
+    require!(!has_codes, MPI_ERR_ARG, "error class {code} still has codes");
+    added.remove(&code);
+    LAST_USED.store(added.keys().next_back().copied().unwrap_or(MPI_ERR_LASTCODE), Relaxed);
+    Ok(())
+}
+
 calls! {
+    anytime fn MPI_Remove_error_class(errorclass: c_int) {
+        remove(errorclass, true)?;
+    }
+    anytime fn MPI_Remove_error_code(errorcode: c_int) {
+        remove(errorcode, false)?;
+    }
+    anytime fn MPI_Remove_error_string(errorcode: c_int) {
+        let text = with_added(errorcode, |added| core::mem::take(&mut added.text))?;
+        require!(!text.is_empty(), MPI_ERR_ARG, "error code {errorcode} has no string");
+    }
     anytime fn MPI_Error_class(errorcode: c_int, errorclass: Out<c_int>) {
         errorclass.set(class_of(errorcode)?);
     }

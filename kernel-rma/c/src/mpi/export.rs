@@ -81,7 +81,7 @@ macro_rules! calls {
     (@blame $object:ident) => { $object.into() };
 }
 
-/// Exports one function as it stands, and lists it for the test of the header.
+/// Exports one function as it stands, and lists it for the header.
 macro_rules! function {
     ($name:ident $large:tt ($($parameter:ident: $type:ty),*) -> $result:ty $body:block) => {
         #[allow(unsafe_code, reason = "exports a name")]
@@ -94,7 +94,8 @@ macro_rules! function {
             profiled!(extern "C" fn $name($($parameter: $type),*) -> $result $body);
 
             #[cfg(test)]
-            inventory::submit!($crate::mpi::header_test::Function {
+            inventory::submit!($crate::mpi::header::Function {
+                module: module_path!(),
                 name: stringify!($name),
                 large: $large,
                 result: stringify!($result),
@@ -112,6 +113,15 @@ macro_rules! function {
         #[allow(dead_code, reason = "few functions have such a parameter")]
         type Bytes = $bytes;
     };
+}
+
+/// Exports the conversions between a kind of handle and the integer that other languages know it by:
+/// under the standard ABI's names, and under the earlier ones. `$table` has the two methods.
+macro_rules! conversions {
+    ($type:ident in $table:expr; $($to:ident $from:ident),*) => {$(
+        function!($to false (handle: $type) -> c_int { $table.to_integer(handle.0) });
+        function!($from false (integer: c_int) -> $type { $type($table.to_handle(integer)) });
+    )*};
 }
 
 /// Gives `?` in a body somewhere to go.

@@ -178,3 +178,5 @@ calls! {
         group.set(MPI_GROUP_NULL);
     }
 }
+
+conversions!(MPI_Group in GROUPS; MPI_Group_toint MPI_Group_fromint, MPI_Group_c2f MPI_Group_f2c);

@@ -71,6 +71,16 @@ calls! {
     anytime fn MPI_Info_create(info: Out<MPI_Info>) {
         info.set(Hints::NONE.publish()?);
     }
+    anytime fn MPI_Info_create_env(argc: c_int, argv: Words, info: Out<MPI_Info>) {
+        let mut hints = ENVIRONMENT.lock().clone();
+        let argc = if argv.address() == Address::NULL { 0 } else { argc };
+        if let [command, arguments @ ..] = &argv.texts(argc, "argv")?[..] {
+            let cut = |text: &[u8]| text[..text.len().min(MPI_MAX_INFO_VAL as usize)].to_vec();
+            hints.set("command", cut(command));
+            hints.set("argv", cut(&arguments.join(&b' ')));
+        }
+        info.set(hints.publish()?);
+    }
     anytime fn MPI_Info_dup(info: MPI_Info, newinfo: Out<MPI_Info>) {
         let hints = readable(info)?.lock().clone();
         newinfo.set(hints.publish()?);
@@ -126,3 +136,5 @@ calls! {
         key.set_text(text, MPI_MAX_INFO_KEY);
     }
 }
+
+conversions!(MPI_Info in INFOS; MPI_Info_toint MPI_Info_fromint, MPI_Info_c2f MPI_Info_f2c);

@@ -93,9 +93,6 @@ fn threads() -> Result<(c_int, usize)> {
     THREADS.get().copied().ok_or_else(wrong_stage)
 }
 
-/// `char ***`
-type Arguments = Address;
-
 calls! {
     anytime fn MPI_Init(_argc: Array<c_int>, _argv: Arguments) {
         initialize(MPI_THREAD_SINGLE)?;

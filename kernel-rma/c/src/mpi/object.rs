@@ -5,6 +5,8 @@
 //! frees a handle itself, or runs the program's callbacks, holds a count.
 #![expect(unsafe_code, reason = "removes values that are lent without a lock")]
 
+use core::any::Any;
+
 use super::prelude::*;
 use crate::runtime::{Handles, Kind};
 
@@ -20,7 +22,13 @@ pub(super) mod kind {
     pub(in crate::mpi) const OP: Kind = 5;
     pub(in crate::mpi) const REQUEST: Kind = 6;
     pub(in crate::mpi) const WIN: Kind = 7;
+    pub(in crate::mpi) const MESSAGE: Kind = 8;
+    pub(in crate::mpi) const TOOL_SESSION: Kind = 9;
 }
+
+/// A part of an object that only some calls make. Its type is hidden, so that a program without those
+/// calls links none of its code.
+pub(super) type Part = Arc<dyn Any + Send + Sync>;
 
 /// Handles as integers begin above those of the predefined objects.
 const FIRST_INTEGER: usize = 4096;

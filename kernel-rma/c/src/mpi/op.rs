@@ -22,6 +22,9 @@ pub(super) struct Custom {
 enum Form {
     Small(Function<c_int>),
     Large(Function<MPI_Count>),
+    /// It takes the datatype as an integer.
+    #[cfg(not(target_os = "none"))]
+    Fortran(extern "C" fn(Address, Address, &mut c_int, &mut MPI_Fint)),
 }
 
 static CUSTOM: Objects<Custom, { kind::OP }> = Objects::new("operation", MPI_ERR_OP, MPI_OP_NULL.0);
@@ -42,6 +45,10 @@ impl Custom {
         match self.function {
             Form::Small(function) => function(source, target, &mut count, &mut datatype),
             Form::Large(function) => function(source, target, &mut count.wide(), &mut datatype),
+            #[cfg(not(target_os = "none"))]
+            Form::Fortran(function) => {
+                function(source, target, &mut count, &mut super::datatype::to_integer(datatype));
+            }
         }
     }
 }
@@ -133,6 +140,19 @@ fn create(function: Option<Form>, commute: c_int) -> Result<MPI_Op> {
     CUSTOM.insert(Custom { function, commutative: commute != 0 }).map(MPI_Op)
 }
 
+/// `MPI_Op_create` for the Fortran bindings.
+#[cfg(not(target_os = "none"))]
+#[expect(unsafe_code, reason = "exports a name")]
+#[unsafe(no_mangle)]
+extern "C" fn rma_fortran_op_create(
+    function: extern "C" fn(Address, Address, &mut c_int, &mut MPI_Fint),
+    commute: c_int,
+    op: Out<MPI_Op>,
+) -> c_int {
+    let created = create(Some(Form::Fortran(function)), commute).map(|new| op.set(new));
+    super::error::conclude("MPI_Op_create", created)
+}
+
 calls! {
     fn MPI_Op_create(user_fn: MPI_User_function, commute: c_int, op: Out<MPI_Op>) {
         op.set(create(user_fn.map(Form::Small), commute)?);
@@ -151,3 +171,5 @@ calls! {
         }.into());
     }
 }
+
+conversions!(MPI_Op in CUSTOM; MPI_Op_toint MPI_Op_fromint, MPI_Op_c2f MPI_Op_f2c);

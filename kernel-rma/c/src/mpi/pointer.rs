@@ -20,6 +20,10 @@ pub(super) struct Address(pub(super) usize);
 pub(super) type Source = Address;
 /// `void *`
 pub(super) type Target = Address;
+/// `char *[]`, which the call only reads.
+pub(super) type Words = In<Address>;
+/// `char ***`
+pub(super) type Arguments = Address;
 /// A `void *` that leads to a pointer.
 pub(super) type OutAddress = Out<Address>;
 
@@ -118,6 +122,11 @@ impl Out<c_char> {
 }
 
 impl<T> Array<T> {
+    /// For comparing with the standard's special pointers.
+    pub(super) fn address(self) -> Address {
+        Address::of(self.0)
+    }
+
     /// The first `len` values. `name` is the parameter's.
     #[inline]
     pub(super) fn cells<'a>(self, len: impl Number, name: &str) -> Result<&'a [Cell<T>]> {
@@ -146,6 +155,11 @@ impl<T> Array<T> {
 }
 
 impl<T> In<T> {
+    /// For comparing with the standard's special pointers.
+    pub(super) fn address(self) -> Address {
+        Address::of(self.0)
+    }
+
     /// The first `len` values. `name` is the parameter's.
     #[inline]
     pub(super) fn slice<'a>(self, len: impl Number, name: &str) -> Result<&'a [T]> {
@@ -166,6 +180,16 @@ impl In<c_char> {
         }
         // SAFETY: MPI requires a terminated string, which stays until the call returns.
         Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+}
+
+impl Words {
+    /// The first `len` strings, without their terminators.
+    pub(super) fn texts<'a>(self, len: c_int, name: &str) -> Result<Vec<&'a [u8]>> {
+        self.slice(len, name)?
+            .iter()
+            .map(|text| In(text.pointer().cast::<c_char>()).text(name))
+            .collect()
     }
 }
 

@@ -7,6 +7,8 @@ use core::mem::offset_of;
 
 use kernel_rma::reduce::{CustomType, Function, Op};
 use rustc_apfloat::Float as _;
+#[cfg(feature = "mpi")]
+use rustc_apfloat::ieee::Quad;
 
 cfg_select! {
     target_arch = "x86_64" => {
@@ -89,6 +91,46 @@ impl LongDouble {
         let (this, other) = (self.get(), other.get());
         this.partial_cmp(&other) == Some(direction) || other.is_nan() && !this.is_nan()
     }
+}
+
+#[cfg(feature = "mpi")]
+impl LongDouble {
+    cfg_select! {
+        all(target_arch = "powerpc64", not(feature = "ieee-long-double")) => {
+            /// The bits of the nearest number in IEEE's 128-bit format.
+            pub fn to_quad(bits: u128) -> u128 {
+                use rustc_apfloat::ieee::Double;
+                let part = |bits: u64| converted::<_, Quad>(Double::from_bits(bits.into()));
+                (part(bits as u64) + part((bits >> 64) as u64)).value.to_bits()
+            }
+
+            /// The reverse of [`to_quad`](Self::to_quad).
+            pub fn from_quad(bits: u128) -> u128 {
+                use rustc_apfloat::ieee::Double;
+                let whole = Quad::from_bits(bits);
+                let high: Double = converted(whole);
+                let rest = (whole - converted::<_, Quad>(high)).value;
+                let low = if high.is_finite() { converted::<_, Double>(rest).to_bits() } else { 0 };
+                high.to_bits() | low << 64
+            }
+        }
+        _ => {
+            /// The bits of the nearest number in IEEE's 128-bit format.
+            pub fn to_quad(bits: u128) -> u128 {
+                converted::<_, Quad>(Self(bits as _).get()).to_bits()
+            }
+
+            /// The reverse of [`to_quad`](Self::to_quad).
+            pub fn from_quad(bits: u128) -> u128 {
+                converted::<_, Float>(Quad::from_bits(bits)).to_bits()
+            }
+        }
+    }
+}
+
+#[cfg(feature = "mpi")]
+fn converted<F: rustc_apfloat::FloatConvert<T>, T: rustc_apfloat::Float>(value: F) -> T {
+    value.convert(&mut false).value
 }
 
 fn complex_product(Complex([a, b]): Complex, Complex([c, d]): Complex) -> Complex {

@@ -27,7 +27,7 @@ macro_rules! numbers {
         })*
 
         impl Numbers {
-            fn read(self, ranks: c_int, name: &str) -> Result<Vec<i64>> {
+            pub(super) fn read(self, ranks: c_int, name: &str) -> Result<Vec<i64>> {
                 match self {
                     $(Self::$variant(array) => {
                         collect(array.slice(ranks, name)?.iter().map(|n| Ok(n.wide())))

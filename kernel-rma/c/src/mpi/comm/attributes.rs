@@ -15,7 +15,15 @@ fn attribute_of(comm: &Comm, keyval: c_int) -> Result<Option<Address>> {
         MPI_TAG_UB => &c_int::MAX,
         MPI_IO => &MPI_ANY_SOURCE,
         MPI_HOST => &MPI_PROC_NULL,
-        MPI_WTIME_IS_GLOBAL | MPI_APPNUM => &0,
+        #[cfg(not(target_os = "none"))]
+        MPI_APPNUM => {
+            static NUMBER: spin::Once<c_int> = spin::Once::new();
+            let given = || std::env::var("KERNEL_RMA_APPNUM").ok()?.parse().ok();
+            NUMBER.call_once(|| given().unwrap_or(0))
+        }
+        #[cfg(target_os = "none")]
+        MPI_APPNUM => &0,
+        MPI_WTIME_IS_GLOBAL => &0,
         MPI_LASTUSEDCODE => LAST_USED.as_ptr(),
         MPI_UNIVERSE_SIZE => {
             // Relaxed: every store is of the same value.

@@ -11,12 +11,17 @@ struct Dimension {
     stride: c_int,
 }
 
-#[derive(Clone)]
 pub(super) struct Grid(Vec<Dimension>);
 
 impl Dimension {
     fn coordinate(self, rank: c_int) -> c_int {
         rank / self.stride % self.len
+    }
+
+    /// The rank that lies `step` further than `rank`, or `MPI_PROC_NULL`.
+    fn shifted(self, rank: c_int, step: i64) -> c_int {
+        let own = self.coordinate(rank);
+        self.wrapped(own.wide() + step).map_or(MPI_PROC_NULL, |to| rank + (to - own) * self.stride)
     }
 
     /// The coordinate inside the grid, unless it falls off an end.
@@ -27,6 +32,11 @@ impl Dimension {
 }
 
 impl Grid {
+    /// For each dimension, the rank before `rank` and the one after it.
+    pub(super) fn neighbours(&self, rank: c_int) -> impl Iterator<Item = c_int> {
+        self.0.iter().flat_map(move |along| [-1, 1].map(|step| along.shifted(rank, step)))
+    }
+
     /// A grid of at most `room` ranks, and their number.
     fn new(
         sides: impl DoubleEndedIterator<Item = (c_int, bool)>,
@@ -58,16 +68,7 @@ impl Grid {
 
 impl Comm {
     fn dimensions(&self) -> Result<&[Dimension]> {
-        let grid = self.grid.as_ref().map(|grid| &*grid.0);
-        grid.ok_or_else(|| fail!(MPI_ERR_TOPOLOGY, "the communicator is not Cartesian"))
-    }
-
-    fn split_into(&self, colour: Option<u32>, grid: Grid) -> Result<MPI_Comm> {
-        let mut new = self.split(colour, self.rank)?;
-        if let Some(new) = &mut new {
-            new.grid = Some(grid);
-        }
-        Self::publish(new)
+        Ok(&self.topology::<Grid>("Cartesian")?.0)
     }
 }
 
@@ -170,9 +171,6 @@ calls! {
         let corner: c_int = those(false).map(|(d, _)| d.coordinate(comm.rank) * d.stride).sum();
         newcomm.set(comm.split_into(Some(corner as u32), grid)?);
     }
-    fn MPI_Topo_test(comm: MPI_Comm, status: Out<c_int>) on comm {
-        status.set(if Comm::get(comm)?.grid.is_some() { MPI_CART } else { MPI_UNDEFINED });
-    }
     fn MPI_Cartdim_get(comm: MPI_Comm, ndims: Out<c_int>) on comm {
         ndims.set(Comm::get(comm)?.dimensions()?.len() as c_int);
     }
@@ -206,10 +204,7 @@ calls! {
         let comm = Comm::get(comm)?;
         let along = comm.dimensions()?.get(direction as usize);
         let along = along.ok_or_else(|| fail!(MPI_ERR_DIMS, "there is no dimension {direction}"))?;
-        let own = along.coordinate(comm.rank);
-        for (rank, step) in [(rank_source, -disp.wide()), (rank_dest, disp.wide())] {
-            let there = along.wrapped(own.wide() + step);
-            rank.set(there.map_or(MPI_PROC_NULL, |there| comm.rank + (there - own) * along.stride));
-        }
+        rank_source.set(along.shifted(comm.rank, -disp.wide()));
+        rank_dest.set(along.shifted(comm.rank, disp.wide()));
     }
 }

@@ -1,16 +1,75 @@
 //! The calls that make and free communicators.
 
-use kernel_rma::hal::Device;
+use core::sync::atomic::Ordering::Relaxed;
 
-use super::{COMMS, Comm, checked};
+use kernel_rma::hal::Device;
+use kernel_rma::raw::named_group;
+
+use super::{COMMS, Comm, Team, checked};
+use crate::mpi::errhandler::{Errhandler, Owner};
 use crate::mpi::group::Group;
 use crate::mpi::info::Hints;
 use crate::mpi::prelude::*;
+use crate::mpi::request;
+use crate::mpi::status::Status;
 
 fn duplicate(handle: MPI_Comm) -> Result<MPI_Comm> {
+    duplicate_over(Comm::get(handle)?.team.duplicate()?, handle)
+}
+
+/// A duplicate that needs no communication, so its request is complete at once. The ranks make their
+/// calls on a communicator in one order, so each can name the new team by counting.
+fn start_duplicate(handle: MPI_Comm, new: Out<MPI_Comm>) -> Result<MPI_Request> {
+    new.set(MPI_COMM_NULL);
+    let Comm { team, copies, .. } = &**Comm::get(handle)?;
+    let name = digest(
+        [team.id(), copies.fetch_add(1, Relaxed) as u64].map(u64::to_le_bytes).as_flattened(),
+    );
+    request::start(handle, || {
+        new.set(duplicate_over(named_group(team.world(), team.members(), name)?, handle)?);
+        Ok(Arc::new(Status::EMPTY))
+    })
+}
+
+/// FNV-1a: a number that all ranks work out alike, and that differs if the bytes do.
+fn digest(bytes: &[u8]) -> u64 {
+    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+/// A communicator that has no parent. `make` gets the world, and the string as a number.
+pub(super) fn from_groups(
+    stringtag: In<c_char>,
+    info: MPI_Info,
+    errhandler: MPI_Errhandler,
+    make: impl FnOnce(&Comm, u64) -> Result<Option<Comm>>,
+) -> Result<MPI_Comm> {
+    Hints::of(info)?;
+    let errhandler = match errhandler {
+        MPI_ERRHANDLER_NULL => Errhandler::FATAL,
+        _ => Errhandler::get(errhandler, Owner::Communicator)?,
+    };
+    let new = make(Comm::get(MPI_COMM_WORLD)?, digest(stringtag.text("stringtag")?))?;
+    Comm::publish(new.inspect(|new| *new.errhandler.lock() = errhandler))
+}
+
+fn free(comm: Out<MPI_Comm>) -> Result {
+    let handle = comm.get();
+    let blamed = |error: Error| error.blaming(handle.into());
+    if matches!(handle, MPI_COMM_WORLD | MPI_COMM_SELF) {
+        return Err(blamed(fail!(MPI_ERR_COMM, "a predefined communicator cannot be freed")));
+    }
+    Comm::get(handle)?.clone().attributes.clear(handle.0).map_err(blamed)?;
+    COMMS.remove(handle.0)?;
+    comm.set(MPI_COMM_NULL);
+    Ok(())
+}
+
+fn duplicate_over(team: Team, handle: MPI_Comm) -> Result<MPI_Comm> {
     let old = Comm::get(handle)?.clone();
-    let mut new = old.child(old.team.duplicate()?)?;
-    (new.local, new.peers, new.grid) = (old.local.clone(), old.peers.clone(), old.grid.clone());
+    let mut new = old.child(team)?;
+    (new.local, new.peers) = (old.local.clone(), old.peers.clone());
+    new.topology = old.topology.clone();
     (new.first_peer, new.rank) = (old.first_peer, old.rank);
     let new_handle = Comm::publish(Some(new))?;
     let new = Comm::get(new_handle)?.clone();
@@ -85,14 +144,37 @@ calls! {
         let new = own.map(|_| comm.child(comm.team.subset_among(members, tag.into())?));
         newcomm.set(Comm::publish(new.transpose()?)?);
     }
+    fn MPI_Comm_create_from_group(
+        group: MPI_Group, stringtag: In<c_char>, info: MPI_Info, errhandler: MPI_Errhandler,
+        newcomm: Out<MPI_Comm>,
+    ) {
+        let members = Group::get(group)?.members();
+        newcomm.set(from_groups(stringtag, info, errhandler, |world, tag| {
+            let own = members.rank_of(world.team.world().rank());
+            own.map(|_| world.child(world.team.subset_among(members, tag)?)).transpose()
+        })?);
+    }
+    fn MPI_Comm_idup(comm: MPI_Comm, newcomm: Out<MPI_Comm>, request: Out<MPI_Request>) on comm {
+        request.set(start_duplicate(comm, newcomm)?);
+    }
+    fn MPI_Comm_idup_with_info(
+        comm: MPI_Comm, info: MPI_Info, newcomm: Out<MPI_Comm>, request: Out<MPI_Request>,
+    ) on comm {
+        Hints::of(info)?;
+        request.set(start_duplicate(comm, newcomm)?);
+    }
     fn MPI_Comm_free(comm: Out<MPI_Comm>) {
-        let handle = comm.get();
-        let blamed = |error: Error| error.blaming(handle.into());
-        if matches!(handle, MPI_COMM_WORLD | MPI_COMM_SELF) {
-            return Err(blamed(fail!(MPI_ERR_COMM, "a predefined communicator cannot be freed")));
+        free(comm)?;
+    }
+    fn MPI_Comm_disconnect(comm: Out<MPI_Comm>) {
+        let team = Comm::get(comm.get())?.team;
+        if !matches!(comm.get(), MPI_COMM_WORLD | MPI_COMM_SELF) {
+            team.barrier()?;
         }
-        Comm::get(handle)?.clone().attributes.clear(handle.0).map_err(blamed)?;
-        COMMS.remove(handle.0)?;
-        comm.set(MPI_COMM_NULL);
+        free(comm)?;
+    }
+    // No process is ever spawned.
+    fn MPI_Comm_get_parent(parent: Out<MPI_Comm>) {
+        parent.set(MPI_COMM_NULL);
     }
 }

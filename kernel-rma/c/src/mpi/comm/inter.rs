@@ -10,16 +10,15 @@ use alloc::vec;
 
 use kernel_rma::Rank;
 use kernel_rma::group::Members;
-use kernel_rma::tagged::raw::{Channel, Envelope, Pattern};
+use kernel_rma::tagged::raw::{Envelope, Pattern};
 
+use super::create::from_groups;
 use super::{Comm, Team, checked};
 use crate::mpi::datatype::Data;
 use crate::mpi::group::Group;
 use crate::mpi::point;
 use crate::mpi::prelude::*;
 
-/// Set in the channel between leaders, and in no group's id.
-const LEADERS: u64 = 1 << 63;
 /// Keeps the meeting of an intercommunicator's nodes apart from `MPI_Comm_create_group`'s.
 const MEETING: u64 = 1 << 32;
 
@@ -48,8 +47,7 @@ impl Comm {
     /// The leader's part: the nodes of the other leader's group.
     fn swap_nodes(&self, peer_comm: MPI_Comm, leader: c_int, tag: u32) -> Result<Vec<u32>> {
         let peer_comm = Self::get(peer_comm)?;
-        let (node, channel) =
-            (peer_comm.peers.node(leader)?, Channel::new(LEADERS | peer_comm.team.id()));
+        let (node, channel) = (peer_comm.peers.node(leader)?, peer_comm.own_channel());
         let is_foreign = self.local.members().rank_of(node).is_none();
         require!(is_foreign, MPI_ERR_RANK, "the remote leader is in the local group");
         let world = self.team.world();
@@ -87,12 +85,16 @@ impl Comm {
         self.team.broadcast(root, &mut nodes)?;
 
         let remote = Group::new(nodes.into_iter().map(|node| Rank(u32::from_le(node))))?;
-        let apart = remote.sifted(&self.local, true).next().is_none();
+        self.meet(self.local.clone(), remote, MEETING | u64::from(tag))
+    }
+
+    /// The intercommunicator of two groups, all of whose members call this with the same `tag`.
+    fn meet(&self, local: Arc<Group>, remote: Arc<Group>, tag: u64) -> Result<Self> {
+        let apart = remote.sifted(&local, true).next().is_none();
         require!(apart, MPI_ERR_COMM, "the two groups overlap");
-        let (both, start) = joined(&self.local, &remote)?;
-        let team =
-            self.team.world().group().subset_among(both.members(), MEETING | u64::from(tag))?;
-        self.bridge(team, self.local.clone(), remote, start)
+        let (both, start) = joined(&local, &remote)?;
+        let team = self.team.world().group().subset_among(both.members(), tag)?;
+        self.bridge(team, local, remote, start)
     }
 
     /// Everyone's `choice`: those of the local group, and those of the remote one.
@@ -140,6 +142,20 @@ calls! {
     ) on local_comm {
         let new = Comm::intra(local_comm)?.connect(local_leader, peer_comm, remote_leader, tag)?;
         newintercomm.set(Comm::publish(Some(new))?);
+    }
+    fn MPI_Intercomm_create_from_groups(
+        local_group: MPI_Group, local_leader: c_int, remote_group: MPI_Group, remote_leader: c_int,
+        stringtag: In<c_char>, info: MPI_Info, errhandler: MPI_Errhandler,
+        newintercomm: Out<MPI_Comm>,
+    ) {
+        let (local, remote) = (Group::get(local_group)?, Group::get(remote_group)?);
+        newintercomm.set(from_groups(stringtag, info, errhandler, |world, tag| {
+            if local.size() == 0 || remote.size() == 0 {
+                return Ok(None);
+            }
+            local.node(local_leader).and(remote.node(remote_leader))?;
+            world.meet(local.clone(), remote.clone(), tag).map(Some)
+        })?);
     }
     fn MPI_Intercomm_merge(
         intercomm: MPI_Comm, high: c_int, newintracomm: Out<MPI_Comm>,

@@ -81,8 +81,4 @@ calls! {
     }
 }
 
-function!(MPI_Comm_toint false (comm: MPI_Comm) -> c_int { COMMS.to_integer(comm.0) });
-function!(MPI_Comm_fromint false (comm: c_int) -> MPI_Comm { MPI_Comm(COMMS.to_handle(comm)) });
-// Their names before the standard ABI, which Global Arrays uses.
-function!(MPI_Comm_c2f false (comm: MPI_Comm) -> c_int { COMMS.to_integer(comm.0) });
-function!(MPI_Comm_f2c false (comm: c_int) -> MPI_Comm { MPI_Comm(COMMS.to_handle(comm)) });
+conversions!(MPI_Comm in COMMS; MPI_Comm_toint MPI_Comm_fromint, MPI_Comm_c2f MPI_Comm_f2c);

@@ -6,7 +6,12 @@ use crate::mpi::error::{narrow, natural};
 use crate::mpi::prelude::*;
 
 /// Takes the next `len` bytes of a buffer of packed data, and moves `position` past them.
-fn take<T: Number>(buffer: Address, size: T, position: Out<T>, len: usize) -> Result<Data> {
+pub(super) fn take<T: Number>(
+    buffer: Address,
+    size: T,
+    position: Out<T>,
+    len: usize,
+) -> Result<Data> {
     let (size, start) = (natural(size, "the packed buffer's size")?, position.get().wide());
     require!(start >= 0, MPI_ERR_ARG, "position is negative: {start}");
     let end = start.cast_unsigned() + len as u64;

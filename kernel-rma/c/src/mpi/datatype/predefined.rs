@@ -5,10 +5,12 @@ use core::ffi::{c_long, c_ulong};
 use kernel_rma::hal::atomic::AtomicBool;
 
 use kernel_rma::layout::{Field, Layout};
-use kernel_rma::reduce::{self, Complex, Element as Tagged, Op, Reduction, Type};
+use kernel_rma::reduce::{self, Complex, CustomType, Element as Tagged, Op, Reduction, Type};
 use spin::Once;
 
 use super::Datatype;
+#[cfg(not(target_os = "none"))]
+use super::optional;
 use crate::mpi::name::Name;
 use crate::mpi::prelude::*;
 use crate::mpi::store::Store;
@@ -32,8 +34,18 @@ pub(in crate::mpi) enum Family {
 #[derive(Clone, Copy)]
 pub(super) enum Arithmetic {
     BuiltIn(Type),
-    /// One of [`long_double`]'s types.
+    /// A type that the core knows by this number: see [`added`].
     Added(u8),
+}
+
+/// One of [`long_double`]'s types, or of Fortran's optional ones.
+#[inline]
+fn added(number: u8) -> kernel_rma::Result<CustomType> {
+    #[cfg(not(target_os = "none"))]
+    if number > long_double::PAIR {
+        return optional::added(number);
+    }
+    long_double::added(number)
 }
 
 /// How the values of a Rust type are combined.
@@ -84,12 +96,12 @@ const SLOTS: usize = 0x100;
 
 macro_rules! predefined {
     ($(
-        $value:literal $name:ident: $type:ty, $family:ident $(($first:ident, $second:ident))?;
+        $(#[$only:meta])? $value:literal $name:ident: $type:ty, $family:ident $(($first:ident, $second:ident))?;
     )*) => {
-        $(pub(in crate::mpi) const $name: MPI_Datatype = MPI_Datatype($value);)*
+        $($(#[$only])? pub(in crate::mpi) const $name: MPI_Datatype = MPI_Datatype($value);)*
 
         /// A pair comes after its fields.
-        pub(in crate::mpi) const ELEMENTS: &[Element] = &[$(Element {
+        pub(in crate::mpi) const ELEMENTS: &[Element] = &[$($(#[$only])? Element {
             handle: $name,
             name: stringify!($name),
             family: Family::$family $(($first, $second))?,
@@ -101,7 +113,7 @@ macro_rules! predefined {
 
         const fn extent_of(handle: MPI_Datatype) -> usize {
             match handle.0 {
-                $($value => size_of::<$type>(),)*
+                $($(#[$only])? $value => size_of::<$type>(),)*
                 _ => 0,
             }
         }
@@ -176,6 +188,13 @@ predefined! {
     0x2da MPI_REAL8: f64, Real;
     0x2db MPI_COMPLEX8: Complex<f32>, Complex;
     0x2e3 MPI_COMPLEX16: Complex<f64>, Complex;
+    // Bare metal has no Fortran, and its programs are spared these.
+    #[cfg(not(target_os = "none"))] 0x2ca MPI_REAL2: optional::Real2, Real;
+    #[cfg(not(target_os = "none"))] 0x2d3 MPI_COMPLEX4: optional::Complex4, Complex;
+    #[cfg(not(target_os = "none"))] 0x2e0 MPI_LOGICAL16: optional::Integer16, Logical;
+    #[cfg(not(target_os = "none"))] 0x2e1 MPI_INTEGER16: optional::Integer16, Whole;
+    #[cfg(not(target_os = "none"))] 0x2e2 MPI_REAL16: optional::Real16, Real;
+    #[cfg(not(target_os = "none"))] 0x2eb MPI_COMPLEX32: optional::Complex32, Complex;
 }
 
 /// By handle: the size of a type without padding or else zero, the type, and its place in
@@ -232,7 +251,7 @@ impl Element {
     pub(in crate::mpi) fn kernel(&self, op: Op) -> kernel_rma::Result<Reduction> {
         match self.arithmetic {
             Arithmetic::BuiltIn(tag) => Reduction::new(op, tag),
-            Arithmetic::Added(number) => Reduction::custom(op, &long_double::added(number)?),
+            Arithmetic::Added(number) => Reduction::custom(op, &added(number)?),
         }
     }
 
@@ -263,7 +282,7 @@ pub(in crate::mpi) fn initialize(world: &World) -> Result {
     for element in ELEMENTS {
         OBJECTS[element.handle.0 - FIRST].try_call_once(|| element.datatype().map(Arc::new))?;
         if let Arithmetic::Added(number) = element.arithmetic {
-            world.add_type(long_double::added(number)?)?;
+            world.add_type(added(number)?)?;
         }
     }
     Ok(())

@@ -1,9 +1,6 @@
 //! A datatype's size, bounds, name and attributes.
 
-use super::{
-    Datatype, MPI_C_LONG_DOUBLE_COMPLEX, MPI_COMPLEX8, MPI_COMPLEX16, MPI_INTEGER1, MPI_INTEGER2,
-    MPI_INTEGER4, MPI_INTEGER8, MPI_LONG_DOUBLE, MPI_REAL4, MPI_REAL8, dense_size,
-};
+use super::{DERIVED, Datatype, ELEMENTS, Family};
 use crate::mpi::attribute::{self, MPI_Type_copy_attr_function, MPI_Type_delete_attr_function};
 use crate::mpi::errhandler::Owner;
 use crate::mpi::name::Name;
@@ -26,17 +23,6 @@ fn true_bounds<T: Number>(datatype: MPI_Datatype, lower: Out<T>, extent: Out<T>)
     lower.set_or_undefined(Some(layout.true_lower_bound()));
     extent.set_or_undefined(Some(layout.true_extent().cast_signed()));
     Ok(())
-}
-
-fn matching(class: c_int, size: c_int) -> Result<MPI_Datatype> {
-    let candidates: &[MPI_Datatype] = match class {
-        MPI_TYPECLASS_INTEGER => &[MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8],
-        MPI_TYPECLASS_REAL => &[MPI_REAL4, MPI_REAL8, MPI_LONG_DOUBLE],
-        MPI_TYPECLASS_COMPLEX => &[MPI_COMPLEX8, MPI_COMPLEX16, MPI_C_LONG_DOUBLE_COMPLEX],
-        _ => &[],
-    };
-    let found = candidates.iter().copied().find(|&found| dense_size(found) == Some(size as usize));
-    found.ok_or_else(|| fail!(MPI_ERR_ARG, "class {class} has no type of {size} bytes"))
 }
 
 calls! {
@@ -64,8 +50,12 @@ calls! {
     ) {
         true_bounds(datatype, true_lb, true_extent)?;
     }
-    fn MPI_Type_match_size(typeclass: c_int, size: c_int, datatype: Out<MPI_Datatype>) {
-        datatype.set(matching(typeclass, size)?);
+    fn MPI_Type_get_value_index(
+        value_type: MPI_Datatype, index_type: MPI_Datatype, pair_type: Out<MPI_Datatype>,
+    ) {
+        Datatype::get(value_type).and(Datatype::get(index_type))?;
+        let pair = ELEMENTS.iter().find(|it| it.family == Family::Pair(value_type, index_type));
+        pair_type.set(pair.map_or(MPI_DATATYPE_NULL, |pair| pair.handle));
     }
     fn MPI_Type_set_name(datatype: MPI_Datatype, name: In<c_char>) {
         Datatype::get(datatype)?.name.set(name)?;
@@ -97,3 +87,5 @@ calls! {
         Datatype::get(datatype)?.clone().attributes.delete(datatype.0, keyval)?;
     }
 }
+
+conversions!(MPI_Datatype in DERIVED; MPI_Type_toint MPI_Type_fromint, MPI_Type_c2f MPI_Type_f2c);

@@ -1,4 +1,5 @@
 //! Buffered sends. The attached buffer sets how much may be on its way; the copies are on the heap.
+//! A communicator's own buffer comes before that of the process.
 
 use core::sync::atomic::Ordering::Relaxed;
 use kernel_rma::hal::atomic::AtomicBool;
@@ -7,7 +8,10 @@ use kernel_rma::tagged::raw::Mode;
 use kernel_rma::{Port, Progress};
 
 use super::transfer::{self, Outgoing};
+use crate::mpi::comm::Comm;
+use crate::mpi::errhandler::Blame;
 use crate::mpi::error::natural;
+use crate::mpi::object::Part;
 use crate::mpi::prelude::*;
 use crate::mpi::request::{Operation, Outcome, Started};
 use crate::mpi::status::Status;
@@ -17,30 +21,47 @@ use crate::runtime::{Device, progress};
 /// `MPI_BUFFER_AUTOMATIC`, which has no limit.
 const AUTOMATIC: Address = Address(2);
 
+/// An attached buffer.
 struct Budget {
-    attached: Option<(Address, u64)>,
-    used: u64,
+    address: Address,
+    size: u64,
+    used: Lock<u64>,
 }
 
-static BUDGET: Lock<Budget> = Lock::new(Budget { attached: None, used: 0 });
+/// Where a buffer is attached.
+type Place = Lock<Option<Part>>;
 
-/// Bytes that count against the budget until this is dropped.
-pub(super) struct Reservation {
+static PROCESS: Place = Lock::new(None);
+
+/// Bytes that count against a budget until this is dropped.
+pub(in crate::mpi) struct Reservation {
+    budget: Part,
     len: u64,
+    /// Called through a pointer, so that a program with no buffered send links none of their code.
+    release: fn(&Self),
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        BUDGET.lock().used -= self.len;
+        (self.release)(self);
     }
 }
 
-fn charge(len: u64) -> bool {
-    let mut budget = BUDGET.lock();
-    let fits =
-        budget.attached.is_some_and(|(at, size)| at == AUTOMATIC || budget.used + len <= size);
-    budget.used += if fits { len } else { 0 };
-    fits
+impl Reservation {
+    fn new(budget: Part, len: u64) -> Option<Self> {
+        let Budget { address, size, used } = budget.downcast_ref()?;
+        let mut used = used.lock();
+        *used = Some(*used + len).filter(|sum| *address == AUTOMATIC || sum <= size)?;
+        drop(used);
+        let release = |own: &Self| {
+            own.budget.downcast_ref().inspect(|it: &&Budget| *it.used.lock() -= own.len);
+        };
+        Some(Self { budget, len, release })
+    }
+
+    pub(super) fn is_in(&self, budget: &Part) -> bool {
+        Arc::ptr_eq(&self.budget, budget)
+    }
 }
 
 /// The request of a buffered send, which waits for the send itself only once it is cancelled.
@@ -69,49 +90,97 @@ impl Operation for BufferedSend {
     }
 }
 
-pub(super) fn start(message: Outgoing) -> Result<Started> {
-    Ok(Arc::new(BufferedSend { send: send(message)?, cancelling: AtomicBool::new(false) }))
+pub(super) fn start(comm: &Comm, message: Outgoing) -> Result<Started> {
+    Ok(Arc::new(BufferedSend { send: send(comm, message)?, cancelling: AtomicBool::new(false) }))
 }
 
 /// Gives the send, which goes on whether or not anyone keeps it.
-pub(super) fn send((data, route): Outgoing) -> Result<Started> {
+pub(super) fn send(comm: &Comm, (data, route): Outgoing) -> Result<Started> {
     if route.is_none() {
         return Ok(Arc::new(Status::EMPTY));
     }
     let ((copy, scratch), len) = (data.packed()?, data.len() as u64);
-    if !charge(len) {
+    let budget = comm.buffer.lock().clone().or_else(|| PROCESS.lock().clone());
+    let reserve = || Reservation::new(budget.clone()?, len);
+    let mut reservation = reserve();
+    if reservation.is_none() {
         progress::advance_all(life::world()?);
         request::reap()?;
-        require!(charge(len), MPI_ERR_BUFFER, "no attached buffer has room for {len} more bytes");
+        reservation = reserve();
     }
-    let send = transfer::start_send(
-        (copy, route),
-        Mode::Standard,
-        Some((scratch, Some(Reservation { len }))),
-    )?;
+    let fits = reservation.is_some();
+    require!(fits, MPI_ERR_BUFFER, "no attached buffer has room for {len} more bytes");
+    let send = transfer::start_send((copy, route), Mode::Standard, Some((scratch, reservation)))?;
     request::detach(send.clone()).map(|()| send)
 }
 
-fn detach() -> Result<(Address, u64)> {
-    let mut context = life::world()?.context();
-    for send in request::freed().iter().filter(|operation| operation.is_buffered()) {
-        context.wait_until(|port| send.is_over(port))?;
+/// Starts to wait for the sends that now take room in the buffer at `place`.
+fn start_flush(place: &Place) -> Result<Started> {
+    let (budget, sends) = (place.lock().clone(), request::freed());
+    let in_it = |send: &Started| budget.as_ref().is_some_and(|budget| send.is_buffered_in(budget));
+    Ok(Arc::new(Flush(sends.into_iter().filter(in_it).collect())))
+}
+
+struct Flush(Vec<Started>);
+
+impl Operation for Flush {
+    fn poll(&self, port: &mut Port<Device>) -> Option<Outcome> {
+        self.0.iter().all(|send| send.is_over(port)).then(|| Status::EMPTY.into())
     }
-    request::reap()?;
-    Ok(BUDGET.lock().attached.take().unwrap_or((Address::NULL, 0)))
+}
+
+fn flush(place: &Place) -> Result {
+    let flush = start_flush(place)?;
+    life::world()?.context().wait_until(|port| flush.is_over(port))?;
+    request::reap()
+}
+
+fn attach(place: &Place, address: Address, size: i64) -> Result {
+    let size = if address == AUTOMATIC { 0 } else { natural(size, "size")? };
+    require!(address != Address::NULL || size == 0, MPI_ERR_BUFFER, "the buffer is null");
+    let mut place = place.lock();
+    require!(place.is_none(), MPI_ERR_BUFFER, "a buffer is attached already");
+    *place = Some(Arc::new(Budget { address, size, used: Lock::new(0) }));
+    Ok(())
+}
+
+fn detach(place: &Place, address: OutAddress, size: Out<impl Number>) -> Result {
+    flush(place)?;
+    let budget = place.lock().take();
+    let budget = budget.as_ref().and_then(|budget| budget.downcast_ref::<Budget>());
+    address.set(budget.map_or(Address::NULL, |budget| budget.address));
+    size.set_or_undefined(Some(budget.map_or(0, |budget| budget.size.cast_signed())));
+    Ok(())
 }
 
 calls! {
     fn MPI_Buffer_attach | MPI_Buffer_attach_c (buffer: Target, size: Count) {
-        let size = if buffer == AUTOMATIC { 0 } else { natural(size, "size")? };
-        require!(buffer != Address::NULL || size == 0, MPI_ERR_BUFFER, "the buffer is null");
-        let mut budget = BUDGET.lock();
-        require!(budget.attached.is_none(), MPI_ERR_BUFFER, "a buffer is attached already");
-        budget.attached = Some((buffer, size));
+        attach(&PROCESS, buffer, size.wide())?;
     }
     fn MPI_Buffer_detach | MPI_Buffer_detach_c (buffer_addr: OutAddress, size: Out<Count>) {
-        let (address, len) = detach()?;
-        buffer_addr.set(address);
-        size.set_or_undefined(Some(len.cast_signed()));
+        detach(&PROCESS, buffer_addr, size)?;
+    }
+    fn MPI_Buffer_flush() {
+        flush(&PROCESS)?;
+    }
+    fn MPI_Buffer_iflush(request: Out<MPI_Request>) {
+        request.set(request::start(Blame::NOBODY, || start_flush(&PROCESS))?);
+    }
+    fn MPI_Comm_attach_buffer | MPI_Comm_attach_buffer_c (
+        comm: MPI_Comm, buffer: Target, size: Count,
+    ) on comm {
+        attach(&Comm::get(comm)?.buffer, buffer, size.wide())?;
+    }
+    fn MPI_Comm_detach_buffer | MPI_Comm_detach_buffer_c (
+        comm: MPI_Comm, buffer_addr: OutAddress, size: Out<Count>,
+    ) on comm {
+        detach(&Comm::get(comm)?.buffer, buffer_addr, size)?;
+    }
+    fn MPI_Comm_flush_buffer(comm: MPI_Comm) on comm {
+        flush(&Comm::get(comm)?.buffer)?;
+    }
+    fn MPI_Comm_iflush_buffer(comm: MPI_Comm, request: Out<MPI_Request>) on comm {
+        let place = &Comm::get(comm)?.buffer;
+        request.set(request::start(comm, || start_flush(place))?);
     }
 }

@@ -10,8 +10,9 @@ use kernel_rma::{ErrorKind, Port, Rank};
 use super::buffered::Reservation;
 use crate::mpi::datatype::Data;
 use crate::mpi::life;
+use crate::mpi::object::Part;
 use crate::mpi::prelude::*;
-use crate::mpi::request::{Operation, Outcome, Started};
+use crate::mpi::request::{Event, Operation, Outcome, Started};
 use crate::mpi::status::Status;
 use crate::mpi::store::Scratch;
 use crate::runtime::Device;
@@ -115,7 +116,7 @@ impl Transfer {
 }
 
 /// `copy` is the memory of a buffered send's data.
-pub(super) fn start_send(
+pub(in crate::mpi) fn start_send(
     (data, route): Outgoing,
     mode: Mode,
     copy: Option<DataCopy>,
@@ -128,7 +129,7 @@ pub(super) fn start_send(
     Ok(send)
 }
 
-pub(super) fn start_receive((data, pattern): Incoming) -> Result<Started> {
+pub(in crate::mpi) fn start_receive((data, pattern): Incoming) -> Result<Started> {
     let Some(pattern) = pattern else { return Ok(Arc::new(Status::FROM_NOBODY)) };
     let receive = Transfer::new(data, true, None)?;
     // SAFETY: the request and the data lie in one `Arc`, which an MPI request or the list of detached
@@ -153,8 +154,10 @@ impl Operation for Transfer {
         })
     }
 
-    fn cancel(&self) {
-        self.messages.cancel(&self.request);
+    fn notify(&self, event: Event, _: &mut Outcome) {
+        if event == Event::Cancel {
+            self.messages.cancel(&self.request);
+        }
     }
 
     fn ask_to_cancel(&self, port: &mut Port<Device>) -> bool {
@@ -169,7 +172,7 @@ impl Operation for Transfer {
         self.messages.outcome(port, &self.request).inspect(|_| *self.copy.lock() = None).is_some()
     }
 
-    fn is_buffered(&self) -> bool {
-        matches!(*self.copy.lock(), Some((_, Some(_))))
+    fn is_buffered_in(&self, buffer: &Part) -> bool {
+        matches!(&*self.copy.lock(), Some((_, Some(reservation))) if reservation.is_in(buffer))
     }
 }

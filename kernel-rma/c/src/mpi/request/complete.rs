@@ -5,11 +5,13 @@ use core::slice;
 
 use kernel_rma::{Port, Progress};
 
-use super::{Outcome, REQUESTS};
+use super::{Active, Event, Outcome, REQUESTS};
+use crate::mpi::errhandler::Blame;
 use crate::mpi::life;
 use crate::mpi::prelude::*;
 use crate::mpi::status::Status;
-use crate::runtime::{Device, polling};
+use crate::mpi::store::collect;
+use crate::runtime::{Device, polling, progress};
 
 type Slot = Cell<MPI_Request>;
 
@@ -37,6 +39,12 @@ fn checked<'a>(count: c_int, requests: Array<MPI_Request>) -> Result<&'a [Slot]>
     Ok(slots)
 }
 
+/// As [`checked`], for requests that the call may not change.
+fn copied(count: c_int, requests: In<MPI_Request>) -> Result<Vec<Slot>> {
+    let slots = requests.slice(count, "requests")?.iter().copied().map(Cell::new);
+    collect(slots.map(|slot| check(&slot).map(|()| slot)))
+}
+
 fn check(slot: &Slot) -> Result {
     if slot.get() == MPI_REQUEST_NULL { Ok(()) } else { REQUESTS.get(slot.get().0).map(drop) }
 }
@@ -46,25 +54,43 @@ fn has_ended(slot: &Slot, port: &mut Port<Device>) -> Option<bool> {
     REQUESTS.find(slot.get().0)?.has_ended(port)
 }
 
+/// How [`retire`] and [`query`] give an outcome.
+type Conclude = fn(&Slot) -> Outcome;
+
+fn reported(active: Option<Active>, event: Event, blame: Blame) -> Outcome {
+    let Some(Active { operation, outcome: Some(mut outcome) }) = active else {
+        return Status::OF_NOTHING.into();
+    };
+    operation.notify(event, &mut outcome);
+    Outcome { error: outcome.error.map(|error| error.blaming(blame)), ..outcome }
+}
+
+/// The outcome of a request that is not under way. The request stays as it is.
+fn query(slot: &Slot) -> Outcome {
+    let Some(request) = REQUESTS.find(slot.get().0) else { return Status::OF_NOTHING.into() };
+    let active = request.active.lock().clone();
+    reported(active, Event::Query, request.blame)
+}
+
 /// Takes the outcome of a request that is not under way, and frees it unless it is persistent.
 fn retire(slot: &Slot) -> Outcome {
-    let Some(request) = REQUESTS.find(slot.get().0) else { return Status::EMPTY.into() };
+    let Some(request) = REQUESTS.find(slot.get().0) else { return Status::OF_NOTHING.into() };
     let (active, blame) = (request.active.lock().take(), request.blame);
     if request.starter.is_none() && REQUESTS.remove(slot.get().0).is_ok() {
         slot.set(MPI_REQUEST_NULL);
     }
-    let outcome = active.and_then(|active| active.outcome).unwrap_or(Status::EMPTY.into());
-    Outcome { error: outcome.error.map(|error| error.blaming(blame)), ..outcome }
+    reported(active, Event::Retire, blame)
 }
 
-/// Retires several requests. Only if one has failed do the statuses get error codes.
-fn retire_all<'a>(
+/// Concludes several requests. Only if one has failed do the statuses get error codes.
+fn conclude_all<'a>(
+    conclude: Conclude,
     slots: impl ExactSizeIterator<Item = &'a Slot>,
     statuses: Array<MPI_Status>,
 ) -> Result {
     let (count, mut failures) = (slots.len(), Vec::new());
     for (index, slot) in slots.enumerate() {
-        let Outcome { status, error } = retire(slot);
+        let Outcome { status, error } = conclude(slot);
         status.write(statuses.wanted(index));
         failures.extend(error.map(|error| (index, error)));
     }
@@ -107,6 +133,13 @@ fn some_ended(mode: Mode, slots: &[Slot], most: usize) -> Result<Option<Vec<usiz
     Ok(any_active.then_some(ended))
 }
 
+/// Waits for a request that a blocking call has made for itself, and frees it.
+pub(in crate::mpi) fn wait(request: MPI_Request) -> Result<Outcome> {
+    let slot = Cell::new(request);
+    all_have_ended(Mode::Wait, slice::from_ref(&slot))?;
+    Ok(retire(&slot))
+}
+
 fn one(
     mode: Mode,
     request: Out<MPI_Request>,
@@ -126,7 +159,7 @@ fn one(
 }
 
 fn any(
-    mode: Mode,
+    (mode, conclude): (Mode, Conclude),
     slots: &[Slot],
     index: Out<c_int>,
     flag: Option<Out<c_int>>,
@@ -136,25 +169,27 @@ fn any(
     flag.inspect(|flag| flag.set((first != Some(None)).into()));
     index.set(first.flatten().map_or(MPI_UNDEFINED, |index| index as c_int));
     match first {
-        None => Outcome::from(Status::EMPTY).report(status),
+        None => Outcome::from(Status::OF_NOTHING).report(status),
         Some(None) => Ok(()),
-        Some(Some(index)) => retire(&slots[index]).report(status),
+        Some(Some(index)) => conclude(&slots[index]).report(status),
     }
 }
 
 fn some(
-    mode: Mode,
+    (mode, conclude): (Mode, Conclude),
     slots: &[Slot],
     count: Out<c_int>,
     indices: Array<c_int>,
     statuses: Array<MPI_Status>,
 ) -> Result {
     let indices = indices.cells(slots.len() as i64, "indices")?;
+    // Otherwise it would stop at those that have ended, and leave out others whose data has come.
+    progress::advance_all(life::world()?);
     let ended = some_ended(mode, slots, slots.len())?;
     count.set(ended.as_ref().map_or(MPI_UNDEFINED, |ended| ended.len() as c_int));
     let ended = ended.unwrap_or_default();
     indices.iter().zip(&ended).for_each(|(cell, &index)| cell.set(index as c_int));
-    retire_all(ended.iter().map(|&index| &slots[index]), statuses)
+    conclude_all(conclude, ended.iter().map(|&index| &slots[index]), statuses)
 }
 
 impl Outcome {
@@ -176,7 +211,7 @@ calls! {
     fn MPI_Waitall(count: c_int, requests: Array<MPI_Request>, statuses: Array<MPI_Status>) {
         let slots = checked(count, requests)?;
         all_have_ended(Mode::Wait, slots)?;
-        retire_all(slots.iter(), statuses)?;
+        conclude_all(retire, slots.iter(), statuses)?;
     }
     fn MPI_Testall(
         count: c_int, requests: Array<MPI_Request>, flag: Out<c_int>, statuses: Array<MPI_Status>,
@@ -184,43 +219,59 @@ calls! {
         let slots = checked(count, requests)?;
         flag.set(all_have_ended(Mode::Test, slots)?.into());
         if flag.get() != 0 {
-            retire_all(slots.iter(), statuses)?;
+            conclude_all(retire, slots.iter(), statuses)?;
         }
     }
     fn MPI_Waitany(
         count: c_int, requests: Array<MPI_Request>, index: Out<c_int>, status: Array<MPI_Status>,
     ) {
-        any(Mode::Wait, checked(count, requests)?, index, None, status)?;
+        any((Mode::Wait, retire), checked(count, requests)?, index, None, status)?;
     }
     fn MPI_Testany(
         count: c_int, requests: Array<MPI_Request>, index: Out<c_int>, flag: Out<c_int>,
         status: Array<MPI_Status>,
     ) {
-        any(Mode::Test, checked(count, requests)?, index, Some(flag), status)?;
+        any((Mode::Test, retire), checked(count, requests)?, index, Some(flag), status)?;
     }
     fn MPI_Waitsome(
         incount: c_int, requests: Array<MPI_Request>, outcount: Out<c_int>, indices: Array<c_int>,
         statuses: Array<MPI_Status>,
     ) {
-        some(Mode::Wait, checked(incount, requests)?, outcount, indices, statuses)?;
+        some((Mode::Wait, retire), checked(incount, requests)?, outcount, indices, statuses)?;
     }
     fn MPI_Testsome(
         incount: c_int, requests: Array<MPI_Request>, outcount: Out<c_int>, indices: Array<c_int>,
         statuses: Array<MPI_Status>,
     ) {
-        some(Mode::Test, checked(incount, requests)?, outcount, indices, statuses)?;
+        some((Mode::Test, retire), checked(incount, requests)?, outcount, indices, statuses)?;
     }
     fn MPI_Request_get_status(request: MPI_Request, flag: Out<c_int>, status: Array<MPI_Status>) {
         let slot = Cell::new(request);
         check(&slot)?;
         flag.set(all_have_ended(Mode::Test, slice::from_ref(&slot))?.into());
         if flag.get() != 0 {
-            let outcome = REQUESTS.find(request.0).and_then(|request| {
-                let outcome = request.active.lock().as_ref()?.outcome.clone()?;
-                let error = outcome.error.map(|error| error.blaming(request.blame));
-                Some(Outcome { error, ..outcome })
-            });
-            outcome.unwrap_or(Status::EMPTY.into()).report(status)?;
+            query(&slot).report(status)?;
         }
+    }
+    fn MPI_Request_get_status_all(
+        count: c_int, requests: In<MPI_Request>, flag: Out<c_int>, statuses: Array<MPI_Status>,
+    ) {
+        let slots = copied(count, requests)?;
+        flag.set(all_have_ended(Mode::Test, &slots)?.into());
+        if flag.get() != 0 {
+            conclude_all(query, slots.iter(), statuses)?;
+        }
+    }
+    fn MPI_Request_get_status_any(
+        count: c_int, requests: In<MPI_Request>, index: Out<c_int>, flag: Out<c_int>,
+        status: Array<MPI_Status>,
+    ) {
+        any((Mode::Test, query), &copied(count, requests)?, index, Some(flag), status)?;
+    }
+    fn MPI_Request_get_status_some(
+        incount: c_int, requests: In<MPI_Request>, outcount: Out<c_int>, indices: Array<c_int>,
+        statuses: Array<MPI_Status>,
+    ) {
+        some((Mode::Test, query), &copied(incount, requests)?, outcount, indices, statuses)?;
     }
 }
