@@ -166,7 +166,10 @@ fn c_trials(arguments: &Arguments, targets: &[Target], hosts: Option<Hosts>) -> 
     let targets: Vec<_> = targets.iter().copied().filter(|t| t.kind != Kind::Sim).collect();
     let mut trials = Vec::new();
     if !targets.is_empty() {
-        let programs = CPrograms { hosts, ..c::for_tests(&targets, &arguments.interfaces)? };
+        let mut programs = CPrograms { hosts, ..c::for_tests(&targets, &arguments.interfaces)? };
+        if programs.hosts.is_some() && !programs.absent.contains(&"mpi") {
+            programs.peers = Some(c::peers(&programs.prefix)?);
+        }
         for target in targets {
             let quick = arguments.is_quick_on(&target);
             trials.extend(programs.trials(target.name, target.kind, quick)?);

@@ -12,16 +12,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::Arguments;
 use super::site::Site;
-use crate::hosts::MPICH;
+use crate::hosts::{MPICH, OPEN_MPI};
 use crate::install::Tool;
 use crate::{c, cargo, root};
-
-/// Found by a program that MPICH lacks.
-const OPEN_MPI: Tool = Tool {
-    program: "ompi_info",
-    debian: &["openmpi-bin", "libopenmpi-dev"],
-    conda: &["openmpi", "ucx"],
-};
 
 /// The seconds after which a launcher ends a job of scale 1 or less.
 const PATIENCE: f64 = 600.0;

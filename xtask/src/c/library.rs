@@ -12,9 +12,9 @@ use crate::target::{BareMetal, HOST, Target};
 use crate::{cargo, root};
 
 const ARCHIVE: &str = "libkernel-rma.a";
-const SHARED: &str = "libkernel-rma.so";
+pub(super) const SHARED: &str = "libkernel-rma.so";
 const IMAGE_SCRIPT: &str = "kernel-rma-image.ld";
-const CC: Tool = Tool { program: "cc", debian: &["gcc", "libc6-dev"], conda: &[] };
+pub(super) const CC: Tool = Tool { program: "cc", debian: &["gcc", "libc6-dev"], conda: &[] };
 
 /// What Rust's standard library needs of the system.
 const SYSTEM: [&str; 3] = ["-pthread", "-ldl", "-lm"];

@@ -8,6 +8,7 @@ mod emulator;
 mod plan;
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -74,6 +75,31 @@ pub(crate) fn cargo_tool(name: &str) -> Result<PathBuf> {
 /// The directory with these packages from PyPI, but not their dependencies, after installing them for
 /// this checkout if need be.
 pub(crate) fn python_packages(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    pip_install(name, &[], packages)
+}
+
+/// As [`python_packages`], for one that is compiled from its source, without optimisation, and with
+/// the programs of `tools` first in `PATH`.
+pub(crate) fn python_extension(package: &str, version: &str, tools: &Path) -> Result<PathBuf> {
+    let name = format!("{package}-{version}");
+    let header = "import os, sysconfig; os.stat(sysconfig.get_path('include') + '/Python.h')";
+    if !Command::new("python3").args(["-c", header]).output().is_ok_and(|it| it.status.success()) {
+        debian_packages("Python.h", &["python3-dev"])?;
+    }
+    // A build may split the path of a compiler at its spaces, and this link has none.
+    let (scratch, mut path) = (tempfile::tempdir()?, OsString::from("PATH="));
+    std::os::unix::fs::symlink(tools, scratch.path().join("bin"))?;
+    path.extend([
+        scratch.path().join("bin").into(),
+        ":".into(),
+        env::var_os("PATH").unwrap_or_default(),
+    ]);
+    let wanted = ["--no-cache-dir", "--no-binary", package, &format!("{package}=={version}")];
+    pip_install(&name, &["env".into(), path, "CFLAGS=-O0 -g0".into()], &wanted)
+}
+
+/// `before` are the words before `python3` on the command line.
+fn pip_install(name: &str, before: &[OsString], packages: &[&str]) -> Result<PathBuf> {
     let directory = prefix(name);
     if !directory.exists() {
         let pip = Command::new("python3").args(["-m", "pip", "--version"]).output();
@@ -84,7 +110,7 @@ pub(crate) fn python_packages(name: &str, packages: &[&str]) -> Result<PathBuf> 
         let draft = directory.with_added_extension("new");
         let more = [draft.as_os_str()].into_iter().chain(packages.iter().map(AsRef::as_ref));
         let install = words("python3 -m pip install --quiet --no-deps --upgrade --target", more);
-        Plan::unprivileged(vec![install]).carry_out(name)?;
+        Plan::unprivileged(vec![[before, &install].concat()]).carry_out(name)?;
         std::fs::rename(draft, &directory)?;
     }
     Ok(directory)
@@ -138,7 +164,8 @@ fn prefix(name: &str) -> PathBuf {
     target_directory().join("tools").join(name)
 }
 
-fn find(program: &str) -> Option<PathBuf> {
+/// Where a program is in `PATH`.
+pub(crate) fn find(program: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
     env::split_paths(&path).map(|directory| directory.join(program)).find(|path| path.is_file())
 }

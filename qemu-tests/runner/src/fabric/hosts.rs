@@ -57,8 +57,12 @@ impl Hosts {
         if self.ip.is_some() { ("net0", "192.0.2.1") } else { ("lo", "127.0.0.1") }
     }
 
+    pub(crate) fn has_namespaces(&self) -> bool {
+        self.ip.is_some()
+    }
+
     /// A command that becomes the one in its further arguments, beside a new pair of hosts.
-    fn wired(&self) -> Command {
+    pub(crate) fn wired(&self) -> Command {
         let Some(ip) = &self.ip else { return Command::new("env") };
         let mut command = Command::new("unshare");
         command.args(["--map-root-user", "--net", "--mount", "sh", "-ec", WIRING]).arg(ip);

@@ -1,17 +1,20 @@
 //! The `rma-cc` and `rma-c++` commands: the system's compiler, with the flags for kernel-rma.
+//! Copies of the program under names such as `mpicc` are the wrappers of the [MPI tree](mpi).
 
+mod mpi;
 mod request;
 mod show;
 mod target;
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use request::Request;
+use request::{Language, Request, Show};
 
 const HELP: &str = "\
 Compiles and links a C or C++ program for kernel-rma.
@@ -25,6 +28,8 @@ Options:
   -show            Prints the command and runs nothing
   -compile-info    As -show, for compiling
   -link-info       As -show, for linking
+  --showme         As -show; with :compile, :link, :incdirs, :libdirs, :libs, :command or
+                   :version, only that part
   --help           Prints this
 
 All else goes to the compiler: $RMA_CC, or for C++ $RMA_CXX, or else the target's own.
@@ -32,8 +37,7 @@ C++ is chosen by the name rma-c++, or by a C++ source file among the arguments.
 ";
 
 /// Where this command is installed: the directory above its own.
-fn prefix() -> Result<PathBuf, String> {
-    let program = env::current_exe().map_err(|error| format!("cannot find itself: {error}"))?;
+fn prefix(program: &Path) -> Result<PathBuf, String> {
     let prefix = program.ancestors().nth(2).filter(|prefix| prefix.join("include").is_dir());
     let missing = "is not in an installation: run `cargo xtask install --prefix DIR`";
     prefix.map(Into::into).ok_or_else(|| format!("{} {missing}", program.display()))
@@ -43,29 +47,55 @@ fn print(text: &[u8]) -> Result<(), String> {
     io::stdout().write_all(text).map_err(|error| format!("cannot print: {error}"))
 }
 
-fn run() -> Result<(), String> {
-    let mut arguments = env::args_os();
-    let request = Request::parse(&arguments.next().unwrap_or_default(), arguments)?;
-    if request.help {
-        return print(HELP.as_bytes());
+/// What `show` asks for, of a command.
+fn shown(show: Show, compiler: OsString, mut arguments: Vec<OsString>) -> Vec<u8> {
+    match show {
+        Show::Command => arguments.insert(0, compiler),
+        Show::CompileFlags => {}
+        Show::LinkFlags => arguments.retain(|word| !word.as_bytes().starts_with(b"-I")),
+        Show::Values(flag) => {
+            let values =
+                arguments.iter().filter_map(|it| it.as_bytes().strip_prefix(flag.as_bytes()));
+            arguments = values.map(|value| OsStr::from_bytes(value).into()).collect();
+        }
+        Show::Compiler => arguments = vec![compiler],
+        Show::Version => return format!("kernel-rma {}\n", env!("CARGO_PKG_VERSION")).into(),
     }
-    let target = target::find(request.target.clone().or_else(|| env::var_os("RMA_TARGET")))?;
-    let chosen = env::var_os(if request.cxx { "RMA_CXX" } else { "RMA_CC" });
-    let compiler = chosen.filter(|name| !name.is_empty());
-    let compiler = compiler.unwrap_or_else(|| target.compilers[usize::from(request.cxx)].into());
-    let arguments = target.arguments(&prefix()?, &request)?;
-    if request.show {
-        let words: Vec<OsString> = [compiler].into_iter().chain(arguments).collect();
-        return print(&show::line(&words));
+    show::line(&arguments)
+}
+
+/// `program` is this command's file, and `wrapper` its name if it is one of the MPI tree's.
+fn run(program: &Path, wrapper: Option<&OsStr>) -> Result<(), String> {
+    let mut arguments = env::args_os();
+    let called = arguments.next().unwrap_or_default();
+    let request = Request::parse(wrapper.unwrap_or(&called), arguments)?;
+    if request.help {
+        return print(if wrapper.is_some() { mpi::HELP } else { HELP }.as_bytes());
+    }
+    let (compiler, debian, arguments) = if wrapper.is_some() {
+        let compiler = mpi::compiler(request.language);
+        (compiler.0, compiler.1, mpi::arguments(&prefix(program)?, &request)?)
+    } else {
+        let target = target::find(request.target.clone().or_else(|| env::var_os("RMA_TARGET")))?;
+        let compiler = target.compilers[usize::from(request.language == Language::Cxx)];
+        (compiler, target.debian, target.arguments(&prefix(program)?, &request)?)
+    };
+    let chosen = env::var_os(["RMA_CC", "RMA_CXX", "RMA_FC"][request.language as usize]);
+    let compiler = chosen.filter(|name| !name.is_empty()).unwrap_or(compiler.into());
+    if let Some(show) = request.show {
+        return print(&shown(show, compiler, arguments));
     }
     let error = Command::new(&compiler).args(arguments).exec();
-    Err(format!("cannot run {}: {error}; on Debian it is in {}", compiler.display(), target.debian))
+    Err(format!("cannot run {}: {error}; on Debian it is in {debian}", compiler.display()))
 }
 
 fn main() -> ExitCode {
-    run().map_or_else(
+    let program = env::current_exe().map_err(|error| format!("cannot find itself: {error}"));
+    let name = program.as_deref().ok().and_then(Path::file_name);
+    let wrapper = name.filter(|name| name.as_bytes().starts_with(b"mpi"));
+    program.clone().and_then(|program| run(&program, wrapper)).map_or_else(
         |error| {
-            eprintln!("rma-cc: {error}");
+            eprintln!("{}: {error}", wrapper.unwrap_or("rma-cc".as_ref()).display());
             ExitCode::from(2)
         },
         |()| ExitCode::SUCCESS,

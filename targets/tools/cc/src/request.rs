@@ -16,6 +16,7 @@ const WITH_VALUE: &[&str] = &[
     "-D",
     "-U",
     "-T",
+    "-J",
     "-u",
     "-MF",
     "-MT",
@@ -30,11 +31,31 @@ const WITH_VALUE: &[&str] = &[
 
 const CXX_EXTENSIONS: &[&str] = &["cc", "cpp", "cxx", "c++", "C"];
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Language {
+    #[default]
+    C,
+    Cxx,
+    Fortran,
+}
+
+/// What to print in place of running the compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Show {
+    Command,
+    CompileFlags,
+    LinkFlags,
+    /// The values of the flags that start with this.
+    Values(&'static str),
+    Compiler,
+    Version,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Request {
     pub(crate) target: Option<OsString>,
-    pub(crate) cxx: bool,
-    pub(crate) show: bool,
+    pub(crate) language: Language,
+    pub(crate) show: Option<Show>,
     pub(crate) help: bool,
     pub(crate) links: bool,
     pub(crate) static_runtime: bool,
@@ -43,11 +64,17 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    /// `program` is the name under which it was called.
     pub(crate) fn parse(
         program: &OsStr,
         mut words: impl Iterator<Item = OsString>,
     ) -> Result<Self, String> {
-        let mut request = Self { cxx: program.as_bytes().ends_with(b"++"), ..Self::default() };
+        let language = match program.as_bytes() {
+            [.., b'+', b'+'] | b"mpicxx" => Language::Cxx,
+            b"mpifort" | b"mpif90" | b"mpif77" => Language::Fortran,
+            _ => Language::C,
+        };
+        let mut request = Self { language, ..Self::default() };
         let (mut inputs, mut stops) = (false, false);
         while let Some(word) = words.next() {
             match word.to_str().unwrap_or_default() {
@@ -59,8 +86,24 @@ impl Request {
                 }
                 "--static-rma" => request.static_runtime = true,
                 "--help" => request.help = true,
-                "-show" | "-link-info" => request.show = true,
-                "-compile-info" => (request.show, stops) = (true, true),
+                "-show" | "-link-info" | "-link_info" => request.show = Some(Show::Command),
+                "-compile-info" | "-compile_info" => {
+                    (request.show, stops) = (Some(Show::Command), true)
+                }
+                text if text.starts_with("-showme") || text.starts_with("--showme") => {
+                    request.show = Some(match &text.trim_start_matches('-')["showme".len()..] {
+                        "" => Show::Command,
+                        ":compile" => Show::CompileFlags,
+                        ":link" => Show::LinkFlags,
+                        ":incdirs" => Show::Values("-I"),
+                        ":libdirs" => Show::Values("-L"),
+                        ":libs" => Show::Values("-l"),
+                        ":command" => Show::Compiler,
+                        ":version" => Show::Version,
+                        _ => return Err(format!("there is no option {text}")),
+                    });
+                    stops |= request.show == Some(Show::CompileFlags);
+                }
                 text if WITH_VALUE.contains(&text) => {
                     request.arguments.extend([word].into_iter().chain(words.next()));
                 }
@@ -69,13 +112,16 @@ impl Request {
                     let file = text == "-" || !word.as_bytes().starts_with(b"-");
                     inputs |= file || text.starts_with("-l");
                     let extension = Path::new(&word).extension().and_then(OsStr::to_str);
-                    request.cxx |= file && extension.is_some_and(|e| CXX_EXTENSIONS.contains(&e));
+                    let is_cxx = file && extension.is_some_and(|e| CXX_EXTENSIONS.contains(&e));
+                    if is_cxx && language == Language::C {
+                        request.language = Language::Cxx;
+                    }
                     request.arguments.push(word);
                 }
             }
         }
         // With no input, as in `rma-cc -v`, libraries would make the compiler try to link.
-        request.links = !stops && (inputs || request.show);
+        request.links = !stops && (inputs || request.show.is_some());
         Ok(request)
     }
 }
@@ -102,13 +148,16 @@ mod tests {
     #[test]
     fn the_name_or_a_source_file_chooses_cxx() {
         let lines = ["rma-c++ a.o", "rma-cc a.cpp", "rma-cc a.c -o b.cc", "rma-cc -Dx=a.cc a.c"];
-        assert_eq!(lines.map(|line| parse(line).cxx), [true, true, false, false]);
+        assert_eq!(
+            lines.map(|line| parse(line).language == Language::Cxx),
+            [true, true, false, false]
+        );
     }
 
     #[test]
     fn our_options_are_taken_out_and_the_rest_keep_their_order() {
         let request = parse("cc -O2 --target riscv64 a.c --static-rma -o -show");
         assert_eq!(request.arguments, ["-O2", "a.c", "-o", "-show"]);
-        assert_eq!((request.target, request.show), (Some("riscv64".into()), false));
+        assert_eq!((request.target, request.show), (Some("riscv64".into()), None));
     }
 }

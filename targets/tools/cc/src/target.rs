@@ -143,8 +143,13 @@ pub(crate) fn find(name: Option<OsString>) -> Result<&'static Target, String> {
     })
 }
 
-fn joined(flag: &str, path: &Path) -> OsString {
+pub(crate) fn joined(flag: &str, path: &Path) -> OsString {
     [flag.as_ref(), path.as_os_str()].into_iter().collect()
+}
+
+/// Not with `-Wl,`, which would split the path at its commas.
+pub(crate) fn run_path(libraries: &Path) -> [OsString; 4] {
+    ["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), libraries.into()]
 }
 
 fn words<'a>(texts: &'a [&str]) -> impl Iterator<Item = OsString> + 'a {
@@ -187,9 +192,7 @@ impl Target {
             } else if request.static_runtime || request.arguments.iter().any(|a| a == "-static") {
                 after.extend(words(&["-l:libkernel-rma.a", "-pthread", "-ldl", "-lm"]));
             } else {
-                // Not `-Wl,`, which would split the path at its commas.
-                after.extend(words(&["-Xlinker", "-rpath", "-Xlinker"]));
-                after.extend([libraries.into(), "-lkernel-rma".into()]);
+                after.extend(run_path(&libraries).into_iter().chain(["-lkernel-rma".into()]));
             }
         }
         Ok([before, own, after].concat())

@@ -36,6 +36,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 pub use debugging::Debugging;
+pub use host::Application;
 use kernel_rma_boot::handoff::SYMMETRIC_VARIABLE;
 use kernel_rma_hal::Topology;
 use kernel_rma_model::Journal;
@@ -56,6 +57,9 @@ pub struct Launch {
     pub program: PathBuf,
     /// Further bare-metal kernels, of any architectures. Nodes take `program` and these in turn.
     pub with: Vec<PathBuf>,
+    /// The programs of a job of Linux processes that has several, for consecutive ranks. They take the
+    /// place of `program`, which is to be the first one's, and of `arguments`.
+    pub applications: Vec<Application>,
     /// What each node gets as its arguments.
     pub arguments: Vec<OsString>,
     /// Variables that each node gets. A Linux process has the launcher's own too.
@@ -74,6 +78,8 @@ pub struct Launch {
     pub grace: Duration,
     /// Whether each line has its node's rank before it in a pipe or file too, as on a terminal.
     pub label: bool,
+    /// Whether lines on a terminal have their ranks even without `label`.
+    pub label_on_terminal: bool,
     /// Whether Linux processes, or nodes over `ivshmem`, may load and store one another's memory.
     pub direct: bool,
     /// Whether each Linux process keeps to one core.
@@ -106,6 +112,7 @@ impl Launch {
         Self {
             program: program.into(),
             with: Vec::new(),
+            applications: Vec::new(),
             arguments: Vec::new(),
             environment: Vec::new(),
             directory: None,
@@ -115,6 +122,7 @@ impl Launch {
             timeout: None,
             grace: Duration::from_secs(5),
             label: false,
+            label_on_terminal: true,
             direct: true,
             pin: false,
             icount: false,
@@ -138,6 +146,11 @@ impl Launch {
     /// The job could not be started or watched. A job that ran and failed gives a [`Report`].
     pub fn run(&self) -> Result<Report> {
         let mut program = Program::read(&self.program)?;
+        let on_host = matches!(program.kind, Kind::Host) && !self.simulated;
+        ensure!(
+            on_host || self.applications.is_empty(),
+            "several programs must be Linux processes"
+        );
         if let Kind::Blackhole = program.kind {
             return blackhole::run(self, &program);
         }
@@ -194,7 +207,7 @@ impl Launch {
 
     /// Whether the lines of `stream` have their node's rank before them.
     fn labels(&self, stream: Stream) -> bool {
-        self.label || stream.is_terminal()
+        self.label || self.label_on_terminal && stream.is_terminal()
     }
 
     /// The command of a Linux process of the job.

@@ -1,6 +1,7 @@
-//! The `rma-run` command.
+//! The `rma-run` command. Under the name `mpiexec` or `mpirun` the same program is [`mpiexec`].
 
 mod mpiexec;
+mod synonyms;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -33,7 +34,7 @@ struct Arguments {
     #[arg(short, long, value_name = "N", conflicts_with = "torus", value_parser = balanced)]
     nodes: Option<Topology>,
     /// As in mpiexec, but only this machine, as in localhost or localhost:4; without -n, a node for each
-    #[arg(long, value_name = "HOSTS", value_parser = mpiexec::local_slots)]
+    #[arg(long, value_name = "HOSTS", value_parser = synonyms::local_slots)]
     host: Option<u32>,
     /// The working directory of Linux processes
     #[arg(long, value_name = "DIR")]
@@ -172,9 +173,14 @@ fn run(arguments: Arguments) -> Result<u8> {
 }
 
 fn main() -> ExitCode {
-    let line = mpiexec::respell(Arguments::command(), std::env::args_os());
-    let status = line.and_then(|line| run(Arguments::parse_from(line)));
+    let (name, status) = match mpiexec::name() {
+        Some(name) => (name, mpiexec::run(name, std::env::args_os().skip(1))),
+        None => {
+            let line = synonyms::respell(Arguments::command(), std::env::args_os());
+            ("rma-run", line.and_then(|line| run(Arguments::parse_from(line))))
+        }
+    };
     // A closed standard error does not change the exit status.
-    let complain = |error: &anyhow::Error| _ = writeln!(std::io::stderr(), "rma-run: {error:#}");
+    let complain = |error: &anyhow::Error| _ = writeln!(std::io::stderr(), "{name}: {error:#}");
     status.inspect_err(complain).unwrap_or(2).into()
 }
