@@ -41,7 +41,8 @@ size_t rma_hook_translate(uintptr_t address, size_t length, uint64_t *device_add
 
 /* Write back, and drop, the cache lines that cover the range. Only a non-coherent machine needs them
  * to do anything. Each takes effect after the caller's earlier loads and stores, and is complete
- * when it returns: the barriers below need not wait for it. On Arm, put `dsb sy` on both sides. */
+ * when it returns: the barriers below need not wait for it. On Arm, put `dsb sy` on both sides.
+ * `rma-run --fault non-coherent` can test them: see "A cache under QEMU" in docs/faults.md. */
 void rma_hook_clean(uintptr_t address, size_t length);
 void rma_hook_invalidate(uintptr_t address, size_t length);
 

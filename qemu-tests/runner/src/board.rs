@@ -14,7 +14,7 @@ use libtest_mimic::Trial;
 use crate::job::{Finished, with_growing_timeouts};
 use crate::{Executables, Kind, Programs};
 
-const NO_ARGUMENTS: &[&str] = &[];
+pub(crate) const NO_ARGUMENTS: &[&str] = &[];
 /// How many times too fast the hasty description says that the clock is.
 const EXAGGERATION: u32 = 4;
 const HASTY_WAIT: Duration = Duration::from_millis(250);
@@ -54,8 +54,35 @@ pub struct BoardImages {
 fn replace(text: &str, values: &[(&str, String)]) -> Result<String> {
     values.iter().try_fold(text.to_owned(), |text, (key, value)| {
         let old = text.lines().find(|line| line.starts_with(&format!("{key} = ")));
-        Ok(text.replace(old.with_context(|| format!("no key {key}"))?, &format!("{key} = {value}")))
+        let old = old.with_context(|| format!("no key {key}"))?;
+        Ok(text.replace(&format!("\n{old}\n"), &format!("\n{key} = {value}\n")))
     })
+}
+
+/// One core, caches that the unit does not see, and other kinds of device.
+fn other_hardware(architecture: Architecture) -> Vec<(&'static str, String)> {
+    let own: &[_] = match architecture {
+        Architecture::Aarch64 => &[
+            ("console", "{ kind = 'pl011', address = 0x900_0000, clock = '24 MHz' }"),
+            ("interrupts", "{ kind = 'gic-v2', address = 0x800_0000, cpu-interface = 0x801_0000 }"),
+        ],
+        Architecture::CortexM => &[(
+            "timer",
+            "{ kind = 'cmsdk', address = 0x4000_0000, interrupt = 8, counters = 0x4002_8000 }",
+        )],
+        Architecture::Riscv32 => &[
+            (
+                "console",
+                "{ kind = 'polled', address = 0x1000_0000, status = 0x1000_0005, ready = 0x20, width = 1 }",
+            ),
+            ("interrupts", "{ kind = 'plic', address = 0xc00_0000, contexts = [0] }"),
+            // Spare RAM takes the writes, since `virt` has no such cache.
+            ("finisher", "0x10_0000\ncache = { kind = 'sifive-ccache', address = 0x8050_0000 }"),
+        ],
+        _ => &[],
+    };
+    let all = [("cores", "1"), ("coherent", "false")].iter().chain(own);
+    all.map(|&(key, value)| (key, value.into())).collect()
 }
 
 impl BoardImages {
@@ -64,9 +91,15 @@ impl BoardImages {
         replace(sample, &[("wait", "'10 min'".into())])
     }
 
-    /// The sample for node 0 of three alone, with a short deadline, a wrong clock and arguments.
+    /// The sample for node 0 of three alone, with a short deadline, a wrong clock and arguments. It
+    /// also has the hardware that no sample has, and on riscv64 it is of version 1.
     pub fn hasty(sample: &str) -> Result<String> {
-        let clock = sample.parse::<Description>()?.clock * EXAGGERATION;
+        let Description { architecture, clock, .. } = sample.parse()?;
+        let sample = &match architecture {
+            Architecture::Riscv64 => include_str!("../../stored/board.toml").into(),
+            _ => replace(sample, &other_hardware(architecture))?,
+        };
+        let clock = clock * EXAGGERATION;
         let values = [
             ("clock", format!("{clock}\narguments = ['', '\"); {{}} \\n $(é)']")),
             ("shape", "'3'".into()),
@@ -86,6 +119,8 @@ impl BoardImages {
             one_board_passes_the_self_test_alone,
             a_board_with_a_declared_cache_passes_the_self_test,
             described_boards_pass_the_self_test,
+            an_example_runs_on_described_boards_with_a_cache,
+            the_self_test_finds_a_cache_that_the_description_denies,
             with_no_launcher_and_no_unit_the_self_test_says_so,
             boards_in_another_memory_map_wait_for_the_slowest,
             an_example_runs_on_boards_that_start_in_turn,
@@ -133,9 +168,20 @@ impl BoardImages {
     ) -> Result<()> {
         let (options, image) = ("--timeout 600", &self.launched["self-test"]);
         let mut command = programs.faulty("non-coherent", options, image, &["patience=300"]);
-        Finished::run(&mut command)?.expect(0, &["ok, with the platform's cleaning"])?;
-        let refused = run(programs, "non-coherent", &self.patient["self-test"])?;
-        refused.expect(2, &["with the feature `emulated-cache`"])
+        Finished::run(&mut command)?.expect(0, &["ok, with the platform's cleaning"])
+    }
+
+    fn an_example_runs_on_described_boards_with_a_cache(&self, programs: &Programs) -> Result<()> {
+        run(programs, "non-coherent", &self.patient["accumulate"])?
+            .expect(0, &["ok: 4 nodes (2x2)"])
+    }
+
+    fn the_self_test_finds_a_cache_that_the_description_denies(
+        &self,
+        programs: &Programs,
+    ) -> Result<()> {
+        let run = run(programs, "undeclared-cache", &self.patient["self-test"])?;
+        run.expect(1, &["FAILED at step 5, cache coherence"])
     }
 
     fn described_boards_pass_the_self_test(&self, programs: &Programs) -> Result<()> {
@@ -158,7 +204,9 @@ impl BoardImages {
             Architecture::Riscv32 | Architecture::Riscv64 => {
                 &["virt", "-bios", "none", "-device", &start]
             }
-            Architecture::Aarch64 => &["virt", "-cpu", "a64fx", "-nic", "none", "-semihosting"],
+            Architecture::Aarch64 => {
+                &["virt,gic-version=3", "-cpu", "a64fx", "-nic", "none", "-semihosting"]
+            }
             Architecture::X86_64 => &[
                 "pc",
                 "-bios",
@@ -184,10 +232,17 @@ impl BoardImages {
     fn boards_in_another_memory_map_wait_for_the_slowest(&self, programs: &Programs) -> Result<()> {
         let faults = "no-straps; stall 0 for 300ms; stall 2 for 600ms";
         let run = run(programs, faults, &self.patient["roll-call"])?;
-        let ram = &self.sample.ram;
+        let banks: Vec<_> = self.sample.banks.iter().map(|bank| &bank.addresses).collect();
         for rank in 0..4 {
             let up = format!("[{rank}] node {rank} of 2x2 is up");
-            run.expect(0, &[up, format!("[{rank}] RAM {:#x}..{:#x}", ram.start, ram.end)])?;
+            let mut lines = vec![up, format!("[{rank}] a second core: it runs")];
+            lines.extend(banks.iter().map(|bank| format!("[{rank}] RAM {bank:#x?}")));
+            // In the samples the second bank is the larger, and the image leaves a part of the first.
+            if let [_, second] = banks[..] {
+                lines.push(format!("[{rank}] the arena is {second:#x?}"));
+                lines.push(format!("[{rank}] also free: "));
+            }
+            run.expect(0, &lines)?;
         }
         let in_order = run.stdout.rfind("] RAM") < run.stdout.find(" is up");
         ensure!(in_order, "a node went on before the last had started: {}", run.transcript);
@@ -209,6 +264,12 @@ impl BoardImages {
         run.expect(
             1,
             &["[0] start-up: node 0 gave up waiting for nodes 1-2, after 250ms", arguments],
+        )?;
+        let has_one_core =
+            !matches!(self.sample.architecture, Architecture::Riscv64 | Architecture::CortexM);
+        run.expect(
+            1,
+            &[if has_one_core { "a second core: there is none" } else { "a second core: it runs" }],
         )?;
         ensure!(start.elapsed() >= HASTY_WAIT * EXAGGERATION, "too soon: {}", run.transcript);
         Ok(())
@@ -249,6 +310,6 @@ impl BoardImages {
 }
 
 /// Runs `image` on the machine of its own description.
-fn run(programs: &Programs, faults: &str, image: &Path) -> Result<Finished> {
+pub(crate) fn run(programs: &Programs, faults: &str, image: &Path) -> Result<Finished> {
     Finished::run(&mut programs.faulty(faults, "--timeout 600", image, NO_ARGUMENTS))
 }

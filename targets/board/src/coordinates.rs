@@ -1,10 +1,9 @@
 //! The ways in which a node can learn where it is.
 
-use std::ops::Range;
-
 use kernel_rma_hal::{Rank, Topology};
 
 use crate::Error;
+use crate::parse::Map;
 use crate::value::Value;
 
 /// Where a node's coordinates come from. A unit that does not know them itself is told.
@@ -36,12 +35,8 @@ impl Straps {
         self.fields.iter().zip(coordinates).map(place).fold(0, |word, bits| word | bits)
     }
 
-    fn read(straps: &Value<'_>, topology: &Topology, map: &Map<'_>) -> Result<Self, Error> {
-        let place = straps.required("address")?;
-        let address = (map.address)(&place, 4)?;
-        for (name, taken) in map.taken {
-            place.ensure(!taken.contains(&address), format!("it lies within {name}"))?;
-        }
+    fn read(straps: &Value<'_>, topology: &Topology, map: &Map) -> Result<Self, Error> {
+        let address = map.device(&straps.required("address")?, 4)?;
         let what = "a mask of bits for each dimension, such as [0x0f, 0xf0]";
         let (mut fields, mut used) = (Vec::new(), 0);
         for (value, length) in per_dimension(&straps.required("fields")?, topology, what)? {
@@ -63,19 +58,8 @@ impl Straps {
     }
 }
 
-/// What the rest of the description says about addresses.
-pub(crate) struct Map<'a> {
-    /// Reads an address that has this alignment.
-    pub(crate) address: &'a dyn Fn(&Value<'_>, u64) -> Result<u64, Error>,
-    pub(crate) taken: &'a [(&'a str, Range<u64>)],
-}
-
 impl Coordinates {
-    pub(crate) fn read(
-        value: Value<'_>,
-        topology: &Topology,
-        map: &Map<'_>,
-    ) -> Result<Self, Error> {
+    pub(crate) fn read(value: Value<'_>, topology: &Topology, map: &Map) -> Result<Self, Error> {
         let what = "\"unit\", coordinates such as [0, 1], or { address = ..., fields = [...] }";
         if value.string(what).is_ok_and(|word| word.trim().eq_ignore_ascii_case("unit")) {
             return Ok(Self::Unit);

@@ -22,6 +22,11 @@ impl Error {
         Self::new(Some(breaks + 1), cause)
     }
 
+    /// The same mistake, in a value that the devicetree has given.
+    pub(crate) fn in_devicetree(self) -> Self {
+        Self::new(None, format!("from the devicetree, {}", self.cause))
+    }
+
     pub(crate) fn in_file(self, file: &Path) -> Self {
         Self { file: Some(file.into()), ..self }
     }

@@ -1,93 +1,211 @@
-//! The keys of version 1, and their rules.
+//! The keys at the top of a description, and where their values come from.
 
+use std::io;
 use std::ops::Range;
-use std::str::FromStr;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kernel_rma_hal::Topology;
-use kernel_rma_hal::torus::REGISTER_BYTES;
 
-use crate::coordinates::Map;
-use crate::value::{self, BYTES, HERTZ, MILLISECONDS, Value};
-use crate::{Architecture, Coordinates, Description, Error};
+use crate::devicetree::Devicetree;
+use crate::value::{self, HERTZ, MILLISECONDS, Value};
+use crate::{Architecture, Coordinates, Description, Error, Hardware, PAGE, ram};
 
-const VERSION: u64 = 1;
-const PAGE: u64 = REGISTER_BYTES as u64;
-/// The size of the guard below a stack, to which stacks are aligned.
-const GUARD: u64 = 64 << 10;
+const VERSION: u64 = 2;
 const USUAL_WAIT: Duration = Duration::from_secs(30);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 const MOST_ARGUMENT_BYTES: usize = 32 << 10;
 
-impl FromStr for Description {
-    type Err = Error;
+/// The description's own text, and behind it its devicetree.
+pub(crate) struct Sources<'a> {
+    file: Value<'a>,
+    devicetree: Option<Devicetree<'a>>,
+}
 
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let document = value::document(text)?;
-        let file = Value::root(text, &document);
-        // First, since another version may have other keys.
-        check_version(&file)?;
-        let keys =
-            ["version", "architecture", "clock", "arguments", "ram", "unit", "torus", "probe"];
-        let file = file.table(&keys)?;
-        let architecture = architecture(&file.required("architecture")?)?;
-        let clock = clock(&file.required("clock")?)?;
-        let arguments = file.optional("arguments").as_ref().map(arguments).transpose()?;
+impl<'a> Sources<'a> {
+    /// What the text itself has at `path`, such as `unit.interrupt`.
+    pub(crate) fn written(&self, path: &str) -> Option<Value<'a>> {
+        self.file.at(path)
+    }
 
-        let memory = file.required("ram")?.table(&["start", "size", "stack"])?;
-        let ram = ram(&memory, architecture)?;
-        let stack =
-            memory.optional("stack").map(|value| stack(&value, architecture)).transpose()?;
-        let base = file.required("unit")?.table(&["registers"])?.required("registers")?;
-        let registers = address(&base, PAGE, architecture)?;
-        let rule = format!(
-            "they lie within RAM, which is {:#x}..{:#x} and the program's alone",
-            ram.start, ram.end
-        );
-        base.ensure(!ram.contains(&registers), rule)?;
+    /// Reads the value at `path`. What a devicetree says may depend on the chosen `cores`.
+    pub(crate) fn optional<T>(
+        &self,
+        path: &str,
+        cores: &[u64],
+        read: impl FnOnce(&Value<'_>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        match self.written(path) {
+            Some(value) => read(&value).map(Some),
+            None => self.in_devicetree(path, cores, read),
+        }
+    }
 
-        let torus = file.required("torus")?.table(&["shape", "coordinates", "wait"])?;
-        let topology = topology(&torus.required("shape")?)?;
-        let map = Map {
-            address: &|value, alignment| address(value, alignment, architecture),
-            taken: &[("RAM", ram.clone()), ("the unit's registers", registers..registers + PAGE)],
-        };
-        let coordinates = Coordinates::read(torus.required("coordinates")?, &topology, &map)?;
-        let wait = torus.optional("wait").as_ref().map(wait).transpose()?;
+    /// The devicetree's value is put into TOML, so that the same rules hold for it.
+    fn in_devicetree<T>(
+        &self,
+        path: &str,
+        cores: &[u64],
+        read: impl FnOnce(&Value<'_>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        let Some(devicetree) = &self.devicetree else { return Ok(None) };
+        let found = devicetree.value(path, cores).map_err(|cause| {
+            Error::new(None, format!("`{path}` cannot be taken from the devicetree: {cause}"))
+        })?;
+        let Some(text) = found.map(|value| format!("{path} = {value}")) else { return Ok(None) };
+        let document = value::document(&text).map_err(Error::in_devicetree)?;
+        let value = Value::root(&text, &document).at(path);
+        value.as_ref().map(read).transpose().map_err(Error::in_devicetree)
+    }
 
-        let probe =
-            file.optional("probe").map(|probe| probe.table(&["chip", "chip-file"])).transpose()?;
-        let name = |key| {
-            probe.as_ref().and_then(|probe| probe.optional(key)).as_ref().map(name).transpose()
-        };
-        Ok(Self {
-            architecture,
-            clock,
-            arguments: arguments.unwrap_or_default(),
-            ram,
-            stack,
-            registers,
-            topology,
-            coordinates,
-            wait: wait.unwrap_or(USUAL_WAIT),
-            chip: name("chip")?,
-            chip_file: name("chip-file")?.map(Into::into),
-        })
+    pub(crate) fn required<T>(
+        &self,
+        path: &str,
+        cores: &[u64],
+        read: impl FnOnce(&Value<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.optional(path, cores, read)?.ok_or_else(|| self.missing(path))
+    }
+
+    fn missing(&self, path: &str) -> Error {
+        let also = if self.devicetree.is_some() { ", and is not in the devicetree" } else { "" };
+        let inner = path.split_once('.').and_then(|(table, key)| Some((self.written(table)?, key)));
+        match inner {
+            Some((table, key)) => table.error(format!("`{key}` is missing{also}")),
+            None => Error::new(None, format!("`{path}` is missing{also}")),
+        }
     }
 }
 
-fn check_version(file: &Value<'_>) -> Result<(), Error> {
-    let missing = || Error::new(None, "a description starts with the line `version = 1`");
-    let version = file.optional("version").ok_or_else(missing)?;
-    let known = version.number::<u64>("the number 1")? == VERSION;
-    version.ensure(known, "this release reads only descriptions of version 1")
+/// The addresses that are in use so far.
+pub(crate) struct Map {
+    pub(crate) architecture: Architecture,
+    taken: Vec<(String, Range<u64>)>,
 }
 
-fn architecture(value: &Value<'_>) -> Result<Architecture, Error> {
-    let what = Architecture::ALL.map(|known| format!("\"{}\"", known.name())).join(" or ");
-    let name = value.string(&what)?.trim();
-    let known = Architecture::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(name));
-    known.ok_or_else(|| value.expected(&what))
+impl Map {
+    /// Reads the address of a device's register.
+    pub(crate) fn device(&self, value: &Value<'_>, alignment: u64) -> Result<u64, Error> {
+        let (limit, name) = (self.architecture.device_limit(), self.architecture.name());
+        let address = value.address(alignment, limit, name)?;
+        value.ensure(address >= PAGE, "the first 4 KiB of addresses cannot hold a device")?;
+        for (name, taken) in &self.taken {
+            value.ensure(!taken.contains(&address), format!("it lies within {name}"))?;
+        }
+        Ok(address)
+    }
+}
+
+/// Reads `text`. `load` gives the bytes of the devicetree that it names, if any.
+pub(crate) fn description(
+    text: &str,
+    load: impl FnOnce(&Path) -> io::Result<Vec<u8>>,
+) -> Result<Description, Error> {
+    let document = value::document(text)?;
+    let file = Value::root(text, &document);
+    // First, since another version may have other keys.
+    let version = version(&file)?;
+    let architecture = check_keys(&file, version)?;
+
+    let named = file.optional("devicetree");
+    let path = named.as_ref().map(name).transpose()?.map(PathBuf::from);
+    let blob = named.as_ref().zip(path.as_deref()).map(|(named, path)| {
+        load(path).map_err(|error| named.error(format!("{}: {error}", path.display())))
+    });
+    let blob = blob.transpose()?;
+    let devicetree = named.as_ref().zip(blob.as_deref()).map(|(named, blob)| {
+        Devicetree::new(blob, architecture).map_err(|cause| named.error(cause))
+    });
+    let sources = Sources { file: file.clone(), devicetree: devicetree.transpose()? };
+
+    let clock = sources.required("clock", &[], clock)?;
+    let arguments = file.optional("arguments").as_ref().map(arguments).transpose()?;
+    let (banks, stack) = memory(&sources, architecture, version)?;
+    let in_ram = |ram::Bank { addresses: bank, .. }: &ram::Bank| {
+        let Range { start, end } = bank;
+        (format!("RAM, which is {start:#x}..{end:#x} and the program's alone"), bank.clone())
+    };
+    let mut map = Map { architecture, taken: banks.iter().map(in_ram).collect() };
+    let registers = sources.required("unit.registers", &[], |value| map.device(value, PAGE))?;
+    map.taken.push(("the unit's registers".into(), registers..registers + PAGE));
+    let hardware = (version > 1).then(|| Hardware::read(&sources, &map)).transpose()?;
+
+    let torus = file.required("torus")?.table(&["shape", "coordinates", "wait"])?;
+    let topology = topology(&torus.required("shape")?)?;
+    let coordinates = Coordinates::read(torus.required("coordinates")?, &topology, &map)?;
+    let wait = torus.optional("wait").as_ref().map(wait).transpose()?;
+
+    file.optional("probe").map(|probe| probe.table(&["chip", "chip-file"])).transpose()?;
+    let name = |path| file.at(path).as_ref().map(name).transpose();
+    Ok(Description {
+        architecture,
+        clock,
+        arguments: arguments.unwrap_or_default(),
+        ram: banks[0].addresses.clone(),
+        banks,
+        stack,
+        registers,
+        hardware,
+        topology,
+        coordinates,
+        wait: wait.unwrap_or(USUAL_WAIT),
+        chip: name("probe.chip")?,
+        chip_file: name("probe.chip-file")?.map(Into::into),
+        devicetree: path,
+    })
+}
+
+fn version(file: &Value<'_>) -> Result<u64, Error> {
+    let missing = || Error::new(None, "a description starts with the line `version = 2`");
+    let value = file.optional("version").ok_or_else(missing)?;
+    let version = value.number("the number 1 or 2")?;
+    let rule = "this release reads only descriptions of versions 1 and 2";
+    value.ensure((1..=VERSION).contains(&version), rule).map(|()| version)
+}
+
+/// Refuses the keys that this version, or the architecture that it gives, does not have.
+fn check_keys(file: &Value<'_>, version: u64) -> Result<Architecture, Error> {
+    let mut keys =
+        vec!["version", "architecture", "clock", "arguments", "ram", "unit", "torus", "probe"];
+    let (added, riscv) =
+        (["devicetree", "cores", "console", "timer", "interrupts"], ["cache", "finisher"]);
+    let mut unit_keys = vec!["registers"];
+    if version == 1 {
+        let later = added.iter().chain(&riscv).chain(&["unit.interrupt", "unit.coherent"]);
+        later.filter_map(|key| file.at(key)).try_for_each(|value| {
+            Err(value.error("this key needs `version = 2`: see docs/bring-up.md"))
+        })?;
+    } else {
+        keys.extend(added.iter().chain(&riscv));
+        unit_keys.extend(["interrupt", "coherent"]);
+    }
+    let architecture = file.clone().table(&keys)?.required("architecture")?;
+    let architecture = architecture.one_of(&Architecture::ALL, Architecture::name)?;
+    for value in riscv.iter().filter_map(|key| file.optional(key)) {
+        value.ensure(architecture.is_riscv(), "only RISC-V has this key")?;
+    }
+    file.optional("unit").map(|unit| unit.table(&unit_keys)).transpose()?;
+    Ok(architecture)
+}
+
+/// The banks, and the size of a stack. A table with that size alone leaves the banks to the devicetree.
+fn memory(
+    sources: &Sources<'_>,
+    architecture: Architecture,
+    version: u64,
+) -> Result<(Vec<ram::Bank>, Option<u64>), Error> {
+    let read = |value: &Value<'_>| ram::banks(value, architecture, version);
+    let written = sources.written("ram");
+    let has_no_bank = written.clone().is_some_and(|table| table.table(&["stack"]).is_ok());
+    let banks = match has_no_bank && sources.devicetree.is_some() {
+        true => sources.in_devicetree("ram", &[], read)?,
+        false => sources.optional("ram", &[], read)?,
+    };
+    let banks = banks.ok_or_else(|| sources.missing("ram"))?;
+    let first =
+        written.and_then(|ram| ram.list("").map_or(Some(ram), |all| all.into_iter().next()));
+    let stack = first.and_then(|bank| bank.optional("stack"));
+    Ok((banks, stack.map(|value| ram::stack(&value, architecture)).transpose()?))
 }
 
 fn clock(value: &Value<'_>) -> Result<u32, Error> {
@@ -105,43 +223,6 @@ fn arguments(list: &Value<'_>) -> Result<Vec<String>, Error> {
     let arguments = values.iter().map(argument).collect::<Result<Vec<_>, _>>()?;
     let bytes: usize = arguments.iter().map(|argument| argument.len() + 1).sum();
     list.ensure(bytes <= MOST_ARGUMENT_BYTES, "they take more than 32 KiB").map(|()| arguments)
-}
-
-fn address(value: &Value<'_>, alignment: u64, architecture: Architecture) -> Result<u64, Error> {
-    let address: u64 = value.number("an address such as 0x8000_0000, without quotes")?;
-    let (name, limit) = (architecture.name(), architecture.address_limit());
-    value.ensure(
-        address.is_multiple_of(alignment),
-        format!("{address:#x} is not a multiple of {alignment:#x}"),
-    )?;
-    value.ensure(address >= PAGE, "the first 4 KiB of addresses cannot be used")?;
-    value.ensure(
-        address < limit,
-        format!("{address:#x} is not below {limit:#x}, the limit of {name}"),
-    )?;
-    Ok(address)
-}
-
-fn size(value: &Value<'_>, step: u64) -> Result<u64, Error> {
-    let bytes = value.amount(&BYTES)?;
-    let rule = format!("{bytes} bytes are not one or more times {} KiB", step >> 10);
-    value.ensure(bytes > 0 && bytes.is_multiple_of(step), rule).map(|()| bytes)
-}
-
-/// On RISC-V, a stack of less than 64 KiB has guards of one page.
-fn stack(value: &Value<'_>, architecture: Architecture) -> Result<u64, Error> {
-    let is_riscv = matches!(architecture, Architecture::Riscv32 | Architecture::Riscv64);
-    let small = is_riscv && value.amount(&BYTES)? < GUARD;
-    size(value, if small { PAGE } else { GUARD })
-}
-
-fn ram(table: &Value<'_>, architecture: Architecture) -> Result<Range<u64>, Error> {
-    let (start, length) = (table.required("start")?, table.required("size")?);
-    let start = address(&start, GUARD, architecture)?;
-    let (name, limit) = (architecture.name(), architecture.address_limit());
-    let end = start.saturating_add(size(&length, PAGE)?);
-    length.ensure(end <= limit, format!("RAM would end past {limit:#x}, the limit of {name}"))?;
-    Ok(start..end)
 }
 
 fn topology(value: &Value<'_>) -> Result<Topology, Error> {

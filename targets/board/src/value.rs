@@ -1,6 +1,7 @@
 //! The values of a TOML file, each of which knows its key and its line.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -94,6 +95,30 @@ impl<'a> Value<'a> {
         Some(Self { text: self.text, key: self.path(key), value: self.value.get_ref().get(key)? })
     }
 
+    /// What lies at `path`, such as `unit.interrupt`.
+    pub(crate) fn at(&self, path: &str) -> Option<Self> {
+        path.split('.').try_fold(self.clone(), |table, key| table.optional(key))
+    }
+
+    /// Which of the `known` words is the `kind` of this table.
+    pub(crate) fn kind(&self, known: &[&'static str]) -> Result<&'static str, Error> {
+        self.is_table().then_some(()).ok_or_else(|| self.expected("a table"))?;
+        self.required("kind")?.one_of(known, |name| name)
+    }
+
+    /// The one of `known` that this string names, in any case.
+    pub(crate) fn one_of<T: Copy>(
+        &self,
+        known: &[T],
+        name: fn(T) -> &'static str,
+    ) -> Result<T, Error> {
+        let what: Vec<_> = known.iter().map(|&it| format!("\"{}\"", name(it))).collect();
+        let what = what.join(" or ");
+        let word = self.string(&what)?.trim();
+        let found = known.iter().copied().find(|&it| name(it).eq_ignore_ascii_case(word));
+        found.ok_or_else(|| self.expected(&what))
+    }
+
     pub(crate) fn required(&self, key: &str) -> Result<Self, Error> {
         self.optional(key).ok_or_else(|| match self.key.as_str() {
             "" => Error::new(None, format!("`{key}` is missing")),
@@ -109,6 +134,24 @@ impl<'a> Value<'a> {
         let integer = self.value.get_ref().as_integer();
         let number = integer.and_then(|n| u64::from_str_radix(n.as_str(), n.radix()).ok());
         number.and_then(|number| number.try_into().ok()).ok_or_else(|| self.expected(what))
+    }
+
+    pub(crate) fn within(&self, range: RangeInclusive<u32>, what: &str) -> Result<u32, Error> {
+        let what = format!("{what}, from {} to {}", range.start(), range.end());
+        Some(self.number(&what)?).filter(|n| range.contains(n)).ok_or_else(|| self.expected(&what))
+    }
+
+    /// An aligned address below the `limit` of the architecture with this `name`.
+    pub(crate) fn address(&self, alignment: u64, limit: u64, name: &str) -> Result<u64, Error> {
+        let address: u64 = self.number("an address such as 0x8000_0000, without quotes")?;
+        let rule = format!("{address:#x} is not a multiple of {alignment:#x}");
+        self.ensure(address.is_multiple_of(alignment), rule)?;
+        let rule = format!("{address:#x} is not below {limit:#x}, the limit of {name}");
+        self.ensure(address < limit, rule).map(|()| address)
+    }
+
+    pub(crate) fn boolean(&self) -> Result<bool, Error> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.expected("true or false, without quotes"))
     }
 
     pub(crate) fn list(&self, what: &str) -> Result<Vec<Self>, Error> {

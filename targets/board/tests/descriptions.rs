@@ -1,4 +1,4 @@
-//! Descriptions that are right, and mistakes in each key.
+//! Descriptions of version 1 that are right, and mistakes in each key.
 
 use std::fs;
 use std::time::Duration;
@@ -77,8 +77,12 @@ fn a_mistake_is_named_with_its_line_and_cause() {
     let straps =
         |address, fields| format!("coordinates = {{ address = {address}, fields = {fields} }}");
     for (number, line, cause) in [
-        (1, "version = 2\nnew = 1", "`version`: this release reads only descriptions of version 1"),
-        (1, "version = '1'", "`version`: expected the number 1, and found `'1'`"),
+        (
+            1,
+            "version = 3\nnew = 1",
+            "`version`: this release reads only descriptions of versions 1 and 2",
+        ),
+        (1, "version = '1'", "`version`: expected the number 1 or 2, and found `'1'`"),
         (2, "architecture = 'arm'", "expected \"riscv64\" or \"aarch64\" or \"cortex-m\""),
         (2, "architecture = riscv64", "`architecture = riscv64` is not TOML: "),
         (3, "clock =\u{a0}1000", "`clock =\\u{a0}1000` is not TOML"),
@@ -91,10 +95,11 @@ fn a_mistake_is_named_with_its_line_and_cause() {
         (4, "arguments = [\"\\u0000\"]", "an argument has no zero byte"),
         (4, &format!("arguments = ['{}']", "x".repeat(32 << 10)), "more than 32 KiB"),
         (4, "\"\\u001b[2J\\n\" = 1", "there is no key `\\u{1b}[2J\\n`"),
+        (4, "cores = 2", "`cores`: this key needs `version = 2`"),
         (6, "start = '0x21400000'", "`ram.start`: expected an address such as"),
         (6, "start = -65536", "expected an address"),
         (6, "start = 0x2140_1000", "0x21401000 is not a multiple of 0x10000"),
-        (6, "start = 0", "the first 4 KiB of addresses cannot be used"),
+        (6, "start = 0", "RAM at address zero needs `version = 2`"),
         (6, "start = 0x1_0000_0000", "is not below 0xe0000000, the limit of cortex-m"),
         (7, "size = 8", "`ram.size`: 8 bytes are not one or more times 4 KiB"),
         (7, "size = '8'", "expected a size such as \"8 MiB\""),
@@ -132,7 +137,7 @@ fn a_mistake_is_named_with_its_line_and_cause() {
 #[test]
 fn what_is_missing_is_named() {
     for (number, message) in [
-        (1, "a description starts with the line `version = 1`"),
+        (1, "a description starts with the line `version = 2`"),
         (3, "`clock` is missing"),
         (7, "line 5: `ram`: `size` is missing"),
     ] {

@@ -5,6 +5,7 @@
 //! | 0 | a 32-bit word, not zero while the model of the DMA unit is not watching this node |
 //! | 4 | a 32-bit word that names the [`cache`] that the node is to play |
 //! | 8 | a [`Mailbox`], for standard input and signals |
+//! | 56 | a 64-bit word: how far the unit's copy of RAM lies past the CPU's, or zero with no cache |
 //! | [`OFFSET`] | a [`Header`] |
 //! | after it | the arguments in UTF-8, each ended by a zero byte |
 //! | after them | the environment's `NAME=VALUE` entries, in the same form |
@@ -23,6 +24,9 @@ pub const REGISTER_SECTION: &str = ".rma.registers";
 
 /// The ELF section with the text of its board's description, in an image that has no block.
 pub const BOARD_SECTION: &str = ".rma.board";
+
+/// The ELF section with the devicetree that this description names.
+pub const DEVICETREE_SECTION: &str = ".rma.devicetree";
 
 /// The size of the smallest block, which a small node has. The section's size is the block's.
 pub const LEAST_BYTES: usize = 4 << 10;
@@ -45,10 +49,25 @@ pub mod cache {
     pub const SECTION: &str = ".rma.cache";
     /// The unit sees the node's own RAM.
     pub const NONE: u32 = 0;
-    /// The unit's copy of RAM follows the node's, and the platform says that it is not coherent.
+    /// The unit has a copy of RAM, and the platform says that it is not coherent.
     pub const DECLARED: u32 = 1;
     /// The same, but the platform says that it is.
     pub const UNDECLARED: u32 = 2;
+
+    /// The ELF section of the one word that says all this to an image with no handoff block.
+    pub const WORD_SECTION: &str = ".rma.emulation";
+    /// In that word's top bits, so that RAM which nobody has written names no cache.
+    const MARK: u64 = 0xca_c4e5;
+
+    /// That word, for a cache of this `kind` and a copy at a `distance` of whole pages.
+    pub const fn pack(kind: u32, distance: u64) -> u64 {
+        MARK << 40 | distance | kind as u64
+    }
+
+    /// The kind and the distance.
+    pub const fn unpack(word: u64) -> (u32, u64) {
+        if word >> 40 == MARK { (word as u32 & 0xfff, word & 0xff_ffff_f000) } else { (NONE, 0) }
+    }
 }
 
 /// The start of the block, where node and launcher talk while the node runs.
@@ -61,9 +80,12 @@ pub struct Live {
     pub cache: AtomicU32,
     /// Standard input and signals.
     pub mailbox: Mailbox,
+    /// The low and high half of how far the unit's copy of RAM lies past the CPU's.
+    pub cache_distance: [AtomicU32; 2],
 }
 
-const _: () = assert!(size_of::<Live>() <= OFFSET);
+const _: () =
+    assert!(size_of::<Live>() <= OFFSET && core::mem::offset_of!(Live, cache_distance) == 56);
 
 /// How many signals a launcher passes on: `SIGINT`, `SIGTERM`, `SIGUSR1` and `SIGUSR2`, in that order.
 pub const SIGNALS: usize = 4;

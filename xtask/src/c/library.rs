@@ -32,6 +32,9 @@ fn archive_with(features: &[&str], arguments: &Arguments, target: &Target) -> Re
     let mut command = cargo::command("rustc", target)?;
     command.args(["--package=kernel-rma-c", "--crate-type=staticlib", "--no-default-features"]);
     command.args([&features, profile]);
+    if is_quick && target.bare_metal.is_some() && !features.contains("hooks") {
+        command.arg("--features=kernel-rma-boot/emulated-cache");
+    }
     if target.is_blackhole() {
         // The library's code comes out of the tile's 1.5 MiB.
         let for_size = |name| format!("--config=profile.c-library.package.{name}.opt-level='s'");

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use kernel_rma_board::{Architecture, Coordinates, Description};
+use anyhow::{Context, Result, ensure};
+use kernel_rma_board::{Architecture, Controller, Coordinates, Description, Timer, Uart};
 use serde_json::Value;
 
 use super::{Debuggers, QEMU};
@@ -42,6 +42,20 @@ fn a_stored_board_description_keeps_its_values(_: &Debuggers) -> Result<()> {
     ensure!((board.registers, board.wait) == (0x8030_0000, Duration::from_secs(30)));
     ensure!(board.topology.lengths() == [2, 2]);
     ensure!(matches!(board.coordinates, Coordinates::Straps(it) if it.address == 0x8400_0004));
+    ensure!(board.hardware.is_none() && board.banks.len() == 1);
+
+    let Description { banks, hardware, .. } = Description::read(&stored("board-2.toml"))?;
+    ensure!(
+        banks
+            .into_iter()
+            .map(|bank| bank.addresses)
+            .eq([0x8000_0000..0x8040_0000, 0x8200_0000..0x8380_0000])
+    );
+    let it = hardware.context("version 2 describes the hardware")?;
+    ensure!((it.cores.ids, it.unit_interrupt, it.coherent) == (vec![1, 2], 36, true));
+    ensure!((it.console.uart, it.console.address) == (Uart::Sifive, 0x1001_0000));
+    ensure!(it.timer == Timer::Clint { address: 0x200_0000 });
+    ensure!(it.controller == Controller::Plic { address: 0xc00_0000, contexts: vec![1, 3] });
     Ok(())
 }
 

@@ -25,8 +25,16 @@ use qemu_tests::{Outcome, Targets, suite};
 use {arch::*, reports::*, sleep::*, start::*};
 
 const ONE: &[&str] = &["1"];
+const RISCV: Targets = Targets::RISCV32.union(Targets::RISCV64);
 const PC: &str = "it needs a PC";
 const ARM_MACHINE: &str = "it names an aarch64 machine";
+/// Hart 0 first runs a loader that signals hart 1, counts down from 2^25, and goes to the image:
+/// `lui t0, 0x2000; li t1, 1; sw t1, 4(t0); 1: addi t0, t0, -1; bnez t0, 1b; auipc t0, -0xf00; jr -20(t0)`
+const SIGNALLING_LOADER: &str = "-device loader,addr=0x80f00000,cpu-num=0 \
+    -device loader,addr=0x80f00000,data=0x00100313020002b7,data-len=8 \
+    -device loader,addr=0x80f00008,data=0xfff282930062a223,data-len=8 \
+    -device loader,addr=0x80f00010,data=0xff100297fe029ee3,data-len=8 \
+    -device loader,addr=0x80f00018,data=0xfec28067,data-len=4";
 
 suite! {
     tasks_run_one_after_another;
@@ -76,7 +84,13 @@ suite! {
     a_missing_clock_is_named = every_interrupt_arrives.shapes(ONE).only(Targets::X86_64, PC)
         .qemu("-machine hpet=off").exits_with(101).prints(&["there is no 64-bit HPET"]);
     #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
-    the_clock_and_the_alarm_pass_32_bits.shapes(ONE).only(Targets::RISCV32 | Targets::RISCV64, "it sets a CLINT");
+    the_clock_and_the_alarm_pass_32_bits.shapes(ONE).only(RISCV, "it sets a CLINT");
+    #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
+    a_signal_that_is_pending_at_reset_starts_no_hart.shapes(ONE).only(RISCV, "it sets a CLINT")
+        .qemu(SIGNALLING_LOADER);
+    #[cfg(any(target_arch = "riscv32", target_arch = "riscv64"))]
+    a_hart_needs_no_pmp = every_interrupt_arrives.only(RISCV, "it names a RISC-V hart")
+        .qemu("-global riscv-cpu.pmp=off");
     #[cfg(target_arch = "arm")]
     a_pulse_after_the_last_look_ends_the_sleep.shapes(ONE).only(Targets::CORTEX_M, "it needs an NVIC");
     #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]

@@ -68,6 +68,22 @@ pub(crate) fn the_clock_and_the_alarm_pass_32_bits(node: &mut Node) -> Outcome {
     Ok(())
 }
 
+/// The second hart has not run for as long as its stack is as QEMU made it.
+pub(crate) fn a_signal_that_is_pending_at_reset_starts_no_hart(node: &mut Node) -> Outcome {
+    unsafe extern "C" {
+        static __second_stack_end: u8;
+    }
+    let top = (&raw const __second_stack_end).addr() - 256;
+    // SAFETY: it only reads RAM, while the second hart is in no function that writes there.
+    let has_run = || unsafe { core::ptr::with_exposed_provenance::<[u8; 256]>(top).read_volatile() } != [0; 256];
+    sleep_for(node.board(), Duration::from_millis(100));
+    assert!(!has_run(), "the second hart started before the first `spawn`");
+    node.spawn(&|| ())?;
+    node.join();
+    assert!(has_run());
+    Ok(())
+}
+
 /// Runs `$body` for each register `\n` that a call may change.
 macro_rules! for_each {
     (integer $body:literal) => {

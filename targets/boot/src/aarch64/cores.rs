@@ -11,6 +11,7 @@ use core::time::Duration;
 
 use super::cpu::{self, Conduit};
 use super::{gic, start};
+use crate::hardware::HARDWARE;
 
 /// How long a core that waits in the start-up code may take to come out.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -46,10 +47,14 @@ fn start_second() {
 }
 
 /// A core's number is in Aff0 up to the Cortex-A73, in Aff1 after it, and in Aff2 where each core is
-/// a cluster. The firmware refuses an affinity that no core has.
+/// a cluster. The firmware refuses an affinity that no core has. A description may name the cores.
 fn power_on(conduit: Conduit) -> bool {
-    let neighbours = [0, 8, 16].map(|field| cpu::affinity() ^ 1 << field);
-    neighbours.into_iter().any(|core| cpu::power_on(conduit, core, start::__rma_second_start))
+    let own = cpu::affinity();
+    let starts = |core: u64| core != own && cpu::power_on(conduit, core, start::__rma_second_start);
+    match HARDWARE.ids {
+        Some(named) => named.into_iter().any(|core| starts(core as u64)),
+        None => [0, 8, 16].into_iter().any(|field| starts(own ^ 1 << field)),
+    }
 }
 
 fn release() {

@@ -1,4 +1,4 @@
-//! The interrupt controller: a GICv2 or a GICv3, where QEMU's `virt` has them.
+//! The interrupt controller: a GICv2 or a GICv3.
 //!
 //! Only the timer ever traps as an interrupt. The other sources have a lower priority, which gets
 //! through only within [`sleep`], where interrupts are masked, so they end `wfi` and no more. None
@@ -8,17 +8,18 @@ use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::CORES;
 use super::cpu::{self, Masked, has_gic_v3};
-use super::devices::UNIT_SOURCE;
+use crate::hardware::HARDWARE;
 use crate::register::Register;
 
-const DISTRIBUTOR: usize = 0x800_0000;
+const DISTRIBUTOR: usize = HARDWARE.controller;
 /// Version 2 only.
-const CPU_INTERFACE: usize = 0x801_0000;
+const CPU_INTERFACE: usize = HARDWARE.cpu_interface;
 /// Version 3 only: the first of them. Each core has one.
-const REDISTRIBUTORS: usize = 0x80a_0000;
+const REDISTRIBUTORS: usize = HARDWARE.redistributors;
 
 const SIGNAL_SOURCE: usize = 0;
-const TIMER_SOURCE: usize = 27;
+const TIMER_SOURCE: usize = HARDWARE.timer_source;
+const UNIT_SOURCE: usize = HARDWARE.unit_source;
 
 // With two security states a GIC takes a priority P for 0x80 + P / 2, and a GICv3 may or may not do
 // the same to the threshold. These keep their order either way.
@@ -58,6 +59,7 @@ impl Sources {
     const GROUP: usize = 0x80;
     const ENABLE: usize = 0x100;
     const DISABLE: usize = 0x180;
+    const PENDING: usize = 0x200;
     const CLEAR_PENDING: usize = 0x280;
     const CLEAR_ACTIVE: usize = 0x380;
     const PRIORITY: usize = 0x400;
@@ -203,6 +205,10 @@ fn route_unit_to(core: usize) {
         cpu::synchronise();
         target(core).inspect(|&affinity| GICD_IROUTER.nth(UNIT_SOURCE, 8).write(affinity));
     }
+}
+
+pub(super) fn unit_interrupts() -> bool {
+    Sources::SHARED.word(Sources::PENDING, UNIT_SOURCE / 32).read() & 1 << (UNIT_SOURCE % 32) != 0
 }
 
 /// Waits until the alarm, a signal or the unit's interrupt is pending.

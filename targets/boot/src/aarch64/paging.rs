@@ -9,6 +9,7 @@
 
 use core::ops::Range;
 
+use crate::node::{self, BANKS};
 use crate::stacks::{self, GUARD_BYTES};
 
 const PAGE_BITS: usize = 12;
@@ -32,11 +33,11 @@ const MEMORY: usize = ACCESSED | 1 << 2 | 0b11 << 8;
 #[repr(C, align(4096))]
 pub(super) struct Table([usize; 1 << LEVEL_BITS]);
 
-/// The root, and two levels below it for each end of RAM and each hole.
-pub(super) static mut TABLES: [Table; 1 + 2 * 5] = [const { Table([0; _]) }; _];
+/// The root, and two levels below it for each end of a bank and each hole.
+pub(super) static mut TABLES: [Table; 1 + 2 * (2 * BANKS + 3)] = [const { Table([0; _]) }; _];
 
 struct Map {
-    ram: Range<usize>,
+    ram: [Range<usize>; BANKS],
     holes: [Range<usize>; 3],
 }
 
@@ -50,12 +51,12 @@ impl Map {
             let holds = |range: &Range<usize>| range.start <= start && end <= range.end;
             let cuts =
                 |range: &Range<usize>| range.start < end && start < range.end && !holds(range);
-            let attributes = if holds(&self.ram) { MEMORY } else { DEVICE };
+            let attributes = if self.ram.iter().any(holds) { MEMORY } else { DEVICE };
             *entry = if self.holes.iter().any(holds) {
                 0
             } else if bits == PAGE_BITS {
                 start | attributes | TABLE_OR_PAGE
-            } else if cuts(&self.ram) || self.holes.iter().any(cuts) {
+            } else if self.ram.iter().chain(&self.holes).any(cuts) {
                 self.fill(spare, start, bits - LEVEL_BITS) | TABLE_OR_PAGE
             } else {
                 start | attributes | BLOCK
@@ -72,7 +73,7 @@ impl Map {
 /// It is called once, before any core translates.
 pub(super) unsafe extern "C" fn prepare() {
     let [first, second] = stacks::guards().map(|guard| guard..guard + GUARD_BYTES);
-    let map = Map { ram: crate::node::ram_at_reset(), holes: [0..1 << PAGE_BITS, first, second] };
+    let map = Map { ram: node::ram_at_reset(), holes: [0..1 << PAGE_BITS, first, second] };
     let tables: *mut [Table] = &raw mut TABLES;
     // SAFETY: the first core calls this once, before anything else uses the tables.
     map.fill(&mut unsafe { &mut *tables }, 0, ADDRESS_BITS - LEVEL_BITS);

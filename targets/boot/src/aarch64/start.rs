@@ -20,8 +20,9 @@ use core::arch::global_asm;
 
 use kernel_rma_hal::Instant;
 
-use super::{cores, cpu, devices, gic, paging};
-use crate::{node, stacks};
+use super::{cores, cpu, gic, paging};
+use crate::hardware::HARDWARE;
+use crate::{node, stacks, uart};
 
 /// `SCTLR_EL1` with only the bits that must be set.
 const EL1_RESET: usize = 0x30d0_0800;
@@ -33,6 +34,9 @@ const EL1_RUNNING: usize = EL1_RESET | 1 | 1 << 2 | 1 << 12 | 1 << 3;
 const SECURE_CONFIGURATION: usize = 1 | 0b11 << 4 | 1 << 7 | 1 << 10;
 /// `SPSR_ELx`: EL1 on its own stack, with all exceptions masked.
 const TO_EL1: usize = 0x3c5;
+
+/// The affinities of the two cores. Unless they are named, the first is zero.
+const IDS: [usize; 2] = if let Some(named) = HARDWARE.ids { named } else { [0; 2] };
 
 unsafe extern "C" {
     /// Where the second core starts.
@@ -75,12 +79,18 @@ _start:
 .Lreset:                            // No firmware holds the other cores back.
     mrs x0, mpidr_el1
     ldr x1, ={affinity}
-    ands x1, x0, x1
+    and x1, x0, x1
+    ldr x2, ={first}
+    cmp x1, x2
     b.eq 3f
-    tst x0, #1 << 24                // MT: Aff0 counts threads, and Aff1 cores
-    mov x2, #1
-    mov x3, #0x100
-    csel x2, x2, x3, eq
+    .if {named}
+        ldr x2, ={second}
+    .else
+        tst x0, #1 << 24            // MT: Aff0 counts threads, and Aff1 cores
+        mov x2, #1
+        mov x3, #0x100
+        csel x2, x2, x3, eq
+    .endif
     cmp x1, x2
     b.eq 2f
 1:  wfi
@@ -223,6 +233,9 @@ __rma_second_start:
     control = const paging::CONTROL,
     el1_reset = const EL1_RESET,
     el1_running = const EL1_RUNNING,
+    first = const IDS[0],
+    second = const IDS[1],
+    named = const HARDWARE.ids.is_some() as u8,
     gic_type = const gic::GICD_TYPER.0,
     higher_reset = const HIGHER_RESET,
     report_stack = const stacks::REPORT_BYTES,
@@ -239,7 +252,7 @@ extern "C" fn enter(entry_level: u8) -> ! {
     cpu::set_alarm(Instant::NEVER);
     if cpu::core_id() == 0 {
         cores::init(entry_level);
-        devices::init();
+        uart::init();
         gic::init();
         gic::init_core();
         node::run_program()

@@ -14,7 +14,7 @@ use core::time::Duration;
 use kernel_rma_hal::Instant;
 
 use super::cpu::{self, Masked};
-use super::{CORES, devices, start};
+use super::{CORES, devices, start, timer};
 use crate::node;
 
 const SLICE: Duration = Duration::from_micros(500);
@@ -46,7 +46,7 @@ impl Core {
     }
 
     fn alarm_is_due(&self) -> bool {
-        self.alarm.get() <= devices::now()
+        self.alarm.get() <= timer::now()
     }
 
     fn is_ready(&self) -> bool {
@@ -87,12 +87,12 @@ fn cores(_: &Masked) -> (&Core, &Core) {
 
 /// Sets the timer for a core that is running.
 fn set_timer(masked: &Masked) {
-    devices::set_timer(cores(masked).0.alarm.get().min(STATE.slice_end.get()));
+    timer::set(cores(masked).0.alarm.get().min(STATE.slice_end.get()));
 }
 
 fn begin_slice(masked: &Masked) {
     if cores(masked).1.activity.get() != Activity::Off {
-        STATE.slice_end.set(devices::now().after(SLICE));
+        STATE.slice_end.set(timer::now().after(SLICE));
     }
     set_timer(masked);
 }
@@ -124,7 +124,7 @@ extern "C" fn second_core() -> ! {
 /// The timer's interrupt. It runs in thread mode, on the stack of the core that it interrupts.
 pub(super) extern "C" fn interrupt() {
     let masked = Masked::new();
-    if STATE.slice_end.get() > devices::now() {
+    if STATE.slice_end.get() > timer::now() {
         set_timer(&masked);
     } else if !take_turns(&masked) {
         begin_slice(&masked);
@@ -148,7 +148,7 @@ pub(crate) fn sleep(masked: &Masked) {
     own.activity.set(Activity::Asleep);
     while !own.is_ready() {
         if !take_turns(masked) {
-            devices::set_timer(own.alarm.get().min(other.alarm.get()));
+            timer::set(own.alarm.get().min(other.alarm.get()));
             devices::wait(masked);
             begin_slice(masked);
         }

@@ -1,15 +1,14 @@
-//! The board: the NVIC, a CMSDK UART and timer, and the FPGA's counters, where the AN386 has them.
+//! The NVIC, the MPU and the console.
 //!
-//! Only the timer ever traps as an interrupt. The UART's is enabled only within [`wait`], where
+//! Only the timer ever traps as an interrupt. The unit's is enabled only within [`wait`], where
 //! interrupts are masked, so it ends `wfi` and no more.
 
-use kernel_rma_hal::Instant;
-
 use super::cpu::{self, Masked};
-use crate::clock;
+use super::timer::{self, SYSTICK_CONTROL};
+use crate::hardware::HARDWARE;
 use crate::register::Register;
+use crate::uart;
 
-const SYSTICK_CONTROL: Register<u32> = Register::at(0xe000_e010);
 /// `ICTR`: one less than the number of words in each of the NVIC's arrays of bits.
 const NVIC_LAST_WORD: Register<u32> = Register::at(0xe000_e004);
 const NVIC_ENABLE: Register<u32> = Register::at(0xe000_e100);
@@ -19,7 +18,7 @@ const NVIC_CLEAR: Register<u32> = Register::at(0xe000_e280);
 const NVIC_PRIORITY: Register<u8> = Register::at(0xe000_e400);
 const CPU_ID: Register<u32> = Register::at(0xe000_ed00);
 /// `ICSR`
-const SYSTEM_INTERRUPTS: Register<u32> = Register::at(0xe000_ed04);
+pub(super) const SYSTEM_INTERRUPTS: Register<u32> = Register::at(0xe000_ed04);
 const SVC_PRIORITY: Register<u8> = Register::at(0xe000_ed1f);
 /// `CFSR`: what caused a fault.
 pub(super) const FAULT_STATUS: Register<u32> = Register::at(0xe000_ed28);
@@ -33,27 +32,34 @@ const MPU_REGION: Register<u32> = Register::at(0xe000_ed98);
 const MPU_BASE: Register<usize> = Register::at(0xe000_ed9c);
 const MPU_ATTRIBUTES: Register<u32> = Register::at(0xe000_eda0);
 
-const UART_SOURCE: usize = 0;
-pub(super) const TIMER_SOURCE: usize = 8;
-/// Below that of `svc`, which is 0.
-pub(super) const TIMER_PRIORITY: u8 = 0x80;
+const UNIT: Source = Source(HARDWARE.unit_source);
 
-const TIMER_CONTROL: Register<u32> = Register::at(0x4000_0000);
-const TIMER_VALUE: Register<u32> = Register::at(0x4000_0004);
-const TIMER_RELOAD: Register<u32> = Register::at(0x4000_0008);
-const TIMER_CLEAR: Register<u32> = Register::at(0x4000_000c);
-const SECONDS: Register<u32> = Register::at(0x4002_8010);
-const TICKS: Register<u32> = Register::at(0x4002_8018);
-const TICKS_PER_SECOND: u32 = clock::rate_or(25_000_000);
+/// An interrupt of the NVIC.
+#[derive(Clone, Copy)]
+pub(super) struct Source(pub(super) usize);
 
-const UART_DATA: Register<u32> = Register::at(0x4000_4000);
-const UART_STATE: Register<u32> = Register::at(0x4000_4004);
-const UART_CONTROL: Register<u32> = Register::at(0x4000_4008);
-/// Writing a bit clears it.
-const UART_INTERRUPTS: Register<u32> = Register::at(0x4000_400c);
-const UART_DIVIDER: Register<u32> = Register::at(0x4000_4010);
-const NO_ROOM_TO_SEND: u32 = 1;
-const RECEIVED: u32 = 1 << 1;
+impl Source {
+    fn write_bit(self, bits: Register<u32>) {
+        bits.nth(self.0 / 32, 4).write(1 << (self.0 % 32));
+    }
+
+    pub(super) fn enable(self) {
+        self.write_bit(NVIC_ENABLE);
+    }
+
+    pub(super) fn pend(self) {
+        self.write_bit(NVIC_PENDING);
+    }
+
+    /// A line that is high stays pending.
+    pub(super) fn clear(self) {
+        self.write_bit(NVIC_CLEAR);
+    }
+
+    pub(super) fn set_priority(self, priority: u8) {
+        NVIC_PRIORITY.nth(self.0, 1).write(priority);
+    }
+}
 
 /// Turns off the interrupts and the MPU's regions that a loader may have left on.
 pub(super) fn reset() {
@@ -72,15 +78,8 @@ pub(super) fn reset() {
 }
 
 pub(super) fn init() {
-    const BOTH_WAYS_WITH_INTERRUPT: u32 = 0b1011;
-    UART_DIVIDER.write(TICKS_PER_SECOND / 115_200);
-    UART_CONTROL.write(BOTH_WAYS_WITH_INTERRUPT);
-    // QEMU offers a byte that came before the receiver was on only after a read.
-    UART_DATA.read();
-    TIMER_RELOAD.write(u32::MAX);
-    set_timer(Instant::NEVER);
-    NVIC_PRIORITY.nth(TIMER_SOURCE, 1).write(TIMER_PRIORITY);
-    NVIC_ENABLE.write(1 << TIMER_SOURCE);
+    uart::init();
+    timer::init();
 }
 
 /// Forbids every access to `regions`: each an address, and a power of two that divides it.
@@ -105,69 +104,47 @@ pub(crate) fn full_barrier() {
     cpu::acquire_barrier();
 }
 
-/// The count of ticks wraps in 172 s, and the count of seconds says how often it has.
-pub(crate) fn now() -> Instant {
-    let roughly = u64::from(SECONDS.read()) * u64::from(TICKS_PER_SECOND);
-    let since = TICKS.read().wrapping_sub(roughly as u32).cast_signed();
-    clock::instant(roughly.wrapping_add_signed(since.into()), TICKS_PER_SECOND)
-}
-
-/// Makes the timer's interrupt pending from `time` on, or after 4 s if that is sooner.
-pub(super) fn set_timer(time: Instant) {
-    const ON_WITH_INTERRUPT: u32 = 0b1001;
-    TIMER_CONTROL.write(0);
-    TIMER_CLEAR.write(1);
-    NVIC_CLEAR.write(1 << TIMER_SOURCE);
-    if time == Instant::NEVER {
-        return;
-    }
-    match u32::try_from(time.0.saturating_sub(now().0)).unwrap_or(u32::MAX) {
-        0 => NVIC_PENDING.write(1 << TIMER_SOURCE),
-        span => {
-            let ticks = clock::ticks(Instant(span.into()), TICKS_PER_SECOND);
-            TIMER_VALUE.write(u32::try_from(ticks + 1).unwrap_or(u32::MAX));
-            TIMER_CONTROL.write(ON_WITH_INTERRUPT);
-        }
-    }
-}
-
 /// Waits until the timer's or the unit's interrupt is pending.
 pub(super) fn wait(masked: &Masked) {
-    NVIC_ENABLE.write(1 << UART_SOURCE);
+    UNIT.enable();
     cpu::wait_for_interrupt(masked);
-    NVIC_DISABLE.write(1 << UART_SOURCE);
+    UNIT.write_bit(NVIC_DISABLE);
     cpu::synchronise();
 }
 
 /// Sends a byte on the serial line. Any core may, at any time.
 pub(crate) fn send(byte: u8) {
     let _masked = Masked::new();
-    while UART_STATE.read() & NO_ROOM_TO_SEND != 0 {}
-    UART_DATA.write(byte.into());
+    if timer::IS_SYSTICK {
+        // A line takes many of its periods, with interrupts masked.
+        timer::now();
+    }
+    uart::send(byte);
 }
 
 /// The NVIC keeps a source pending whether or not it is enabled, and is all that remembers a pulse.
 pub(super) fn unit_interrupts() -> bool {
-    NVIC_PENDING.read() & 1 << UART_SOURCE != 0
+    NVIC_PENDING.nth(UNIT.0 / 32, 4).read() & 1 << (UNIT.0 % 32) != 0
 }
 
 /// Clears the unit's interrupt, and says whether there was one. Nothing else may clear it in the
 /// NVIC: only here does a look for work follow.
 pub(crate) fn take_unit_interrupt() -> bool {
     let pending = unit_interrupts();
-    if pending {
-        // In this order: a line that is high stays pending, and the next byte comes after the read.
-        UART_INTERRUPTS.write(RECEIVED);
-        cpu::synchronise();
-        NVIC_CLEAR.write(1 << UART_SOURCE);
-        UART_DATA.read();
+    if pending && HARDWARE.stand_in {
+        uart::discard_input(|| {
+            cpu::synchronise();
+            UNIT.clear();
+        });
+    } else if pending {
+        UNIT.clear();
     }
     pending
 }
 
 pub(crate) fn power_off(status: u8) -> ! {
     let masked = Masked::new();
-    while UART_STATE.read() & NO_ROOM_TO_SEND != 0 {}
+    uart::flush();
     crate::ending::once(|| cpu::report_exit(status));
     loop {
         cpu::wait_for_interrupt(&masked);

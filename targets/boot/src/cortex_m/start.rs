@@ -77,10 +77,11 @@ extern "C" fn enter() -> ! {
 }
 
 /// The start and the size of what is forbidden below the first guard. It stops short of the board's
-/// devices, and with no room for it this is the guard once more.
+/// devices and other banks, and with no room for it this is the guard once more.
 pub(super) fn moat() -> (usize, usize) {
     let [end, _] = stacks::guards();
-    let below = node::DEVICES.iter().filter(|device| device.end <= end);
+    let below = node::DEVICES.iter().cloned().chain(node::other_banks());
+    let below = below.filter(|device| device.end <= end);
     let room = below.map(|device| end - device.end).fold(MOAT_BYTES, usize::min);
     match room.checked_ilog2().map(|bits| 1 << bits.min(end.trailing_zeros())) {
         Some(size @ SMALLEST_REGION..) => (end - size, size),

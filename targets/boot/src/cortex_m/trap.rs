@@ -17,8 +17,8 @@
 use core::arch::global_asm;
 use core::ptr::with_exposed_provenance;
 
-use super::devices::{self, FAILED_ADDRESS, FAULT_STATUS, REFUSED_ADDRESS};
-use super::{cores, start};
+use super::devices::{FAILED_ADDRESS, FAULT_STATUS, REFUSED_ADDRESS};
+use super::{cores, start, timer};
 use crate::stacks::in_guard;
 use crate::{TRAP_STATUS, ending, node};
 
@@ -29,16 +29,16 @@ global_asm!(
     .global __rma_vectors
 __rma_vectors:
     .word __stacks_end, _start
-    .rept 9
-        .word __rma_fault
-    .endr
-    .word __rma_resume              @ svc
-    .rept 4 + {timer}
-        .word __rma_fault
-    .endr
-    .word __rma_interrupt
-    .rept 31 - {timer}
-        .word __rma_fault
+    .set .Lexception, 2
+    .rept {exceptions} - 2
+        .if .Lexception == 11       @ svc
+            .word __rma_resume
+        .elseif .Lexception == {timer}
+            .word __rma_interrupt
+        .else
+            .word __rma_fault
+        .endif
+        .set .Lexception, .Lexception + 1
     .endr
 
     .thumb_func
@@ -80,8 +80,9 @@ __rma_resume:
     pop {{r4, pc}}
     .ltorg
     "#,
-    timer = const devices::TIMER_SOURCE,
-    priority = const devices::TIMER_PRIORITY,
+    exceptions = const if timer::EXCEPTION < 48 { 48 } else { timer::EXCEPTION + 1 },
+    timer = const timer::EXCEPTION,
+    priority = const timer::PRIORITY,
     interrupt = sym cores::interrupt,
     report = sym report,
 );

@@ -4,9 +4,9 @@
 //! it fences, reads the bits and sends a signal, which stays pending until its core has slept. The
 //! unit has one interrupt for all cores, so the core that clears it wakes the others.
 //!
-//! Invariant: addresses are not translated, or map to themselves, and
-//! the unit reaches all of RAM, coherently, at the CPU's addresses. With the feature
-//! `emulated-cache` it may reach a copy instead, which the cache hooks keep in step.
+//! Invariant: addresses are not translated, or map to themselves, and the unit reaches RAM at the
+//! CPU's addresses. It reaches all of it, coherently, unless the board's description says otherwise.
+//! With the feature `emulated-cache` it may have a copy instead, which the cache hooks keep in step.
 #![expect(unsafe_code, reason = "implements `Platform`")]
 
 use core::fmt;
@@ -18,9 +18,9 @@ use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 use kernel_rma_hal::torus::Place;
 use kernel_rma_hal::{DeviceAddress, Instant, Platform};
 
-#[cfg(feature = "emulated-cache")]
-use super::cache;
 use super::console::Console;
+#[cfg(feature = "emulated-cache")]
+use super::emulated_cache;
 use super::{memory, setup, timer};
 use crate::arch;
 use crate::handoff::Header;
@@ -46,9 +46,15 @@ impl Board {
         setup::facts().into_iter().flat_map(|(_, [_, environment])| environment)
     }
 
-    /// The addresses of RAM.
+    /// The addresses of RAM: of the bank that holds the image, if there are several.
     pub fn memory(&self) -> Range<usize> {
-        memory::ram(self.header)
+        setup::bank(self.header, 0)
+    }
+
+    /// The addresses of each bank of RAM.
+    pub fn banks(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let header = self.header;
+        (0..setup::BANKS).map(move |number| setup::bank(header, number))
     }
 
     /// The DMA unit's registers, for a program that does not open the node's device.
@@ -83,35 +89,51 @@ impl Board {
     }
 }
 
-// SAFETY: the unit sees all of RAM at the CPU's addresses. The barriers are the architecture's, for memory and devices.
+// SAFETY: the unit sees the banks that `translate` takes at the CPU's addresses. The barriers and the
+// cache maintenance are the architecture's, for memory and devices.
 unsafe impl Platform for Board {
     const SCATTERS: bool = false;
 
     #[inline]
     fn translate(&self, address: usize, len: usize) -> Option<(DeviceAddress, usize)> {
-        let ram = memory::ram(self.header);
-        let seen = address as u64;
-        #[cfg(feature = "emulated-cache")]
-        let seen = seen.wrapping_add(cache::distance(&ram) as u64);
-        ram.contains(&address).then(|| (DeviceAddress(seen), len.clamp(1, ram.end - address)))
+        let bank = memory::dma_bank(self.header, address)?;
+        Some((DeviceAddress(address as u64), len.clamp(1, bank.end - address)))
     }
 
-    #[cfg(feature = "emulated-cache")]
+    #[cfg(any(feature = "board", feature = "emulated-cache"))]
     #[inline]
     fn coherent(&self) -> bool {
-        cache::coherent()
+        core::cfg_select! {
+            feature = "emulated-cache" => setup::COHERENT && !emulated_cache::is_declared(),
+            _ => setup::COHERENT,
+        }
     }
 
-    #[cfg(feature = "emulated-cache")]
+    #[cfg(any(feature = "board", feature = "emulated-cache"))]
     fn clean(&self, address: usize, len: usize) {
+        #[cfg(feature = "board")]
+        if !setup::COHERENT {
+            arch::cache::clean(address, len);
+        }
+        #[cfg(feature = "emulated-cache")]
         // SAFETY: the unit's copy of a line that the CPU writes holds nothing else.
-        unsafe { cache::copy_lines(self.memory(), address, len, true) }
+        unsafe {
+            emulated_cache::copy_lines(self.header, address, len, true);
+        }
     }
 
-    #[cfg(feature = "emulated-cache")]
+    #[cfg(any(feature = "board", feature = "emulated-cache"))]
     unsafe fn invalidate(&self, address: usize, len: usize) {
+        #[cfg(feature = "board")]
+        if !setup::COHERENT {
+            // SAFETY: the caller gives the lines up.
+            unsafe { arch::cache::invalidate(address, len) };
+        }
+        #[cfg(feature = "emulated-cache")]
         // SAFETY: the caller gives the lines up.
-        unsafe { cache::copy_lines(self.memory(), address, len, false) }
+        unsafe {
+            emulated_cache::copy_lines(self.header, address, len, false);
+        }
     }
 
     #[inline(always)]
@@ -180,7 +202,7 @@ pub(super) fn idle(deadline: Instant, still_idle: &dyn Fn() -> bool) {
     arch::full_barrier();
 }
 
-pub(super) fn wake() {
+pub(crate) fn wake() {
     arch::full_barrier();
     // Relaxed: the barrier pairs with the first one in `idle`.
     let sleepers = SLEEPERS.load(Ordering::Relaxed);

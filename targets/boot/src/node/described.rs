@@ -6,6 +6,7 @@
 
 use core::fmt::Display;
 use core::num::NonZero;
+use core::ops::Range;
 use core::ptr::{NonNull, with_exposed_provenance};
 use core::str::SplitTerminator;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -20,7 +21,13 @@ use crate::handoff::{Header, Mailbox};
 /// What the build script has read.
 struct Description {
     clock: u32,
-    ram_end: u64,
+    /// Each with whether the unit reaches it. The first holds the image.
+    banks: &'static [(Range<usize>, bool)],
+    /// What it names outside RAM.
+    #[allow(dead_code, reason = "only an MPU and a PC's page tables need them")]
+    devices: &'static [Range<usize>],
+    coherent: bool,
+    has_second_core: bool,
     registers: usize,
     /// Each ends with a zero byte.
     arguments: &'static str,
@@ -32,6 +39,7 @@ struct Description {
     wait: Duration,
 }
 
+#[allow(clippy::single_range_in_vec_init, reason = "a board may have one device")]
 const BOARD: Description = include!(concat!(env!("OUT_DIR"), "/board.rs"));
 const TEXT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/board.toml"));
 
@@ -40,13 +48,20 @@ const TEXT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/board.toml"));
 #[unsafe(link_section = ".rma.board")]
 static COPY: [u8; TEXT.len()] = *TEXT.first_chunk().unwrap();
 
+const DEVICETREE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/board.dtb"));
+
+/// The same for the devicetree that it names.
+#[used]
+#[unsafe(link_section = ".rma.devicetree")]
+static DEVICETREE_COPY: [u8; DEVICETREE.len()] = *DEVICETREE.first_chunk().unwrap();
+
+pub(crate) const BANKS: usize = BOARD.banks.len();
+pub(super) const COHERENT: bool = BOARD.coherent;
+pub(super) const HAS_SECOND_CORE: bool = BOARD.has_second_core;
 pub(crate) const CLOCK: Option<u32> = Some(BOARD.clock);
 /// What the description names outside RAM, and so must stay within reach.
 #[cfg(any(target_arch = "arm", target_arch = "x86_64"))]
-pub(crate) const DEVICES: [core::ops::Range<usize>; 2] = [
-    BOARD.registers..BOARD.registers + kernel_rma_hal::torus::REGISTER_BYTES,
-    if let Some((straps, _)) = BOARD.straps { straps..straps + 4 } else { 0..0 },
-];
+pub(crate) const DEVICES: &[Range<usize>] = BOARD.devices;
 pub(super) const WAIT: Option<Duration> = Some(BOARD.wait);
 
 /// Empty polls before a sleep.
@@ -56,14 +71,45 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// What a launcher would have said: the header, the arguments and the environment.
 pub(super) fn facts() -> Option<(&'static Header, [SplitTerminator<'static, char>; 2])> {
-    static HEADER: Header = Header::described(BOARD.ram_end, SPINS);
+    static HEADER: Header = Header::described(BOARD.banks[0].0.end as u64, SPINS);
     Some((&HEADER, [BOARD.arguments, ""].map(|texts| texts.split_terminator('\0'))))
+}
+
+/// The cache that QEMU has been told of, and its distance. A real board has none.
+#[cfg(feature = "emulated-cache")]
+#[inline]
+fn emulation() -> (u32, u64) {
+    unsafe extern "C" {
+        /// The linker script reserves it, and nothing writes it after reset.
+        safe static __rma_emulation: u64;
+    }
+    crate::handoff::cache::unpack(__rma_emulation)
 }
 
 #[cfg(feature = "emulated-cache")]
 #[inline]
 pub(super) fn cache() -> u32 {
-    crate::handoff::cache::NONE
+    emulation().0
+}
+
+#[cfg(feature = "emulated-cache")]
+pub(super) fn cache_distance() -> usize {
+    emulation().1 as usize
+}
+
+#[inline]
+pub(super) fn bank(_: &Header, number: usize) -> Range<usize> {
+    BOARD.banks[number].0.clone()
+}
+
+#[inline]
+pub(super) fn dma_banks() -> impl Iterator<Item = usize> {
+    (0..BANKS).filter(|&number| BOARD.banks[number].1)
+}
+
+#[cfg(target_arch = "arm")]
+pub(crate) fn other_banks() -> impl Iterator<Item = Range<usize>> {
+    BOARD.banks[1..].iter().map(|(bank, _)| bank.clone())
 }
 
 /// There is no launcher.

@@ -13,7 +13,8 @@ use kernel_rma_hal::{Arena, Environment, InputError, OpenError, Options, Task, U
 use super::console::{exit, fail};
 use super::{Board, memory, setup, tasks, timer};
 
-/// A bare-metal node. Its arena is all the RAM that the image does not use.
+/// A bare-metal node. Its arena is all the RAM that the image does not use, or with several banks
+/// the largest such range that the unit reaches.
 #[derive(Debug)]
 pub struct Node {
     board: Board,
@@ -25,6 +26,12 @@ impl Node {
     /// The node's clock, barriers and sleep, for use without a device.
     pub fn board(&self) -> Board {
         self.board
+    }
+
+    /// The free RAM of a further bank, in the order of the board's description, until none is left.
+    pub fn next_bank(&mut self) -> Option<Arena> {
+        // SAFETY: it is the node's header.
+        unsafe { memory::next_arena(self.board.header) }
     }
 }
 

@@ -4,6 +4,7 @@
 //! at its start change.
 #![expect(unsafe_code, reason = "symbols of the linker script")]
 
+use core::ops::Range;
 use core::ptr::{NonNull, with_exposed_provenance};
 use core::str::SplitTerminator;
 use core::sync::atomic::Ordering;
@@ -18,10 +19,15 @@ use crate::{arch, serial};
 
 pub(crate) const CLOCK: Option<u32> = None;
 #[cfg(any(target_arch = "arm", target_arch = "x86_64"))]
-pub(crate) const DEVICES: [core::ops::Range<usize>; 0] = [];
+pub(crate) const DEVICES: &[Range<usize>] = &[];
+pub(crate) const BANKS: usize = 1;
+#[cfg(feature = "emulated-cache")]
+pub(super) const COHERENT: bool = true;
+pub(super) const HAS_SECOND_CORE: bool = true;
 pub(super) const WAIT: Option<Duration> = None;
 
 unsafe extern "C" {
+    static __ram_start: u8;
     static mut __rma_registers: [u8; 4096];
     safe static __rma_handoff: Live;
     static __rma_handoff_end: u8;
@@ -40,6 +46,33 @@ pub(super) fn facts() -> Option<(&'static Header, [SplitTerminator<'static, char
 pub(super) fn cache() -> u32 {
     // Relaxed: the launcher wrote it before reset.
     __rma_handoff.cache.load(Ordering::Relaxed)
+}
+
+/// How far the unit's copy of RAM lies from the CPU's, or zero if it has none.
+#[cfg(feature = "emulated-cache")]
+pub(super) fn cache_distance() -> usize {
+    // Relaxed: the launcher wrote them before reset.
+    let [low, high] =
+        __rma_handoff.cache_distance.each_ref().map(|half| half.load(Ordering::Relaxed));
+    (u64::from(high) << 32 | u64::from(low)) as usize
+}
+
+/// All of RAM is one bank.
+#[inline(always)]
+pub(super) fn bank(header: &Header, _number: usize) -> Range<usize> {
+    (&raw const __ram_start).addr()..usize::try_from(header.memory_end.get()).unwrap_or(usize::MAX)
+}
+
+/// The numbers of the banks that the unit reaches.
+#[inline(always)]
+pub(super) fn dma_banks() -> impl Iterator<Item = usize> {
+    core::iter::once(0)
+}
+
+/// The banks that do not hold the image.
+#[cfg(target_arch = "arm")]
+pub(crate) fn other_banks() -> impl Iterator<Item = Range<usize>> {
+    core::iter::empty()
 }
 
 pub(super) fn mailbox() -> Option<&'static Mailbox> {

@@ -3,7 +3,7 @@
 use kernel_rma_hal::{Instant, Task, Unavailable};
 use spin::mutex::SpinMutex;
 
-use super::board;
+use super::{board, setup};
 use crate::arch;
 
 /// The task, from `spawn` until it has returned.
@@ -22,11 +22,11 @@ fn current() -> Option<Task> {
 
 pub(super) fn spawn(task: Task) -> Result<(), Unavailable> {
     with_task(|place| match place {
-        Some(_) => Err(Unavailable),
-        None => {
+        None if setup::HAS_SECOND_CORE => {
             *place = Some(task);
             Ok(())
         }
+        _ => Err(Unavailable),
     })?;
     // Not `wake`: the first signal finds the core still in the start-up code.
     arch::release_barrier();

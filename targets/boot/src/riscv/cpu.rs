@@ -7,6 +7,8 @@
 use core::arch::asm;
 use core::marker::PhantomData;
 
+use super::HARTS;
+
 /// In `mstatus`: interrupts are taken.
 const MIE: usize = 1 << 3;
 /// In `mie` and `mip`: a signal from another hart.
@@ -41,7 +43,10 @@ pub fn instructions_retired() -> u64 {
 
 #[inline]
 pub(crate) fn core_id() -> usize {
-    read_csr!("mhartid")
+    match HARTS {
+        [0, 1] => read_csr!("mhartid"),
+        [first, _] => (read_csr!("mhartid") != first).into(),
+    }
 }
 
 #[inline(always)]
@@ -100,4 +105,27 @@ pub(crate) fn sleep(_: &Masked) {
 /// Whether a device asks for attention.
 pub(super) fn external_pending() -> bool {
     read_csr!("mip") & EXTERNAL != 0
+}
+
+/// Tells the emulator or the debugger that the program has ended, by semihosting's
+/// `SYS_EXIT_EXTENDED`. With neither, it is a breakpoint.
+pub(super) fn report_exit(status: u8) {
+    const SYS_EXIT_EXTENDED: usize = 0x20;
+    const APPLICATION_EXIT: usize = 0x2_0026;
+    let block = [APPLICATION_EXIT, status.into()];
+    // SAFETY: the call only reads the block.
+    unsafe {
+        asm!(
+            ".balign 16", // the three instructions must share a page
+            ".option push",
+            ".option norvc",
+            "slli zero, zero, 0x1f",
+            "ebreak",
+            "srai zero, zero, 7",
+            ".option pop",
+            inout("a0") SYS_EXIT_EXTENDED => _,
+            in("a1") &block,
+            options(nostack),
+        );
+    }
 }

@@ -1,5 +1,7 @@
-//! RV32GC or RV64GC in machine mode, on a board like QEMU's `virt`.
+//! RV32GC or RV64GC in machine mode, with a CLINT and a PLIC.
 
+#[cfg(feature = "board")]
+pub(crate) mod cache;
 mod cpu;
 mod devices;
 mod start;
@@ -15,5 +17,7 @@ pub(crate) use devices::{
     clear_signal, now, power_off, send, set_alarm, signal, take_unit_interrupt,
 };
 
-/// How many cores run the kernel. Any others stay parked.
+/// How many cores can run the kernel. Any others stay parked.
 pub(crate) const CORES: usize = 2;
+/// Their hart ids.
+const HARTS: [usize; CORES] = crate::hardware::HARDWARE.ids.unwrap();

@@ -1,14 +1,19 @@
 //! From reset to Rust, and the guards below the stacks.
 //!
-//! Invariant: hart 0 clears `.bss` before it runs Rust code. Hart 1 touches no memory until hart 0
-//! has signalled it.
+//! Invariant: the first hart clears `.bss` before it runs Rust code. The second only reads [`HELD`]
+//! until the first has cleared that.
 #![expect(unsafe_code, reason = "start-up code")]
 
 use core::arch::{asm, global_asm};
+use core::sync::atomic::{AtomicU32, Ordering};
 
-use super::{CORES, cpu, devices};
+use super::{HARTS, cpu, devices};
 use crate::node;
 use crate::stacks::{guard_bytes, guards};
+
+/// The second hart waits until this is zero. A signal alone would not do: one may be pending at
+/// reset, or left by a loader. It is in `.data`, and so is set before either hart starts.
+static HELD: AtomicU32 = AtomicU32::new(1);
 
 global_asm!(
     r#"
@@ -16,12 +21,16 @@ global_asm!(
     .global _start
 _start:
     csrw mie, zero
-    csrci mstatus, 8
-    csrr a0, mhartid
-    li t0, {cores}
-    bgeu a0, t0, 4f
+    li t0, 1 << 3 | 1 << 17         # MIE, and MPRV, which a loader or a debugger may leave on
+    csrc mstatus, t0
+    fence.i                         # the image came as data
+    csrr t1, mhartid
+    addi a0, t1, -{first}           # zero on the first hart
+    addi t1, t1, -{second}
+    beqz a0, 1f
+    bnez t1, 4f
 
-    la t0, __rma_vectors
+1:  la t0, __rma_vectors
     csrw mtvec, t0
     li t0, 1 << 13                  # floating point on
     csrs mstatus, t0
@@ -41,43 +50,58 @@ _start:
 
 3:  csrwi mie, {software}
     wfi
-    csrr t0, mip
-    andi t0, t0, {software}
-    beqz t0, 3b
+    lw t0, {held}
+    bnez t0, 3b
     fence iorw, iorw
 5:  tail {enter}
 
 4:  wfi
     j 4b
     "#,
-    cores = const CORES,
+    first = const HARTS[0],
+    second = const HARTS[1],
+    held = sym HELD,
     software = const cpu::SOFTWARE,
     enter = sym enter,
 );
 
-extern "C" fn enter(hart: usize) -> ! {
+/// Lets the second hart leave the start-up code at its next signal.
+#[inline]
+pub(super) fn release_second() {
+    // Relaxed: the caller's barrier pairs with the fence after the second hart's load.
+    HELD.store(0, Ordering::Relaxed);
+}
+
+extern "C" fn enter(past_the_first: usize) -> ! {
     lock_guards();
-    if hart == 0 {
+    if past_the_first == 0 {
         devices::init();
     }
     // SAFETY: interrupts are masked, and the alarms are off.
     unsafe { asm!("csrw mie, {}", in(reg) cpu::TIMER, options(nostack)) };
-    if hart == 0 { node::run_program() } else { node::run_tasks() }
+    if past_the_first == 0 { node::run_program() } else { node::run_tasks() }
 }
 
 /// Forbids this hart every access to the guards. Only a locked PMP entry binds machine mode.
+///
+/// A hart with no PMP may trap at its registers, and then goes on with no guards.
 fn lock_guards() {
     const LOCKED_POWER_OF_TWO: usize = 0x80 | 0x18;
     let [first, second] = guards().map(|guard| (guard + guard_bytes() / 2 - 1) >> 2);
-    // SAFETY: nothing lives in the guards.
+    // SAFETY: nothing lives in the guards. A trap changes no register that Rust code uses.
     unsafe {
         asm!(
-            "csrw pmpaddr0, {}",
-            "csrw pmpaddr1, {}",
-            "csrw pmpcfg0, {}",
-            in(reg) first,
-            in(reg) second,
-            in(reg) LOCKED_POWER_OF_TWO << 8 | LOCKED_POWER_OF_TWO,
+            "la {vector}, 2f",
+            "csrrw {vector}, mtvec, {vector}",
+            "csrw pmpaddr0, {first}",
+            "csrw pmpaddr1, {second}",
+            "csrw pmpcfg0, {settings}",
+            ".balign 4",
+            "2: csrw mtvec, {vector}",
+            vector = out(reg) _,
+            first = in(reg) first,
+            second = in(reg) second,
+            settings = in(reg) LOCKED_POWER_OF_TWO << 8 | LOCKED_POWER_OF_TWO,
             options(nostack),
         );
     }

@@ -10,9 +10,11 @@
 
 use core::arch::global_asm;
 
-use super::cpu::{core_id, read_csr};
+use super::HARTS;
+use super::cpu::read_csr;
+use crate::hardware::HARDWARE;
 use crate::stacks::in_guard;
-use crate::{TRAP_STATUS, node};
+use crate::{TRAP_STATUS, ending, node};
 
 global_asm!(
     r#"
@@ -41,6 +43,7 @@ __rma_vectors:
     mv a0, ra
     mv a1, sp
     csrr t0, mhartid
+    addi t0, t0, -{first}
     la sp, __second_guard
     beqz t0, 1f
     la sp, __stacks_end
@@ -70,6 +73,7 @@ __rma_vectors:
     .option pop
     "#,
     bits = const usize::BITS,
+    first = const HARTS[0],
     fcsr = const (16 + 20) * 8,
     frame = const (16 + 20 + 2) * 8,
     tick = sym tick,
@@ -81,6 +85,9 @@ extern "C" fn tick() {
 }
 
 extern "C" fn report(return_address: usize, stack: usize) -> ! {
+    if HARDWARE.finisher.is_none() {
+        ending::halt_if_begun();
+    }
     let (cause, value, pc) = (read_csr!("mcause"), read_csr!("mtval"), read_csr!("mepc"));
     let (name, meaning) = match cause {
         5 | 7 if in_guard(value) => ("stack overflow", "address"),
@@ -98,7 +105,7 @@ extern "C" fn report(return_address: usize, stack: usize) -> ! {
         15 => ("store page fault", "address"),
         _ => ("unexpected cause", "mtval"),
     };
-    let hart = core_id();
+    let hart = read_csr!("mhartid");
     node::fail(
         TRAP_STATUS,
         format_args!(

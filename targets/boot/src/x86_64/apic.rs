@@ -1,7 +1,8 @@
 //! The local APICs and the I/O APIC: alarms, signals, sleep, and the start of the second core.
 //!
-//! Only the timer's interrupt has a handler that does anything. A signal and the unit's interrupt
-//! share a vector that just ends `hlt`, and [`sleep`] asks memory and the device what has happened.
+//! A signal's vector just ends `hlt`, and [`sleep`] asks memory what has happened. So does that of a
+//! byte which stands in for the unit's interrupt. The unit's own is a level that only its driver
+//! lowers, so its handler masks it until the next sleep.
 
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use core::time::Duration;
@@ -9,18 +10,21 @@ use core::time::Duration;
 use kernel_rma_hal::Instant;
 
 use super::cpu::{self, Masked, Port};
-use super::devices::{self, UNIT_PIN, now};
+use super::devices::now;
 use super::{CORES, core_id, start};
+use crate::hardware::HARDWARE;
 use crate::register::Register;
-use crate::{clock, node};
+use crate::{clock, node, uart};
 
 pub(super) const TIMER_VECTOR: u8 = 32;
 pub(super) const WAKE_VECTOR: u8 = 33;
+pub(super) const UNIT_VECTOR: u8 = 34;
 /// Some APICs fix its low four bits at one.
 pub(super) const SPURIOUS_VECTOR: u8 = 47;
 
-pub(super) const IO_APIC: usize = 0xfec0_0000;
+pub(super) const IO_APIC: usize = HARDWARE.controller;
 const IO_SELECT: Register<u32> = Register::at(IO_APIC);
+/// After [`init`] it always shows the low half of the unit's entry, so the cores need no lock for it.
 const IO_WINDOW: Register<u32> = Register::at(IO_APIC + 0x10);
 
 pub(super) const LOCAL_APIC: usize = 0xfee0_0000;
@@ -29,6 +33,8 @@ pub(super) const END_OF_INTERRUPT: Register<u32> = Register::at(LOCAL_APIC + 0xb
 const LOGICAL_ID: Register<u32> = Register::at(LOCAL_APIC + 0xd0);
 const DESTINATION_FORMAT: Register<u32> = Register::at(LOCAL_APIC + 0xe0);
 const SPURIOUS: Register<u32> = Register::at(LOCAL_APIC + 0xf0);
+/// For the vectors from 32 to 63.
+const IN_SERVICE: Register<u32> = Register::at(LOCAL_APIC + 0x110);
 const COMMAND: Register<u32> = Register::at(LOCAL_APIC + 0x300);
 const COMMAND_DESTINATION: Register<u32> = Register::at(LOCAL_APIC + 0x310);
 const TIMER_ENTRY: Register<u32> = Register::at(LOCAL_APIC + 0x320);
@@ -41,6 +47,11 @@ const TIMER_DIVIDER: Register<u32> = Register::at(LOCAL_APIC + 0x3e0);
 const MASKED: u32 = 1 << 16;
 /// A destination is a bit for each core, whatever ids the firmware has given them.
 const LOGICAL: u32 = 1 << 11;
+const LEVEL: u32 = 1 << 15;
+
+const UNIT_PIN: u32 = HARDWARE.unit_source as u32;
+const UNIT_ENTRY: u32 =
+    LOGICAL | if HARDWARE.stand_in { WAKE_VECTOR as u32 } else { LEVEL | UNIT_VECTOR as u32 };
 
 struct Core {
     /// Only the core itself uses `alarm` and `asleep`, so their accesses are relaxed.
@@ -72,7 +83,7 @@ pub(super) fn init() {
     IO_SELECT.write(VERSION);
     (0..=IO_WINDOW.read() >> 16 & 0xff).for_each(|pin| set(pin, 0, MASKED));
     set(UNIT_PIN, 1, ((1 << CORES) - 1) << 24);
-    set(UNIT_PIN, 0, LOGICAL | u32::from(WAKE_VECTOR));
+    set(UNIT_PIN, 0, UNIT_ENTRY);
     // Relaxed: the second core starts later.
     TIMER_RATE.store(measure_timer(), Ordering::Relaxed);
 }
@@ -132,8 +143,17 @@ fn start_timer() {
     TIMER_START.write(alarm().map_or(0, |time| ticks(time).clamp(1, u32::MAX.into()) as u32));
 }
 
-/// The timer's interrupt. Within a sleep it only wakes, and the sleeper then sets the alarm anew.
+/// The unit's interrupt or the timer's. Within a sleep the timer's only wakes, and the sleeper then
+/// sets the alarm anew.
 pub(super) extern "C" fn interrupt() {
+    if !HARDWARE.stand_in && IN_SERVICE.read() & 1 << (UNIT_VECTOR % 32) != 0 {
+        IO_WINDOW.write(UNIT_ENTRY | MASKED);
+        // The read waits for the write, or the line would interrupt again.
+        IO_WINDOW.read();
+        END_OF_INTERRUPT.write(0);
+        // This ends the sleep of every core that may have unmasked it.
+        return node::wake();
+    }
     END_OF_INTERRUPT.write(0);
     if !STATE[core_id()].asleep.load(Ordering::Relaxed) {
         // An alarm that is due stays pending, since the task may leave for another thread.
@@ -148,8 +168,10 @@ pub(super) extern "C" fn interrupt() {
 pub(crate) fn sleep(masked: &Masked) {
     let core = &STATE[core_id()];
     core.asleep.store(true, Ordering::Relaxed);
-    while !(core.signalled.load(Ordering::Relaxed) || devices::unit_interrupts() || alarm_is_due())
-    {
+    if !HARDWARE.stand_in {
+        IO_WINDOW.write(UNIT_ENTRY);
+    }
+    while !(core.signalled.load(Ordering::Relaxed) || uart::has_input() || alarm_is_due()) {
         start_timer();
         cpu::wait_for_interrupt(masked);
     }

@@ -77,11 +77,11 @@ pub(super) fn fault_address() -> usize {
 
 /// An I/O port of one byte, in a device that never writes to memory.
 #[derive(Clone, Copy)]
-pub(super) struct Port(pub(super) u16);
+pub(crate) struct Port(pub(crate) u16);
 
 impl Port {
     #[inline(always)]
-    pub(super) fn read(self) -> u8 {
+    pub(crate) fn read(self) -> u8 {
         let value;
         // SAFETY: the port's device never writes to memory.
         unsafe { asm!("in al, dx", in("dx") self.0, out("al") value, options(nostack)) };
@@ -89,7 +89,7 @@ impl Port {
     }
 
     #[inline(always)]
-    pub(super) fn write(self, value: u8) {
+    pub(crate) fn write(self, value: u8) {
         // SAFETY: the port's device never writes to memory.
         unsafe { asm!("out dx, al", in("dx") self.0, in("al") value, options(nostack)) }
     }

@@ -1,6 +1,8 @@
-//! x86-64 in ring 0, on a PC like QEMU's `pc`.
+//! x86-64 in ring 0, with an HPET and an I/O APIC.
 
 mod apic;
+#[cfg(feature = "board")]
+pub(crate) mod cache;
 mod cpu;
 mod devices;
 mod paging;
@@ -10,10 +12,13 @@ mod trap;
 
 pub(crate) use core::hint::spin_loop as relax;
 
+pub(crate) use crate::uart::{discard_input as take_unit_interrupt, send};
 pub(crate) use apic::{clear_signal, set_alarm, signal, sleep};
-pub(crate) use cpu::{Masked, acquire_barrier, enable_interrupts, full_barrier, release_barrier};
-pub(crate) use devices::{now, power_off, send, take_unit_interrupt};
+pub(crate) use cpu::{
+    Masked, Port, acquire_barrier, enable_interrupts, full_barrier, release_barrier,
+};
+pub(crate) use devices::{now, power_off};
 pub(crate) use segments::core_id;
 
-/// How many cores run the kernel. Any others are halted.
+/// How many cores can run the kernel. Any others are halted.
 pub(crate) const CORES: usize = 2;

@@ -49,7 +49,7 @@ pub(super) unsafe fn restrict() {
     let mut spare = small.iter_mut();
     for (start, entry) in (0..).step_by(LARGE_PAGE).zip(directories) {
         let meets = |range: &Range<usize>| range.start < start + LARGE_PAGE && start < range.end;
-        let is_device = own_devices.iter().chain(&node::DEVICES).any(meets);
+        let is_device = own_devices.iter().chain(node::DEVICES).any(meets);
         let flags = PRESENT_AND_WRITABLE | if is_device { UNCACHED } else { 0 };
         let value = if holes.iter().any(meets) {
             let table = spare.next().expect("no hole crosses a large page's end");
@@ -58,7 +58,7 @@ pub(super) unsafe fn restrict() {
                     if holes.iter().any(|hole| hole.contains(&page)) { 0 } else { page | flags };
             }
             table.as_ptr().expose_provenance() | PRESENT_AND_WRITABLE
-        } else if is_device || meets(&ram) {
+        } else if is_device || ram.as_flattened().iter().any(meets) {
             start | flags | LARGE
         } else {
             0

@@ -12,7 +12,7 @@ use core::ptr::with_exposed_provenance_mut;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use super::{apic, devices, paging, segments, trap};
-use crate::{node, stacks};
+use crate::{node, stacks, uart};
 
 /// A page that real mode can reach, below the image.
 const TRAMPOLINE: usize = 0x8000;
@@ -143,7 +143,7 @@ extern "C" fn enter(core: usize, stacks_end: u32) -> ! {
     unsafe {
         segments::init_core(core, stacks_end);
         if core == 0 {
-            devices::init_console();
+            uart::init();
             trap::init();
             paging::restrict();
         }

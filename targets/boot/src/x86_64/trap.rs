@@ -9,7 +9,7 @@
 use core::arch::{asm, global_asm};
 use core::ptr::with_exposed_provenance;
 
-use super::apic::{self, SPURIOUS_VECTOR, TIMER_VECTOR, WAKE_VECTOR};
+use super::apic::{self, SPURIOUS_VECTOR, TIMER_VECTOR, UNIT_VECTOR, WAKE_VECTOR};
 use super::{core_id, cpu, segments};
 use crate::stacks::in_guard;
 use crate::{TRAP_STATUS, node};
@@ -32,7 +32,7 @@ global_asm!(
 __rma_vectors:
     .set .Lvector, 0
     .rept {vectors}
-        .if .Lvector == {timer}
+        .if .Lvector == {timer} || .Lvector == {unit}
             jmp .Ltimer
         .elseif .Lvector == {wake}
             jmp .Lwake
@@ -91,6 +91,7 @@ __rma_vectors:
     spurious = const SPURIOUS_VECTOR,
     sse_default = const SSE_DEFAULT,
     timer = const TIMER_VECTOR,
+    unit = const UNIT_VECTOR,
     vectors = const VECTORS,
     wake = const WAKE_VECTOR,
     interrupt = sym apic::interrupt,
@@ -129,7 +130,8 @@ pub(super) fn init_core() {
 /// Where the function with this frame pointer returns to, or zero if that is not a frame.
 fn return_address(frame: usize) -> usize {
     let (ram, slot) = (node::mapped_ram(), frame.wrapping_add(8));
-    let readable = slot.is_multiple_of(8) && ram.contains(&slot) && !in_guard(slot);
+    let in_ram = ram.as_flattened().iter().any(|bank| bank.contains(&slot));
+    let readable = slot.is_multiple_of(8) && in_ram && !in_guard(slot);
     // SAFETY: the word is aligned, and in RAM that is mapped.
     if readable { unsafe { with_exposed_provenance::<usize>(slot).read_volatile() } } else { 0 }
 }

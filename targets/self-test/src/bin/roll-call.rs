@@ -7,8 +7,14 @@ kernel_rma_boot::entry!(|mut node| {
     use kernel_rma_hal::{Device, Environment, Options};
 
     let (board, free) = (node.board(), node.arena().addresses());
-    let ram = board.memory();
-    board.print(format_args!("RAM {:#x}..{:#x}, free from {:#x}", ram.start, ram.end, free.start));
+    board.banks().for_each(|bank| board.print(format_args!("RAM {bank:#x?}")));
+    board.print(format_args!("the arena is {free:#x?}"));
+    while let Some(other) = node.next_bank() {
+        board.print(format_args!("also free: {:#x?}", other.addresses()));
+    }
+    let second = node.spawn(&|| ()).map_or("there is none", |()| "it runs");
+    node.join();
+    board.print(format_args!("a second core: {second}"));
     board.arguments().for_each(|argument| board.print(format_args!("argument {argument:?}")));
     let opened = node.open(Options::new());
     match &opened {

@@ -44,7 +44,7 @@ pub(crate) enum Extent {
     Nothing,
     /// The RAM that the launcher has told the node of.
     Handoff,
-    Ram(Range<u64>),
+    Banks(Vec<Range<u64>>),
 }
 
 /// Writes a new file, or none. Gives how many bytes of memory it has, and how many could not be read.
@@ -61,12 +61,14 @@ pub(crate) fn capture(
         let mut tap = Tap { memory, dump: Dump::new(cpus) };
         let memory = &mut Interface(&mut tap);
         report.make(cpus, memory);
-        let Range { start, end } = match extent {
-            Extent::Nothing => 0..0,
-            Extent::Handoff => ram(memory, report.image)?,
-            Extent::Ram(ram) => ram,
+        let banks = match extent {
+            Extent::Nothing => Vec::new(),
+            Extent::Handoff => vec![ram(memory, report.image)?],
+            Extent::Banks(banks) => banks,
         };
-        let pages = (start..end).step_by(PAGE as usize).map(|at| (at, PAGE.min(end - at)));
+        let pages = banks.into_iter().flat_map(|Range { start, end }| {
+            (start..end).step_by(PAGE as usize).map(move |at| (at, PAGE.min(end - at)))
+        });
         let mut missed = 0;
         for (at, len) in pages {
             // Relaxed: the number is all that the signal handler passes.

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use kernel_rma_board::Description;
+use kernel_rma_boot::handoff;
 use object::elf::{FileHeader32, FileHeader64, PF_X, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, Object, ObjectKind, ObjectSection, ObjectSymbol};
@@ -32,12 +34,6 @@ impl Architecture {
             Self::CortexM => "cortex-m",
             Self::X86_64 => "x86_64",
         }
-    }
-
-    /// How many cores an image expects at its entry point after a reset. No firmware is there to
-    /// start the second one later, and a Cortex-M's image knows of only one. An x86_64 image starts its second itself.
-    pub(crate) fn cores_at_entry(self) -> usize {
-        if matches!(self, Self::CortexM | Self::X86_64) { 1 } else { 2 }
     }
 
     pub(crate) fn pointer_bytes(self) -> usize {
@@ -92,6 +88,16 @@ impl Image {
     pub(crate) fn section_size(&self, name: &str) -> Option<usize> {
         let elf = object::File::parse(&*self.bytes).ok()?;
         object::ObjectSection::size(&elf.section_by_name(name)?).try_into().ok()
+    }
+
+    /// The description that it was built from, if any.
+    pub(crate) fn description(&self) -> Result<Option<Description>> {
+        let elf = object::File::parse(&*self.bytes)?;
+        let data = |name| elf.section_by_name(name).map(|section| section.data()).transpose();
+        let Some(text) = data(handoff::BOARD_SECTION)? else { return Ok(None) };
+        let devicetree = data(handoff::DEVICETREE_SECTION)?.unwrap_or_default();
+        let description = Description::with_devicetree(str::from_utf8(text)?, devicetree);
+        description.map(Some).context("the image's board description")
     }
 
     /// What a loader writes.

@@ -100,7 +100,8 @@ fn follow(Follow { node, timeout }: Follow, fresh: bool, signal: &Arc<AtomicUsiz
     catch_signals(signal)?;
     if fresh {
         console.iter_mut().try_for_each(|console| console.attach(&mut *node.memory()?))?;
-        node.start(image.entry)?;
+        let hardware = image.description()?.and_then(|description| description.hardware);
+        node.start(image.entry, hardware.as_ref().map(|hardware| &hardware.cores))?;
     }
     let mut console = match console {
         Some(console) => console,

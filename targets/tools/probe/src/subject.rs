@@ -50,6 +50,8 @@ impl Subject {
     }
 
     pub(crate) fn ram(&self) -> Extent {
-        self.board.as_ref().map_or(Extent::Handoff, |board| Extent::Ram(board.ram.clone()))
+        let banks =
+            |board: &Description| board.banks.iter().map(|bank| bank.addresses.clone()).collect();
+        self.board.as_ref().map(banks).map_or(Extent::Handoff, Extent::Banks)
     }
 }

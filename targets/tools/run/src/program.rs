@@ -13,7 +13,7 @@ use object::elf::SHF_ALLOC;
 use object::{Architecture, Object, ObjectKind, ObjectSection, SectionFlags};
 use rustix::fs::{Access, access};
 
-use crate::qemu::{BOARDS, Board};
+use crate::qemu::{BOARDS, Board, StandIn, multiboot};
 
 /// Where a Cortex-M finds its first instruction, at address zero.
 const RESET_SECTION: &str = ".reset";
@@ -46,6 +46,8 @@ pub(crate) struct Kernel {
     pub(crate) ivshmem: bool,
     /// Whether it can play a non-coherent cache.
     pub(crate) plays_a_cache: bool,
+    /// Where it looks for word of that cache, if it has no handoff block.
+    pub(crate) cache_word: Option<u64>,
     pub(crate) setup: Setup,
 }
 
@@ -53,8 +55,8 @@ pub(crate) struct Kernel {
 pub(crate) enum Setup {
     /// From the launcher, in the block at this address.
     Handoff(u64),
-    /// It was built from this.
-    Described(Box<Description>),
+    /// It was built from this, and runs on that machine.
+    Described(Box<Description>, &'static StandIn),
 }
 
 impl Program {
@@ -117,8 +119,13 @@ fn classify(bytes: &[u8]) -> Result<Kind> {
     };
     let setup = match elf.section_by_name(handoff::BOARD_SECTION) {
         Some(text) => {
-            let description = str::from_utf8(text.data()?)?.parse();
-            Some(Setup::Described(Box::new(description.context("its board description")?)))
+            let devicetree = elf.section_by_name(handoff::DEVICETREE_SECTION);
+            let devicetree = devicetree.map_or(Ok(&[][..]), |section| section.data())?;
+            let description =
+                Description::with_devicetree(str::from_utf8(text.data()?)?, devicetree);
+            let description = description.context("its board description")?;
+            let stand_in = StandIn::find(&description)?;
+            Some(Setup::Described(Box::new(description), stand_in))
         }
         None => section(handoff::SECTION, handoff::LEAST_BYTES as u64).map(Setup::Handoff),
     };
@@ -129,15 +136,24 @@ fn classify(bytes: &[u8]) -> Result<Kind> {
             let plays_a_cache = elf.section_by_name(handoff::cache::SECTION).is_some();
             let handoff = elf.section_by_name(handoff::SECTION);
             let (image, handoff_bytes) = (extent(&elf), handoff.map_or(0, |s| s.size() as usize));
-            Ok(Kind::Kernel(Kernel {
-                board,
+            let mut kernel = Kernel {
+                board: if let Setup::Described(_, stand_in) = setup {
+                    stand_in.board
+                } else {
+                    board
+                },
                 image,
                 registers,
                 handoff_bytes,
                 ivshmem,
                 plays_a_cache,
+                cache_word: section(handoff::cache::WORD_SECTION, 8),
                 setup,
-            }))
+            };
+            if architecture == Architecture::X86_64 {
+                multiboot::relocate(bytes, &elf, &mut kernel);
+            }
+            Ok(Kind::Kernel(kernel))
         }
         (_, None) if runs_here(architecture) => Ok(Kind::Host),
         (Some(board), None) => bail!(

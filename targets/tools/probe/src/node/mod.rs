@@ -6,6 +6,7 @@ mod remote;
 pub(crate) mod usb;
 
 use anyhow::Result;
+use kernel_rma_board::Cores;
 use probe_rs::MemoryInterface;
 pub(crate) use qemu::Qemu;
 
@@ -38,7 +39,8 @@ pub(crate) trait Live: Node {
     fn reset(&mut self) -> Result<()>;
 
     /// Starts the cores that the image expects at `entry`, after a reset. The others stay halted.
-    fn start(&mut self, entry: u64) -> Result<()>;
+    /// `described` are the cores of its description.
+    fn start(&mut self, entry: u64, described: Option<&Cores>) -> Result<()>;
 }
 
 /// Runs `look` while the node is halted, and leaves the node as it was.

@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use kernel_rma_board::Cores;
 use probe_rs::MemoryInterface;
 
 use super::remote::Remote;
@@ -183,7 +184,8 @@ impl Live for Qemu {
         Ok(())
     }
 
-    fn start(&mut self, entry: u64) -> Result<()> {
+    /// QEMU runs all cores or none, and the image parks those that it does not expect.
+    fn start(&mut self, entry: u64, _: Option<&Cores>) -> Result<()> {
         let ([pc, ..], architecture) = (self.numbers(), self.architecture);
         self.state = State::Halted;
         if architecture == Architecture::X86_64 {

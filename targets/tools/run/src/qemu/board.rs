@@ -30,6 +30,11 @@ impl Board {
         self.ram_start - self.low_memory
     }
 
+    /// The most RAM that a node can have, if QEMU is to hold so many `copies` of it.
+    pub(super) fn most_memory_of(&self, copies: u64) -> u64 {
+        (self.low_memory + self.most_memory) / copies - self.low_memory
+    }
+
     /// The emulator in `PATH`, or else the one that `cargo xtask` has unpacked for this user, which
     /// it does where apt could install QEMU only by removing another package.
     pub(super) fn find_emulator(&self) -> PathBuf {

@@ -6,7 +6,8 @@ use anyhow::{Result, bail, ensure};
 use kernel_rma_boot::handoff::RANK_VARIABLE;
 use kernel_rma_image::Strings;
 
-use super::{DEFAULT_MEMORY, cache, described, texts};
+use super::line::Pin;
+use super::{DEFAULT_MEMORY, cache, described, machine, texts};
 use crate::Launch;
 use crate::program::{Kernel, Kind, Program, Setup};
 
@@ -15,8 +16,10 @@ pub(super) struct Image<'a> {
     pub(super) program: &'a Program,
     pub(super) kernel: &'a Kernel,
     pub(super) memory: u64,
-    /// The board's RAM is this many times `memory`: twice, if the node emulates a cache.
+    /// How many copies of it the board has: two, if the node emulates a cache.
     copies: u64,
+    /// Where the unit's interrupt comes in, unless a byte to the UART stands in for it.
+    pub(super) pin: Option<Pin>,
     /// The variables that all its nodes have, as the handoff block has them.
     pub(super) environment: String,
     pub(super) strings: Strings,
@@ -28,11 +31,17 @@ impl<'a> Image<'a> {
             bail!("--with is for bare-metal kernels, and {} is not one", program.path.display())
         };
         let copies = cache::copies(launch, kernel)?;
+        let hardware = match &kernel.setup {
+            Setup::Described(description, _) => description.hardware.as_ref(),
+            Setup::Handoff(_) => None,
+        };
+        let pin = |hardware| Pin::find(hardware, machine(kernel));
         Ok(Self {
             program,
             kernel,
             memory: memory(launch, kernel, copies)?,
             copies,
+            pin: hardware.map(pin).transpose()?,
             environment: environment(launch, program)?,
             strings: Strings::read(&program.bytes)?,
         })
@@ -43,8 +52,13 @@ impl<'a> Image<'a> {
         let Kernel { board, image, .. } = self.kernel;
         let blocks = (image.end - board.ram_start).div_ceil(board.reserved_block) + 1;
         let least = blocks * board.reserved_block;
-        let asked = (self.memory * self.copies).next_multiple_of(1 << 20);
-        board.low_memory + board.fixed_memory.unwrap_or(least.max(asked))
+        let one_copy = board.low_memory + least.max(self.memory.next_multiple_of(1 << 20));
+        board.fixed_memory.unwrap_or(one_copy * self.copies)
+    }
+
+    /// How far the unit's copy of RAM lies past the CPU's, or zero if they share it.
+    pub(super) fn cache_distance(&self) -> u64 {
+        self.board_memory() / self.copies * (self.copies - 1)
     }
 }
 
@@ -54,8 +68,8 @@ fn memory(
     Kernel { board, image, setup, .. }: &Kernel,
     copies: u64,
 ) -> Result<u64> {
-    if let Setup::Described(description) = setup {
-        return described::memory(launch, board, description);
+    if let Setup::Described(description, stand_in) = setup {
+        return described::memory(launch, stand_in, description, copies);
     }
     ensure!(
         image.start == board.ram_start,
@@ -68,7 +82,7 @@ fn memory(
     let needed = (taken.div_ceil(1 << 20) + 1).saturating_mul(1 << 20);
     let fixed_memory = board.fixed_memory.map(|bytes| bytes / copies);
     let memory = launch.memory.or(fixed_memory).unwrap_or(DEFAULT_MEMORY);
-    let most = board.most_memory / copies;
+    let most = board.most_memory_of(copies);
     if memory.max(needed) > most {
         let (name, most) = (board.name, most >> 20);
         ensure!(

@@ -7,13 +7,17 @@ pub(crate) mod described;
 mod faults;
 mod image;
 mod ivshmem;
+mod line;
 mod mailbox;
+pub(crate) mod multiboot;
 mod network;
 mod node;
 pub(crate) mod sbi;
+mod stand_in;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
+use std::mem::offset_of;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
@@ -26,17 +30,18 @@ use image::Image;
 pub(crate) use image::environment;
 use ivshmem::Ivshmem;
 use kernel_rma_boot::TRAP_STATUS;
-use kernel_rma_boot::handoff::{ARGUMENTS, Header, OFFSET, RANK_VARIABLE};
+use kernel_rma_boot::handoff::{ARGUMENTS, Header, Live, OFFSET, RANK_VARIABLE};
 use kernel_rma_hal::{Rank, WaitNote};
 use network::Network;
 use node::Node;
 use object::Architecture;
 use rustix::process::Signal;
+pub(crate) use stand_in::StandIn;
 use zerocopy::IntoBytes;
 
 use crate::child::{self, Child};
 use crate::debugging::Stubs;
-use crate::program::{Program, Setup};
+use crate::program::{Kernel, Program, Setup};
 use crate::supervise::supervise;
 use crate::target::{Printed, Target};
 use crate::{Launch, Report, Traffic};
@@ -93,6 +98,17 @@ pub(crate) fn texts(what: &str, words: impl Iterator<Item = OsString>) -> Result
     texts.collect()
 }
 
+/// QEMU, with the machine on which `kernel` runs.
+fn machine(kernel: &Kernel) -> Command {
+    let mut command = Command::new(kernel.board.find_emulator());
+    command.args(kernel.board.arguments);
+    command.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]);
+    if let Setup::Described(description, stand_in) = &kernel.setup {
+        command.args(stand_in.arguments(description));
+    }
+    command
+}
+
 impl<'a> Cluster<'a> {
     fn image(&self, index: usize) -> &'a Image<'a> {
         &self.images[index % self.images.len()]
@@ -102,7 +118,7 @@ impl<'a> Cluster<'a> {
     fn contents(&self, index: usize) -> Result<Option<(u64, Vec<u8>)>> {
         Ok(match &self.image(index).kernel.setup {
             Setup::Handoff(block) => Some((*block, self.handoff(index)?)),
-            Setup::Described(board) => {
+            Setup::Described(board, _) => {
                 described::switches(board, &self.launch.topology, Rank(index as u32))
             }
         })
@@ -131,17 +147,17 @@ impl<'a> Cluster<'a> {
             )
         })?;
         let mut words = [0; OFFSET];
-        words[4..8].copy_from_slice(&cache::word(self.launch).to_le_bytes());
+        words[4..8].copy_from_slice(&cache::kind(self.launch).to_le_bytes());
+        words[offset_of!(Live, cache_distance)..]
+            .copy_from_slice(&image.cache_distance().to_le_bytes());
         Ok([&words, header.as_bytes(), texts.concat().as_bytes()].concat())
     }
 
     /// Beside `--qemu-arg`, no text of the user's is in an option that QEMU splits at commas.
     fn command(&self, image: &Image<'_>, ram: RawFd) -> Command {
         let size = image.board_memory();
-        let mut command = Command::new(image.kernel.board.find_emulator());
+        let mut command = machine(image.kernel);
         command
-            .args(image.kernel.board.arguments)
-            .args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"])
             .args(["-chardev", "stdio,id=uart,signal=off", "-serial", "chardev:uart"])
             .args(["-machine", "memory-backend=ram", "-m", &format!("{size}B"), "-object"])
             .arg(format!(
@@ -149,9 +165,7 @@ impl<'a> Cluster<'a> {
             ))
             .arg("-kernel")
             .arg(&image.program.path);
-        if let Setup::Described(description) = &image.kernel.setup {
-            command.args(described::arguments(image.kernel.board, description));
-        }
+        command.args(cache::arguments(self.launch, image.kernel, image.cache_distance()));
         if self.launch.icount {
             command.args(["-accel", "tcg,thread=single,tb-size=32", "-icount", "shift=0"]);
         } else {
@@ -172,15 +186,16 @@ impl Target for Cluster<'_> {
 
     fn spawn(&mut self, index: usize) -> Result<Child> {
         let (image, contents) = (self.image(index), self.contents(index)?);
-        let (node, uart) = Node::new(image.kernel, image.board_memory(), contents)
+        let (mut node, uart) = Node::new(image, contents)
             .with_context(|| format!("cannot make the memory of node {index}"))?;
         if index == 0 {
             node.open_input();
         }
+        let mut command = self.command(image, node.file.as_raw_fd());
+        node.line = image.pin.as_ref().map(|pin| pin.connect(&mut command)).transpose()?;
         self.network.attach(node, image.kernel)?;
         let ram = &self.network.nodes()[index].file;
         let Board { emulator, package, name, .. } = image.kernel.board;
-        let mut command = self.command(image, ram.as_raw_fd());
         if let Some(ivshmem) = &self.ivshmem {
             ivshmem.plug(&mut command)?;
         }

@@ -8,9 +8,9 @@
 //! ```
 //!
 //! An image from a board description has no such word, so with one in the job the model polls.
+//! From version 2 on, its unit has an interrupt [line](super::line) of its own.
 #![expect(unsafe_code, reason = "lends the nodes' RAM to the model")]
 
-use std::ptr::NonNull;
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
@@ -66,8 +66,7 @@ impl Network {
     /// Makes `node`, which runs `kernel`, the next of the machine.
     pub(super) fn attach(&mut self, node: Node, kernel: &Kernel) -> Result<()> {
         let (rank, start) = (Rank(self.nodes.len() as u32), kernel.board.first_address());
-        let base = NonNull::new(node.ram.as_mut_ptr()).context("RAM is mapped at address zero")?;
-        let ram = NonNull::slice_from_raw_parts(base, node.ram.len());
+        let ram = node.units_view().context("RAM is mapped at address zero")?;
         // SAFETY: `self.nodes` keeps the RAM mapped until after the machine is dropped, and the only
         // references into it are to the atomics of the handoff block.
         unsafe {
@@ -123,7 +122,13 @@ impl Network {
 
     /// Says how long it is until the model has more to do.
     fn round(&mut self) -> Duration {
-        self.watched.iter().for_each(|&rank| self.machine.doorbell(rank));
+        for &rank in &self.watched {
+            let line = self.nodes[rank.0 as usize].line.as_ref().filter(|line| line.is_high());
+            if let Some(line) = line.filter(|_| !self.machine.is_interrupting(rank)) {
+                line.set(false);
+            }
+            self.machine.doorbell(rank);
+        }
         let interrupt = |rank: Rank| self.nodes[rank.0 as usize].interrupt();
         let Some(injector) = &mut self.injector else {
             return if self.machine.run(interrupt) { Duration::ZERO } else { Duration::MAX };

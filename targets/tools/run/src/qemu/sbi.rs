@@ -18,9 +18,12 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::{BOARDS, Board};
 use crate::program::{Kernel, Kind, Program, Setup};
 
-/// One hart: OpenSBI draws lots among several for the one that starts the kernel.
-const BOARD: Board =
-    Board { arguments: &["-machine", "virt", "-smp", "1", "-bios", "default"], ..BOARDS[0] };
+/// One hart: OpenSBI draws lots among several for the one that starts the kernel. With no room
+/// for a second, QEMU would leave the barriers out.
+const BOARD: Board = Board {
+    arguments: &["-machine", "virt", "-smp", "1,maxcpus=2", "-bios", "default"],
+    ..BOARDS[0]
+};
 /// Where OpenSBI starts the kernel.
 const START: u64 = BOARD.ram_start + (2 << 20);
 /// How far from the kernel's start its other parts may lie.

@@ -10,10 +10,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use kernel_rma_board::Cores;
 use probe_rs::config::{Registry, TargetSelector};
 use probe_rs::probe::list::{Accessibility, Lister, ProbeListItem};
 use probe_rs::probe::{DebugProbeSelector, Probe};
 use probe_rs::{Core, CoreType, MemoryInterface, Permissions, RegisterValue, Session};
+use probe_rs_target::CoreAccessOptions;
 
 use super::{Cpu, Live, Node, THUMB};
 use crate::image::Architecture;
@@ -116,6 +118,39 @@ impl Board {
         Ok(Self { session, architecture, cores, stopped: Vec::new() })
     }
 
+    /// The cores that an image expects at its entry point after a reset, with the program's first.
+    /// No firmware is there to start the second one later, and a Cortex-M's image knows of only one.
+    fn expected_cores(&self, described: Option<&Cores>) -> Result<Vec<usize>> {
+        let first = |count: usize| self.cores.iter().copied().take(count).collect();
+        let count = described.map_or(2, |cores| cores.count.min(2));
+        let ids = described.map(|cores| &cores.ids[..]).filter(|ids| !ids.is_empty());
+        let ids = &ids.unwrap_or(&[0, 1])[..count];
+        match self.architecture {
+            Architecture::CortexM | Architecture::X86_64 => Ok(first(1)),
+            Architecture::Aarch64
+                if ids[0] == 0 && ids.get(1).is_none_or(|id| [1, 0x100].contains(id)) =>
+            {
+                Ok(first(count))
+            }
+            // probe-rs knows no affinities. The image parks the cores that it does not expect.
+            Architecture::Aarch64 => Ok(self.cores.clone()),
+            Architecture::Riscv32 | Architecture::Riscv64 => {
+                let is = |number: usize, id: u64| {
+                    let options = &self.session.target().cores[number].core_access_options;
+                    matches!(options, CoreAccessOptions::Riscv(it) if u64::from(it.hart_id.unwrap_or(0)) == id)
+                };
+                let hart = |&id: &u64| self.cores.iter().copied().find(|&number| is(number, id));
+                let name = &self.session.target().name;
+                ensure!(
+                    hart(&ids[0]).is_some(),
+                    "{name} has no hart {}, which runs the image",
+                    ids[0]
+                );
+                Ok(ids.iter().filter_map(hart).collect())
+            }
+        }
+    }
+
     /// Visits each core but those that are powered down.
     fn each_core<T>(
         &mut self,
@@ -170,15 +205,15 @@ impl Live for Board {
     }
 
     /// The first core comes last, so that the others wait when it signals them.
-    fn start(&mut self, entry: u64) -> Result<()> {
+    fn start(&mut self, entry: u64, described: Option<&Cores>) -> Result<()> {
         let architecture = self.architecture;
         let value = |value: u64| match architecture.pointer_bytes() {
             4 => RegisterValue::U32(value as u32),
             _ => RegisterValue::U64(value),
         };
-        let mut expected = 0..architecture.cores_at_entry();
+        let expected = self.expected_cores(described)?;
         let started = self.each_core(|core| {
-            if expected.next().is_none() {
+            if !expected.contains(&core.id()) {
                 return Ok(None);
             }
             if architecture == Architecture::CortexM {
@@ -188,7 +223,8 @@ impl Live for Board {
             core.write_core_reg(core.program_counter(), value(entry & !1))?;
             Ok(Some(core.id()))
         })?;
-        self.stopped = started.into_iter().flatten().rev().collect();
+        self.stopped =
+            expected.into_iter().rev().filter(|&core| started.contains(&Some(core))).collect();
         self.resume()
     }
 }

@@ -49,13 +49,31 @@ fn an_image_is_loaded_and_every_hart_is_reset_and_only_two_are_started() {
     let segment = Segment { address: RAM + 3, bytes: &bytes, is_code: true };
     load(&mut *board.memory().unwrap(), &[segment]).unwrap();
     jtag.0.lock().unwrap().resumed.clear();
-    board.start(RAM + 4).unwrap();
+    board.start(RAM + 4, None).unwrap();
 
     let soc = jtag.0.lock().unwrap();
     assert_eq!(soc.ram[..105], [&[0; 3], &bytes[..], &[0]].concat());
     assert!(soc.harts[..2].iter().all(|hart| !hart.halted && hart.registers[&PC] == RAM + 4));
     assert!(soc.harts[2].halted);
     assert_eq!(soc.resumed, [1, 0]);
+}
+
+#[test]
+fn only_the_harts_of_the_description_are_started() {
+    let start = |cores: &str, contexts: &str| {
+        let text = include_str!("../../../../../board/qemu/sifive_u.toml");
+        let text = text.replace("[1, 2]", cores).replace("[1, 3]", contexts);
+        let cores = text.parse::<kernel_rma_board::Description>().unwrap().hardware.unwrap().cores;
+        let jtag = Jtag::default();
+        let mut board = attach(&jtag, Architecture::Riscv64).unwrap();
+        board.reset().unwrap();
+        jtag.0.lock().unwrap().resumed.clear();
+        board.start(RAM, Some(&cores)).map(|()| jtag.0.lock().unwrap().resumed.clone())
+    };
+    assert_eq!(start("[1, 2]", "[1, 3]").unwrap(), [2, 1]);
+    assert_eq!(start("[2, 0, 1]", "[3, 0, 1]").unwrap(), [0, 2]);
+    assert_eq!(start("1", "[0]").unwrap(), [0]);
+    assert_eq!(refusal(start("[4]", "[7]")), "node has no hart 4, which runs the image");
 }
 
 #[test]
@@ -100,7 +118,7 @@ fn a_cortex_m_of_probe_rs_s_own_is_started_and_halted() {
     let mut board = Board::attach(probe, chip, Architecture::CortexM).unwrap();
     assert_eq!(board.halt().unwrap().len(), 1);
     assert!(board.session.core(0).unwrap().core_halted().unwrap());
-    board.start(0x2100_0001).unwrap();
+    board.start(0x2100_0001, None).unwrap();
     assert!(!board.session.core(0).unwrap().core_halted().unwrap());
 }
 
