@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use libtest_mimic::Trial;
 
 /// The suites that test a target's own start-up code, devices and tools. Each target runs them whole.
-const PER_TARGET: [&str; 4] = ["boot", "conformance", "board", "debugging"];
+const PER_TARGET: [&str; 5] = ["boot", "conformance", "board", "debugging", "kernels"];
 
 /// Has `targets` take turns at the tests of each other suite. The tests that are not a target's turn
 /// are marked as ignored.

@@ -3,48 +3,73 @@
 
 #include "board.h"
 
-#define RAM_START 0x80000000u
+#define LINE 64
 
 /* The byte on the serial line that wakes the model of the unit. */
 #define WAKE_MODEL 0xff
 
-/* From kernel.ld. */
-extern char unit_registers[], arena_start[], arena_end[];
-extern volatile uint32_t model_asleep;
+/* From sections.ld. */
+extern char ram_start[], unit_registers[], arena_start[], arena_end[];
+
+/* The start of the block that rma-run shares with the node. Hardware needs none of it. */
+extern volatile struct {
+    uint32_t model_asleep;
+    /* 1 under `--fault non-coherent`. */
+    uint32_t cache;
+    uint32_t unused[12];
+    /* How far the unit's own copy of RAM lies past the CPU's, or 0 if it has none. */
+    uint64_t cache_distance;
+} handoff;
 
 void rma_hook_machine(struct rma_machine *machine)
 {
     machine->registers = unit_registers;
     machine->arena = arena_start;
     machine->arena_size = (uintptr_t)arena_end - (uintptr_t)arena_start;
-    machine->shared = (void *)RAM_START;
-    machine->shared_size = (uintptr_t)arena_end - RAM_START;
+    machine->shared = ram_start;
+    machine->shared_size = (uintptr_t)arena_end - (uintptr_t)ram_start;
+    machine->non_coherent = handoff.cache == 1;
 }
 
 size_t rma_hook_translate(uintptr_t address, size_t length, uint64_t *device_address)
 {
     uintptr_t end = (uintptr_t)arena_end;
-    if (address < RAM_START || address >= end)
+    if (address < (uintptr_t)ram_start || address >= end)
         return 0;
     *device_address = address;
     return length < end - address ? length : end - address;
 }
 
-/* The unit sees the caches. */
-void rma_hook_clean(uintptr_t address, size_t length) { (void)address, (void)length; }
-void rma_hook_invalidate(uintptr_t address, size_t length) { (void)address, (void)length; }
+/* QEMU has no cache, so this stands where a board has its instruction for one line. */
+static void move_line(uintptr_t to, uintptr_t from)
+{
+    for (size_t at = 0; to != from && at < LINE; at += sizeof(uintptr_t))
+        REGISTER(uintptr_t, to + at) = REGISTER(uintptr_t, from + at);
+}
 
-void rma_hook_release_barrier(void) { __asm__ volatile("fence iorw, ow" : : : "memory"); }
-void rma_hook_acquire_barrier(void) { __asm__ volatile("fence ir, iorw" : : : "memory"); }
-void rma_hook_full_barrier(void) { __asm__ volatile("fence iorw, iorw" : : : "memory"); }
+void rma_hook_clean(uintptr_t address, size_t length)
+{
+    for (uintptr_t line = address / LINE * LINE; length && line < address + length; line += LINE)
+        move_line(line + handoff.cache_distance, line);
+}
+
+void rma_hook_invalidate(uintptr_t address, size_t length)
+{
+    for (uintptr_t line = address / LINE * LINE; length && line < address + length; line += LINE)
+        move_line(line, line + handoff.cache_distance);
+}
+
+void rma_hook_release_barrier(void) { board_release_barrier(); }
+void rma_hook_acquire_barrier(void) { board_acquire_barrier(); }
+void rma_hook_full_barrier(void) { board_full_barrier(); }
 
 /* Hardware needs none of this. */
 void rma_hook_doorbell(void)
 {
     /* Pairs with the model's fence, between setting the word and its last look. */
     rma_hook_full_barrier();
-    if (model_asleep) {
-        model_asleep = 0;
+    if (handoff.model_asleep) {
+        handoff.model_asleep = 0;
         rma_hook_release_barrier();
         board_send((char)WAKE_MODEL);
     }

@@ -16,8 +16,9 @@ const PORTABLE: &str = "-p kernel-rma -p kernel-rma-hal -p kernel-rma-boot -p ke
 /// Runs them all, and prints only the output of those that fail.
 pub(super) fn run(breadth: Breadth) -> Result<Tally> {
     let mut tally = Tally::default();
-    tally
-        .quiet_step("rustfmt and clippy for the ArceOS kernel", || kernels::lint().and(Ok((1, 0))));
+    tally.quiet_step("rustfmt and clippy for the ArceOS and Embassy kernels", || {
+        kernels::lint().and(Ok((1, 0)))
+    });
     let mut check = |name: &str, command: &mut Command| tally.quiet_step(name, || passes(command));
     check("rustfmt", cargo::command("fmt", &HOST)?.args(["--all", "--check"]));
 

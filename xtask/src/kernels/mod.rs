@@ -4,12 +4,13 @@
 
 mod arceos;
 mod c;
+mod embassy;
 mod packages;
 mod template;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use anyhow::{Result, anyhow};
 use libtest_mimic::{Completion, Trial};
@@ -18,34 +19,44 @@ use qemu_test_runner::Finished;
 use crate::target::{HOST, Target};
 use crate::{cargo, install, root};
 
-/// The one target that these kernels are written for.
-const TARGET: &str = "riscv64";
-/// Its name among Rust's own targets.
-const TRIPLE: &str = "riscv64gc-unknown-none-elf";
+/// The target on which each kernel has all its tests.
+const MAIN: &str = "riscv64";
 
 pub(crate) fn trials(targets: &[Target], quick: bool) -> Result<Vec<Trial>> {
-    if !targets.iter().any(|target| target.name == TARGET) {
-        return Ok(Vec::new());
+    let mut trials = Vec::new();
+    for target in targets.iter().filter(|target| target.bare_metal.is_some()) {
+        // What may have to ask is installed before the tests take the terminal.
+        install::rust_source()?;
+        c::prepare(target)?;
+        trials.extend([c::trials(*target), arceos::trials(target.name)].into_iter().flatten());
+        match target.name {
+            MAIN => trials.extend(template::prepare().map(|()| template::trials(quick))?),
+            embassy::TARGET => trials.extend(embassy::trials()),
+            _ => {}
+        }
     }
-    // What may have to ask is installed before the tests take the terminal.
-    install::rust_source()?;
-    c::prepare()?;
-    template::prepare()?;
-    Ok([arceos::trials(), c::trials(), template::trials(quick)].into_iter().flatten().collect())
+    Ok(trials)
 }
 
-/// Lints the one kernel in Rust that is no member of the workspace.
+/// Lints the kernels in Rust that are no members of the workspace.
 pub(crate) fn lint() -> Result<()> {
-    let mut format = cargo::command("fmt", &HOST)?;
-    succeed(format.current_dir(sources("arceos")).arg("--check"))?;
-    succeed(cargo_in(&sources("arceos"), "clippy")?.args(["--", "-D", "warnings"]))
+    for (kernel, options) in
+        [("arceos", None), ("arceos", Some(arceos::FOR_X86_64)), ("embassy", None)]
+    {
+        let mut format = cargo::command("fmt", &HOST)?;
+        succeed(format.current_dir(sources(kernel)).arg("--check"))?;
+        succeed(
+            cargo_in(&sources(kernel), "clippy")?.args(options).args(["--", "-D", "warnings"]),
+        )?;
+    }
+    Ok(())
 }
 
 fn sources(kernel: &str) -> PathBuf {
     root().join("targets/kernels").join(kernel)
 }
 
-/// These kernels share their build products, and so one build of `core`.
+/// These kernels share their build products, and so one build of `core` for each target.
 fn products() -> PathBuf {
     cargo::target_directory().join("kernels")
 }
@@ -71,38 +82,38 @@ fn succeed(command: &mut Command) -> Result<()> {
     Finished::run(command)?.expect(0, &[""; 0])
 }
 
-/// Runs `kernel` under the checkout's launcher. `options` are split at spaces.
+/// Runs `kernel` under the checkout's launcher. `options` are split at spaces, and in each a `+` stands
+/// for one.
 fn boot(options: &str, kernel: &Path) -> Result<Finished> {
-    static LAUNCHER: Shared = Shared::new(cargo::launcher);
-    let mut command = Command::new(LAUNCHER.get()?);
-    Finished::run(command.args(["--label", "--timeout=300"]).args(options.split(' ')).arg(kernel))
+    static LAUNCHER: LazyLock<Shared> = LazyLock::new(Shared::default);
+    let mut command = Command::new(LAUNCHER.get(cargo::launcher)?);
+    Finished::run(
+        command
+            .args(["--label", "--timeout=300"])
+            .args(options.split(' ').map(|option| option.replace('+', " ")))
+            .arg(kernel),
+    )
 }
 
-fn name(test: &str) -> String {
-    format!("{TARGET}::kernels::{test}")
+fn name(target: &str, test: &str) -> String {
+    format!("{target}::kernels::{test}")
 }
 
-fn trial(test: &str, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
-    Trial::test(name(test), || run().map_err(|error| format!("{error:#}").into()))
+fn trial(target: &str, test: &str, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name(target, test), || run().map_err(|error| format!("{error:#}").into()))
 }
 
 fn ignored(test: &str, reason: &str) -> Trial {
     let ignored = Completion::ignored_with(reason);
-    Trial::ignorable_test(name(test), || Ok(ignored))
+    Trial::ignorable_test(name(MAIN, test), || Ok(ignored))
 }
 
 /// A product that the first test to need it builds.
-struct Shared {
-    build: fn() -> Result<PathBuf>,
-    built: OnceLock<Result<PathBuf>>,
-}
+#[derive(Clone, Default)]
+struct Shared(Arc<OnceLock<Result<PathBuf>>>);
 
 impl Shared {
-    const fn new(build: fn() -> Result<PathBuf>) -> Self {
-        Self { build, built: OnceLock::new() }
-    }
-
-    fn get(&self) -> Result<&Path> {
-        self.built.get_or_init(self.build).as_deref().map_err(|error| anyhow!("{error:#}"))
+    fn get(&self, build: impl FnOnce() -> Result<PathBuf>) -> Result<&Path> {
+        self.0.get_or_init(build).as_deref().map_err(|error| anyhow!("{error:#}"))
     }
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use libtest_mimic::Trial;
 use qemu_test_runner::Finished;
 
-use super::{cargo_in, ignored, packages, plain_cargo, products, sources, succeed, trial};
+use super::{MAIN, cargo_in, ignored, packages, plain_cargo, products, sources, succeed, trial};
 use crate::install::Tool;
 use crate::root;
 
@@ -31,7 +31,7 @@ pub(super) fn trials(quick: bool) -> Vec<Trial> {
         [("template::from_packages", from_packages), ("template::from_git", from_git)];
     let in_turn = |(name, test): (&str, Test)| match quick {
         true => ignored(name, "--quick: it builds the crates anew each time"),
-        false => trial(name, move || {
+        false => trial(MAIN, name, move || {
             let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
             test(tempfile::tempdir()?.path())
         }),

@@ -2,7 +2,7 @@
 //!
 //! | Module | What it shows |
 //! |---|---|
-//! | [`platform`] | all that a kernel supplies |
+//! | [`platform`], [`arch`] | all that a kernel supplies |
 //! | [`futures`] | operations awaited on ArceOS's executor, beside a thread that serves peers |
 //! | [`paging`] | DMA to and from a region whose pages are scattered |
 
@@ -11,6 +11,9 @@
 
 extern crate alloc;
 
+#[cfg_attr(target_arch = "riscv64", path = "riscv64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+mod arch;
 mod futures;
 mod paging;
 mod platform;
@@ -27,16 +30,13 @@ use platform::ArceOs;
 
 type World = kernel_rma::World<Torus<ArceOs>>;
 
-/// A wrong value is an error and not a panic, which ArceOS ends with status 0.
+/// A wrong value is an error and not a panic, for which ArceOS gives no status.
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
 #[expect(unsafe_code, reason = "ArceOS calls it by name")]
 #[unsafe(no_mangle)]
 extern "C" fn main() {
-    if let Err(error) = run() {
-        println!("error: {error}");
-        platform::fail();
-    }
+    platform::exit(run().inspect_err(|error| println!("error: {error}")).is_err().into());
 }
 
 fn run() -> Outcome {

@@ -1,11 +1,10 @@
 //! All that ties kernel-rma to ArceOS: the hooks, the unit's interrupt, and opening the device.
 //!
-//! Invariant: ArceOS runs on one core, never moves a mapped page, and maps the two sections of
-//! `unit.ld` as a device. The unit reaches all of RAM, coherently, at its physical addresses.
+//! Invariant: ArceOS runs on one core, never moves a mapped page, and maps the unit's two
+//! sections as a device. The unit reaches all of RAM, coherently, at its physical addresses.
 #![expect(unsafe_code, reason = "implements `Platform`")]
 
 use alloc::vec::Vec;
-use core::arch::asm;
 use core::future::poll_fn;
 use core::mem;
 use core::ptr::NonNull;
@@ -14,17 +13,19 @@ use core::task::{Poll, Waker};
 
 use axstd::os::arceos::modules::axhal::paging::MappingFlags;
 use axstd::os::arceos::modules::axtask::future::{block_on, timeout};
-use axstd::os::arceos::modules::{axconfig, axhal, axtask};
+use axstd::os::arceos::modules::{axhal, axtask};
 use kernel_rma::hal::torus::{REGISTER_BYTES, Torus};
 use kernel_rma::hal::{DeviceAddress, Instant, OpenError, Platform};
 use kernel_rma::{Arena, Options};
 use kspin::SpinNoIrq;
 
+use crate::arch;
+
 /// The byte on the serial line that wakes the model of the unit.
 const WAKE_MODEL: u8 = 0xff;
 
 unsafe extern "C" {
-    safe static rma_registers: [AtomicU32; REGISTER_BYTES / 4];
+    pub safe static rma_registers: [AtomicU32; REGISTER_BYTES / 4];
     safe static rma_model_asleep: AtomicU32;
 }
 
@@ -37,7 +38,7 @@ pub struct ArceOs;
 /// Takes the unit's interrupt, and joins the job.
 pub fn open(arena: &mut Arena, options: Options) -> Result<Torus<ArceOs>, OpenError> {
     // An interrupt has one handler, so only the first caller gets past this.
-    if !axhal::irq::register(axconfig::devices::UART_IRQ, on_interrupt) {
+    if !arch::attach(on_interrupt) {
         return Err(OpenError::Busy);
     }
     // SAFETY: the module's invariant, and this is the only `open`.
@@ -50,12 +51,9 @@ fn on_interrupt() {
     ArceOs.wake();
 }
 
-/// Stops QEMU with status 1. ArceOS's own exit always gives 0.
-pub fn fail() -> ! {
-    const TEST_FINISHER: usize = 0x10_0000;
-    let finisher = axhal::mem::phys_to_virt(TEST_FINISHER.into()).as_mut_ptr_of::<u32>();
-    // SAFETY: `machine.toml` has that register mapped.
-    unsafe { finisher.write_volatile(1 << 16 | 0x3333) };
+/// Stops QEMU. ArceOS's own exit takes no status.
+pub fn exit(status: u8) -> ! {
+    arch::report_exit(status);
     loop {
         axhal::asm::halt();
     }
@@ -72,18 +70,15 @@ unsafe impl Platform for ArceOs {
     }
 
     fn release_barrier(&self) {
-        // SAFETY: a fence only orders accesses.
-        unsafe { asm!("fence iorw, ow", options(nostack)) }
+        arch::release_barrier();
     }
 
     fn acquire_barrier(&self) {
-        // SAFETY: a fence only orders accesses.
-        unsafe { asm!("fence ir, iorw", options(nostack)) }
+        arch::acquire_barrier();
     }
 
     fn full_barrier(&self) {
-        // SAFETY: a fence only orders accesses.
-        unsafe { asm!("fence iorw, iorw", options(nostack)) }
+        arch::full_barrier();
     }
 
     /// Hardware needs none of this.

@@ -14,8 +14,8 @@ _start:
     la t0, bss_start
     la t1, bss_end
 1:  bgeu t0, t1, 2f
-    sd zero, (t0)
-    addi t0, t0, 8
+    sw zero, (t0)
+    addi t0, t0, 4
     j 1b
 
 2:  call board_init

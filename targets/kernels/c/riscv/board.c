@@ -1,11 +1,11 @@
+/* QEMU's RISC-V `virt`: a 16550, a CLINT and a PLIC. */
 #include "board.h"
-
-#define REGISTER(type, address) (*(volatile type *)(address))
 
 #define FINISHER REGISTER(uint32_t, 0x100000)
 
-#define TIME_COMPARE REGISTER(uint64_t, 0x2004000)
-#define TIME REGISTER(uint64_t, 0x200bff8)
+/* In halves, since RV32 has no access of 64 bits. */
+#define TIME_COMPARE(half) REGISTER(uint32_t, 0x2004000 + 4 * (half))
+#define TIME(half) REGISTER(uint32_t, 0x200bff8 + 4 * (half))
 #define NANOSECONDS_PER_TICK 100
 
 #define UART_SOURCE 10
@@ -37,27 +37,25 @@ void board_send(char byte)
     UART_DATA = byte;
 }
 
-void board_print(const char *text)
-{
-    while (*text)
-        board_send(*text++);
-}
-
-void board_print_number(uint64_t number, unsigned base)
-{
-    if (number >= base)
-        board_print_number(number / base, base);
-    board_send("0123456789abcdef"[number % base]);
-}
+void board_release_barrier(void) { __asm__ volatile("fence iorw, ow" : : : "memory"); }
+void board_acquire_barrier(void) { __asm__ volatile("fence ir, iorw" : : : "memory"); }
+void board_full_barrier(void) { __asm__ volatile("fence iorw, iorw" : : : "memory"); }
 
 uint64_t board_now(void)
 {
-    return TIME * NANOSECONDS_PER_TICK;
+    uint64_t high, low;
+    do {
+        high = TIME(1);
+        low = TIME(0);
+    } while (high != TIME(1));
+    return (high << 32 | low) * NANOSECONDS_PER_TICK;
 }
 
 void board_sleep(uint64_t deadline)
 {
-    TIME_COMPARE = deadline / NANOSECONDS_PER_TICK + 1;
+    uint64_t ticks = deadline / NANOSECONDS_PER_TICK + 1;
+    TIME_COMPARE(1) = ticks >> 32;
+    TIME_COMPARE(0) = ticks;
     __asm__ volatile("wfi" : : : "memory");
     uint32_t source = PLIC_CLAIM;
     if (source) {
@@ -72,14 +70,4 @@ void board_power_off(int status)
     while (!(UART_STATUS & ALL_SENT)) {}
     FINISHER = status ? (uint32_t)status << 16 | 0x3333 : 0x5555;
     for (;;) {}
-}
-
-void board_report_trap(uint64_t cause, uint64_t pc)
-{
-    board_print("trap: mcause ");
-    board_print_number(cause, 10);
-    board_print(", pc 0x");
-    board_print_number(pc, 16);
-    board_print("\n");
-    board_power_off(139);
 }

@@ -1,0 +1,14 @@
+ENTRY(_start)
+arena_size = 16M;
+
+PHDRS
+{
+    text PT_LOAD;
+    data PT_LOAD;
+}
+
+SECTIONS
+{
+    . = 0x40000000;
+    INCLUDE sections.ld
+}
