@@ -60,23 +60,36 @@ macro_rules! typed {
     };
 }
 
-/// The operation, and whether it is on magnitudes.
-fn operator(name: Text) -> Result<(Op, bool)> {
-    let name = name.text("the operator")?;
-    let op = match name.to_bytes().trim_ascii() {
-        b"absmax" => return Ok((Op::Max, true)),
-        b"absmin" => return Ok((Op::Min, true)),
-        b"+" => Op::Sum,
-        b"*" => Op::Product,
-        b"max" => Op::Max,
-        b"min" => Op::Min,
-        b"&&" | b"land" => Op::LogicalAnd,
-        b"||" | b"lor" => Op::LogicalOr,
-        b"&" | b"band" => Op::BitAnd,
-        b"|" | b"bor" | b"or" => Op::BitOr,
-        _ => return Err(failure!("{name:?} is no operator")),
+/// Each name comes before those that it begins with.
+const OPERATORS: [(&str, Op); 15] = [
+    ("+", Op::Sum),
+    ("*", Op::Product),
+    ("max", Op::Max),
+    ("min", Op::Min),
+    ("absmax", Op::Max),
+    ("absmin", Op::Min),
+    ("&&", Op::LogicalAnd),
+    ("land", Op::LogicalAnd),
+    ("||", Op::LogicalOr),
+    ("lor", Op::LogicalOr),
+    ("&", Op::BitAnd),
+    ("band", Op::BitAnd),
+    ("|", Op::BitOr),
+    ("bor", Op::BitOr),
+    ("or", Op::BitOr),
+];
+
+/// The operation, and whether it is on magnitudes. Only the start of `text` counts, since Fortran
+/// programs such as NWChem pass it with no terminator.
+fn operator(text: Text) -> Result<(Op, bool)> {
+    const WHAT: &str = "the operator";
+    let has = |(at, byte): (usize, u8)| {
+        text.field::<u8>(at, WHAT).and_then(|it| it.read(WHAT)).ok() == Some(byte)
     };
-    Ok((op, false))
+    match OPERATORS.iter().find(|(name, _)| name.bytes().enumerate().all(has)) {
+        Some(&(name, op)) => Ok((op, name.starts_with("abs"))),
+        None => Err(failure!("{:?} is no operator", text.text(WHAT)?)),
+    }
 }
 
 fn combine<T: Number>(team: &Team, scope: Scope, x: Pointer<u8>, n: c_int, op: Text) -> Result {

@@ -32,7 +32,8 @@ static void a_group_has_its_own_ranks_memory_and_collectives(void) {
         armci_msg_group_barrier(&group);
         CHECK_EQ(*(int *)all[rank], rank);
         CHECK_EQ(ARMCI_Free_group(all[rank], &group), 0);
-        armci_msg_group_igop(&total, 1, "+", &group);
+        /* A string from Fortran has no terminator, so other bytes follow it. */
+        armci_msg_group_igop(&total, 1, "+max", &group);
         CHECK_EQ(total, sum);
         total = me + 7;
         armci_msg_group_bcast_scope(SCOPE_ALL, &total, sizeof total, 0, &group);
