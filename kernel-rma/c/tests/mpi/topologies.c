@@ -49,6 +49,9 @@ static void grid(int before, int after) {
     MPI_Cart_create(WORLD, 2, (int[]){size, 1}, (int[]){1, 0}, 0, &comm);
     exchange(comm, 4, 4, (int[]){before, after, MPI_PROC_NULL, MPI_PROC_NULL}, (int[]){1, 0, 3, 2});
     MPI_Comm_free(&comm);
+    MPI_Cart_create(WORLD, 2, (int[]){2, 0}, (int[]){0, 0}, 0, &comm);
+    MPI_Cart_map(WORLD, 2, (int[]){2, 0}, (int[]){0, 0}, &before);
+    CHECK(comm == MPI_COMM_NULL && before == MPI_UNDEFINED);
 }
 
 /* A star around rank 0, which has an edge to itself too. */

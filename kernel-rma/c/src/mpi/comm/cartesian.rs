@@ -44,7 +44,8 @@ impl Grid {
     ) -> Result<(Self, c_int)> {
         let (mut dimensions, mut size) = (Vec::new(), 1 as c_int);
         for (len, periodic) in sides.rev() {
-            require!(len > 0, MPI_ERR_DIMS, "a dimension cannot have {len} ranks");
+            // With none the grid is empty, and no rank gets it.
+            require!(len >= 0, MPI_ERR_DIMS, "a dimension cannot have {len} ranks");
             dimensions.push(Dimension { len, periodic, stride: size });
             let larger = size.checked_mul(len).filter(|&larger| larger <= room);
             size =
