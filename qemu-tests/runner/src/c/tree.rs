@@ -139,7 +139,9 @@ END
         r#"
         refused() {
             text=$1; shift
-            mpiexec "$@" 2> said || test $? = 2
+            status=0
+            mpiexec "$@" 2> said || status=$?
+            test $status = 2
             grep -F -e "$text" said
         }
         refused "MPICH's mpiexec, Open MPI's mpirun or Slurm's srun" -host elsewhere true
@@ -147,8 +149,11 @@ END
         refused '-np: "0" is not a positive number' -np 0 true
         refused '-rankfile: there is no such option' -rankfile x true
         refused 'no program to start' -n 2
+        refused 'have no program after them' true : -n 2
         refused 'cannot read absent' true : absent
-        mpiexec -n 2 sh -c 'exit 7' || test $? = 7"#,
+        status=0
+        mpiexec -n 2 sh -c 'exit 7' || status=$?
+        test $status = 7"#,
     ),
 ];
 

@@ -135,6 +135,8 @@ impl Job {
             part.application.arguments = words.by_ref().take_while(|word| word != ":").collect();
             self.applications.push(mem::take(&mut part).finish(program.into(), self.per_node)?);
         }
+        let is_whole = self.answer.is_some() || self.applications.is_empty() || part.is_blank();
+        ensure!(is_whole, "some options of one program have no program after them");
         Ok(())
     }
 
@@ -224,6 +226,18 @@ impl Job {
 }
 
 impl Part {
+    fn is_blank(&self) -> bool {
+        let Self {
+            application: Application { directory, environment, .. },
+            ranks,
+            slots,
+            soft,
+            path,
+        } = self;
+        let has_count = ranks.or(*slots).is_some() || soft.is_some();
+        !has_count && path.is_empty() && directory.is_none() && environment.is_empty()
+    }
+
     fn finish(self, program: PathBuf, per_node: Option<u32>) -> Result<Application> {
         let Self { mut application, ranks, slots, soft, path } = self;
         let ranks = ranks.or(per_node).or(slots);
