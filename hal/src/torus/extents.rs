@@ -46,7 +46,9 @@ pub(super) struct Pool {
 
 impl Pool {
     pub(super) fn new(arena: &mut Arena, lines: usize) -> Result<Self, OutOfMemory> {
-        Ok(Self { used: arena.slice(lines, |_| AtomicBool::new(false))? })
+        Ok(Self {
+            used: if lines > 0 { arena.slice(lines, |_| AtomicBool::new(false))? } else { &[] },
+        })
     }
 
     /// Takes `count` lines in a row, at least one.

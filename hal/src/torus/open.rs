@@ -43,6 +43,9 @@ unsafe impl Send for Block {}
 unsafe impl Sync for Block {}
 
 impl Block {
+    /// No lines at all.
+    pub(super) const EMPTY: Self = Self { start: NonNull::dangling(), address: DeviceAddress(0) };
+
     /// Room for `count` things of `size` bytes.
     pub(super) fn new(
         platform: &impl Platform,
@@ -146,7 +149,8 @@ impl<P: Platform + Send> Torus<P> {
             route,
         };
         device.configure();
-        device.start().map(|()| device)
+        device.start()?;
+        Ok(device)
     }
 
     /// The first index of every ring. It differs widely from job to job, so that the unit rejects

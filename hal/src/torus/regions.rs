@@ -59,7 +59,11 @@ impl Regions {
         let lines = extents.div_ceil(PER_LINE);
         Ok(Self {
             entries: Block::new(platform, arena, regions, size_of::<RegionEntry>())?,
-            extents: Block::new(platform, arena, lines, LINE)?,
+            extents: if lines > 0 {
+                Block::new(platform, arena, lines, LINE)?
+            } else {
+                Block::EMPTY
+            },
             slots: arena.slice(regions, |_| Slot::default())?,
             pool: Pool::new(arena, lines)?,
             ticket: AtomicU32::new(synced & !(TICKET - 1) | CLOSING),

@@ -153,8 +153,10 @@ impl Registers {
 
     /// The machine's shape, if the registers hold one.
     pub fn topology(&self) -> Option<Topology> {
-        let lengths = self.lengths.each_ref().map(Input::get);
-        let torus = Topology::torus(lengths.get(..self.dimensions.get() as usize)?).ok()?;
+        let mut all = [0; Topology::MAX_DIMENSIONS];
+        let lengths = all.get_mut(..self.dimensions.get() as usize)?;
+        lengths.iter_mut().zip(&self.lengths).for_each(|(length, it)| *length = it.get());
+        let torus = Topology::torus(lengths).ok()?;
         Some(torus.with_meshes(self.meshes.get() as u8))
     }
 }

@@ -164,8 +164,8 @@ pub fn a_run_of_lost_nodes_is_of_one_page() {
     });
     // SAFETY: the page lasts for the whole execution.
     let registers = unsafe { Registers::at(NonNull::from(unit.registers).cast()) };
-    for (index, run) in [(0, [0, 0]), (format::LOST_RUNS, [7, 7])] {
-        assert!(registers.lost_run(&unit, index).is_none_or(|found| found == run), "a torn read");
+    for (index, run) in [(0, (0, 0)), (format::LOST_RUNS, (7, 7))] {
+        assert!(registers.lost_run(&unit, index).unwrap_or(run) == run, "a torn read");
     }
 }
 

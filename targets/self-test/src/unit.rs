@@ -180,7 +180,7 @@ impl<'a, P: Platform> Unit<'a, P> {
         Ok(())
     }
 
-    fn publish(&self, write: impl FnOnce()) {
+    pub(crate) fn publish(&self, write: impl FnOnce()) {
         // Pairs with the unit's barrier between a register of the driver's and what it announces.
         self.platform.release_barrier();
         write();

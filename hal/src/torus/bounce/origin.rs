@@ -10,7 +10,7 @@ use core::ops::Range;
 use super::memory::Bytes;
 use super::wire::{ASKS, Message, OPEN, READ, Split, WRITE, WRITES};
 use super::{Engine, INCOMING};
-use crate::torus::format::{Access, PREPARED, kind};
+use crate::torus::format::{Access, kind};
 use crate::{Device, Event, Full, Key, Platform, Queue, Rank, Refusal, Stage, Transfer};
 
 /// How many transfers of one context can be under way.
@@ -212,8 +212,8 @@ impl<P: Platform + Send> Engine<'_, P> {
             let (lines, kind) = (split.lines(), if is_get { kind::GET } else { kind::PUT });
             let remote =
                 Transfer { offset: remote.offset + lines.start as u64, token: id, ..remote };
-            let local = (key, offset + lines.start, lines.len());
-            if self.queue.between_regions(kind, PREPARED, remote, local).is_ok() {
+            let offset = offset + lines.start;
+            if self.queue.between_regions(kind, remote, key, offset, lines.len()).is_ok() {
                 self.operations[index].step = Step::Moving;
             }
         } else if step == Step::Moved {

@@ -120,9 +120,13 @@ fn has_lost<P: Platform>(unit: &Unit<'_, P>, peer: Rank) -> Result<bool, Cause> 
     // One deadline for all runs, since a broken unit may claim billions.
     unit.wait(unit.deadline(), &|| {
         let is_listed = index.get() < registers.losses.get() as usize;
-        if is_listed && let Some([first, last]) = registers.lost_run(unit.platform, index.get()) {
-            found.set(found.get() || (first..=last).contains(&peer.0));
-            index.update(|index| index + 1);
+        match registers.lost_run(unit.platform, index.get()) {
+            _ if !is_listed => {}
+            Ok((first, last)) => {
+                found.set(found.get() || (first..=last).contains(&peer.0));
+                index.update(|index| index + 1);
+            }
+            Err(page) => unit.publish(|| registers.lost_page.set(page)),
         }
         found.get() || !is_listed
     })?;
