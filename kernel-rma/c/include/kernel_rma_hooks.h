@@ -63,7 +63,9 @@ void rma_hook_relax(void);
 
 /* Masks interrupts, asks `still_idle(argument)`, and if it says yes sleeps until the unit's
  * interrupt, rma_hook_wake or the deadline. It may return early, even at once. An interrupt or a wake
- * that comes after `still_idle` has looked must end the sleep. */
+ * that comes after `still_idle` has looked must end the sleep. The interrupt is a level, which the
+ * library lowers after this returns. A handler that takes it sooner copies the unit's register at
+ * 0x60 to the one at 0x12c until the two read the same. */
 void rma_hook_idle(uint64_t deadline, bool (*still_idle)(const void *), const void *argument);
 
 /* Ends the rma_hook_idle of this node's other threads and cores. */

@@ -15,7 +15,7 @@ use core::ptr::NonNull;
 use core::time::Duration;
 use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 
-use kernel_rma_hal::torus::Place;
+use kernel_rma_hal::torus::{Place, clear_interrupt};
 use kernel_rma_hal::{DeviceAddress, Instant, Platform};
 
 use super::console::Console;
@@ -196,6 +196,9 @@ pub(super) fn idle(deadline: Instant, still_idle: &dyn Fn() -> bool) {
     // Relaxed: a bit that is seen late costs one needless signal.
     SLEEPERS.fetch_and(!bit, Ordering::Relaxed);
     if arch::take_unit_interrupt() {
+        // The line is a level, and a core that sleeps outside the driver must lower it too.
+        // SAFETY: the unit that has interrupted has its registers there.
+        unsafe { clear_interrupt(setup::registers()) };
         wake();
     }
     // What a signal announced is read only after the signal is cleared.

@@ -12,7 +12,7 @@ use core::str::SplitTerminator;
 use core::sync::atomic::{AtomicBool, Ordering};
 use core::time::Duration;
 
-use kernel_rma_hal::torus::{Place, PlaceError, RollCallError, Torus};
+use kernel_rma_hal::torus::{Place, PlaceError, RollCallError, Torus, reset};
 use kernel_rma_hal::{Arena, OpenError, Options, Rank, Topology};
 
 use super::{Board, fail};
@@ -162,6 +162,8 @@ pub(super) fn join_machine(board: Board, arena: &mut Arena) -> Result<(), OpenEr
             PlaceError::Version(_) => explain(&cause, OpenError::Version),
             _ => explain(&cause, OpenError::Place),
         })?;
+        // The CPU may have rebooted in the middle of a job.
+        reset(&board, registers())?;
         Torus::open(board, registers(), arena, Options::new())?
     };
     device.call_roll(arena, BOARD.wait).map_err(|cause| match cause {

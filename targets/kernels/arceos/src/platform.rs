@@ -14,7 +14,7 @@ use core::task::{Poll, Waker};
 use axstd::os::arceos::modules::axhal::paging::MappingFlags;
 use axstd::os::arceos::modules::axtask::future::{block_on, timeout};
 use axstd::os::arceos::modules::{axhal, axtask};
-use kernel_rma::hal::torus::{REGISTER_BYTES, Torus};
+use kernel_rma::hal::torus::{REGISTER_BYTES, Torus, clear_interrupt};
 use kernel_rma::hal::{DeviceAddress, Instant, OpenError, Platform};
 use kernel_rma::{Arena, Options};
 use kspin::SpinNoIrq;
@@ -48,6 +48,8 @@ pub fn open(arena: &mut Arena, options: Options) -> Result<Torus<ArceOs>, OpenEr
 /// Under `rma-run`, any byte that the UART receives is the unit's interrupt.
 fn on_interrupt() {
     while axhal::console::read_bytes(&mut [0; 16]) > 0 {}
+    // SAFETY: `rma_registers` is the unit's page, which ArceOS keeps mapped as a device.
+    unsafe { clear_interrupt(NonNull::from(&rma_registers).cast()) };
     ArceOs.wake();
 }
 

@@ -10,7 +10,7 @@ use core::ops::Range;
 use core::panic::PanicInfo;
 use core::ptr::{self, NonNull};
 
-use kernel_rma::hal::torus::Torus;
+use kernel_rma::hal::torus::{Torus, reset};
 use kernel_rma::hal::{DeviceAddress, Instant, OpenError, Platform, Task, Unavailable};
 use kernel_rma::{Arena, Options, Rank};
 use spin::Once;
@@ -168,8 +168,13 @@ impl Node {
         let registers = NonNull::new(ptr::with_exposed_provenance_mut(machine.registers));
         let registers = registers.ok_or(OpenError::NoDevice)?;
         // SAFETY: the header requires the kernel to keep `registers` mapped and uncached, and there
-        // is one `Node`.
-        unsafe { Torus::open(Hooks(machine), registers, &mut self.0, options) }
+        // is one `Node`. No device has been opened before the reset.
+        unsafe {
+            // The CPU may have rebooted in the middle of a job.
+            static RESET: Once<Result<(), OpenError>> = Once::new();
+            (*RESET.call_once(|| reset(&Hooks(machine), registers)))?;
+            Torus::open(Hooks(machine), registers, &mut self.0, options)
+        }
     }
 
     pub(super) fn arena(&mut self) -> &mut Arena {
