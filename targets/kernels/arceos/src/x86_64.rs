@@ -46,6 +46,9 @@ pub fn attach(handler: fn()) -> bool {
     }
     // A byte that came before would hold the line high, and no edge would follow.
     handler();
+    // ArceOS's first tick is lost if setting its timer up takes over 10 ms, as on a busy host, and
+    // each tick sets the next. Without one, no sleep would end.
+    axhal::time::set_oneshot_timer(axhal::time::monotonic_time_nanos());
     let start = (&raw const rma_registers).addr().into();
     let flags = MappingFlags::READ | MappingFlags::WRITE | MappingFlags::DEVICE;
     let mut space = axmm::kernel_aspace().lock();
