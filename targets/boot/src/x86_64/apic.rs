@@ -72,6 +72,9 @@ static STATE: [Core; CORES] = [const {
 /// No more than the local timers' true rate, so that an alarm comes early and is set again.
 static TIMER_RATE: AtomicU32 = AtomicU32::new(0);
 
+/// The unit's own interrupt has come, and no core has taken it yet.
+static UNIT_RAISED: AtomicBool = AtomicBool::new(false);
+
 /// Routes the unit's interrupt, and no other, to both cores, and measures the local timer.
 pub(super) fn init() {
     const VERSION: u32 = 1;
@@ -151,6 +154,8 @@ pub(super) extern "C" fn interrupt() {
         // The read waits for the write, or the line would interrupt again.
         IO_WINDOW.read();
         END_OF_INTERRUPT.write(0);
+        // Relaxed: `wake` has a barrier.
+        UNIT_RAISED.store(true, Ordering::Relaxed);
         // This ends the sleep of every core that may have unmasked it.
         return node::wake();
     }
@@ -161,6 +166,16 @@ pub(super) extern "C" fn interrupt() {
         if alarm_is_due() {
             node::tick();
         }
+    }
+}
+
+/// Says whether the unit's interrupt has come. A byte that stands in for it is dropped here.
+pub(crate) fn take_unit_interrupt() -> bool {
+    // Relaxed: the barriers in `idle` order what the interrupt announces.
+    if HARDWARE.stand_in {
+        uart::discard_input()
+    } else {
+        UNIT_RAISED.swap(false, Ordering::Relaxed)
     }
 }
 

@@ -12,8 +12,8 @@ mod trap;
 
 pub(crate) use core::hint::spin_loop as relax;
 
-pub(crate) use crate::uart::{discard_input as take_unit_interrupt, send};
-pub(crate) use apic::{clear_signal, set_alarm, signal, sleep};
+pub(crate) use crate::uart::send;
+pub(crate) use apic::{clear_signal, set_alarm, signal, sleep, take_unit_interrupt};
 pub(crate) use cpu::{
     Masked, Port, acquire_barrier, enable_interrupts, full_barrier, release_barrier,
 };

@@ -35,7 +35,12 @@ pub fn attach(handler: fn()) -> bool {
     const UART_PIN: u32 = 4;
     const VECTOR: u32 = 0x20 + UART_PIN;
     const SECTION_BYTES: usize = (4 + 64) << 10;
-    if !axhal::irq::register(VECTOR as usize, handler) {
+    // First, since the handler uses the registers.
+    let start = (&raw const rma_registers).addr().into();
+    let flags = MappingFlags::READ | MappingFlags::WRITE | MappingFlags::DEVICE;
+    let frames = mem::virt_to_phys(start);
+    let mapped = axmm::kernel_aspace().lock().map_linear(start, frames, SECTION_BYTES, flags);
+    if mapped.is_err() || !axhal::irq::register(VECTOR as usize, handler) {
         return false;
     }
     // ArceOS gives no pin a vector. This sends an edge to core 0.
@@ -49,10 +54,7 @@ pub fn attach(handler: fn()) -> bool {
     // ArceOS's first tick is lost if setting its timer up takes over 10 ms, as on a busy host, and
     // each tick sets the next. Without one, no sleep would end.
     axhal::time::set_oneshot_timer(axhal::time::monotonic_time_nanos());
-    let start = (&raw const rma_registers).addr().into();
-    let flags = MappingFlags::READ | MappingFlags::WRITE | MappingFlags::DEVICE;
-    let mut space = axmm::kernel_aspace().lock();
-    space.map_linear(start, mem::virt_to_phys(start), SECTION_BYTES, flags).is_ok()
+    true
 }
 
 /// Leaves the status where `rma-run` reads it, and has `isa-debug-exit` stop QEMU.
