@@ -1,5 +1,5 @@
 //! C's `long double`, its complex numbers and its pairs. Rust has no such type, so `rustc_apfloat`
-//! does the arithmetic, with the processor's rounding.
+//! does the arithmetic, with the processor's rounding, except where the x87 unit does.
 #![expect(unsafe_code, reason = "kernels take raw pointers")]
 
 use core::cmp::Ordering;
@@ -161,12 +161,22 @@ macro_rules! kernel {
     }};
 }
 
+/// The x87 unit's kernel where a program may use that unit, and otherwise the one in software.
+macro_rules! x87_or {
+    ($name:ident, $software:expr) => {
+        cfg_select! {
+            all(target_arch = "x86_64", target_os = "linux") => Some((super::x87::$name as Function, 0)),
+            _ => $software,
+        }
+    };
+}
+
 fn real_kernels(op: Op) -> Option<(Function, usize)> {
     use Ordering::{Greater, Less};
     type T = LongDouble;
     match op {
-        Op::Sum => kernel!(T, T, T::sum),
-        Op::Product => kernel!(T, T, T::product),
+        Op::Sum => x87_or!(sum, kernel!(T, T, T::sum)),
+        Op::Product => x87_or!(product, kernel!(T, T, T::product)),
         Op::Min => kernel!(T, T, |a, b| if a.beats(b, Less) { a } else { b }),
         Op::Max => kernel!(T, T, |a, b| if a.beats(b, Greater) { a } else { b }),
         _ => None,
@@ -176,7 +186,10 @@ fn real_kernels(op: Op) -> Option<(Function, usize)> {
 fn complex_kernels(op: Op) -> Option<(Function, usize)> {
     type T = Complex;
     match op {
-        Op::Sum => kernel!(T, T, |a, b| Complex([a.0[0].sum(b.0[0]), a.0[1].sum(b.0[1])])),
+        Op::Sum => x87_or!(
+            complex_sum,
+            kernel!(T, T, |a, b| Complex([a.0[0].sum(b.0[0]), a.0[1].sum(b.0[1])]))
+        ),
         Op::Product => kernel!(T, T, complex_product),
         _ => None,
     }

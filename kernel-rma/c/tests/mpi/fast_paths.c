@@ -67,6 +67,42 @@ static void a_column_goes_there_and_back(void) {
     MPI_Barrier(WORLD);
 }
 
+/* On mapped memory such a request is over before its call returns, and has no record. */
+static void requests_end_in_every_way(void) {
+    MPI_Datatype type = MPI_INT64_T;
+    MPI_Request requests[4];
+    MPI_Status status;
+    int flag, index, count, indices[4];
+    reset();
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, peer, 0, win);
+    EACH(i, 4) MPI_Rput(source + i, 1, type, peer, i, 1, type, win, &requests[i]);
+    EACH(i, 4) CHECK(requests[i] != MPI_REQUEST_NULL);
+    MPI_Request_free(&requests[0]);
+    requests[1] = MPI_Request_f2c(MPI_Request_c2f(requests[1]));
+    MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+    CHECK_EQ(index, 1);
+    do MPI_Request_get_status(requests[2], &flag, MPI_STATUS_IGNORE);
+    while (!flag);
+    MPI_Waitsome(3, requests, &count, indices, MPI_STATUSES_IGNORE);
+    CHECK(count == 1 && indices[0] == 2);
+    do MPI_Test(&requests[3], &flag, &status);
+    while (!flag);
+    MPI_Test_cancelled(&status, &flag);
+    CHECK(!flag);
+    EACH(i, 4) CHECK(requests[i] == MPI_REQUEST_NULL);
+    MPI_Win_flush(peer, win);
+    MPI_Raccumulate(source, 4, type, peer, 0, 4, type, MPI_SUM, win, &requests[0]);
+    MPI_Rget_accumulate(source, 4, type, sink, 4, type, peer, 0, 4, type, MPI_SUM, win, &requests[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    MPI_Win_flush(peer, win);
+    MPI_Rget(sink + 4, 4, type, peer, 0, 4, type, win, &requests[2]);
+    MPI_Wait(&requests[2], MPI_STATUS_IGNORE);
+    EACH(i, 4) CHECK(sink[i] == 2 * source[i] && sink[4 + i] == 3 * source[i]);
+    EACH(i, 4) CHECK(requests[i] == MPI_REQUEST_NULL);
+    MPI_Win_unlock(peer, win);
+    MPI_Barrier(WORLD);
+}
+
 /* Both ranks raise two words of rank 0's: one by atomics, and one under the lock. */
 static void no_update_is_lost(void) {
     int64_t one = 1, old, next;
@@ -99,6 +135,7 @@ static void every_access_refuses(int to, MPI_Aint at, int expected) {
     refused(MPI_Put(source, 1, type, to, at, 1, type, win), expected);
     refused(MPI_Get(sink, 1, type, to, at, 1, type, win), expected);
     refused(MPI_Accumulate(source, 1, type, to, at, 1, type, MPI_SUM, win), expected);
+    refused(MPI_Rget(sink, 1, type, to, at, 1, type, win, &(MPI_Request){0}), expected);
     refused(MPI_Fetch_and_op(source, sink, type, to, at, MPI_SUM, win), expected);
     refused(MPI_Compare_and_swap(source, source + 1, sink, type, to, at, win), expected);
 }
@@ -155,6 +192,7 @@ int main(void) {
         else
             MPI_Win_create(memory = private, sizeof private, 8, MPI_INFO_NULL, WORLD, &win);
         rows_of_every_length_land_whole_and_no_further();
+        requests_end_in_every_way();
         no_update_is_lost();
         MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
         a_column_goes_there_and_back();

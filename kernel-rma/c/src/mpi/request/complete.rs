@@ -5,7 +5,7 @@ use core::slice;
 
 use kernel_rma::{Port, Progress};
 
-use super::{Active, Event, Outcome, REQUESTS};
+use super::{Active, ENDED, Event, Outcome, REQUESTS};
 use crate::mpi::errhandler::Blame;
 use crate::mpi::life;
 use crate::mpi::prelude::*;
@@ -46,12 +46,16 @@ fn copied(count: c_int, requests: In<MPI_Request>) -> Result<Vec<Slot>> {
 }
 
 fn check(slot: &Slot) -> Result {
-    if slot.get() == MPI_REQUEST_NULL { Ok(()) } else { REQUESTS.get(slot.get().0).map(drop) }
+    if [MPI_REQUEST_NULL, ENDED].contains(&slot.get()) {
+        Ok(())
+    } else {
+        REQUESTS.get(slot.get().0).map(drop)
+    }
 }
 
 /// `None` for a null or inactive request.
 fn has_ended(slot: &Slot, port: &mut Port<Device>) -> Option<bool> {
-    REQUESTS.find(slot.get().0)?.has_ended(port)
+    if slot.get() == ENDED { Some(true) } else { REQUESTS.find(slot.get().0)?.has_ended(port) }
 }
 
 /// How [`retire`] and [`query`] give an outcome.
@@ -74,6 +78,9 @@ fn query(slot: &Slot) -> Outcome {
 
 /// Takes the outcome of a request that is not under way, and frees it unless it is persistent.
 fn retire(slot: &Slot) -> Outcome {
+    if slot.get() == ENDED {
+        slot.set(MPI_REQUEST_NULL);
+    }
     let Some(request) = REQUESTS.find(slot.get().0) else { return Status::OF_NOTHING.into() };
     let (active, blame) = (request.active.lock().take(), request.blame);
     if request.starter.is_none() && REQUESTS.remove(slot.get().0).is_ok() {
@@ -146,6 +153,13 @@ fn one(
     flag: Option<Out<c_int>>,
     status: Array<MPI_Status>,
 ) -> Result {
+    if request.get() == ENDED {
+        // A loop of such requests must not starve the peers that need this rank.
+        life::world()?.context().wait_until(|_| true)?;
+        request.set(MPI_REQUEST_NULL);
+        flag.inspect(|flag| flag.set(1));
+        return Outcome::from(Status::EMPTY).report(status);
+    }
     let slot = Cell::new(request.get());
     check(&slot)?;
     let ended = all_have_ended(mode, slice::from_ref(&slot))?;

@@ -227,7 +227,11 @@ calls! {
         origin_addr: Source, origin_count: Count, origin_datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype,
         win: MPI_Win, request: Out<MPI_Request>,
-    ) on win {
+    ) on win, fast {
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
+        fast::requested(request, || fast::put(win, origin, target))
+    } else {
         let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
         let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         request.set(requested(win, |window, notify| {
@@ -251,7 +255,11 @@ calls! {
         origin_addr: Target, origin_count: Count, origin_datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype,
         win: MPI_Win, request: Out<MPI_Request>,
-    ) on win {
+    ) on win, fast {
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
+        fast::requested(request, || fast::get(win, origin, target))
+    } else {
         let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
         let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         request.set(requested(win, |window, notify| {
@@ -275,7 +283,11 @@ calls! {
         origin_addr: Source, origin_count: Count, origin_datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype, op: MPI_Op,
         win: MPI_Win, request: Out<MPI_Request>,
-    ) on win {
+    ) on win, fast {
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
+        fast::requested(request, || fast::accumulate(win, origin, None, target, op))
+    } else {
         let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
         let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
         request.set(requested(win, |window, notify| {
@@ -303,7 +315,12 @@ calls! {
         result_addr: Target, result_count: Count, result_datatype: MPI_Datatype, target_rank: c_int,
         target_disp: MPI_Aint, target_count: Count, target_datatype: MPI_Datatype, op: MPI_Op,
         win: MPI_Win, request: Out<MPI_Request>,
-    ) on win {
+    ) on win, fast {
+        let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
+        let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);
+        let result = LocalBuffer::new(result_addr, result_count, result_datatype);
+        fast::requested(request, || fast::accumulate(win, origin, Some(result), target, op))
+    } else {
         let origin = LocalBuffer::new(origin_addr, origin_count, origin_datatype);
         let result = LocalBuffer::new(result_addr, result_count, result_datatype);
         let target = TargetBuffer::new(target_rank, target_disp, target_count, target_datatype);

@@ -16,8 +16,8 @@ use kernel_rma::window::LockMode;
 use super::side::{LocalBuffer, TargetBuffer};
 use super::{Raw, WINDOWS};
 use crate::mpi::datatype::{Datatype, Element, View, dense_size};
-use crate::mpi::op;
 use crate::mpi::prelude::*;
+use crate::mpi::{op, request};
 use crate::runtime::Device;
 
 #[inline(always)]
@@ -62,6 +62,19 @@ pub(super) fn accumulate(
     // during the call, and `operands_for` has found them equally long.
     let buffer = |start: NonNull<u8>| unsafe { Exposed::new(start.as_ptr(), source.len()) };
     Some(target.try_accumulate(how, buffer(source.cast()), old.map(buffer)))
+}
+
+/// The fast path of a call that gives a request, from that of its plain form.
+#[inline(always)]
+pub(super) fn requested(
+    request: Out<MPI_Request>,
+    call: impl FnOnce() -> Option<bool>,
+) -> Option<bool> {
+    let is_done = !request.is_missing() && call()?;
+    if is_done {
+        request.set(request::ENDED);
+    }
+    Some(is_done)
 }
 
 /// `buffers` are the value to compare with, the new value and the result.
