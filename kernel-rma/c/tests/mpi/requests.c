@@ -63,6 +63,10 @@ static void exchanges_and_queries(void) {
     MPI_Issend(sent, 1, MPI_INT, 0, 0, MPI_COMM_SELF, requests);
     MPI_Cancel(requests);
     MPI_Test(requests, &flag, statuses);
+#ifndef __linux__
+    /* Here even a message to oneself passes through the unit, which takes its time. */
+    while (!flag) MPI_Test(requests, &flag, statuses);
+#endif
     CHECK(flag);
     MPI_Test_cancelled(statuses, &flag);
     CHECK(flag);
