@@ -21,7 +21,8 @@ fn duplicate(handle: MPI_Comm) -> Result<MPI_Comm> {
 /// calls on a communicator in one order, so each can name the new team by counting.
 fn start_duplicate(handle: MPI_Comm, new: Out<MPI_Comm>) -> Result<MPI_Request> {
     new.set(MPI_COMM_NULL);
-    let Comm { team, copies, .. } = &**Comm::get(handle)?;
+    let comm = Comm::get(handle)?;
+    let (team, copies) = (&comm.team, &comm.extras().copies);
     let name = digest(
         [team.id(), copies.fetch_add(1, Relaxed) as u64].map(u64::to_le_bytes).as_flattened(),
     );
@@ -69,7 +70,9 @@ fn duplicate_over(team: Team, handle: MPI_Comm) -> Result<MPI_Comm> {
     let old = Comm::get(handle)?.clone();
     let mut new = old.child(team)?;
     (new.local, new.peers) = (old.local.clone(), old.peers.clone());
-    new.topology = old.topology.clone();
+    if let Some(topology) = old.extras().topology.get() {
+        new.extras().topology.call_once(|| topology.clone());
+    }
     (new.first_peer, new.rank) = (old.first_peer, old.rank);
     let new_handle = Comm::publish(Some(new))?;
     let new = Comm::get(new_handle)?.clone();

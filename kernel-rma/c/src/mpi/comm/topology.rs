@@ -18,7 +18,7 @@ pub(in crate::mpi) struct Neighbour {
 
 impl Comm {
     fn find<T: Any>(&self) -> Option<&T> {
-        self.topology.as_ref()?.downcast_ref()
+        self.extras().topology.get()?.downcast_ref()
     }
 
     /// Its topology, if that is of the kind which `adjective` names.
@@ -32,9 +32,9 @@ impl Comm {
         colour: Option<u32>,
         topology: impl Any + Send + Sync,
     ) -> Result<MPI_Comm> {
-        let mut new = self.split(colour, self.rank)?;
-        if let Some(new) = &mut new {
-            new.topology = Some(Arc::new(topology));
+        let new = self.split(colour, self.rank)?;
+        if let Some(new) = &new {
+            new.extras().topology.call_once(|| Arc::new(topology));
         }
         Self::publish(new)
     }

@@ -100,7 +100,7 @@ pub(super) fn send(comm: &Comm, (data, route): Outgoing) -> Result<Started> {
         return Ok(Arc::new(Status::EMPTY));
     }
     let ((copy, scratch), len) = (data.packed()?, data.len() as u64);
-    let budget = comm.buffer.lock().clone().or_else(|| PROCESS.lock().clone());
+    let budget = comm.extras().buffer.lock().clone().or_else(|| PROCESS.lock().clone());
     let reserve = || Reservation::new(budget.clone()?, len);
     let mut reservation = reserve();
     if reservation.is_none() {
@@ -169,18 +169,18 @@ calls! {
     fn MPI_Comm_attach_buffer | MPI_Comm_attach_buffer_c (
         comm: MPI_Comm, buffer: Target, size: Count,
     ) on comm {
-        attach(&Comm::get(comm)?.buffer, buffer, size.wide())?;
+        attach(&Comm::get(comm)?.extras().buffer, buffer, size.wide())?;
     }
     fn MPI_Comm_detach_buffer | MPI_Comm_detach_buffer_c (
         comm: MPI_Comm, buffer_addr: OutAddress, size: Out<Count>,
     ) on comm {
-        detach(&Comm::get(comm)?.buffer, buffer_addr, size)?;
+        detach(&Comm::get(comm)?.extras().buffer, buffer_addr, size)?;
     }
     fn MPI_Comm_flush_buffer(comm: MPI_Comm) on comm {
-        flush(&Comm::get(comm)?.buffer)?;
+        flush(&Comm::get(comm)?.extras().buffer)?;
     }
     fn MPI_Comm_iflush_buffer(comm: MPI_Comm, request: Out<MPI_Request>) on comm {
-        let place = &Comm::get(comm)?.buffer;
+        let place = &Comm::get(comm)?.extras().buffer;
         request.set(request::start(comm, || start_flush(place))?);
     }
 }
