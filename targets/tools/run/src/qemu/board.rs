@@ -108,17 +108,7 @@ pub(crate) const BOARDS: &[Board] = &[
         architecture: Architecture::X86_64,
         emulator: "qemu-system-x86_64",
         package: "qemu-system-x86",
-        // The small firmware starts a PVH kernel at once, and leaves the node's RAM alone.
-        arguments: &[
-            "-machine",
-            "pc,acpi=off,smm=off,vmport=off",
-            "-smp",
-            "2",
-            "-bios",
-            "qboot.rom",
-            "-device",
-            "isa-debug-exit,iobase=0xf4",
-        ],
+        arguments: &pc_arguments("acpi=off"),
         ram_start: 2 << 20,
         low_memory: 2 << 20,
         fixed_memory: None,
@@ -127,3 +117,20 @@ pub(crate) const BOARDS: &[Board] = &[
         reserved_block: 2 << 20,
     },
 ];
+
+/// QEMU's arguments for a PC, with one more `option` of the machine.
+pub(super) const fn pc_arguments(option: &'static str) -> [&'static str; 10] {
+    [
+        "-machine",
+        "pc,smm=off,vmport=off",
+        "-machine",
+        option,
+        "-smp",
+        "2",
+        // This small firmware starts a PVH kernel at once, and leaves the node's RAM alone.
+        "-bios",
+        "qboot.rom",
+        "-device",
+        "isa-debug-exit,iobase=0xf4",
+    ]
+}

@@ -5,23 +5,12 @@
 
 use object::{Object, ObjectSection};
 
+use super::board::pc_arguments;
 use super::{BOARDS, Board};
 use crate::program::{Kernel, Setup};
 
 /// A whole PC, since such kernels power off by ACPI.
-const BOARD: Board = Board {
-    arguments: &[
-        "-machine",
-        "pc,smm=off,vmport=off",
-        "-smp",
-        "2",
-        "-bios",
-        "qboot.rom",
-        "-device",
-        "isa-debug-exit,iobase=0xf4",
-    ],
-    ..BOARDS[4]
-};
+const BOARD: Board = Board { arguments: &pc_arguments("acpi=on"), ..BOARDS[4] };
 
 /// If the file has such a header, gives `kernel` its physical addresses.
 pub(crate) fn relocate(bytes: &[u8], elf: &object::File<'_>, kernel: &mut Kernel) {
