@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Arguments, files, sources};
+use super::{Arguments, constants, files, sources};
 use crate::install::Tool;
 use crate::target::{BareMetal, HOST, Target};
 use crate::{cargo, root};
@@ -40,7 +40,20 @@ fn archive_with(features: &[&str], arguments: &Arguments, target: &Target) -> Re
         let for_size = |name| format!("--config=profile.c-library.package.{name}.opt-level='s'");
         command.args(["kernel-rma", "kernel-rma-c"].map(for_size));
     }
-    cargo::products(&mut command, target)?.archive.context("cargo built no C library")
+    // LLVM would join the variables of unrelated calls, which a program then links all or none of.
+    let apart = ["--", "-Cllvm-args=-enable-global-merge=false"];
+    let last: &[&str] = if target.bare_metal.is_some() { &apart } else { &[] };
+    cargo::products_with(&mut command, target, last)?.archive.context("cargo built no C library")
+}
+
+/// Installs a bare-metal library in the form from which a program links only what it uses.
+fn install_archive(archive: &Path, target: &Target, to: &Path) -> Result<()> {
+    let gcc = target.bare_metal.context("the target is not bare metal")?.c_compiler()?;
+    let ar = String::from_utf8(Command::new(gcc).arg("-print-prog-name=ar").output()?.stdout)?;
+    files::replace(to, |draft| {
+        fs::copy(archive, draft)?;
+        constants::split_archive(draft, ar.trim_end().as_ref())
+    })
 }
 
 pub(super) fn run(command: &mut Command) -> Result<()> {
@@ -88,7 +101,8 @@ pub(super) fn for_host(arguments: &Arguments, prefix: &Path) -> Result<()> {
 
 pub(super) fn with_hooks(arguments: &Arguments, target: &Target, prefix: &Path) -> Result<()> {
     let archive = archive_with(&["hooks"], arguments, target)?;
-    files::copy(&archive, &prefix.join("lib").join(target.name).join("libkernel-rma-hooks.a"))
+    let lib = prefix.join("lib").join(target.name);
+    install_archive(&archive, target, &lib.join("libkernel-rma-hooks.a"))
 }
 
 pub(super) fn for_bare_metal(
@@ -99,7 +113,7 @@ pub(super) fn for_bare_metal(
 ) -> Result<()> {
     let (gcc, lib) = (bare_metal.c_compiler()?, prefix.join("lib").join(target.name));
     let archive = archive(arguments, target)?;
-    files::copy(&archive, &lib.join(ARCHIVE))?;
+    install_archive(&archive, target, &lib.join(ARCHIVE))?;
     files::link(ARCHIVE, &lib.join("libarmci.a"))?;
     files::copy(&root().join(format!("linker/{}.ld", target.name)), &lib.join("kernel-rma.ld"))?;
     files::copy(&root().join("linker").join(IMAGE_SCRIPT), &lib.join(IMAGE_SCRIPT))?;
