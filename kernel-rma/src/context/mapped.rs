@@ -18,7 +18,7 @@ use crate::copy::{self, Strides};
 use crate::hal::{Device, Mapping, Queue, Route};
 use crate::layout::{Input, Side, transfer};
 use crate::reduce::{MAX_ELEMENT, Reduction};
-use crate::region::{Exposed, Locked, Target};
+use crate::region::{Exposed, Locked, Pinned, Target};
 use crate::{ErrorKind, Key, Node, Rank, Result, Rights};
 
 /// The most bytes that are combined under one hold of a node's lock.
@@ -64,6 +64,33 @@ impl<D: Device> Drop for Mapped<D> {
     fn drop(&mut self) {
         // SAFETY: this pairs with `pin`, and every target borrowed `self`.
         unsafe { self.device.unpin(self.peer, self.key) };
+    }
+}
+
+/// Keeps a region open, on this node or on a peer.
+pub(crate) enum Pin<D: Device> {
+    Own(Pinned, &'static Node<D>),
+    Mapped(Mapped<D>),
+}
+
+impl<D: Device> Pin<D> {
+    /// Pins a region, unless this node cannot load and store it.
+    pub(crate) fn new(
+        node: &'static Node<D>,
+        owner: Rank,
+        key: Key,
+    ) -> Result<Option<Self>, ErrorKind> {
+        if owner == node.rank() {
+            return Ok(Some(Self::Own(node.regions.pin(key)?, node)));
+        }
+        Ok(Mapped::pin(node, owner, key)?.map(Self::Mapped))
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        match self {
+            Self::Own(pinned, node) => pinned.target(node),
+            Self::Mapped(mapped) => mapped.target(),
+        }
     }
 }
 

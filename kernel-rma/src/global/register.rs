@@ -48,6 +48,13 @@ pub(crate) struct Unopened {
     pub(crate) exposed: bool,
 }
 
+impl Unopened {
+    /// A raw caller learns from the error alone whether it has its memory back.
+    pub(crate) fn told(self) -> Error {
+        if self.exposed { ErrorKind::TimedOut.into() } else { self.error }
+    }
+}
+
 /// A failure from before anything was opened.
 impl From<Error> for Unopened {
     fn from(error: Error) -> Self {

@@ -16,11 +16,11 @@ use kernel_rma_hal::atomic::AtomicU32;
 
 use spin::Once;
 
-use super::Exposed;
 use super::generations::{Generations, RESERVED};
 use super::slots::{Chunks, Overflow, Slot};
+use super::{Exposed, Target};
 use crate::hal::Device;
-use crate::{Allocator, Arena, Error, ErrorKind, Key, Result, Rights};
+use crate::{Allocator, Arena, Error, ErrorKind, Key, Node, Result, Rights};
 
 pub(super) const CLAIMED: u32 = 1;
 const OPEN: u32 = 2;
@@ -115,15 +115,15 @@ pub(crate) struct Pinned {
 }
 
 impl Pinned {
-    /// Memory in no region, which peers have no right to.
+    /// Memory in no region, to which peers have `rights`.
     ///
     /// # Safety
     ///
     /// It stays valid while the result lives.
     #[inline]
-    pub(crate) unsafe fn unregistered(start: *mut u8, len: usize) -> Self {
+    pub(crate) unsafe fn unregistered(start: *mut u8, len: usize, rights: Rights) -> Self {
         // SAFETY: the caller keeps the bytes valid while the result lives, and `memory` borrows that.
-        Self { memory: unsafe { Exposed::new(start, len) }, rights: Rights::empty(), pin: None }
+        Self { memory: unsafe { Exposed::new(start, len) }, rights, pin: None }
     }
 
     #[inline]
@@ -134,6 +134,12 @@ impl Pinned {
     #[inline]
     pub(crate) fn rights(&self) -> Rights {
         self.rights
+    }
+
+    /// The memory as an access finds it. `node` is the one that it belongs to.
+    #[inline]
+    pub(crate) fn target<'a>(&'a self, node: &'a Node<impl Device>) -> Target<'a> {
+        Target { memory: self.memory, rights: self.rights, lock: node.device().lock() }
     }
 
     #[inline]

@@ -12,6 +12,7 @@ use super::Operation;
 use super::opcode::Opcode;
 use super::place::{ADDRESS_SPACE, Local};
 use super::plan::Plan;
+use super::translate::block_at;
 use crate::context::wire::Token;
 use crate::hal::{Device, Route};
 use crate::layout::{Cursor, Layout};
@@ -98,19 +99,14 @@ fn start_block<D: Device>(
     position: usize,
     most: usize,
 ) -> Result<usize> {
-    let block = |layout: &Option<Layout<'_>>| match layout {
-        Some(layout) => Cursor::new(layout, position as u64)
-            .next_run(most as u64)
-            .map(|run| (run.offset, run.block as usize)),
-        None => Some((position as i64, most)),
-    };
+    let block = |layout| block_at(layout, position as u64..(position + most) as u64);
     let sides = direction(operation).and_then(|(way, local)| {
         let ((local_offset, local_len), (remote_offset, remote_len)) =
             (block(&local.layout)?, block(&operation.remote.layout)?);
         let span = local.span.slice(local_offset as usize..).ok()?;
         Some((
             way,
-            span.slice(..local_len.min(remote_len)).ok()?,
+            span.slice(..local_len.min(remote_len) as usize).ok()?,
             operation.remote.offset(remote_offset)?,
         ))
     });

@@ -267,7 +267,8 @@ impl Rma {
         access: impl FnOnce(Target<'_>) -> Result<(), ErrorKind>,
     ) -> Result<bool> {
         if peer == port.endpoint().rank {
-            let accessed = self.pin(port.node(), key).and_then(|region| access(region.target()));
+            let node = port.node();
+            let accessed = self.pin(node, key).and_then(|region| access(region.target(node)));
             return accessed.map(|()| true).map_err(|kind| kind.at(peer));
         }
         Ok(key != ADDRESS_SPACE && port.mapped(peer, key, access)?.is_some())

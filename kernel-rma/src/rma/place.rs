@@ -9,9 +9,9 @@ use core::ptr::{self, NonNull};
 
 use super::Rma;
 use crate::hal::Device;
-use crate::hal::atomic::{AtomicU32, Ordering};
+use crate::hal::atomic::Ordering;
 use crate::layout::Layout;
-use crate::region::{Pinned, Target};
+use crate::region::Pinned;
 use crate::{Endpoint, ErrorKind, Key, Node, Plain, Region, Remote, Result, Rights, Runtime, Span};
 
 /// Memory of this node. The layout's origin is the start of the span; with none, it is all of it.
@@ -189,35 +189,12 @@ impl<T> Remote<T> {
     }
 }
 
-/// Memory of this node's that a key names, held open.
-pub(super) struct Held {
-    memory: Pinned,
-    rights: Rights,
-    lock: &'static AtomicU32,
-}
-
-impl Held {
-    #[inline]
-    pub(super) fn target(&self) -> Target<'_> {
-        Target { memory: self.memory.memory(), rights: self.rights, lock: self.lock }
-    }
-}
-
 impl Rma {
     /// The region that `key` names on this node, or the node's address space.
     #[inline]
-    pub(super) fn pin<D: Device>(
-        &self,
-        node: &'static Node<D>,
-        key: Key,
-    ) -> Result<Held, ErrorKind> {
-        let lock = node.device().lock();
+    pub(super) fn pin<D: Device>(&self, node: &Node<D>, key: Key) -> Result<Pinned, ErrorKind> {
         if key != ADDRESS_SPACE {
-            return node.regions.pin(key).map(|memory| Held {
-                rights: memory.rights(),
-                memory,
-                lock,
-            });
+            return node.regions.pin(key);
         }
         // Relaxed: the rights publish no memory.
         let rights = Rights::from_bits_truncate(self.address_space.load(Ordering::Relaxed));
@@ -226,9 +203,7 @@ impl Rma {
         }
         // SAFETY: there are rights only once the caller of `expose_address_space` has vouched for
         // every address that an operation names.
-        let memory =
-            unsafe { Pinned::unregistered(ptr::with_exposed_provenance_mut(0), usize::MAX) };
-        Ok(Held { memory, rights, lock })
+        Ok(unsafe { Pinned::unregistered(ptr::with_exposed_provenance_mut(0), usize::MAX, rights) })
     }
 }
 

@@ -46,10 +46,10 @@ impl Rma {
             Opcode::PutFlag(flag) => Some((flag, self.pin(node, flag.key)?)),
             _ => None,
         };
-        let flag = flag.as_ref().map(|(flag, region)| (flag, region.target()));
+        let flag = flag.as_ref().map(|(flag, region)| (flag, region.target(node)));
         flag.map(|(flag, target)| flag.word(target)).transpose()?;
         if flag.is_none() || request.end != 0 {
-            access(port, packet, request, self.pin(node, request.key)?.target())?;
+            access(port, packet, request, self.pin(node, request.key)?.target(node))?;
         }
         if let Some((flag, target)) = flag.filter(|_| is_last(packet)) {
             flag.raise(target)?;

@@ -83,7 +83,7 @@ impl Operation<'_> {
 }
 
 /// The offset and the length of the first contiguous bytes of a side at `positions`.
-fn block_at(layout: &Option<Layout<'_>>, positions: Range<u64>) -> Option<(i64, u64)> {
+pub(super) fn block_at(layout: &Option<Layout<'_>>, positions: Range<u64>) -> Option<(i64, u64)> {
     let most = positions.end - positions.start;
     let Some(layout) = layout else { return Some((positions.start as i64, most)) };
     Cursor::new(layout, positions.start).next_run(most).map(|run| (run.offset, run.block))

@@ -6,12 +6,13 @@
 use core::sync::atomic::Ordering::Relaxed;
 use kernel_rma_hal::atomic::AtomicU32;
 use spin::Once;
+use zerocopy::TryFromBytes;
 
 use crate::growable::allocate;
 use crate::{Allocator, Error, ErrorKind, Rank, Result};
 
 /// Why a target may be accessed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
 #[repr(u8)]
 pub(super) enum Grant {
     Shared = 1,
@@ -28,14 +29,7 @@ pub(super) enum Grant {
 impl Grant {
     #[inline]
     fn from_bits(bits: u32) -> Option<Self> {
-        Some(match bits as u8 {
-            1 => Self::Shared,
-            2 => Self::Exclusive,
-            3 => Self::Nested,
-            4 => Self::Free,
-            5 => Self::Awaited,
-            _ => return None,
-        })
+        Self::try_read_from_bytes(&[bits as u8]).ok()
     }
 
     /// The value of an entry for `rank`.

@@ -10,41 +10,10 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::control::Control;
 use super::grants::Entry;
-use crate::context::mapped::Mapped;
+use crate::context::mapped::Pin;
 use crate::hal::Device;
-use crate::region::{Exposed, Pinned, Target};
+use crate::region::{Exposed, Target};
 use crate::{ErrorKind, Key, Node, Rank};
-
-/// Keeps a region open, on this node or on a peer.
-pub(super) enum Pin<D: Device> {
-    Own(Pinned, &'static Node<D>),
-    Mapped(Mapped<D>),
-}
-
-impl<D: Device> Pin<D> {
-    /// Pins a region, unless this node cannot load and store it.
-    pub(super) fn new(
-        node: &'static Node<D>,
-        owner: Rank,
-        key: Key,
-    ) -> Result<Option<Self>, ErrorKind> {
-        if owner == node.rank() {
-            return Ok(Some(Self::Own(node.regions.pin(key)?, node)));
-        }
-        Ok(Mapped::pin(node, owner, key)?.map(Self::Mapped))
-    }
-
-    pub(super) fn target(&self) -> Target<'_> {
-        match self {
-            Self::Own(pinned, node) => Target {
-                memory: pinned.memory(),
-                rights: pinned.rights(),
-                lock: node.device().lock(),
-            },
-            Self::Mapped(mapped) => mapped.target(),
-        }
-    }
-}
 
 /// How a control is shown to peers, and found by them.
 impl Control {

@@ -4,10 +4,9 @@ use super::Lock;
 use super::wire::{Notice, Request, endpoint};
 use super::words::{Mode, WaiterId, Words};
 use crate::context::Counters;
-use crate::context::mapped::Mapped;
+use crate::context::mapped::Pin;
 use crate::context::wire::{Incoming, Token};
 use crate::hal::{Channel, Device};
-use crate::region::Target;
 use crate::{ErrorKind, Port, Rank, Result, Step};
 
 /// Lends `step` the lock's words if this node can reach them.
@@ -17,15 +16,9 @@ fn in_place<D: Device, R>(
     step: impl FnOnce(&mut Port<D>, Words<'_>) -> Result<R>,
 ) -> Result<Option<R>> {
     endpoint(port, lock.home)?;
-    let node = port.node();
-    let run = |target: Target<'_>| Ok(step(port, Words::at(target, lock.offset)?));
-    let outcome = if lock.home == node.rank() {
-        node.target(lock.key, run).map(Some)
-    } else {
-        let mapped = Mapped::pin(node, lock.home, lock.key);
-        mapped.and_then(|mapped| mapped.map(|mapped| run(mapped.target())).transpose())
-    };
-    outcome.map_err(|kind| kind.at(lock.home))?.transpose()
+    let at_home = |kind: ErrorKind| kind.at(lock.home);
+    let pin = Pin::new(port.node(), lock.home, lock.key).map_err(at_home)?;
+    pin.map(|pin| step(port, Words::at(pin.target(), lock.offset).map_err(at_home)?)).transpose()
 }
 
 /// Enters, contends or withdraws for a waiter, if this node can reach the words.

@@ -1,5 +1,7 @@
 //! The lock's packets, as `docs/global-memory.md` specifies them.
 
+use zerocopy::TryFromBytes;
+
 use super::Lock;
 use super::words::{Mode, Position, WaiterId};
 use crate::context::service::ServiceId;
@@ -8,7 +10,8 @@ use crate::hal::{Channel, Device};
 use crate::{Endpoint, ErrorKind, Key, Port, Rank, Result};
 
 /// A step that a lock's home takes for a node that cannot reach the words, or a probe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, TryFromBytes)]
+#[repr(u8)]
 pub(super) enum Request {
     Enter,
     Contend,
@@ -70,13 +73,11 @@ impl Request {
         packet: &Incoming<'_>,
         home: Rank,
     ) -> Option<(Self, Lock, Mode, WaiterId)> {
-        use Request::*;
         let Head { small, id, word: offset, .. } = packet.head;
         let Ok(([key, mode], [])) = packet.words() else { return None };
-        let all = [Enter, Contend, Release, Discard, Attempt, Withdraw, Probe];
         let lock = Lock { home, key: Key::from_bits(key), offset };
         let id = WaiterId::new(packet.from.rank, id)?;
-        Some((*all.get(usize::from(small))?, lock, Mode::from_bits(mode)?, id))
+        Some((Self::try_read_from_bytes(&[small]).ok()?, lock, Mode::from_bits(mode)?, id))
     }
 }
 

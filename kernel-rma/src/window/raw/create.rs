@@ -6,18 +6,13 @@ use core::ptr::NonNull;
 
 use super::open::Part;
 use super::{Memory, RawWindow};
+use crate::context::mapped::Pin;
 use crate::global::register::Unopened;
 use crate::group::Group;
 use crate::hal::Device;
 use crate::reduce::Op;
 use crate::region::Exposed;
-use crate::window::peers::Pin;
 use crate::{Error, ErrorKind, Rank, Result, Rights};
-
-/// A raw caller learns from the error alone whether it has its memory back.
-fn told(failure: Unopened) -> Error {
-    if failure.exposed { ErrorKind::TimedOut.into() } else { failure.error }
-}
 
 /// These are collective. If one fails on a member it fails on all, with that member's cause and
 /// node, and a member that has no memory to give can pass its own error in. A unit is not zero.
@@ -34,7 +29,7 @@ impl<D: Device> RawWindow<D> {
         unit: u32,
     ) -> Result<Self> {
         // SAFETY: `fixed` asks the same of its caller, and `told` reports `exposed` as `TimedOut`.
-        unsafe { Self::fixed(group, memory, unit) }.map_err(told)
+        unsafe { Self::fixed(group, memory, unit) }.map_err(Unopened::told)
     }
 
     /// Makes a window of one block that all members load and store, in which each has `len` bytes
@@ -56,7 +51,7 @@ impl<D: Device> RawWindow<D> {
     ) -> Result<Self> {
         let block = |len| allocate(len).map(|start| NonNull::slice_from_raw_parts(start, len));
         // SAFETY: `shared` asks the same of its caller, and `told` reports `exposed` as `TimedOut`.
-        unsafe { Self::shared(group, len, unit, align, block) }.map_err(told)
+        unsafe { Self::shared(group, len, unit, align, block) }.map_err(Unopened::told)
     }
 
     /// Makes a window to which members [`attach`](Self::attach) memory, and in which a displacement
