@@ -34,7 +34,7 @@ pub use arena::{Arena, Buffer, OutOfMemory, Storage};
 pub use device::{Device, Fault, Limits, Mapping, Refusal, RegisterError, Rights, Route, Watch};
 pub use environment::{Environment, InputError, OpenError, Options, Task, Unavailable};
 pub use id::{ContextSet, Endpoint, Key, Rank};
-pub use note::WaitNote;
+pub use note::{Holder, LockName, LockWait, Unhandled, WaitNote};
 pub use platform::{DeviceAddress, Instant, Platform};
 pub use queue::{Channel, Event, Full, Header, Offload, Packet, Queue, Stage, Transfer};
 pub use topology::{Direction, Topology, TopologyError};

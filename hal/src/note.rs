@@ -5,6 +5,10 @@ use core::time::Duration;
 
 use crate::{Instant, Rank};
 
+/// The first of the two words that describe a wait for a lock.
+const LOCK: usize = 7;
+/// The first of the two words that describe a message without a handler.
+const UNHANDLED: usize = 9;
 /// The word that describes a wait which makes no progress.
 const STALL: usize = WaitNote::WORDS - 1;
 /// The bit of that word which says that the awaited rank's program must make a call.
@@ -17,7 +21,8 @@ const UNIT_LOG: u32 = 20;
 /// The call in which a node waits, and for whom. All zero means that it does not.
 ///
 /// Word 0 is one more than the awaited rank, or zero. Words 1 to 10 hold the call's name, with its
-/// first byte lowest, and then zeros. Word 11 is set by [`stalled`](Self::stalled).
+/// first byte lowest, and then a zero byte. Word 11 is set by [`stalled`](Self::stalled). Behind a name
+/// that ends before them, words 7 and 8 can hold a [`LockWait`], and words 9 and 10 an [`Unhandled`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WaitNote(pub [u32; Self::WORDS]);
 
@@ -38,6 +43,36 @@ impl WaitNote {
             words[index / 4] |= u32::from(byte) << (index % 4 * 8);
         }
         Self(words)
+    }
+
+    /// Adds that the wait is for a lock on the awaited node. That leaves 23 bytes for the name.
+    #[must_use]
+    #[inline]
+    pub fn with_lock(mut self, LockWait([holder, name]): LockWait) -> Self {
+        self.0[LOCK - 1] &= u32::MAX >> 8;
+        self.0[LOCK..STALL].copy_from_slice(&[holder, name, 0, 0]);
+        self
+    }
+
+    /// Adds, after any lock, that a message waits on this node. That leaves 32 bytes for the name.
+    #[must_use]
+    #[inline]
+    pub fn with_unhandled(mut self, Unhandled { origin, id }: Unhandled) -> Self {
+        (self.0[UNHANDLED], self.0[UNHANDLED + 1]) = (origin.0 << 8, u32::from(id) + 1);
+        self
+    }
+
+    /// The lock that the node waits for.
+    pub fn lock(&self) -> Option<LockWait> {
+        let words = [self.0[LOCK], self.0[LOCK + 1]];
+        (self.name().count() < 4 * (LOCK - 1) && words[0] != 0).then_some(LockWait(words))
+    }
+
+    /// The message that waits on this node for its handler.
+    pub fn unhandled(&self) -> Option<Unhandled> {
+        let id = self.0[UNHANDLED + 1].checked_sub(1)?.try_into().ok()?;
+        let origin = Rank(self.0[UNHANDLED] >> 8);
+        (self.name().count() <= 4 * (UNHANDLED - 1)).then_some(Unhandled { origin, id })
     }
 
     /// Adds that the wait has no time-out, and has awaited the same rank from `since` until `now`.
@@ -74,7 +109,7 @@ impl WaitNote {
 
     /// Whether the node's program has ended, and the node only serves its peers.
     pub fn is_exit(&self) -> bool {
-        self.0[1..STALL] == Self::new(Self::EXIT, None).0[1..STALL]
+        self.name().eq(Self::EXIT.bytes())
     }
 
     /// The node that is awaited, if the call waits for one in particular.
@@ -84,10 +119,14 @@ impl WaitNote {
 
     /// The call's name. A node may have written anything, so all but printable ASCII shows as `?`.
     pub fn call(&self) -> impl fmt::Display + use<> {
-        let words = self.0.into_iter().take(STALL).skip(1);
-        let bytes = words.flat_map(u32::to_le_bytes).take_while(|&b| b != 0);
+        let bytes = self.name();
         let shown = |byte: u8| if matches!(byte, b' '..=b'~') { byte.into() } else { '?' };
         fmt::from_fn(move |f| bytes.clone().try_for_each(|byte| f.write_char(shown(byte))))
+    }
+
+    fn name(&self) -> impl Iterator<Item = u8> + Clone + use<> {
+        let words = self.0.into_iter().take(STALL).skip(1);
+        words.flat_map(u32::to_le_bytes).take_while(|&byte| byte != 0)
     }
 
     /// The note of a node that has met all others at the end of the job, as in `MPI_Finalize`. No
@@ -100,6 +139,152 @@ impl WaitNote {
 
     /// Whether the node is in a call that waits.
     pub fn is_waiting(&self) -> bool {
-        ![Self::NONE, Self::FINALISED].contains(self)
+        self.name().next().is_some() && *self != Self::FINALISED
+    }
+}
+
+/// What the node does, as the rest of a sentence about it. It leaves out an [`Unhandled`] message.
+impl fmt::Display for WaitNote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.is_waiting() {
+            let finalised = *self == Self::FINALISED;
+            return f.write_str(if finalised {
+                "has finalised"
+            } else {
+                "is in no call that waits"
+            });
+        }
+        write!(f, "waits in {}", self.call())?;
+        let Some(peer) = self.peer() else { return Ok(()) };
+        let Some(lock) = self.lock() else { return write!(f, " for node {peer}") };
+        match lock.name() {
+            LockName::Mutex(index) => write!(f, " for mutex {index} of node {peer}"),
+            LockName::Window => write!(f, " for a window's lock on node {peer}"),
+            LockName::Gate => write!(f, " for a window's gate on node {peer}"),
+        }?;
+        match lock.holder() {
+            Holder::Unknown => write!(f, ", and has no answer from node {peer}"),
+            Holder::Node(holder) => write!(f, ", held by node {holder}"),
+            Holder::Sharers => f.write_str(", held in shared mode"),
+            Holder::Behind(waiter) => write!(f, ", in the queue behind node {waiter}"),
+        }
+    }
+}
+
+/// A message that cannot be taken, because its dispatch id has no handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unhandled {
+    /// The node that sent it.
+    pub origin: Rank,
+    /// Its dispatch id.
+    pub id: u16,
+}
+
+/// The rest of a sentence about the node that has the message.
+impl fmt::Display for Unhandled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { origin, id } = self;
+        write!(
+            f,
+            "has a message from node {origin} that waits for handler {id}, which was never set"
+        )
+    }
+}
+
+/// Which of a node's locks a wait is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockName {
+    /// The mutex with this number.
+    Mutex(u32),
+    /// The lock of its part of a window.
+    Window,
+    /// The lock at which a window's exclusive locks and lock-alls take turns.
+    Gate,
+}
+
+/// What a waiter knows of who has its lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    /// Nothing: the lock's node has not answered.
+    Unknown,
+    /// This node holds it exclusively.
+    Node(Rank),
+    /// One node or several hold it in a shared mode. A lock only counts those.
+    Sharers,
+    /// This node is just ahead in the queue. Only the head of a queue is told the holder.
+    Behind(Rank),
+}
+
+/// A wait for a lock, as two words of a [`WaitNote`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LockWait([u32; 2]);
+
+impl LockWait {
+    const WINDOW: u32 = u32::MAX;
+    const GATE: u32 = u32::MAX - 1;
+
+    /// A wait for the lock `name`.
+    pub fn new(name: LockName, holder: Holder) -> Self {
+        let (code, Rank(rank)) = match holder {
+            Holder::Unknown => (1, Rank(0)),
+            Holder::Node(rank) => (2, rank),
+            Holder::Sharers => (3, Rank(0)),
+            Holder::Behind(rank) => (4, rank),
+        };
+        let name = match name {
+            LockName::Mutex(index) => index,
+            LockName::Window => Self::WINDOW,
+            LockName::Gate => Self::GATE,
+        };
+        Self([rank << 8 | code, name])
+    }
+
+    /// The lock.
+    pub fn name(self) -> LockName {
+        match self.0[1] {
+            Self::WINDOW => LockName::Window,
+            Self::GATE => LockName::Gate,
+            index => LockName::Mutex(index),
+        }
+    }
+
+    /// Who has it.
+    pub fn holder(self) -> Holder {
+        match (self.0[0] as u8, Rank(self.0[0] >> 8)) {
+            (2, rank) => Holder::Node(rank),
+            (3, _) => Holder::Sharers,
+            (4, rank) => Holder::Behind(rank),
+            _ => Holder::Unknown,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::string::ToString;
+
+    use super::*;
+
+    #[test]
+    fn a_name_of_any_length_is_not_taken_for_a_lock_or_a_message() {
+        for len in 1..=40 {
+            let name = "\x01".repeat(len);
+            let note = WaitNote::new(&name, Some(Rank(3)));
+            assert_eq!((note.lock(), note.unhandled(), note.name().count()), (None, None, len));
+        }
+    }
+
+    #[test]
+    fn a_lock_and_a_message_cut_a_long_name_and_keep_their_values() {
+        let (last, name) = (Rank(0xff_fffe), "x".repeat(40));
+        let lock = LockWait::new(LockName::Mutex(1 << 30), Holder::Node(last));
+        let message = Unhandled { origin: last, id: u16::MAX };
+        let note = WaitNote::new(&name, Some(Rank(0)));
+        let parts = |note: WaitNote| (note.call().to_string().len(), note.lock(), note.unhandled());
+        assert_eq!(parts(note.with_lock(lock)), (23, Some(lock), None));
+        assert_eq!(parts(note.with_unhandled(message)), (32, None, Some(message)));
+        let both = note.with_lock(lock).with_unhandled(message);
+        assert_eq!(parts(both), (23, Some(lock), Some(message)));
+        assert_eq!((lock.name(), lock.holder()), (LockName::Mutex(1 << 30), Holder::Node(last)));
     }
 }

@@ -84,6 +84,18 @@ pub unsafe trait Platform: Sync + 'static {
     #[inline]
     fn doorbell(&self) {}
 
+    /// See [`Device::thread_id`](crate::Device::thread_id).
+    #[inline]
+    fn thread_id(&self) -> usize {
+        0
+    }
+
+    /// See [`Device::late_buffers`](crate::Device::late_buffers).
+    #[inline]
+    fn late_buffers(&self) -> bool {
+        false
+    }
+
     /// The time.
     fn now(&self) -> Instant;
 

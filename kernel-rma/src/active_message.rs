@@ -9,7 +9,7 @@ impl<D: Device> Runtime<D> {
     /// Makes a closure the handler of the active messages with this `id`. One that has come before
     /// its handler waits for it.
     ///
-    /// The handler runs inside one of this node's calls. It must not block or call the world, but
+    /// The handler runs inside one of this node's calls. A call of the world from it panics, but it
     /// can start operations on the [`Port`] that it is lent. It answers `Ok(())`, or an [`Action`]
     /// that says where a payload goes. After the error `Again` it is shown the same message later.
     /// After any other, the sender's next flush gives `Rejected`.

@@ -202,6 +202,11 @@ unsafe impl<T: Tile> Device for Blackhole<T> {
     }
 
     #[inline]
+    fn thread_id(&self) -> usize {
+        self.block.niu.tile.core() as usize + 1
+    }
+
+    #[inline]
     fn now(&self) -> Instant {
         self.block.niu.tile.now()
     }

@@ -176,6 +176,11 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
     }
 
     #[inline]
+    fn thread_id(&self) -> usize {
+        self.shm.thread_id()
+    }
+
+    #[inline]
     fn now(&self) -> Instant {
         self.shm.now()
     }

@@ -16,6 +16,8 @@ const char *__rma_variable(size_t index);
 
 uint32_t __rma_rank(void);
 int __rma_on_first_core(void);
+/* Says which thread runs on the first core from now on. They are numbered from 1. */
+void __rma_note_thread(size_t id);
 
 /* Standard output, error and input. `bytes` is not null, and has room for `count`. A read waits for
    at least one byte, and gives zero at the end. */

@@ -65,6 +65,7 @@ static void pass_turn(void)
     if (from->stack != NULL && from->stack->floor != FLOOR)
         die("a thread", "its stack has overflowed: see pthread_attr_setstacksize");
     running = from->next;
+    __rma_note_thread(running->id);
     if (running != from)
         __rma_switch(&from->stack_pointer, running->stack_pointer);
 }

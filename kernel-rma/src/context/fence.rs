@@ -209,6 +209,7 @@ impl<D: Device> Port<D> {
 
     /// Sends the flushes that a fence needs, and finds a peer that it still waits for.
     fn holds_up(&mut self, fence: &mut Fence) -> Option<Rank> {
+        self.hasten_earlier(fence.peer, fence.before);
         while let Some(&packed) = self.fences.active.get(fence.cursor) {
             if let Some(peer) = unpack(packed).filter(|&peer| fence.covers(peer))
                 && self.flush(fence.cursor).is_err()

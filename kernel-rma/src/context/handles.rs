@@ -2,6 +2,7 @@
 
 use core::num::NonZeroU32;
 
+use super::service::Notice;
 use super::{Pending, Port, Rest, Step, Word};
 use crate::growable::allocate;
 use crate::hal::{ContextSet, Device, OutOfMemory};
@@ -244,9 +245,10 @@ impl<D: Device> Port<D> {
     /// Whether the handle's count is zero, without advancing. At zero it tells its error, once.
     #[inline]
     pub fn is_complete(&mut self, handle: Handle) -> Result<bool> {
-        let (_, record) = self.handles.find(handle)?;
+        let (counter, record) = self.handles.find(handle)?;
         if record.pending > 0 {
-            self.waits_for(|port| port.awaited(handle));
+            self.hasten_handle(counter);
+            self.waits_for(|port| port.describe_wait(handle));
             return Ok(false);
         }
         record.error.take().map_or(Ok(true), Err)
@@ -270,6 +272,7 @@ impl<D: Device> Port<D> {
         let (counter, record) = self.handles.find(handle)?;
         (record.callback, record.cookie) = (Some(callback), cookie);
         self.optional.callbacks = Some(Self::run_callbacks);
+        self.hasten_handle(counter);
         self.review(counter);
         Ok(())
     }
@@ -347,6 +350,14 @@ impl<D: Device> Port<D> {
     pub(crate) fn awaited(&mut self, handle: Handle) -> Option<Rank> {
         let (counter, &mut Record { awaited, .. }) = self.handles.find(handle).ok()?;
         self.operations.counted_by(counter).map(|operation| operation.peer.rank).next().or(awaited)
+    }
+
+    /// As [`awaited`](Self::awaited), for a note, to which the layers may add.
+    #[cold]
+    #[inline(never)]
+    fn describe_wait(&mut self, handle: Handle) -> Option<Rank> {
+        self.tell_services(Notice::DescribeWait(Counter(handle.place >> CONTEXT_BITS)));
+        self.awaited(handle)
     }
 
     /// Frees a record or queues its callback, if it has come to that.

@@ -3,10 +3,53 @@
 //! A wait writes its note just before it sleeps, and now and then while it spins. So a short wait
 //! pays nothing for it, and a node that hangs has left it in memory.
 
+use core::sync::atomic::Ordering::Relaxed;
+
 use super::Port;
 use super::wait::Attempt;
-use crate::hal::{Device, Instant, WaitNote};
-use crate::{Rank, Result};
+use crate::hal::atomic::AtomicU32;
+use crate::hal::{Device, Instant, Unhandled, WaitNote};
+use crate::{Node, Rank, Result};
+
+/// A message that waits for its handler: its origin, and one more than its dispatch id, or zero if
+/// there is none. Relaxed throughout: only notes depend on it.
+#[derive(Default)]
+pub(crate) struct UnhandledCell {
+    origin: AtomicU32,
+    id: AtomicU32,
+}
+
+impl<D: Device> Node<D> {
+    /// Leaves `note` for a report of a hang, and adds the message that waits for a handler, if any does.
+    #[inline(never)]
+    pub fn note_wait(&self, mut note: WaitNote) {
+        if let Some(id) = self.unhandled.id.load(Relaxed).checked_sub(1) {
+            let origin = Rank(self.unhandled.origin.load(Relaxed));
+            note = note.with_unhandled(Unhandled { origin, id: id as u16 });
+        }
+        self.device().note_wait(&note);
+    }
+
+    /// Has the node's notes tell of a message without a handler, until [`note_handler`](Self::note_handler).
+    /// A context calls both itself; they are for an interface that has a dispatch table of its own.
+    #[cold]
+    pub fn note_unhandled(&self, origin: Rank, id: u16) {
+        if self.unhandled.id.load(Relaxed) == 0 {
+            self.unhandled.origin.store(origin.0, Relaxed);
+            self.unhandled.id.store(u32::from(id) + 1, Relaxed);
+            // The program may only poll, and then writes no other note.
+            self.note_wait(WaitNote::NONE);
+        }
+    }
+
+    /// Says that dispatch id `id` has been given a handler.
+    pub fn note_handler(&self, id: u16) {
+        if self.unhandled.id.load(Relaxed) == u32::from(id) + 1 {
+            self.unhandled.id.store(0, Relaxed);
+            self.note_wait(WaitNote::NONE);
+        }
+    }
+}
 
 /// What the present round of a wait has said about the peer that it waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,7 +124,7 @@ impl<D: Device> Port<D> {
         stall: &mut Stall,
         attempt: &mut dyn Attempt<D>,
     ) -> Result {
-        self.noted_wait = NotedWait::Open;
+        (self.noted_wait, self.noted_lock) = (NotedWait::Open, None);
         let outcome = attempt.attempt(self, ());
         let (found, needs_call) = match core::mem::replace(&mut self.noted_wait, NotedWait::None) {
             NotedWait::Answered { peer, needs_call } => (peer, needs_call),
@@ -101,7 +144,7 @@ impl<D: Device> Port<D> {
                 let (_, since) = *stall.awaited.get_or_insert((peer, now));
                 note = note.stalled(since, now, needs_call).busy(busy);
             }
-            device.note_wait(&note);
+            self.node.note_wait(self.noted_lock.map_or(note, |lock| note.with_lock(lock)));
         }
         outcome
     }

@@ -6,13 +6,14 @@ use super::advance::Optional;
 use super::barrier::Barrier;
 use super::fence::Fences;
 use super::handles::Handles;
+use super::late::Held;
 use super::note::NotedWait;
 use super::operations::Operations;
 use super::receive::Receives;
 use super::service::Services;
 use super::wire::{Head, Incoming, PREFIX, Token, padded};
 use super::{Pending, Rest, Sizes};
-use crate::hal::{Channel, Device, Full, Queue, Route};
+use crate::hal::{Channel, Device, Full, LockWait, Queue, Route};
 use crate::region::Exposed;
 use crate::{Arena, Endpoint, Error, ErrorKind, Node, Rank, Result};
 
@@ -55,6 +56,10 @@ pub struct Port<D: Device> {
     pub(super) served: usize,
     refusals: u64,
     pub(super) noted_wait: NotedWait,
+    /// The lock that the present round's note is to name.
+    pub(crate) noted_lock: Option<LockWait>,
+    /// One entry for each slot in flight under the fault `late-buffers`, and otherwise none.
+    pub(super) held: &'static mut [Held],
     /// How many blocking calls have had to wait, and whether one of them is advancing right now.
     pub(super) waits: u32,
     pub(super) blocked: bool,
@@ -76,6 +81,10 @@ impl<D: Device> Port<D> {
         let operations = Operations::new(sizes.operations, sizes.receives, arena)?;
         let handles = Handles::new(sizes.handles, endpoint, node.device().job(), arena)?;
         let receives = Receives::new(sizes.receives, arena)?;
+        let held = match node.device().late_buffers() {
+            true => arena.slice(sizes.operations, |_| Held::default())?,
+            false => &mut [],
+        };
         // Last, since a queue that has been taken cannot be given back.
         let Some(queue) = node.device().take_queue(id) else { return Err(ErrorKind::Busy.into()) };
         Ok(Self {
@@ -102,6 +111,8 @@ impl<D: Device> Port<D> {
             served: 0,
             refusals: 0,
             noted_wait: NotedWait::None,
+            noted_lock: None,
+            held,
             waits: 0,
             blocked: false,
             threaded: false,

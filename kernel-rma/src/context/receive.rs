@@ -98,6 +98,10 @@ impl<D: Device> Port<D> {
                     asked = handler(self, &message);
                     Some(&asked)
                 }
+                (None, Some(None)) => {
+                    self.node.note_unhandled(packet.from.rank, packet.head.id);
+                    return Ok(Step::Again);
+                }
                 (None, Some(_)) => return Ok(Step::Again),
                 (answer, _) => answer,
             };

@@ -62,6 +62,9 @@ pub(crate) trait Service<D: Device>: Sync {
         0
     }
 
+    /// Sets [`Port::noted_lock`], if `counter` counts a request for one of the layer's locks.
+    fn describe_wait(&self, _port: &mut Port<D>, _counter: Counter) {}
+
     /// Lets go of all pinned memory. The device has stopped.
     fn shut_down(&self, _port: &mut Port<D>) {}
 }
@@ -70,6 +73,7 @@ pub(crate) trait Service<D: Device>: Sync {
 #[derive(Clone, Copy)]
 pub(super) enum Notice {
     Abandon(Counter),
+    DescribeWait(Counter),
     EndLost,
     ShutDown,
 }
@@ -107,6 +111,7 @@ impl<D: Device> Port<D> {
         for service in self.services.0.into_iter().flatten() {
             match notice {
                 Notice::Abandon(counter) => service.abandon(self, counter),
+                Notice::DescribeWait(counter) => service.describe_wait(self, counter),
                 Notice::EndLost => work += service.end_lost(self),
                 Notice::ShutDown => service.shut_down(self),
             }

@@ -1,6 +1,6 @@
 //! A context that several cores use, and asynchronous progress.
 
-use kernel_rma_hal::atomic::{AtomicBool, Ordering};
+use kernel_rma_hal::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use spin::Once;
 use spin::mutex::{SpinMutex, SpinMutexGuard};
@@ -26,6 +26,9 @@ pub trait Companion: Sync {
 /// or call [`try_advance`](Self::try_advance) from a timer interrupt.
 pub struct SharedContext<D: Device> {
     context: SpinMutex<Context<D>>,
+    /// The [`Device::thread_id`] of the lock's holder, or zero. Relaxed throughout: a thread only
+    /// compares it with its own id, which no other thread stores.
+    holder: AtomicUsize,
     poster: Poster<D>,
     node: &'static Node<D>,
     own: ContextSet,
@@ -40,6 +43,7 @@ impl<D: Device> SharedContext<D> {
             (context.poster(), context.node(), ContextSet::only(context.endpoint().context));
         Self {
             context: SpinMutex::new(context),
+            holder: AtomicUsize::new(0),
             poster,
             node,
             own,
@@ -66,6 +70,10 @@ impl<D: Device> SharedContext<D> {
     }
 
     /// Takes the lock and lends the context. Interrupt handlers must not call it.
+    ///
+    /// # Panics
+    /// If the caller holds the lock already, as a handler or a callback does. So does every call
+    /// that blocks. A back end that cannot tell its threads apart hangs instead.
     #[inline(always)]
     pub fn lock<R>(&self, access: impl FnOnce(&mut Context<D>) -> R) -> R {
         self.lend(self.acquire(), access)
@@ -119,6 +127,11 @@ impl<D: Device> SharedContext<D> {
 
     #[cold]
     fn await_unlock(&self) {
+        let holder = self.holder.load(Ordering::Relaxed);
+        assert!(
+            holder == 0 || holder != self.node.device().thread_id(),
+            "a blocking call was made inside a handler, callback, remote procedure or reduction"
+        );
         self.node.device().relax();
         while self.context.is_locked() {
             self.node.device().relax();
@@ -131,6 +144,7 @@ impl<D: Device> SharedContext<D> {
         mut context: SpinMutexGuard<'_, Context<D>>,
         access: impl FnOnce(&mut Context<D>) -> R,
     ) -> R {
+        self.holder.store(self.node.device().thread_id(), Ordering::Relaxed);
         let result = access(&mut context);
         self.unlock(context);
         result
@@ -140,6 +154,7 @@ impl<D: Device> SharedContext<D> {
     #[cfg_attr(not(optimize_for_size), inline(always))]
     fn unlock(&self, mut context: SpinMutexGuard<'_, Context<D>>) {
         let news = core::mem::take(&mut context.wake_sharers) | context.port.fresh;
+        self.holder.store(0, Ordering::Relaxed);
         drop(context);
         if news {
             self.node.device().wake(self.node.rank(), self.own);

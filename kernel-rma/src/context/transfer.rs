@@ -86,6 +86,7 @@ impl<D: Device> Port<D> {
             return self.queue.try_put_inline(to.transfer(Token::NONE), data);
         }
         data.len() <= D::Queue::INLINE_PUT
+            && !self.is_late()
             && !self.route(to.endpoint.rank).contains(Route::DIRECT)
             && self.queue.is_ready_to_put(to.endpoint.rank)
             && self.put_inline(data, to, Counters::NONE).is_ok()
@@ -142,13 +143,13 @@ impl<D: Device> Port<D> {
         }
         let token = self.next_token(peer)?;
         let mut small = [0; 32];
-        let state = if self.device_moves(way, local, remote) {
+        let state = if self.is_late() {
+            self.hold_transfer(token, way, local)
+        } else if self.device_moves(way, local, remote) {
             self.start_on_device(way, token, local, remote, counters.local != Counter::NONE)?;
             State::Device
         } else if way == Route::GET {
-            let head = Head::new(kind::GET, token, remote.offset);
-            let prefix = [remote.key.to_bits(), len as u64].map(u64::to_le);
-            self.send_packet(peer, Channel::Request, head, prefix.as_bytes(), Data::NONE)?;
+            self.request_get(token, remote, len)?;
             State::Data
         } else if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(remote, len)) {
             memory.memory().read(small);
@@ -163,6 +164,37 @@ impl<D: Device> Port<D> {
             self.start_sending(token.0 as u16);
         }
         Ok(())
+    }
+
+    /// Starts a put or get that has been [held back](super::late), on the path that it would have
+    /// taken. A put in packets stays `Putting`. The only error is `Again`.
+    pub(super) fn start_in_slot(&mut self, slot: u16, way: Route, local: Span) -> Result {
+        let operation = self.operations.slot(slot);
+        let (token, early) = (operation.token(slot), operation.counters.local != Counter::NONE);
+        let remote = Remote::new(operation.peer, operation.stream.key).at(operation.stream.offset);
+        let (mut small, len) = ([0; 32], local.len());
+        if operation.memory.is_none() {
+            self.finish(slot, Err(ErrorKind::Abandoned));
+        } else if self.device_moves(way, local, remote) {
+            self.start_on_device(way, token, local, remote, early)?;
+            self.operations.slot(slot).state = State::Device;
+        } else if way == Route::GET {
+            self.request_get(token, remote, len)?;
+            self.operations.slot(slot).state = State::Data;
+        } else if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(remote, len)) {
+            self.operations.slot(slot).memory.iter().for_each(|it| it.memory().read(small));
+            self.queue.put_inline(remote.transfer(token), small).or(Err(ErrorKind::Again))?;
+            self.operations.slot(slot).state = State::Device;
+            self.complete_locally(slot);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn request_get(&mut self, token: Token, from: Remote, len: usize) -> Result {
+        let head = Head::new(kind::GET, token, from.offset);
+        let prefix = [from.key.to_bits(), len as u64].map(u64::to_le);
+        self.send_packet(from.endpoint, Channel::Request, head, prefix.as_bytes(), Data::NONE)
     }
 
     /// Has the device put or get. With `early`, it also tells when it has read a put's source.
@@ -307,7 +339,7 @@ impl<D: Device> Port<D> {
     }
 
     /// Sends up to `budget` more packets of a put, and says how many.
-    fn send_put_packets(&mut self, slot: u16, budget: usize) -> usize {
+    pub(super) fn send_put_packets(&mut self, slot: u16, budget: usize) -> usize {
         let (limit, operation) = (self.immediate_limit(), self.operations.slot(slot));
         let (peer, token, memory) =
             (operation.peer, operation.token(slot), operation.memory.take());

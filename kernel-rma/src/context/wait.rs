@@ -5,7 +5,7 @@ use core::time::Duration;
 use super::note::Stall;
 use super::{Port, Progress, Rest};
 use crate::hal::{ContextSet, Device, Instant, WaitNote, Watch};
-use crate::{Error, ErrorKind, FAST_PATHS, Result};
+use crate::{Error, ErrorKind, FAST_PATHS, Node, Result};
 
 /// The budget of each advance, between which a wait checks what it waits for.
 pub(crate) const BUDGET: usize = 64;
@@ -117,7 +117,7 @@ fn wait<P: Progress + ?Sized>(
             // What a companion waits for need not wake anyone.
             context.port.rest = if companion.is_some() { Rest::Nap } else { Rest::Sleep };
             if FAST_PATHS && waiter.polls_rings {
-                context.port.await_arrival(waiter.device.spins().min(POLLS_PER_ROUND));
+                context.port.await_arrival(waiter.node.device().spins().min(POLLS_PER_ROUND));
             }
             context.port.blocked = blocked;
             let work = context.poll(BUDGET);
@@ -136,7 +136,7 @@ fn wait<P: Progress + ?Sized>(
 }
 
 struct Waiter<D: Device> {
-    device: &'static D,
+    node: &'static Node<D>,
     contexts: ContextSet,
     timeout: Option<Duration>,
     /// Set at the first reading of the clock, so that a short wait makes none.
@@ -155,7 +155,7 @@ impl<D: Device> Drop for Waiter<D> {
     #[inline]
     fn drop(&mut self) {
         if self.noted {
-            self.device.note_wait(&WaitNote::NONE);
+            self.node.note_wait(WaitNote::NONE);
         }
     }
 }
@@ -164,7 +164,7 @@ impl<D: Device> Waiter<D> {
     #[inline]
     fn new(port: &Port<D>, scope: Scope) -> Self {
         Self {
-            device: port.node.device(),
+            node: port.node,
             contexts: if scope == Scope::Node {
                 ContextSet::ALL
             } else {
@@ -207,18 +207,18 @@ impl<D: Device> Waiter<D> {
         self.polls_rings = FAST_PATHS
             && self.contexts != ContextSet::ALL
             && rest.is_none_or(|rest| rest == Rest::Sleep)
-            && self.device.spins().saturating_sub(self.spins) >= POLLS_PER_ROUND;
+            && self.node.device().spins().saturating_sub(self.spins) >= POLLS_PER_ROUND;
         match rest {
             None => (self.spins, self.stall.idle_since) = (0, None),
-            Some(rest) if rest == Rest::Spin || self.spins < self.device.spins() => {
+            Some(rest) if rest == Rest::Spin || self.spins < self.node.device().spins() => {
                 self.spins = self.spins.saturating_add(polls);
-                self.device.relax();
+                self.node.device().relax();
             }
             Some(rest) => return self.sleep(watch, rest, again),
         }
         self.rounds = self.rounds.wrapping_add(1);
         if self.rounds.is_multiple_of(ROUNDS_PER_CLOCK) {
-            self.device.relax();
+            self.node.device().relax();
             self.deadline(again)?;
         }
         Ok(())
@@ -229,14 +229,14 @@ impl<D: Device> Waiter<D> {
     fn sleep(&mut self, watch: Option<Watch>, rest: Rest, again: Error) -> Result {
         let deadline = self.deadline(again)?;
         match watch {
-            None => self.watch = Some(self.device.watch(self.contexts)),
+            None => self.watch = Some(self.node.device().watch(self.contexts)),
             Some(watch) => {
                 let until = if rest == Rest::Nap {
-                    deadline.min(self.device.now().after(NAP))
+                    deadline.min(self.node.device().now().after(NAP))
                 } else {
                     deadline
                 };
-                self.device.idle(self.contexts, watch, until);
+                self.node.device().idle(self.contexts, watch, until);
             }
         }
         Ok(())
@@ -245,11 +245,11 @@ impl<D: Device> Waiter<D> {
     /// The deadline, unless it has passed or the device has faulted.
     #[cold]
     fn deadline(&mut self, again: Error) -> Result<Instant> {
-        if let Some(fault) = self.device.fault() {
+        if let Some(fault) = self.node.device().fault() {
             return Err(fault.into());
         }
         let Some(timeout) = self.timeout else { return Ok(Instant::NEVER) };
-        let now = self.device.now();
+        let now = self.node.device().now();
         match *self.deadline.get_or_insert(now.after(timeout)) {
             deadline if now < deadline => Ok(deadline),
             _ => Err(ErrorKind::TimedOut.concerning(again.peer())),

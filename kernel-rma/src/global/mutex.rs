@@ -6,7 +6,7 @@ use super::Segment;
 use super::lock::{Lock, Mode};
 use crate::Group;
 use crate::context::Waits;
-use crate::hal::Device;
+use crate::hal::{Device, LockName};
 use crate::{
     Arena, Buffer, Error, ErrorKind, Handle, NotRegistered, Rank, Result, Rights, Runtime,
     WithSlice,
@@ -109,10 +109,10 @@ impl<D: Device> Mutexes<D> {
     }
 
     fn find(&self, rank: Rank, index: usize) -> Result<Lock> {
-        let place = self.0.at(rank, index)?;
+        let (place, name) = (self.0.at(rank, index)?, Some(LockName::Mutex(index as u32)));
         match self.0.common_len() {
             Some(count) if index >= count => Err(ErrorKind::NoSuchMutex.at(place.endpoint.rank)),
-            _ => Ok(Lock { home: place.endpoint.rank, key: place.key, offset: place.offset }),
+            _ => Ok(Lock { home: place.endpoint.rank, key: place.key, offset: place.offset, name }),
         }
     }
 }

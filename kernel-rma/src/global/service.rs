@@ -51,6 +51,10 @@ impl<D: Device> Service<D> for Global<D> {
         self.calls.abandon(port, Some(counter));
     }
 
+    fn describe_wait(&self, port: &mut Port<D>, counter: Counter) {
+        port.noted_lock = self.locks.describe_wait(port, counter);
+    }
+
     fn end_lost(&self, port: &mut Port<D>) -> usize {
         self.locks.end_lost(port) + self.calls.end_lost(port)
     }

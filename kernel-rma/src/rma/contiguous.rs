@@ -106,6 +106,7 @@ impl Rma {
         let sent = if accumulate.how.is_no_op() && expected.is_empty() { 0 } else { len };
         let start = data_start(8 + accumulate.how.encoded_len() + expected.len(), sent);
         if len.max(start + sent) > port.packet_limit()
+            || port.is_late()
             || self.queue.with(port, |queue, _| queue.has_queued_for(peer))
         {
             return None;

@@ -216,6 +216,7 @@ impl<D: Device> Runtime<D> {
         self.context().retry_in("flush_local", |port| {
             peer.map_or(Ok(()), |peer| port.check(peer))?;
             let before = *before.get_or_insert(port.serial());
+            port.hasten_earlier(peer, before);
             match self.one_sided().queue.with(port, |queue, _| queue.awaited(peer, before)) {
                 Some(peer) => Err(ErrorKind::Again.at(peer.rank)),
                 None => port.local_fence(peer, before),

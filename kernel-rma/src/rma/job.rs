@@ -58,6 +58,9 @@ impl JobState {
         budget: usize,
     ) -> usize {
         let token = self.id.token;
+        if port.is_held(token) {
+            return 0;
+        }
         for work in 0..budget {
             let more = self.sent < self.len || self.dma.is_none();
             let outcome = match plan.filter(|_| more && !port.has_failed(token)) {

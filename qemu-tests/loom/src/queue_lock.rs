@@ -47,7 +47,7 @@ impl Waiter {
                     post.successors[index(last)].send(id).unwrap();
                     news()
                 }
-                Position::Head { shared: true } if core::mem::take(&mut gives_up) => {
+                Position::Head { holder: None } if core::mem::take(&mut gives_up) => {
                     words.withdraw(id).unwrap_or_else(news)
                 }
                 Position::Head { .. } => news(),

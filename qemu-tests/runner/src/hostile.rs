@@ -26,6 +26,7 @@ const PLANS: &[(&str, &str)] = &[
     ("no-acknowledgement", "no-acknowledgement; gets-overtake 40us"),
     ("non-coherent", "non-coherent"),
     ("scattered-pages", "scattered-pages"),
+    ("late-buffers", "late-buffers"),
 ];
 
 /// The faults that leave a unit its puts and gets, and that QEMU has too.

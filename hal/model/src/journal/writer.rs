@@ -66,7 +66,7 @@ impl Writer {
     /// Ends the wait that `rank` is in and begins another, if its note has changed.
     pub(crate) fn wait(&mut self, rank: Rank, note: WaitNote, now: u64) {
         let begun = match note {
-            WaitNote::NONE | WaitNote::FINALISED => Entry::new_zeroed(),
+            _ if !note.is_waiting() => Entry::new_zeroed(),
             // The last word changes while one wait goes on.
             _ => Entry::new(EntryType::Wait, rank, now, note.0[..WaitNote::WORDS - 1].as_bytes()),
         };

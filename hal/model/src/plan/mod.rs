@@ -49,10 +49,12 @@ pub(crate) enum Quirk {
     NoStraps,
     /// As `NonCoherent`, on a platform that calls itself coherent.
     UndeclaredCache,
+    /// The runtime starts each put, get and accumulate as late as the rules allow.
+    LateBuffers,
 }
 
 impl Quirk {
-    const ALL: [(Self, &str); 10] = [
+    const ALL: [(Self, &str); 11] = [
         (Self::NoPut, "no-put"),
         (Self::NoGet, "no-get"),
         (Self::NoAtomics, "no-atomics"),
@@ -63,6 +65,7 @@ impl Quirk {
         (Self::NoEcho, "no-echo"),
         (Self::NoStraps, "no-straps"),
         (Self::UndeclaredCache, "undeclared-cache"),
+        (Self::LateBuffers, "late-buffers"),
     ];
 
     fn name(self) -> &'static str {
@@ -149,6 +152,9 @@ impl FaultPlan {
 
     /// Checks that the plan asks for nothing that only the simulator's nodes can do.
     pub fn check_real_memory(&self) -> Result<(), PlanError> {
+        if self.has(Quirk::LateBuffers) {
+            return Err(PlanError("`late-buffers`: only the simulator has this fault".into()));
+        }
         let simulated = [Quirk::NonCoherent, Quirk::UndeclaredCache, Quirk::ScatteredPages];
         simulated.into_iter().find(|&quirk| self.has(quirk)).map_or(Ok(()), |quirk| {
             Err(PlanError(format!("`{}`: only the simulator has such memory", quirk.name())))

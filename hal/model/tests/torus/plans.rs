@@ -5,7 +5,7 @@ use kernel_rma_model::{Cause, FaultPlan};
 use crate::node::simulator;
 
 const EVERY_FAULT: &str = "no-put; no-get; no-atomics; no-acknowledgement; no-jitter; non-coherent; \
-    scattered-pages; no-echo; no-straps; undeclared-cache; \
+    scattered-pages; no-echo; no-straps; undeclared-cache; late-buffers; \
     delay 1500us; reorder-queues 2s; reorder-parts 7ns; gets-overtake 3ms; \
     ring-slots 2; corrupt 0.5%; swap-cables 1 0+ 2-; dead-link 3 1-; stuck-bit 63 high in 2 dma; \
     stuck-bit 0 low in 2 packets; stuck-bit 7 low in 10 0+; overrun 1; lost-interrupt 2; \

@@ -9,7 +9,7 @@ use core::time::Duration;
 
 use kernel_rma::Rank;
 use kernel_rma::hal::atomic::AtomicU32;
-use kernel_rma::hal::{Device as _, Instant, WaitNote};
+use kernel_rma::hal::{Instant, WaitNote};
 
 use super::{Lock, World, now, platform, progress};
 
@@ -92,7 +92,7 @@ impl Polling {
         } else if before > 0 {
             self.calls.store(0, Relaxed);
             if before >= CALLS_PER_NOTE {
-                world.node().device().note_wait(&WaitNote::NONE);
+                world.node().note_wait(WaitNote::NONE);
             }
         }
     }
@@ -102,7 +102,7 @@ impl Polling {
         let restarts = first || progress::advance_world(world);
         let mut times = self.times.lock();
         let stalled = if restarts { 0 } else { times.stalled };
-        world.node().device().note_wait(&note.stalled(Instant(0), Instant(stalled), false));
+        world.node().note_wait(note.stalled(Instant(0), Instant(stalled), false));
         let Instant(noted) = now();
         *times = Times { noted, period: if restarts { 0 } else { noted - times.noted }, stalled };
     }

@@ -1,5 +1,5 @@
 /* The launcher says in which call each rank of a job that hangs is waiting, and for whom. */
-// test: nodes=4 status=124 prints="node 0 waits in MPI_Recv for node 1" prints="node 1 waits in MPI_Wait for node 3" prints="node 2 waits in MPI_Barrier for node 3" prints="node 3 waits in MPI_Ssend for node 0"
+// test: nodes=4 status=124 prints="node 0 waits in MPI_Recv for node 1" prints="node 1 waits in MPI_Wait for node 3" prints="node 2 waits in MPI_Barrier for node 3" prints="node 3 waits in MPI_Ssend for node 0" prints="a cycle of waits: node 0 -> node 1 -> node 3 -> node 0"
 #include <mpi.h>
 
 int main(int argc, char **argv)

@@ -21,7 +21,7 @@ fn run(nodes: u32, seed: u64, program: impl Fn(&'static Sim, Lock, u32)) -> u64 
         let context = node.context(0, Sizes::new(), env.arena())?;
         let world = World::new(context, Capacity::new().lock_waits(1), env.arena())?;
         let words = Segment::<_, u8>::allocate(world.group(), env.arena(), Lock::BYTES)?;
-        let lock = Lock { home: Rank(0), key: words.local().key(), offset: 0 };
+        let lock = Lock { home: Rank(0), key: words.local().key(), offset: 0, name: None };
         program(world, lock, world.rank().0);
         world.context().barrier()?;
         // Waiters that were given up have had their turns by the time that every node has.

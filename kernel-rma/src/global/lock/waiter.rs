@@ -6,7 +6,7 @@ use super::words::{Mode, Position, WaiterId};
 use super::{Lock, home};
 use crate::context::Counter;
 use crate::context::wire::Token;
-use crate::hal::Device;
+use crate::hal::{Device, Holder};
 use crate::{ErrorKind, Members, Port, Result};
 
 /// What a waiter does next.
@@ -37,6 +37,8 @@ pub(super) struct Waiter {
     pub(super) counter: Option<Counter>,
     /// Whether the words have accepted it, which shows that this node did not hold the lock.
     pub(super) entered: bool,
+    /// What it has last heard of who has the lock.
+    pub(super) holder: Holder,
     id: WaiterId,
     stage: Stage,
     successor: Option<WaiterId>,
@@ -79,6 +81,7 @@ impl Waiter {
             mode,
             counter: Some(counter),
             entered: false,
+            holder: Holder::Unknown,
             id,
             stage: Stage::Ask(Request::Enter),
             successor: None,
@@ -109,7 +112,7 @@ impl Waiter {
                 let (leads, in_vain) = (self.leads.take(), Some(Rotation { admitted: false }));
                 self.forces = leads == Some(true) && rotation == in_vain;
                 self.rotation = rotation.filter(|_| leads.is_none());
-                self.stage = Stage::Ask(Request::Contend);
+                (self.stage, self.holder) = (Stage::Ask(Request::Contend), Holder::Unknown);
             }
             Notice::Refused(kind) => self.fail(Err(kind.at(self.lock.home))),
         }
@@ -132,14 +135,19 @@ impl Waiter {
 
     fn move_to(&mut self, position: Position) {
         self.entered = true;
+        self.holder = match position {
+            Position::Head { holder } => holder.map_or(Holder::Sharers, Holder::Node),
+            Position::Behind(last) => Holder::Behind(last.rank()),
+            _ => Holder::Unknown,
+        };
         self.stage = match position {
             Position::Holder { successor } => {
                 let follows = self.leads.take().is_none();
                 self.rotation = self.rotation.and(follows.then_some(Rotation { admitted: true }));
                 if successor { Stage::Promote } else { Stage::Finish }
             }
-            Position::Head { shared: true } => Stage::Head,
-            Position::Head { shared: false } => {
+            Position::Head { holder: None } => Stage::Head,
+            Position::Head { holder: Some(_) } => {
                 self.rotation = None;
                 Stage::Listen
             }

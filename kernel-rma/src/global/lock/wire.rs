@@ -75,7 +75,7 @@ impl Request {
     ) -> Option<(Self, Lock, Mode, WaiterId)> {
         let Head { small, id, word: offset, .. } = packet.head;
         let Ok(([key, mode], [])) = packet.words() else { return None };
-        let lock = Lock { home, key: Key::from_bits(key), offset };
+        let lock = Lock { home, key: Key::from_bits(key), offset, name: None };
         let id = WaiterId::new(packet.from.rank, id)?;
         Some((Self::try_read_from_bytes(&[small]).ok()?, lock, Mode::from_bits(mode)?, id))
     }
@@ -86,7 +86,7 @@ impl Notice {
     pub(super) fn head(self, lock: Lock, to: WaiterId) -> Head {
         let (small, value) = match self {
             Self::At(Position::Holder { successor }) => (0, successor.into()),
-            Self::At(Position::Head { shared }) => (1, shared.into()),
+            Self::At(Position::Head { holder }) => (1, holder.map_or(1, |rank| rank.0 << 1)),
             Self::At(Position::Behind(id)) => (2, id.0.get()),
             Self::At(Position::Withdrawn { successor }) => (3, successor.into()),
             Self::Refused(kind) => (4, kind as u32),
@@ -113,7 +113,7 @@ impl Notice {
         let (flag, id) = (value != 0, WaiterId::from_bits(value));
         Some(match head.small {
             0 => Self::At(Position::Holder { successor: flag }),
-            1 => Self::At(Position::Head { shared: flag }),
+            1 => Self::At(Position::Head { holder: (value & 1 == 0).then_some(Rank(value >> 1)) }),
             2 => Self::At(Position::Behind(id?)),
             3 => Self::At(Position::Withdrawn { successor: flag }),
             4 => Self::Refused(ErrorKind::from_code(value as u8)),

@@ -90,9 +90,9 @@ impl WaiterId {
 pub(super) enum Position {
     /// It holds the lock and has left the queue. If it has a successor, it must promote that.
     Holder { successor: bool },
-    /// It is the head of the queue, and the last holder will hand over. `shared` says whether the
-    /// holders have a shared mode; only then can the head withdraw.
-    Head { shared: bool },
+    /// It is the head of the queue, and the last holder will hand over. `holder` is `None` if
+    /// the holders have a shared mode; only then can the head withdraw.
+    Head { holder: Option<Rank> },
     /// It is in the queue, and must link itself to this predecessor.
     Behind(WaiterId),
     /// It has left the queue without the lock. If it has a successor, it must promote that.
@@ -179,7 +179,7 @@ impl<'a> Words<'a> {
         let (Ok(old) | Err(old)) = state.fetch_update(AcqRel, Acquire, next);
         match acquire(old) {
             Some(_) => Position::Holder { successor: self.leave_queue(id) },
-            None => Position::Head { shared: is_shared(old) },
+            None => Position::Head { holder: (!is_shared(old)).then_some(Rank(old & HOLDERS)) },
         }
     }
 

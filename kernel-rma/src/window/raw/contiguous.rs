@@ -53,7 +53,9 @@ impl<D: Device> RawWindow<D> {
         }
         let put = |context: &mut Context<D>, to| match source.len() {
             // SAFETY: nothing writes `source` during this call.
-            ..=SHORT_PUT => context.put_immediate(unsafe { source.as_ref() }, to, notify).is_ok(),
+            ..=SHORT_PUT if !context.is_late() => unsafe {
+                context.put_immediate(source.as_ref(), to, notify).is_ok()
+            },
             _ => context.put(span, to, notify).map(|()| context.poll_and_relax()).is_ok(),
         };
         self.hand_over(rank, displacement, source.len(), put)

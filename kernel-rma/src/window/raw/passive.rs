@@ -22,7 +22,7 @@ use kernel_rma_hal::atomic::{AtomicBool, AtomicU32};
 use super::{Epoch, Memory, RawWindow};
 use crate::context::Rest;
 use crate::global::lock::{Lock, Mode};
-use crate::hal::Device;
+use crate::hal::{Device, LockName};
 use crate::window::control::Control;
 use crate::window::grants::{Entry, Grant};
 use crate::{Error, ErrorKind, Notify, Progress, Rank, Result};
@@ -346,6 +346,7 @@ impl<D: Device> RawWindow<D> {
     }
 
     fn lock_of(&self, rank: Rank, offset: u64) -> Result<Lock> {
-        Ok(Lock { home: self.node(rank)?, key: self.key, offset })
+        let name = if offset == Control::GATE_OFFSET { LockName::Gate } else { LockName::Window };
+        Ok(Lock { home: self.node(rank)?, key: self.key, offset, name: Some(name) })
     }
 }

@@ -121,24 +121,26 @@ fn a_deadlock_ends_the_simulation(programs: &Programs) -> Result<()> {
 fn a_time_out_and_ctrl_c_say_who_waits_for_whom(programs: &Programs) -> Result<()> {
     let waits = [
         "node 0 waits in receive for node 1\n",
-        "node 2 waits in lock for node 0\n",
+        "node 2 waits in lock for mutex 0 of node 0, held by node 0\n",
         "node 5 is in no call",
     ];
-    let start = |options: &str| {
-        let suite = &programs.suites["faults"];
-        Session::start(programs.command(
-            &format!("-n 6 {options}"),
-            suite,
-            &["a_hang_names_each_wait"],
-        ))
+    let deadlock = [
+        "node 0 waits in lock for a window's lock on node 3, held by node 1\n",
+        "node 2 waits in lock for mutex 0 of node 4, held by node 0\n",
+        "a cycle of waits: node 0 -> node 1 -> node 0\n",
+        "node 4 has a message from node 3 that waits for handler 9, which was never set\n",
+    ];
+    let start = |options: &str, case| {
+        Session::start(programs.command(options, &programs.suites["faults"], &[case]))
     };
     with_growing_timeouts(|seconds| {
-        start(&format!("--timeout {seconds}"))?.finish()?.expect(124, &waits)
+        let session = start(&format!("-n 6 --timeout {seconds}"), "a_hang_names_each_wait")?;
+        session.finish()?.expect(124, &waits)
     })?;
     with_growing_timeouts(|seconds| {
-        let session = start("--timeout 120")?;
+        let session = start("-n 5 --timeout 120", "a_deadlock_names_holders_and_handlers")?;
         sleep(Duration::from_secs(seconds.parse()?));
         session.signal(Signal::INT)?;
-        session.finish()?.expect(128 + 2, &waits)
+        session.finish()?.expect(128 + 2, &deadlock)
     })
 }

@@ -9,6 +9,7 @@ mod exchanges;
 mod hangs;
 mod history;
 mod large;
+mod late;
 mod locks;
 mod losses;
 mod random;
@@ -21,10 +22,14 @@ mod workload;
 use hangs::*;
 use history::*;
 use large::*;
+use late::*;
 use locks::*;
 use losses::*;
 use qemu_tests::{Targets, suite};
 use workload::*;
+
+const LATE: &str = "only the simulator has this fault";
+const TIMES_OUT: &str = "elsewhere it takes a time-out, and the launcher's tests run it";
 
 suite! {
     every_layer_agrees_with_the_reference.shapes(&["3x2m", "1", "2"]);
@@ -44,7 +49,28 @@ suite! {
         .faults("partition 2-3 after 60..9000 packets");
 
     a_hang_names_each_wait.shapes(&["6"]).exits_with(1).prints(&WAITS)
-        .only(Targets::SIM, "elsewhere it takes a time-out, and the launcher's tests run it");
+        .only(Targets::SIM, TIMES_OUT);
+    a_deadlock_names_holders_and_handlers.shapes(&["5"]).exits_with(1).prints(&DEADLOCK)
+        .only(Targets::SIM, TIMES_OUT);
+    a_node_that_polls_tells_of_its_message.seeds(1).exits_with(1).prints(&SHARED)
+        .only(Targets::SIM, "elsewhere it takes a time-out");
+    a_handler_cannot_block = (|env| block(env, Inside::Handler)).shapes(&["1"]).seeds(1)
+        .exits_with(101).prints(&BLOCKS);
+    a_callback_cannot_block = (|env| block(env, Inside::Callback)).shapes(&["1"]).seeds(1)
+        .exits_with(101).prints(&BLOCKS);
+    posted_work_cannot_block = (|env| block(env, Inside::PostedWork)).shapes(&["1"]).seeds(1)
+        .exits_with(101).prints(&BLOCKS);
+    a_procedure_cannot_block = (|env| block(env, Inside::Procedure)).shapes(&["1"]).seeds(1)
+        .exits_with(101).prints(&BLOCKS);
+
+    a_source_is_read_when_its_completion_is_asked_for.seeds(1).faults("late-buffers").only(Targets::SIM, LATE);
+    a_source_is_read_as_late_without_dma = a_source_is_read_when_its_completion_is_asked_for.seeds(1)
+        .faults("late-buffers; no-put").only(Targets::SIM, LATE);
+    a_result_is_written_when_its_completion_is_asked_for.seeds(1).faults("late-buffers").only(Targets::SIM, LATE);
+    a_result_is_written_as_late_without_dma = a_result_is_written_when_its_completion_is_asked_for.seeds(1)
+        .faults("late-buffers; no-get").only(Targets::SIM, LATE);
+    a_window_reads_its_source_as_the_epoch_ends.faults("late-buffers").only(Targets::SIM, LATE);
+    an_operation_that_nobody_asks_for_still_lands.faults("late-buffers").only(Targets::SIM, LATE);
 
     a_barrier_waits_for_the_last_node.shapes(&["3"]).seeds(1).sim_shapes(&["10x10x20x20"]).memory_mib(16);
 }

@@ -13,7 +13,7 @@ use core::fmt;
 use core::ops::Range;
 use core::ptr::NonNull;
 use core::time::Duration;
-use kernel_rma_hal::atomic::{AtomicU32, Ordering};
+use kernel_rma_hal::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use kernel_rma_hal::torus::{Place, clear_interrupt};
 use kernel_rma_hal::{DeviceAddress, Instant, Platform};
@@ -27,6 +27,8 @@ use crate::handoff::Header;
 
 /// One bit for each core that is in [`idle`].
 static SLEEPERS: AtomicU32 = AtomicU32::new(0);
+/// The id of the thread that runs on the first core. The second core's is 1.
+static FIRST_CORE_THREAD: AtomicUsize = AtomicUsize::new(2);
 
 /// The [`Platform`] of a bare-metal node.
 #[derive(Clone, Copy, Debug)]
@@ -74,8 +76,16 @@ impl Board {
     }
 
     /// The calling core, of which the program's is number 0.
+    #[inline]
     pub fn core(&self) -> usize {
         arch::core_id()
+    }
+
+    /// For a program that runs several threads on the first core: says which runs from now on, by a
+    /// number above 1 that no other has. The program itself starts as 2.
+    pub fn set_thread_id(&self, id: usize) {
+        // Relaxed: see `thread_id`.
+        FIRST_CORE_THREAD.store(id, Ordering::Relaxed);
     }
 
     /// Prints one line on the console.
@@ -154,6 +164,12 @@ unsafe impl Platform for Board {
     #[inline(always)]
     fn doorbell(&self) {
         setup::doorbell();
+    }
+
+    #[inline]
+    fn thread_id(&self) -> usize {
+        // Relaxed: only the first core changes it, and only that core reads it.
+        if self.core() == 0 { FIRST_CORE_THREAD.load(Ordering::Relaxed) } else { 1 }
     }
 
     #[inline]

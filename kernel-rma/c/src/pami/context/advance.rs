@@ -20,17 +20,24 @@ impl Context {
     /// Polls once, runs the callbacks that are due, and says whether anything happened.
     fn step(&self) -> bool {
         let Some(mut advancing) = self.gate.try_lock_advance() else { return false };
-        collective::drive();
-        let budget = |state: &mut State| if state.outbox.goes_first() { 0 } else { BUDGET };
-        let worked = advancing.advance(budget, |port, state, due, work| {
-            state.inbox.collect(port, due);
-            state.outbox.advance(port, self.world, work > 0, due) | (work > 0)
-        });
-        let (handle, called) = (self.handle(), !advancing.own.is_empty());
-        for (event, outcome) in advancing.own.drain(..) {
-            event.fire(handle, outcome);
-        }
-        self.posts.run(handle) | worked | called
+        self.nesting.advance(self.thread_id(), || {
+            collective::drive();
+            let budget = |state: &mut State| if state.outbox.goes_first() { 0 } else { BUDGET };
+            let worked = advancing.advance(budget, |port, state, due, work| {
+                state.inbox.collect(port, due);
+                state.outbox.advance(port, self.world, work > 0, due) | (work > 0)
+            });
+            let (handle, called) = (self.handle(), !advancing.own.is_empty());
+            for (event, outcome) in advancing.own.drain(..) {
+                event.fire(handle, outcome);
+            }
+            self.posts.run(handle) | worked | called
+        })
+    }
+
+    #[inline]
+    fn thread_id(&self) -> usize {
+        self.world.node().device().thread_id()
     }
 
     /// The peer of the oldest operation of this context, or else of the world's.
@@ -62,10 +69,17 @@ impl kernel_rma::Companion for Companion {
 
 /// Says whether anything happened in at most `maximum` rounds.
 #[inline]
-fn poll(handles: &[usize], maximum: usize, step: impl Fn(&Context) -> bool) -> Result<bool> {
+fn poll(
+    call: &str,
+    handles: &[usize],
+    maximum: usize,
+    step: impl Fn(&Context) -> bool,
+) -> Result<bool> {
     let mut world = None;
     for &handle in handles {
-        world = Some(find(handle)?.world);
+        let context = find(handle)?;
+        context.nesting.check(call, context.thread_id())?;
+        world = Some(context.world);
     }
     let Some(world) = world else { return Ok(false) };
     let device = world.node().device();
@@ -105,7 +119,7 @@ fn advance(
     let happened = handles.and_then(|handles| {
         let first = handles.first().map(|&handle| find(handle)).transpose()?;
         first.inspect(|first| first.polling.enter());
-        let happened = poll(handles, maximum, step)?;
+        let happened = poll(call, handles, maximum, step)?;
         first.inspect(|it| it.polling.leave(it.world, call, happened, || it.longest_awaited()));
         Ok(happened)
     });

@@ -6,6 +6,7 @@
 mod advance;
 mod gate;
 mod lock;
+mod nesting;
 mod outbox;
 mod post;
 mod request;
@@ -20,6 +21,7 @@ pub(super) use gate::Port;
 use kernel_rma::hal::Device as _;
 use kernel_rma::{Message, Sizes};
 use lock::ProgramLock;
+use nesting::Nesting;
 use outbox::Outbox;
 use post::Posts;
 pub(super) use request::{Request, Work};
@@ -66,6 +68,7 @@ pub(super) struct Context {
     pub(super) offset: u8,
     pub(super) background: Background,
     gate: Gate<State, Due>,
+    nesting: Nesting,
     polling: Polling,
     lock: ProgramLock,
     posts: Posts,
@@ -126,6 +129,7 @@ impl Context {
             world,
             slot,
             offset,
+            nesting: Nesting::default(),
             polling: Polling::default(),
             background: Background::default(),
             gate: Gate::new(core, State::default(), Due::new()),

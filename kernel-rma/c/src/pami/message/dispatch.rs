@@ -107,6 +107,7 @@ extern "C" fn PAMI_Dispatch_set(
             context.background.enable()?;
         }
         context.enter(|_, state| state.inbox.set(id, Dispatch { handler, cookie, hints }));
+        context.world.node().note_handler(id);
         Ok(())
     })
 }

@@ -157,7 +157,13 @@ fn deliver(
     match id {
         REQUEST => collective::take_request(context, header, message),
         CONTRIBUTION => collective::contributed(context, header, message),
-        _ => dispatch.map_or(Action::Again, |dispatch| dispatch.run(context, header, message)),
+        _ => match dispatch {
+            Some(dispatch) => dispatch.run(context, header, message),
+            None => {
+                context.world.node().note_unhandled(message.origin().rank, id);
+                Action::Again
+            }
+        },
     }
 }
 

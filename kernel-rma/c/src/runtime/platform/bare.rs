@@ -158,6 +158,11 @@ extern "C" fn __rma_on_first_core() -> c_int {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __rma_note_thread(id: usize) {
+    board().set_thread_id(id + 1);
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __rma_start_timer(period: u64, tick: extern "C" fn()) {
     static TICK: Once<extern "C" fn()> = Once::new();
     TICK.call_once(|| tick);

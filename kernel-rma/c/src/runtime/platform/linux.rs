@@ -49,7 +49,8 @@ extern "C" fn buffer_by_line() {
 
 pub(super) fn start() -> Node {
     if cfg!(not(test)) {
-        panic::set_hook(Box::new(|panic| abort_with(PANIC_STATUS, "internal error", panic)));
+        let call = || crate::runtime::calling::current().unwrap_or("internal error");
+        panic::set_hook(Box::new(move |panic| abort_with(PANIC_STATUS, call(), panic)));
     }
     // SAFETY: the library is never unloaded. This comes before `at_orderly_exit`, and so runs after it.
     unsafe { on_exit(depart, ptr::null_mut()) };

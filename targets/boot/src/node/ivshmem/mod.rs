@@ -30,6 +30,11 @@ pub struct SharedHost(Board);
 // SAFETY: it leaves `fenced_by_peers` false, and so promises nothing.
 unsafe impl Host for SharedHost {
     #[inline]
+    fn thread_id(&self) -> usize {
+        self.0.thread_id()
+    }
+
+    #[inline]
     fn now(&self) -> Instant {
         self.0.now()
     }

@@ -67,12 +67,8 @@ impl Unit {
             writeln!(out, "{name:15} {value:>11}  {meaning}")?;
         }
         let note = WaitNote(unit.words(NOTE));
-        match (note.call().to_string(), note.peer()) {
-            _ if note == WaitNote::FINALISED => writeln!(out, "the node has finalised")?,
-            (call, _) if call.is_empty() => writeln!(out, "the node is in no call that waits")?,
-            (call, Some(peer)) => writeln!(out, "the node waits in {call} for node {peer}")?,
-            (call, None) => writeln!(out, "the node waits in {call}")?,
-        }
+        writeln!(out, "the node {note}")?;
+        note.unhandled().map_or(Ok(()), |message| writeln!(out, "the node {message}"))?;
         Ok(unit)
     }
 
