@@ -56,6 +56,9 @@ pub(crate) struct Arguments {
     /// Decides the faults, and in the simulator the whole schedule
     #[arg(long, value_name = "N")]
     seed: Option<String>,
+    /// Runs it with each seed from A to B, and stops at the first failure
+    #[arg(long, value_name = "A..B", conflicts_with = "seed")]
+    seeds: Option<String>,
     /// A file that says what goes wrong with the torus
     #[arg(long, value_name = "FILE")]
     fault_plan: Option<OsString>,
@@ -119,6 +122,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         ("gdb", arguments.gdb.as_ref()),
         ("sockets", arguments.sockets.as_ref()),
         ("seed", arguments.seed.as_ref()),
+        ("seeds", arguments.seeds.as_ref()),
         ("quirk", arguments.quirk.as_ref()),
         ("trace-limit", arguments.trace_limit.as_ref()),
     ];

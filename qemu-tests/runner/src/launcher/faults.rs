@@ -14,6 +14,9 @@ tests! {
     the_others_hear_of_a_killed_node_and_go_on: MODEL,
     a_stalled_node_stands_still: &[Kind::Qemu],
     a_failure_prints_the_command_that_replays_it: &[Kind::Sim],
+    a_range_of_seeds_stops_at_its_first_failure: &[Kind::Sim],
+    each_seed_reads_the_same_input: MODEL,
+    bad_ranges_of_seeds_name_their_cause: &[Kind::Host],
     bad_plans_name_their_cause: MODEL,
     a_plan_is_refused_where_it_cannot_apply: &[Kind::Qemu, Kind::Host],
 }
@@ -65,6 +68,57 @@ fn a_failure_prints_the_command_that_replays_it(programs: &Programs) -> Result<(
     Ok(())
 }
 
+fn a_range_of_seeds_stops_at_its_first_failure(programs: &Programs) -> Result<()> {
+    // The job has 54 packets, so most seeds put the death after its end.
+    let (faults, what) = ("kill any after 20..200 packets", ["ring", "9", "$(it's) *"]);
+    let run = |seeds: &str| {
+        Finished::run(&mut with_faults(programs, &format!("-n 6 {seeds}"), faults, &what))
+    };
+    let passes = |seed: &u64| {
+        run(&format!("--seed {seed}")).is_ok_and(|run| run.expect(0, &["rma-run: ok"]).is_ok())
+    };
+    let first = (0..99).find(passes).context("no seed passes")?;
+    let failing = (first..199).find(|seed| !passes(seed)).context("no seed fails")?;
+
+    let before = format!("{first}..{}", failing - 1);
+    run(&format!("--seeds {before}"))?
+        .expect(0, &[format!("every seed of {before} has passed")])?;
+    let range = run(&format!("--seeds {first}..999"))?;
+    range.expect(1, &[format!("stopped at seed {failing} of {first}..999")])?;
+    let (_, command) = range.stderr.split_once("to replay: ").context("no replay")?;
+    let replayed = Finished::run(Command::new("sh").args(["-c", command]))?;
+    replayed.expect(1, &[&format!(" --seed {failing} "), command])
+}
+
+fn each_seed_reads_the_same_input(programs: &Programs) -> Result<()> {
+    let directory = tempfile::tempdir()?;
+    fs::write(directory.path().join("input"), "abc")?;
+    let job = with_faults(programs, "-n 1 --seeds 4..6", "delay 1us", &["input"]);
+    for script in ["cat input | \"$@\"", "\"$@\" < input"] {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, "sh"]).arg(job.get_program()).args(job.get_args());
+        let run = Finished::run(shell.current_dir(&directory))?;
+        run.expect(0, &["every seed of 4..6 has passed"])?;
+        let reads = run.stdout.matches("read 3 bytes with the sum 96354").count();
+        ensure!(reads == 3, "{reads} runs read the input: {}", run.transcript);
+    }
+    Ok(())
+}
+
+fn bad_ranges_of_seeds_name_their_cause(programs: &Programs) -> Result<()> {
+    for (options, cause) in [
+        ("--sim --seeds 7", "expected a range, such as 1..100"),
+        ("--sim --seeds 9..3", "the range ends before it starts"),
+        ("--sim --seeds 1..", "\"\" is not a seed"),
+        ("--sim --seeds 1..18446744073709551616", "is not a seed"),
+        ("--sim --seeds 1..2 --seed 1", "cannot be used with"),
+        ("--seeds 1..2", "would run the same job each time"),
+    ] {
+        Finished::run(&mut programs.fixture(options, &["shape"]))?.expect(2, &[cause])?;
+    }
+    Ok(())
+}
+
 fn bad_plans_name_their_cause(programs: &Programs) -> Result<()> {
     let directory = tempfile::tempdir()?;
     fs::write(directory.path().join("typo"), "version 1\n\ndelay 5\n")?;
@@ -85,6 +139,7 @@ fn bad_plans_name_their_cause(programs: &Programs) -> Result<()> {
 
 fn a_plan_is_refused_where_it_cannot_apply(programs: &Programs) -> Result<()> {
     let cause = if programs.kind == Kind::Qemu { "only the simulator has" } else { "add --sim" };
-    Finished::run(&mut with_faults(programs, "", "scattered-pages", &["shape"]))?
-        .expect(2, &[cause])
+    ["scattered-pages", "late-buffers"].into_iter().try_for_each(|fault| {
+        Finished::run(&mut with_faults(programs, "", fault, &["shape"]))?.expect(2, &[cause])
+    })
 }

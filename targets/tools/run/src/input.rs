@@ -1,6 +1,7 @@
 //! The launcher's standard input, which is node 0's.
 
-use std::io::{self, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeWriter, Read, Seek, SeekFrom, Write};
 use std::os::fd::BorrowedFd;
 use std::process::Stdio;
 use std::thread;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::getpgrp;
-use rustix::stdio::stdin;
+use rustix::stdio::{dup2_stdin, stdin};
 use rustix::termios::tcgetpgrp;
 
 /// How often a launcher in the background looks whether it has come to the foreground.
@@ -52,5 +53,61 @@ pub(crate) fn read(buffer: &mut [u8], timeout: Duration) -> Result<Option<usize>
     match rustix::io::read(input, buffer) {
         Err(Errno::AGAIN | Errno::INTR) => Ok(None),
         result => result.map(Some),
+    }
+}
+
+/// Standard input for several runs of a job, each of which is to read it from the same point.
+pub(crate) struct Repeated {
+    source: File,
+    /// Where a file starts. A pipe has no position, so what has been read from it is `kept`.
+    start: Option<u64>,
+    kept: Vec<u8>,
+}
+
+impl Repeated {
+    pub(crate) fn new() -> io::Result<Self> {
+        let mut source = File::from(stdin().try_clone_to_owned()?);
+        Ok(Self { start: source.stream_position().ok(), source, kept: Vec::new() })
+    }
+
+    /// Has standard input start afresh for `run`. At a terminal, each run reads what is typed next.
+    pub(crate) fn give<R>(&mut self, run: impl FnOnce() -> R) -> io::Result<R> {
+        if self.source.is_terminal() {
+            return Ok(run());
+        }
+        if let Some(start) = self.start {
+            return self.source.seek(SeekFrom::Start(start)).map(|_| run());
+        }
+        let (reader, writer) = io::pipe()?;
+        dup2_stdin(reader)?;
+        let original = self.source.try_clone()?;
+        thread::scope(|scope| {
+            let feeder = scope.spawn(|| self.feed(writer));
+            let result = run();
+            // That closes the pipe, which ends the feeder.
+            dup2_stdin(original)?;
+            match feeder.join() {
+                Ok(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
+                _ => Ok(result),
+            }
+        })
+    }
+
+    /// Writes what has been kept, and then what more comes, until that ends or `pipe` has no reader.
+    fn feed(&mut self, mut pipe: PipeWriter) -> io::Result<()> {
+        let mut buffer = [0; 1 << 16];
+        pipe.write_all(&self.kept)?;
+        loop {
+            let mut watched =
+                [PollFd::new(&self.source, PollFlags::IN), PollFd::new(&pipe, PollFlags::empty())];
+            rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+            let is_closed = !watched[1].revents().is_empty();
+            let count = if is_closed { 0 } else { self.source.read(&mut buffer)? };
+            if count == 0 {
+                return Ok(());
+            }
+            self.kept.extend(&buffer[..count]);
+            pipe.write_all(&buffer[..count])?;
+        }
     }
 }

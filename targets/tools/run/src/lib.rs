@@ -22,6 +22,7 @@ mod program;
 mod qemu;
 mod replay;
 mod report;
+mod seeds;
 mod signals;
 mod sim;
 mod supervise;
@@ -46,6 +47,7 @@ pub use pictures::{PictureResults, Pictures};
 use program::{Kind, Program};
 pub use qemu::described::described_topology;
 pub use report::{Outcome, Report, Traffic};
+pub use seeds::Seeds;
 pub use signals::Signals;
 pub use units::{parse_duration, parse_size};
 

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{CommandFactory, Parser};
 use kernel_rma_hal::Topology;
-use rma_run::{FaultPlan, Launch, Outcome, Pictures};
+use rma_run::{FaultPlan, Launch, Outcome, Pictures, Seeds};
 
 /// Starts a kernel-rma job: a bare-metal kernel under QEMU, or a program for this machine as Linux
 /// processes or in the simulator.
@@ -84,6 +84,9 @@ struct Arguments {
     /// Decides the faults, and in the simulator the whole schedule
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// Runs the job with each seed from A to B, stops at the first failure, and prints how to replay it
+    #[arg(long, value_name = "A..B", conflicts_with = "seed")]
+    seeds: Option<Seeds>,
     /// A file that says what goes wrong with the torus, in the simulator or under QEMU
     #[arg(long, value_name = "FILE")]
     fault_plan: Option<PathBuf>,
@@ -158,10 +161,17 @@ fn run(arguments: Arguments) -> Result<u8> {
 
     launch.signals.catch().context("cannot catch signals")?;
 
-    let report = launch.run()?;
+    let report = match arguments.seeds {
+        Some(seeds) => launch.run_seeds(seeds)?,
+        None => launch.run()?,
+    };
     let mut lines = Vec::new();
     if !arguments.quiet || report.status() != 0 {
         lines.push(format!("rma-run: {report}"));
+        lines.extend(arguments.seeds.map(|seeds| match report.status() {
+            0 => format!("rma-run: every seed of {seeds} has passed"),
+            _ => format!("rma-run: stopped at seed {} of {seeds}", launch.seed),
+        }));
     }
     if report.outcome != Outcome::Passed
         && let Some(command) = launch.replay(&std::env::current_exe().unwrap_or("rma-run".into()))
