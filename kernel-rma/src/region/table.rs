@@ -16,11 +16,11 @@ use kernel_rma_hal::atomic::AtomicU32;
 
 use spin::Once;
 
+use super::Exposed;
 use super::generations::{Generations, RESERVED};
 use super::slots::{Chunks, Overflow, Slot};
-use super::{Exposed, Target};
 use crate::hal::Device;
-use crate::{Allocator, Arena, Error, ErrorKind, Key, Node, Result, Rights};
+use crate::{Allocator, Arena, Error, ErrorKind, Key, Result, Rights};
 
 pub(super) const CLAIMED: u32 = 1;
 const OPEN: u32 = 2;
@@ -134,12 +134,6 @@ impl Pinned {
     #[inline]
     pub(crate) fn rights(&self) -> Rights {
         self.rights
-    }
-
-    /// The memory as an access finds it. `node` is the one that it belongs to.
-    #[inline]
-    pub(crate) fn target<'a>(&'a self, node: &'a Node<impl Device>) -> Target<'a> {
-        Target { memory: self.memory, rights: self.rights, lock: node.device().lock() }
     }
 
     #[inline]
