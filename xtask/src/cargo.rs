@@ -1,8 +1,10 @@
 //! Cargo commands for any target. The unstable flags that a custom target needs are only here.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use qemu_test_runner::Executables;
@@ -111,9 +113,19 @@ pub(crate) fn launcher() -> Result<PathBuf> {
 }
 
 /// Builds one of the tools that users install. `rma-run` can drive a card if the environment names one.
+///
+/// Cargo is asked only once, since even with nothing to do it waits for every other build for the host.
 pub(crate) fn installed_tool(name: &str, profile: &str) -> Result<PathBuf> {
+    static BUILT: Mutex<BTreeMap<[String; 2], PathBuf>> = Mutex::new(BTreeMap::new());
+
+    let mut known = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = [name, profile].map(String::from);
+    if let Some(path) = known.get(&key) {
+        return Ok(path.clone());
+    }
     let card = (name == "rma-run" && crate::blackhole::names_card()).then_some("--features=luwen");
     let arguments: Vec<&str> = ["--package", name, profile].into_iter().chain(card).collect();
     let built = build(&HOST, &arguments)?.binaries.remove(name);
-    built.with_context(|| format!("cargo built no {name}"))
+    let path = built.with_context(|| format!("cargo built no {name}"))?;
+    Ok(known.entry(key).or_insert(path).clone())
 }

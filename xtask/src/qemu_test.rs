@@ -14,7 +14,7 @@ use crate::{blackhole, board, c, cargo, deal, hosts, kernels, probe};
 pub(crate) enum Breadth {
     /// Each case once, on the targets that are not secondary.
     Quick,
-    /// Each case once on riscv64 and once on another processor, and on all its shapes where jobs are cheap.
+    /// Each case on one of the processors and in a mixed job, and on all its shapes where jobs are cheap.
     Usual,
     /// All of it.
     Full,
@@ -61,6 +61,11 @@ impl Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Conclusion> {
+    run_built(arguments, build(arguments)?)
+}
+
+/// Builds the programs, and gives the tests.
+pub(crate) fn build(arguments: &Arguments) -> Result<Vec<Trial>> {
     let targets = if arguments.target.is_empty() { TARGETS } else { &arguments.target };
     // Blackhole has tests of its own, and runs the C tests only when they are asked for.
     let wants_c = arguments.suite.as_deref() == Some("c");
@@ -78,7 +83,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Conclusion> {
     }
     if arguments.suite.as_deref().is_none_or(|suite| suite == "board") {
         for target in targets {
-            trials.extend(board::trials(target)?);
+            let with_example = !(arguments.quick_under_qemu && target.is_secondary());
+            trials.extend(board::trials(target, with_example)?);
         }
     }
     let is_other =
@@ -96,9 +102,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Conclusion> {
         trials.extend(probe::trials(targets)?);
     }
     if arguments.quick_under_qemu {
-        let secondary = targets.iter().filter(|target| target.is_secondary());
-        trials = deal::among(&secondary.map(|target| target.name).collect::<Vec<_>>(), trials);
+        let processors = targets.iter().filter(|target| target.bare_metal.is_some());
+        trials = deal::among(&processors.map(|target| target.name).collect::<Vec<_>>(), trials);
     }
+    Ok(trials)
+}
+
+/// Runs those of the tests from [`build`] that the filter selects.
+pub(crate) fn run_built(arguments: &Arguments, trials: Vec<Trial>) -> Result<Conclusion> {
     let options = libtest_mimic::Arguments {
         filter: arguments.filter.clone(),
         list: arguments.list,
@@ -121,16 +132,18 @@ fn rust_trials(
         None => vec!["--package=qemu-tests", "--package=kernel-rma", "--bins", "--examples"],
     };
     let launcher = cargo::launcher()?;
+    // Bare metal comes first: under `cargo xtask test`, the unit tests have the host's directory meanwhile.
+    let for_bare_metal = |target: &Target| -> Result<_> {
+        let shared = ivshmem::for_tests(target, arguments.suite.as_deref())?;
+        Ok((shared, target.bare_metal.map(|_| cargo::build(target, &selection)).transpose()?))
+    };
+    let kernels = targets.iter().map(for_bare_metal).collect::<Result<Vec<_>>>()?;
     let on_host = cargo::build(&HOST, &selection)?;
 
     let (mut trials, mut all) = (Vec::new(), Vec::new());
-    for target in targets {
-        let shared = ivshmem::for_tests(target, arguments.suite.as_deref())?;
+    for (target, (shared, built)) in targets.iter().zip(kernels) {
         let quick = arguments.is_quick_on(target);
-        let mut built = match target.bare_metal {
-            Some(_) => cargo::build(target, &selection)?,
-            None => on_host.clone(),
-        };
+        let mut built = built.unwrap_or_else(|| on_host.clone());
         let fixture = built.examples.remove("fixture");
         let programs = Programs {
             target: target.name,

@@ -40,7 +40,8 @@ const DEFECTS: [(&str, &str, &str, &str); 7] = [
 pub struct BoardImages {
     /// The description of QEMU's board that the project ships.
     pub sample: Description,
-    /// `self-test`, `roll-call` and `accumulate`, from [`patient`](Self::patient).
+    /// `self-test`, `roll-call` and `accumulate`, from [`patient`](Self::patient). Without the last,
+    /// the tests of an example are ignored.
     pub patient: Executables,
     /// `roll-call`, from [`hasty`](Self::hasty).
     pub hasty: Executables,
@@ -130,8 +131,11 @@ impl BoardImages {
         ];
         let programs = Programs::installed(target, Kind::Qemu, launcher);
         let tests = tests.map(|(name, test)| {
-            let images = self.clone();
-            programs.trial(&format!("board::{name}"), move |programs| test(&images, programs))
+            let (images, name) = (self.clone(), format!("board::{name}"));
+            if name.contains("an_example") && !self.patient.contains_key("accumulate") {
+                return programs.ignored(&name, "it runs on riscv64, and here with --full");
+            }
+            programs.trial(&name, move |programs| test(&images, programs))
         });
         let defects = DEFECTS.map(|(name, faults, shape, text)| {
             let image = self.launched["self-test"].clone();

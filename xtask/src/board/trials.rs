@@ -8,7 +8,7 @@ use kernel_rma_board::VARIABLE;
 use libtest_mimic::Trial;
 use qemu_test_runner::{BoardImages, Devicetree, Executables};
 
-use super::build;
+use super::{BRING_UP, build};
 use crate::target::Target;
 use crate::{cargo, root};
 
@@ -30,8 +30,8 @@ fn shipped(name: &str) -> Result<String> {
 }
 
 /// The tests of bring-up on `target`. They take the path of the example `accumulate` for a while, so
-/// they are built before the other tests.
-pub(crate) fn trials(target: &Target) -> Result<Vec<Trial>> {
+/// they are built before the other tests. That example needs one more build of the whole runtime.
+pub(crate) fn trials(target: &Target, with_example: bool) -> Result<Vec<Trial>> {
     let Some(bare_metal) = target.bare_metal else { return Ok(Vec::new()) };
     let sample = shipped(target.name)?;
     let described = |variant: &str, text: String, programs: &[&str]| {
@@ -46,7 +46,7 @@ pub(crate) fn trials(target: &Target) -> Result<Vec<Trial>> {
         patient: described(
             "patient",
             BoardImages::patient(&sample)?,
-            &["self-test", "roll-call", "accumulate"],
+            &[&BRING_UP[..], with_example.then_some("accumulate").as_slice()].concat(),
         )?,
         hasty: described("hasty", BoardImages::hasty(&sample)?, &["roll-call"])?,
         launched: build(&["self-test"], None, target, &LIKE_THE_SUITES)?,
