@@ -154,7 +154,7 @@ calls! {
     ) on comm {
         let comm = Comm::intra(comm)?;
         let (grid, size) = Grid::from_arguments(comm, ndims, dims, periods)?;
-        comm_cart.set(comm.split_into((comm.rank < size).then_some(0), grid)?);
+        comm_cart.set(comm.first_into(size, grid)?);
     }
     fn MPI_Cart_map(
         comm: MPI_Comm, ndims: c_int, dims: In<c_int>, periods: In<c_int>, newrank: Out<c_int>,

@@ -130,7 +130,7 @@ calls! {
     ) on comm {
         let comm = Comm::intra(comm)?;
         let graph = Graph::new(comm, nnodes, index, edges)?;
-        comm_graph.set(comm.split_into((comm.rank < nnodes).then_some(0), graph)?);
+        comm_graph.set(comm.first_into(nnodes, graph)?);
     }
     fn MPI_Graph_map(
         comm: MPI_Comm, nnodes: c_int, index: In<c_int>, edges: In<c_int>, newrank: Out<c_int>,
@@ -170,7 +170,7 @@ calls! {
             destinations: Edges::new(comm, outdegree.wide(), destinations, destweights)?,
             weighted: sourceweights.address() != UNWEIGHTED || destweights.address() != UNWEIGHTED,
         };
-        comm_dist_graph.set(comm.split_into(Some(0), adjacency)?);
+        comm_dist_graph.set(comm.first_into(c_int::MAX, adjacency)?);
     }
     fn MPI_Dist_graph_create(
         comm: MPI_Comm, n: c_int, sources: In<c_int>, degrees: In<c_int>, destinations: In<c_int>,
@@ -185,7 +185,7 @@ calls! {
         let starts = starts.flat_map(|(&rank, &degree)| core::iter::repeat_n(rank, degree as usize));
         let weighted = weights.address() != UNWEIGHTED;
         let adjacency = Adjacency { weighted, ..Adjacency::distribute(comm, starts, edges)? };
-        comm_dist_graph.set(comm.split_into(Some(0), adjacency)?);
+        comm_dist_graph.set(comm.first_into(c_int::MAX, adjacency)?);
     }
     fn MPI_Dist_graph_neighbors_count(
         comm: MPI_Comm, indegree: Out<c_int>, outdegree: Out<c_int>, weighted: Out<c_int>,

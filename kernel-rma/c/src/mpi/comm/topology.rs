@@ -32,7 +32,23 @@ impl Comm {
         colour: Option<u32>,
         topology: impl Any + Send + Sync,
     ) -> Result<MPI_Comm> {
-        let new = self.split(colour, self.rank)?;
+        Self::publish_with(self.split(colour, self.rank)?, topology)
+    }
+
+    /// A communicator with `topology` for the first `size` ranks. If those are all, it takes
+    /// log N packets a rank, where a split takes N.
+    pub(super) fn first_into(
+        &self,
+        size: c_int,
+        topology: impl Any + Send + Sync,
+    ) -> Result<MPI_Comm> {
+        if size.cast_unsigned() < self.team.members().size() {
+            return self.split_into((self.rank < size).then_some(0), topology);
+        }
+        Self::publish_with(Some(self.child(self.team.duplicate()?)?), topology)
+    }
+
+    fn publish_with(new: Option<Self>, topology: impl Any + Send + Sync) -> Result<MPI_Comm> {
         if let Some(new) = &new {
             new.extras().topology.call_once(|| Arc::new(topology));
         }
