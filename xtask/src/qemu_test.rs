@@ -174,17 +174,16 @@ fn rust_trials(
     Ok(trials)
 }
 
-/// C programs do not run in the simulator, whose nodes would share their statics.
 fn c_trials(arguments: &Arguments, targets: &[Target], hosts: Option<Hosts>) -> Result<Vec<Trial>> {
-    let targets: Vec<_> = targets.iter().copied().filter(|t| t.kind != Kind::Sim).collect();
     let mut trials = Vec::new();
     if !targets.is_empty() {
-        let mut programs = CPrograms { hosts, ..c::for_tests(&targets, &arguments.interfaces)? };
+        let mut programs = CPrograms { hosts, ..c::for_tests(targets, &arguments.interfaces)? };
         if programs.hosts.is_some() && !programs.absent.contains(&"mpi") {
             programs.peers = Some(c::peers(&programs.prefix)?);
         }
         for target in targets {
-            let quick = arguments.is_quick_on(&target);
+            let quick = arguments.is_quick_on(target)
+                || arguments.quick_under_qemu && target.kind == Kind::Sim;
             trials.extend(programs.trials(target.name, target.kind, quick)?);
         }
     }

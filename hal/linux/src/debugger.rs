@@ -27,6 +27,21 @@ pub fn hold_for_debugger(rank: Rank, command: &mut Command) {
     command.env(VARIABLE, rank.to_string());
 }
 
+/// In a simulated rank that is a process of its own, before the constructor: lets it go on unless it
+/// is the node that is held.
+///
+/// # Safety
+///
+/// No other thread uses the environment.
+#[doc(hidden)]
+pub unsafe fn hold_only_if_chosen(rank: Rank) {
+    link();
+    if env::var(VARIABLE).is_ok_and(|held| held != rank.to_string()) {
+        // SAFETY: no other thread uses the environment, as the caller promises.
+        unsafe { env::remove_var(VARIABLE) };
+    }
+}
+
 /// Makes a C program's linker take the constructor from the archive.
 pub(crate) fn link() {
     hint::black_box(&CONSTRUCTOR);

@@ -32,3 +32,9 @@ pub(crate) fn fix(command: &mut Command) {
     // SAFETY: the closure makes only system calls.
     unsafe { command.pre_exec(|| stop_randomising().map(drop)) };
 }
+
+/// Makes `command` start with the same layout every time, unless the system forbids that.
+pub fn fix_if_allowed(command: &mut Command) {
+    // SAFETY: the closure makes only system calls.
+    unsafe { command.pre_exec(|| stop_randomising().map(drop).or(Ok(()))) };
+}

@@ -1,16 +1,32 @@
 /* Time. A node has no calendar and runs one program, so every clock counts from reset. */
 #include "node.h"
 
+#ifdef KERNEL_RMA_SIM
+/* glibc's declaration of it differs from version to version. */
+#define gettimeofday glibc_gettimeofday
+#include <sys/time.h>
+#undef gettimeofday
+#endif
+
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/times.h>
 #include <time.h>
 #include <unistd.h>
 
-#define SECOND UINT64_C(1000000000)
+#ifdef KERNEL_RMA_SIM
+#define TICKS_PER_SECOND sysconf(_SC_CLK_TCK)
+#else
+#define TICKS_PER_SECOND CLOCKS_PER_SEC
+#endif
 
 static int is_clock(clockid_t id)
 {
+#ifdef KERNEL_RMA_SIM
+    if (id == CLOCK_THREAD_CPUTIME_ID || id == CLOCK_BOOTTIME || id == CLOCK_REALTIME_COARSE ||
+        id == CLOCK_MONOTONIC_COARSE)
+        return 1;
+#endif
     return id == CLOCK_REALTIME || id == CLOCK_MONOTONIC || id == CLOCK_MONOTONIC_RAW ||
            id == CLOCK_PROCESS_CPUTIME_ID;
 }
@@ -50,7 +66,7 @@ WEAK int gettimeofday(struct timeval *restrict result, void *restrict zone)
 
 WEAK clock_t times(struct tms *result)
 {
-    clock_t ticks = __rma_now() / (SECOND / CLOCKS_PER_SEC);
+    clock_t ticks = __rma_now() / (SECOND / TICKS_PER_SECOND);
     if (result != NULL)
         *result = (struct tms){.tms_utime = ticks};
     return ticks;

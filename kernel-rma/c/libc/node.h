@@ -1,4 +1,5 @@
-/* What the node gives to the C library's glue. src/runtime/platform/bare.rs is the other side. */
+/* What the node gives to the C library's glue. src/runtime/platform/bare.rs is the other side,
+   and for the simulator's few calls sim.rs. */
 #ifndef NODE_H
 #define NODE_H
 
@@ -32,9 +33,15 @@ void __rma_flush(void);
 void __rma_catch_signal(size_t index, int caught);
 int __rma_take_signal(size_t index);
 
+#define SECOND UINT64_C(1000000000)
+
 /* Nanoseconds since reset. */
 uint64_t __rma_now(void);
 void __rma_sleep_until(uint64_t deadline);
+
+/* In the simulator: the program has computed for so long, or has polled and found nothing. */
+void __rma_compute(uint64_t nanoseconds);
+void __rma_relax(void);
 
 /* From the first core, once: has its timer's interrupt call `tick` every `period` nanoseconds. */
 void __rma_start_timer(uint64_t period, void (*tick)(void));
@@ -54,7 +61,7 @@ void __rma_free(void *block);
 #ifdef __musl__
 size_t _tls_size(void), _tls_align(void);
 void _init_tls(void *block), _set_tls(void *block);
-#else
+#elif !defined(KERNEL_RMA_SIM)
 #include <picotls.h>
 #endif
 

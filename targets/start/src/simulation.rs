@@ -21,8 +21,8 @@ use kernel_rma_hal::Topology;
 use kernel_rma_model::{Cause, FaultPlan, Journal, SimNode, Simulator};
 
 pub(crate) const VARIABLE: &str = "KERNEL_RMA_SIMULATION";
-const JOURNAL: &str = "KERNEL_RMA_JOURNAL";
-const SUMMARY: &str = "KERNEL_RMA_SUMMARY";
+pub(crate) const JOURNAL: &str = "KERNEL_RMA_JOURNAL";
+pub(crate) const SUMMARY: &str = "KERNEL_RMA_SUMMARY";
 
 /// A launcher's request for a simulated job.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -90,10 +90,10 @@ impl Summary {
     }
 }
 
-fn parse(request: &str) -> Option<(Topology, Simulator)> {
+fn parse(request: &str, defaults: fn(Topology) -> Simulator) -> Option<(Topology, Simulator)> {
     let mut words = request.splitn(5, ' ');
     let topology = words.next()?.parse().ok()?;
-    let simulator = Simulator::new(topology).seed(words.next()?.parse().ok()?);
+    let simulator = defaults(topology).seed(words.next()?.parse().ok()?);
     let simulator = match words.next()?.parse().ok()? {
         0 => simulator,
         bytes => simulator.memory(bytes),
@@ -102,20 +102,36 @@ fn parse(request: &str) -> Option<(Topology, Simulator)> {
     Some((topology, simulator.faults(words.next()?.parse().ok()?)))
 }
 
-/// Runs `program`, which returns a node's exit status, on every node.
-pub(crate) fn run(request: &str, program: fn(&mut SimNode) -> u8) -> Result<u8, Box<dyn Error>> {
+/// The simulator that `request` asks for.
+pub(crate) fn configure(
+    request: &str,
+    defaults: fn(Topology) -> Simulator,
+) -> Result<Simulator, Box<dyn Error>> {
     let (topology, mut simulator) =
-        parse(request).ok_or(format!("cannot understand {VARIABLE}={request:?}"))?;
+        parse(request, defaults).ok_or(format!("cannot understand {VARIABLE}={request:?}"))?;
     if let Some(path) = env::var_os(JOURNAL) {
         let file = File::options().read(true).write(true).open(path);
         let journal = file.and_then(|file| Journal::open(file, topology));
         simulator =
             simulator.record(journal.map_err(|error| format!("cannot record the job: {error}"))?);
     }
+    Ok(simulator)
+}
+
+/// Runs `program`, which returns a node's exit status, on every node.
+pub(crate) fn run(request: &str, program: fn(&mut SimNode) -> u8) -> Result<u8, Box<dyn Error>> {
+    let simulator = configure(request, Simulator::new)?;
     let arguments = env::args_os().skip(1).map(|argument| {
         argument.into_string().map_err(|bytes| format!("the argument {bytes:?} is not UTF-8"))
     });
-    let simulator = simulator.args(arguments.collect::<Result<Vec<_>, _>>()?);
+    simulate(&simulator.args(arguments.collect::<Result<Vec<_>, _>>()?), program)
+}
+
+/// Runs the job, reports on it, and gives its exit status.
+pub(crate) fn simulate(
+    simulator: &Simulator,
+    program: impl Fn(&mut SimNode) -> u8,
+) -> Result<u8, Box<dyn Error>> {
     let first_failure = Cell::new(None);
     let outcome = simulator.try_run(|node| {
         let status = program(node);
@@ -138,7 +154,7 @@ pub(crate) fn run(request: &str, program: fn(&mut SimNode) -> u8) -> Result<u8, 
         Ok(_) => Ok(first_failure.get().unwrap_or(0)),
         Err(failure) => match &failure.cause {
             // The node has printed its error.
-            Cause::Error { .. } => Ok(1),
+            Cause::Error { .. } => Ok(first_failure.get().unwrap_or(1)),
             Cause::Panic { rank, message } => {
                 message.lines().for_each(|line| eprintln!("[{rank}] {line}"));
                 Ok(PANIC_STATUS)

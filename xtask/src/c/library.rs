@@ -1,4 +1,4 @@
-//! Builds the C library, for the host and for bare metal.
+//! Builds the C library, for the host, the simulator and bare metal.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use crate::{cargo, root};
 
 const ARCHIVE: &str = "libkernel-rma.a";
 pub(super) const SHARED: &str = "libkernel-rma.so";
+const SIMULATED: &str = "libkernel-rma-sim.so";
 const IMAGE_SCRIPT: &str = "kernel-rma-image.ld";
 pub(super) const CC: Tool = Tool { program: "cc", debian: &["gcc", "libc6-dev"], conda: &[] };
 
@@ -71,18 +72,54 @@ fn long_double_features(cc: &mut Command) -> Result<&'static [&'static str]> {
     Ok(if is_ieee { &["ieee-long-double"] } else { &[] })
 }
 
+/// Links the shared library `name`. rustc would hide the weak names.
+fn link_shared(cc: &Path, archive: &Path, directory: &Path, name: &str) -> Result<()> {
+    files::replace(&directory.join(name), |draft| {
+        let mut link = Command::new(cc);
+        link.current_dir(sources()).args(["-shared", "-o"]).arg(draft);
+        link.arg("-Wl,--whole-archive").arg(archive).arg("-Wl,--no-whole-archive").args(SYSTEM);
+        link.arg("-Wl,--version-script=exports.map,--gc-sections,-Bsymbolic-functions");
+        run(link.arg(format!("-Wl,-z,defs,-z,nodelete,-soname,{name}")))
+    })
+}
+
+/// Installs `lib/sim/NAME`, whose runtime has the further `features`.
+fn simulator_library(
+    arguments: &Arguments,
+    features: &[&str],
+    lib: &Path,
+    name: &str,
+) -> Result<()> {
+    let cc = CC.ensure()?;
+    let features = [&["sim"], features, long_double_features(&mut Command::new(&cc))?].concat();
+    link_shared(&cc, &archive_with(&features, arguments, &HOST)?, lib, name)
+}
+
+pub(super) fn for_simulator(arguments: &Arguments, prefix: &Path) -> Result<()> {
+    let lib = prefix.join("lib/sim");
+    simulator_library(arguments, &[], &lib, SIMULATED)?;
+    // For `-larmci` and `-lkernel-rma`, which would otherwise find the library for Linux.
+    ["libarmci.so", SHARED]
+        .iter()
+        .try_for_each(|alias| files::link(SIMULATED, &lib.join(alias)))?;
+    files::replace(&lib.join("start.o"), |draft| {
+        let mut compile = Command::new(CC.ensure()?);
+        compile.current_dir(sources().join("libc")).args([
+            "clock.c",
+            "sim/blocks.c",
+            "sim/glibc.c",
+        ]);
+        compile.args(["-DKERNEL_RMA_SIM", "-O2", "-fPIC", "-Wall", "-Wextra", "-Werror"]);
+        compile.args(["-r", "-nostdlib", "-o"]);
+        run(compile.arg(draft))
+    })
+}
+
 pub(super) fn for_host(arguments: &Arguments, prefix: &Path) -> Result<()> {
     let (cc, lib) = (CC.ensure()?, prefix.join("lib"));
     let archive = archive_with(long_double_features(&mut Command::new(&cc))?, arguments, &HOST)?;
     files::copy(&archive, &lib.join(ARCHIVE))?;
-    // Linked here and not by rustc, which would hide the weak names.
-    files::replace(&lib.join(SHARED), |draft| {
-        let mut link = Command::new(cc);
-        link.current_dir(sources()).args(["-shared", "-o"]).arg(draft);
-        link.arg("-Wl,--whole-archive").arg(&archive).arg("-Wl,--no-whole-archive").args(SYSTEM);
-        link.arg("-Wl,--version-script=exports.map,--gc-sections,-Bsymbolic-functions");
-        run(link.arg(format!("-Wl,-z,defs,-z,nodelete,-soname,{SHARED}")))
-    })?;
+    link_shared(&cc, &archive, &lib, SHARED)?;
     // Global Arrays asks for an external ARMCI by this name.
     files::link(SHARED, &lib.join("libarmci.so"))?;
     let description = format!(

@@ -47,6 +47,11 @@ pub(super) fn run(breadth: Breadth) -> Result<Tally> {
             check(&format!("rustdoc for {name}"), &mut rustdoc);
         }
     }
+    // With all features, the C library is the simulator's.
+    check(
+        "clippy for the C library on Linux",
+        &mut clippy(&HOST, "-p kernel-rma-c --all-targets")?,
+    );
     if breadth != Breadth::Quick {
         let for_tiles =
             "-p kernel-rma-boot -p kernel-rma-blackhole -p kernel-rma-c -p blackhole-tests";

@@ -13,6 +13,8 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 use kernel_rma_hal::DeviceAddress;
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::process::ProcessMemory;
+
 pub(crate) const PAGE: usize = 4096;
 
 /// How the unit's addresses map to a node's bytes. The map is its own inverse.
@@ -46,6 +48,8 @@ pub(crate) struct Ram {
     len: usize,
     address: DeviceAddress,
     wiring: Wiring,
+    /// The rest of the node's memory, if it is a process.
+    pub(crate) process: Option<ProcessMemory>,
 }
 
 // SAFETY: the memory is reached only through atomics.
@@ -60,7 +64,16 @@ impl Ram {
         address: DeviceAddress,
         wiring: Wiring,
     ) -> Self {
-        Self { base: memory.cast(), len: memory.len(), address, wiring }
+        Self { base: memory.cast(), len: memory.len(), address, wiring, process: None }
+    }
+
+    /// The same bytes alone, in their own order, from another `address` on.
+    pub(super) fn alias(&self, address: DeviceAddress) -> Self {
+        Self { address, wiring: Wiring::STRAIGHT, process: None, ..*self }
+    }
+
+    fn process_at(&self, address: u64) -> Option<&ProcessMemory> {
+        self.process.as_ref().filter(|_| address >= ProcessMemory::BASE)
     }
 
     /// The offset of `len` bytes at `address`, if the node has them all.
@@ -79,6 +92,9 @@ impl Ram {
     }
 
     pub(crate) fn read(&self, address: u64, into: &mut [u8]) -> Result<(), BadAddress> {
+        if let Some(process) = self.process_at(address) {
+            return process.read(self, address, into);
+        }
         self.pieces(address, into.len(), |cells, range| match cells {
             Cells::Bytes(cells) => {
                 into[range].iter_mut().zip(cells).for_each(|(byte, it)| *byte = it.load(Relaxed));
@@ -95,6 +111,9 @@ impl Ram {
     }
 
     pub(crate) fn write(&self, address: u64, from: &[u8]) -> Result<(), BadAddress> {
+        if let Some(process) = self.process_at(address) {
+            return process.write(self, address, from);
+        }
         self.pieces(address, from.len(), |cells, range| match cells {
             Cells::Bytes(cells) => {
                 from[range].iter().zip(cells).for_each(|(&byte, it)| it.store(byte, Relaxed));

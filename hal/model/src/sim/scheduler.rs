@@ -189,7 +189,7 @@ fn execute<T>(
     // SAFETY: `run` made the memory for this one call.
     for (bank, arena, driver_arena) in unsafe { memory.divide() } {
         let mut borrowed = world.borrow_mut();
-        borrowed.machine.install(bank.rank, bank.ram(), bank.address);
+        borrowed.machine.install(bank.rank, memory.ram(&bank), bank.address);
         let id = borrowed.start_core(bank.rank).expect("a new node has a free core");
         let mut node = SimNode::new(settings, bank, arena, driver_arena);
         // SAFETY: `cores` is declared after all that this borrows.

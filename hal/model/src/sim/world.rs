@@ -18,8 +18,8 @@ use crate::{Incident, Machine, nanoseconds};
 pub(super) const CORES: usize = 8;
 /// A polling core pauses for this share of the time that it has polled, so that a long wait takes
 /// few rounds, and for no more than `LONGEST_PAUSE` nanoseconds.
-const POLL_SHARE: u64 = 64;
-const LONGEST_PAUSE: u64 = 10_000_000;
+pub(super) const POLL_SHARE: u64 = 64;
+pub(super) const LONGEST_PAUSE: u64 = 10_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct CoreId {
@@ -34,6 +34,8 @@ pub(super) enum Wait {
     Moment,
     /// It polled and found nothing.
     Poll,
+    /// It is a process, whose turn lasts until this time. It may be polling meanwhile.
+    Running(u64),
     /// It computes until this time.
     Busy(u64),
     /// It sleeps until this time, an interrupt or a wake.
@@ -152,6 +154,7 @@ impl World {
                 let pause = (now - *polling_since.get_or_insert(now)) / POLL_SHARE;
                 now.saturating_add(self.rng.u64(20..100) + pause.min(LONGEST_PAUSE))
             }
+            Wait::Running(until) => until,
             Wait::Busy(until) | Wait::Idle(until) => {
                 *polling_since = None;
                 until

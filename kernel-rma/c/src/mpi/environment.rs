@@ -19,7 +19,7 @@ pub(super) fn thread() -> usize {
     pthread_self()
 }
 
-#[cfg(not(target_os = "none"))]
+#[cfg(not(any(target_os = "none", feature = "sim")))]
 fn host_name() -> Result<Vec<u8>> {
     let mut name = [0u8; MPI_MAX_PROCESSOR_NAME as usize];
     // SAFETY: it writes at most so many bytes.
@@ -28,7 +28,7 @@ fn host_name() -> Result<Vec<u8>> {
     Ok(name.into_iter().take_while(|&byte| byte != 0).collect())
 }
 
-#[cfg(target_os = "none")]
+#[cfg(any(target_os = "none", feature = "sim"))]
 fn host_name() -> Result<Vec<u8>> {
     use kernel_rma::hal::Device;
     let world = super::life::world()?;

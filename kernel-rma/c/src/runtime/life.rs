@@ -183,7 +183,7 @@ fn leave() {
     let left = world.context().lock(|context| {
         // A peer that has called `_exit` never lets go of this rank's memory. On Linux that memory
         // outlives the process, so the exit need not wait for it.
-        context.set_timeout(platform::by_platform(Some(LOCK_TIMEOUT), None));
+        context.set_timeout(cfg!(not(target_os = "none")).then_some(LOCK_TIMEOUT));
         world.node().shutdown([context]).or_else(|error| match error.kind() {
             ErrorKind::TimedOut => Ok(()),
             _ => Err(error),

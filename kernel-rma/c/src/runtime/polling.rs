@@ -43,6 +43,10 @@ pub fn test(world: &World, look: impl FnOnce() -> bool) -> bool {
     TESTS.enter();
     progress::advance_all(world);
     let found = look();
+    // Virtual time passes only when a rank says that it waits.
+    if cfg!(feature = "sim") && !found {
+        platform::give_way();
+    }
     TESTS.leave(world, super::calling::current().unwrap_or("a test"), found, || None);
     found
 }

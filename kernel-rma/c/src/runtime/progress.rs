@@ -30,6 +30,34 @@ pub fn advance_all(world: &World) {
     let _ = world.context().wait_until(|_| true);
 }
 
+/// The program's `sleep` on a node of a torus. The core has nothing else to do, so it serves the
+/// world's peers meanwhile. Before there is a world, it calls `idle` with the deadline.
+#[cfg(any(
+    all(target_os = "none", not(feature = "hooks")),
+    all(not(target_os = "none"), feature = "sim")
+))]
+pub(super) fn sleep_until(
+    deadline: kernel_rma::hal::Instant,
+    idle: impl Fn(kernel_rma::hal::Instant),
+) {
+    use kernel_rma::hal::{ContextSet, Device};
+
+    /// Not all that the world waits for wakes it.
+    const LONGEST_SLEEP: core::time::Duration = core::time::Duration::from_millis(10);
+
+    while platform::now() < deadline {
+        let Some(world) = running() else {
+            idle(deadline);
+            continue;
+        };
+        let (device, own) = (world.node().device(), ContextSet::only(0));
+        let watch = device.watch(own);
+        if !advance_world(world) {
+            device.idle(own, watch, deadline.min(platform::now().after(LONGEST_SLEEP)));
+        }
+    }
+}
+
 /// Starts serving the world and its companion on a thread or a second core, unless that has been
 /// done. It goes on, whatever the program does, until the last interface is closed.
 pub fn start_background() -> Result {

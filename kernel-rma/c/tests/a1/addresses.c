@@ -2,7 +2,7 @@
 // test: nodes=3 args=segments blackhole="skip='it needs more memory than a tile has'"
 // test: nodes=3,12 args=everything options=--symmetric
 // test: nodes=2 args=background
-// test: nodes=2 args=sleep only=bare-metal because="on Linux, sleep is not ours"
+// test: nodes=2 args=sleep only=bare-metal,sim because="on Linux, sleep is not ours"
 // test: nodes=3 args=again
 #define _DEFAULT_SOURCE
 #include <a1.h>

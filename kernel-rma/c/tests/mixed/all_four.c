@@ -4,7 +4,7 @@
 // test: nodes=3 args="parm parm"
 // test: nodes=2 args="ampr rmap"
 // test: nodes=2 args="rpma mapr" link=static
-// test: nodes=2 args="mrap parm" options="--fault non-coherent" only=bare-metal because="it needs the model" blackhole="skip='it needs the model'"
+// test: nodes=2 args="mrap parm" options="--fault non-coherent" only=bare-metal,sim because="it needs the model" blackhole="skip='it needs the model'"
 #include <a1.h>
 #include <armci.h>
 #include <mpi.h>

@@ -1,16 +1,16 @@
 /* Rank 1 leaves without finalising, by returning, `_exit` or `exec`. It still serves its peers if it
  * has returned, but a wait for something that it will never do fails the job, and names it. */
 // test: nodes=3 args="return serve"
-// test: nodes=3 args="return receive" status=1 prints="rank 1 has left the job, so rank 0 would wait in MPI_Recv"
-// test: nodes=3 args="return polled" status=1 prints="rank 1 has left the job, so rank 0 would wait in MPI_Recv"
-// test: nodes=2 args="return lock" status=1 prints="rank 1 has left the job"
-// test: nodes=2 args="return fence" status=1 prints="rank 1 has left the job" only=host because="a node judges it as it does a receive"
-// test: nodes=2 args="return test" status=1 prints="rank 1 has left the job" only=host because="a node judges it as it does the loop of PAMI"
-// test: nodes=2 args="return armci" status=1 prints="rank 1 has left the job"
-// test: nodes=2 args="return a1" status=1 prints="rank 1 has left the job"
-// test: nodes=2 args="return pami" status=1 prints="rank 1 has left the job" blackhole="skip='a simulated tile polls too slowly to count as a wait'"
-// test: nodes=2 args="_exit any" status=1 prints="rank 1 "
-// test: nodes=2 args="exec barrier" status=1 prints="rank 1 " only=host because="a node has no exec"
+// test: nodes=3 args="return receive" status=1 prints="rank 1 has left the job, so rank 0 would wait in MPI_Recv" sim="prints='node 0 waits in MPI_Recv'"
+// test: nodes=3 args="return polled" status=1 prints="rank 1 has left the job, so rank 0 would wait in MPI_Recv" sim="skip='rank 2 would send requests for ten virtual minutes'"
+// test: nodes=2 args="return lock" status=1 prints="rank 1 has left the job" sim="prints='node 0 waits in MPI_Win_lock'"
+// test: nodes=2 args="return fence" status=1 prints="rank 1 has left the job" only=host,sim because="a node judges it as it does a receive" sim="prints='node 0 waits in MPI_Win_fence'"
+// test: nodes=2 args="return test" status=1 prints="rank 1 has left the job" only=host,sim because="a node judges it as it does the loop of PAMI" sim="prints='node 0 waits in MPI_Test'"
+// test: nodes=2 args="return armci" status=1 prints="rank 1 has left the job" sim="prints='node 0 waits in ARMCI_Barrier'"
+// test: nodes=2 args="return a1" status=1 prints="rank 1 has left the job" sim="prints='node 0 waits in'"
+// test: nodes=2 args="return pami" status=1 prints="rank 1 has left the job" blackhole="skip='a simulated tile polls too slowly to count as a wait'" sim="prints='node 0 waits in PAMI_Context_advance'"
+// test: nodes=2 args="_exit any" status=1 prints="rank 1 " sim="prints='node 0 waits in MPI_Recv'"
+// test: nodes=2 args="exec barrier" status=1 prints="rank 1 " only=host because="a node has no exec, and a simulation waits for the new program"
 // test: nodes=3 args="_exit finalised"
 #include <a1.h>
 #include <armci.h>

@@ -1,7 +1,7 @@
 /* More ARMCI allocations and A1 segments than the first tables hold, all alive at once. The argument
  * is their number. */
 // test: nodes=2 args=300
-// test: nodes=1 args=20000 only=host because="an emulated node takes minutes for so many"
+// test: nodes=1 args=20000 only=host,sim because="an emulated node takes minutes for so many"
 #include <a1.h>
 #include <armci.h>
 #include <message.h>

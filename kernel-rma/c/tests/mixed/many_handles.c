@@ -1,6 +1,6 @@
 /* Memory is the only limit on A1's and ARMCI's handles. An argument gives the count. */
 // test: nodes=2 args=2000
-// test: nodes=2 args=70000 only=host because="it takes too long under QEMU"
+// test: nodes=2 args=70000 only=host because="it takes too long on the model"
 #include <armci.h>
 
 #include "../a1/common.h"

@@ -9,7 +9,7 @@
 
 enum { SIZE = 20000 };
 /* More than a node has regions. */
-#ifdef __linux__
+#if defined(__linux__) && !defined(KERNEL_RMA_SIM)
 #define MANY 8300
 #else
 #define MANY 2100

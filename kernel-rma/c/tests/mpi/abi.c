@@ -1,6 +1,6 @@
 /* The rest of the ABI: conversions, the tool interface, small queries, and calls that are not supported. */
 // test: nodes=1
-// test: nodes=1 args=fatal status=1 prints="MPI_File_open: MPI_ERR_UNSUPPORTED_OPERATION: kernel-rma does not support files" only=host because="an error ends a job in the same way everywhere"
+// test: nodes=1 args=fatal status=1 prints="MPI_File_open: MPI_ERR_UNSUPPORTED_OPERATION: kernel-rma does not support files" only=host,sim because="an error ends a job in the same way everywhere"
 #include "common.h"
 
 #define ROUND_TRIP(Kind, handle)                                      \

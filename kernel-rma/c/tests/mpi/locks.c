@@ -1,6 +1,6 @@
 /* Window locks neither deadlock a correct program nor starve a writer. */
 // test: nodes=4
-// test: nodes=4 args=polling only=host because="thousands of probes take too long under emulation"
+// test: nodes=4 args=polling only=host because="thousands of probes take too long on the model"
 #include "common.h"
 
 enum { ROUNDS = 30 };

@@ -5,7 +5,7 @@
 #include "common.h"
 
 /* A count for Linux, where the device has 8,192 regions, and one for a bare node, where it has 256. */
-#ifdef __linux__
+#if defined(__linux__) && !defined(KERNEL_RMA_SIM)
 #define MANY(hosted, bare) (hosted)
 #else
 #define MANY(hosted, bare) (bare)

@@ -63,7 +63,7 @@ static void exchanges_and_queries(void) {
     MPI_Issend(sent, 1, MPI_INT, 0, 0, MPI_COMM_SELF, requests);
     MPI_Cancel(requests);
     MPI_Test(requests, &flag, statuses);
-#ifndef __linux__
+#if !defined(__linux__) || defined(KERNEL_RMA_SIM)
     /* Here even a message to oneself passes through the unit, which takes its time. */
     while (!flag) MPI_Test(requests, &flag, statuses);
 #endif
@@ -138,16 +138,22 @@ static void *complete_later(void *request) {
 static void generalised(void) {
     MPI_Request request, copy;
     MPI_Status status;
-    pthread_t thread;
     int tag = 7, flag, count;
     MPI_Grequest_start(on_query, on_free, on_cancel, &tag, &request);
     MPI_Test(&request, &flag, &status);
     MPI_Cancel(&request);
     CHECK(!flag && cancels == 1);
     copy = request;
+#ifdef KERNEL_RMA_SIM
+    /* A simulated rank has one thread. */
+    complete_later(&copy);
+    CHECK_EQ(MPI_Wait(&request, &status), MPI_SUCCESS);
+#else
+    pthread_t thread;
     CHECK_EQ(pthread_create(&thread, NULL, complete_later, &copy), 0);
     CHECK_EQ(MPI_Wait(&request, &status), MPI_SUCCESS);
     pthread_join(thread, NULL);
+#endif
     MPI_Get_count(&status, MPI_INT, &count);
     CHECK(status.MPI_TAG == 7 && count == 3 && frees == 1);
 

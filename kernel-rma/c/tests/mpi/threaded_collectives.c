@@ -1,5 +1,5 @@
 /* Many threads block in collectives at once, and the two ranks let theirs go in opposite orders. */
-// test: nodes=2 blackhole="skip='it starts threads'"
+// test: nodes=2 blackhole="skip='it starts threads'" sim="skip='it starts threads'"
 #include <pthread.h>
 
 #include "common.h"

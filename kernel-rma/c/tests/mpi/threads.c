@@ -1,5 +1,5 @@
 /* MPI_THREAD_MULTIPLE: threads make objects, send and reduce at once. */
-// test: nodes=2 blackhole="skip='it starts threads'"
+// test: nodes=2 blackhole="skip='it starts threads'" sim="skip='it starts threads'"
 #include <pthread.h>
 
 #include "common.h"

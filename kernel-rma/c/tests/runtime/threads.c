@@ -1,7 +1,7 @@
 /* POSIX threads: glibc's on the host, and the runtime's own on bare metal. */
-// test: nodes=1 blackhole="skip='it starts threads'"
-// test: nodes=1 args=main_leaves prints="the last thread ends the program" blackhole="skip='it starts threads'"
-// test: nodes=1 args=overflow status=134 prints="its stack has overflowed" only=bare-metal because="glibc has a guard page" blackhole="skip='it starts threads'"
+// test: nodes=1 blackhole="skip='it starts threads'" sim="skip='it starts threads'"
+// test: nodes=1 args=main_leaves prints="the last thread ends the program" blackhole="skip='it starts threads'" sim="skip='it starts threads'"
+// test: nodes=1 args=overflow status=134 prints="its stack has overflowed" only=bare-metal because="glibc has a guard page" blackhole="skip='it starts threads'" sim="skip='it starts threads'"
 #include <errno.h>
 #include <fenv.h>
 #include <pthread.h>

@@ -25,7 +25,8 @@ pub(super) fn trials(programs: &Programs, build: &Build) -> [Trial; 3] {
         ("signals_reach_their_handlers", signals_reach_their_handlers),
     ];
     tests.map(|(name, test)| {
-        if programs.target == "blackhole" && name == "signals_reach_their_handlers" {
+        if matches!(programs.target, "blackhole" | "sim") && name == "signals_reach_their_handlers"
+        {
             return programs.ignored(&format!("c::{TEST}::{name}"), "any signal ends the job");
         }
         let build = build.clone();

@@ -9,12 +9,14 @@
 //! // test: nodes=2 args=1000000 cortex-m="args=262144"
 //! ```
 //!
-//! A run that is to time out, with `status=124`, chooses its own time limit.
+//! A run that is to time out, with `status=124`, chooses its own time limit. The simulator reports
+//! such a hang by itself, with status 1.
 
 use anyhow::{Context, Result, bail, ensure};
 
-/// What `only=` calls every target but the host.
+/// What `only=` calls every target but the host and the simulator.
 const BARE_METAL: &str = "bare-metal";
+const PLACES: [&str; 4] = ["host", "hosts", "sim", BARE_METAL];
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Plan {
@@ -27,7 +29,7 @@ pub(super) struct Plan {
     pub(super) status: i32,
     pub(super) prints: Vec<String>,
     pub(super) static_runtime: bool,
-    only: Option<String>,
+    only: Vec<String>,
     because: Option<String>,
     /// Why it does not run on the target whose own settings say so.
     skipped: Option<String>,
@@ -57,7 +59,10 @@ impl Plan {
         let mut plan = Self { timeout: "120".into(), ..Self::default() };
         let words = split(line)?;
         let special = words.iter().find_map(|word| word.strip_prefix(target)?.strip_prefix('='));
-        for word in words.iter().chain(&split(special.unwrap_or_default())?) {
+        let special = split(special.unwrap_or_default())?;
+        let is_text = |word: &String| word.starts_with("prints=");
+        let usual = words.iter().filter(|word| !(is_text(word) && special.iter().any(is_text)));
+        for word in usual.chain(&special) {
             match word.split_once('=').unwrap_or_default() {
                 ("nodes", list) => plan.nodes = list.split(',').map(Into::into).collect(),
                 ("args", text) => plan.arguments = split(text)?,
@@ -66,8 +71,10 @@ impl Plan {
                 ("status", number) => plan.status = number.parse().context("a bad status")?,
                 ("prints", text) => plan.prints.push(text.into()),
                 ("link", "static") => plan.static_runtime = true,
-                ("only", place @ ("host" | "hosts" | BARE_METAL)) => plan.only = Some(place.into()),
-                ("cortex-m" | "blackhole", _) => {}
+                ("only", list) if list.split(',').all(|place| PLACES.contains(&place)) => {
+                    plan.only = list.split(',').map(Into::into).collect();
+                }
+                ("cortex-m" | "blackhole" | "sim", _) => {}
                 ("skip", reason) => plan.skipped = Some(reason.into()),
                 ("one-host", reason) => plan.one_host = Some(reason.into()),
                 ("hosts", letters) => plan.hosts = Some(letters.into()),
@@ -75,17 +82,22 @@ impl Plan {
                 _ => bail!("{word:?} is not a setting"),
             }
         }
+        if target == "sim" && plan.status == super::TIMED_OUT {
+            plan.status = 1;
+        }
         ensure!(!plan.nodes.is_empty(), "it has no nodes=");
-        ensure!(plan.only.is_some() == plan.because.is_some(), "only= and because= go together");
+        ensure!(plan.only.is_empty() == plan.because.is_none(), "only= and because= go together");
         ensure!(plan.status == 0 || !plan.prints.is_empty(), "a failure needs a prints=");
         Ok(plan)
     }
 
     /// Why it does not run on `target`.
     pub(super) fn skip(&self, target: &str) -> Option<String> {
-        let place = if matches!(target, "host" | "hosts") { target } else { BARE_METAL };
-        let elsewhere = self.only.as_ref().filter(|only| *only != place);
-        elsewhere.and(self.because.clone()).or(self.skipped.clone())
+        let place = if PLACES.contains(&target) { target } else { BARE_METAL };
+        self.because
+            .clone()
+            .filter(|_| !self.only.iter().any(|only| only == place))
+            .or(self.skipped.clone())
     }
 
     /// The hosts of its ranks in a job on two, unless it is for one rank. A test that names several

@@ -17,7 +17,7 @@ const PROGRAM: &str =
     "#include <kernel_rma.h>\nint main(void) { return rma_start_progress() + 1; }\n";
 
 /// A test, which is given an empty directory to work in.
-type Test = (&'static str, fn(&CPrograms, &Path) -> Result<()>);
+pub(super) type Test = (&'static str, fn(&CPrograms, &Path) -> Result<()>);
 
 const ON_HOST: &[Test] = &[
     ("a_moved_installation_compiles_links_and_runs", moved_installation),
@@ -34,7 +34,8 @@ const ON_HOST: &[Test] = &[
 pub(super) fn trials(c: &CPrograms, programs: &Programs) -> Result<Vec<Trial>> {
     let include = c.sources.with_file_name("include");
     let mut trials = Vec::new();
-    for header in headers(&include)? {
+    // The simulator has the host's compiler.
+    for header in headers(&include)?.into_iter().filter(|_| programs.kind != Kind::Sim) {
         let name = header.strip_prefix(&include)?.to_owned();
         for (language, standard) in [("c", "-std=c99"), ("c++", "-std=c++11")] {
             let mut command = c.compiler(programs.target);
@@ -45,7 +46,12 @@ pub(super) fn trials(c: &CPrograms, programs: &Programs) -> Result<Vec<Trial>> {
             trials.push(programs.trial(&test, move |_| succeed(&mut command).map(drop)));
         }
     }
-    for &(name, test) in ON_HOST.iter().filter(|_| programs.kind == Kind::Host) {
+    let tests = match programs.kind {
+        Kind::Host => ON_HOST,
+        Kind::Sim => super::simulated::TESTS,
+        Kind::Qemu => &[],
+    };
+    for &(name, test) in tests {
         let (c, name) = (c.clone(), format!("c::tools::{name}"));
         if name.ends_with("_mpi") && c.absent.contains(&"mpi") {
             trials.push(programs.ignored(&name, "the library was built without mpi"));
@@ -67,7 +73,7 @@ fn headers(directory: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Runs `script` in `directory`, up to its first failure, with the installation in `$PREFIX`.
-fn shell(c: &CPrograms, directory: &Path, script: &str) -> Result<()> {
+pub(super) fn shell(c: &CPrograms, directory: &Path, script: &str) -> Result<()> {
     let mut command = Command::new("sh");
     command.args(["-exc", script]).current_dir(directory).env("PREFIX", &c.prefix);
     succeed(command.env_remove("LD_LIBRARY_PATH")).map(drop)

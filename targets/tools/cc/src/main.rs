@@ -4,6 +4,7 @@
 mod mpi;
 mod request;
 mod show;
+mod sim;
 mod target;
 
 use std::env;
@@ -22,7 +23,7 @@ Compiles and links a C or C++ program for kernel-rma.
 Usage: rma-cc [OPTIONS] COMPILER-ARGUMENTS...
 
 Options:
-  --target TARGET  host, riscv64, riscv32, aarch64, x86_64, cortex-m or blackhole
+  --target TARGET  host, sim, riscv64, riscv32, aarch64, x86_64, cortex-m or blackhole
                    [default: $RMA_TARGET, or host]
   --static-rma     Links the runtime into the program, which bare metal always does
   -show            Prints the command and runs nothing

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::request::Request;
+use crate::sim;
 
 pub(crate) struct Target {
     name: &'static str,
@@ -101,6 +102,7 @@ const TARGETS: &[Target] = &[
             linking: &["-Wl,--defsym=__stack_size=128K"],
         }),
     },
+    Target { name: sim::NAME, compilers: ["cc", "c++"], debian: "gcc and g++", machine: None },
 ];
 
 /// picolibc declares the clocks only for a system that says it has them. There is no C++ library,
@@ -163,6 +165,9 @@ impl Target {
         prefix: &Path,
         request: &Request,
     ) -> Result<Vec<OsString>, String> {
+        if self.name == sim::NAME {
+            return sim::arguments(prefix, request);
+        }
         let mut libraries = prefix.join("lib");
         libraries.extend(self.machine.map(|_| self.name));
         if !libraries.join("libkernel-rma.a").is_file() {

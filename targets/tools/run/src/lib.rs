@@ -16,6 +16,7 @@ mod child;
 mod debugging;
 mod host;
 mod input;
+mod linkage;
 mod output;
 mod pictures;
 mod program;
@@ -178,9 +179,10 @@ impl Launch {
             shares || self.direct,
             "--no-direct is for Linux processes and ivshmem: nodes of a torus never have direct access"
         );
+        let simulated_c = !bare_metal && linkage::check(&program, self.simulated)?;
         ensure!(
-            !self.simulated || !self.symmetric,
-            "--symmetric is not for the simulator, whose nodes share one address space"
+            !self.simulated || !self.symmetric || simulated_c,
+            "--symmetric is not for a Rust program in the simulator, whose nodes share one address space"
         );
         ensure!(
             !processes || self.seed == 0 && self.faults.is_empty(),
@@ -194,7 +196,10 @@ impl Launch {
         self.pictured(!shares, |launch| match (&program.kind, self.simulated) {
             (Kind::Kernel(_), false) => qemu::run(launch, &program),
             (Kind::Kernel(_), true) => {
-                anyhow::bail!("--sim needs a program for this machine, and {name} is bare-metal")
+                anyhow::bail!(
+                    "--sim needs a program for this machine, and {name} is bare-metal: \
+                     build a C program with `rma-cc --target sim`, and a Rust program for Linux"
+                )
             }
             (_, false) => host::run(launch, &program),
             (_, true) => sim::run(launch, &program),

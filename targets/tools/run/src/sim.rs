@@ -1,4 +1,4 @@
-//! A job in the simulator: one process, which holds every node and labels their lines itself.
+//! A job in the simulator: one process, which holds or forks every node and labels their lines itself.
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -31,7 +31,8 @@ pub(crate) fn run(launch: &Launch, program: &Program) -> Result<Report> {
     let report = supervise(launch, Simulated { launch, program, summary })?;
     ensure!(
         report.outcome != Outcome::Passed || report.traffic.is_some(),
-        "{} ended without finishing a simulation: --sim needs kernel_rma_start::main!",
+        "{} ended without finishing a simulation: --sim needs a C program that is built with \
+         `rma-cc --target sim`, or a Rust program with kernel_rma_start::main!",
         program.path.display()
     );
     Ok(report)
@@ -52,6 +53,8 @@ impl Target for Simulated<'_> {
 
     fn spawn(&mut self, _: usize) -> Result<Child> {
         let mut command = self.launch.command(self.program);
+        // A C program may order or hash by address.
+        kernel_rma_linux::fix_addresses_if_allowed(&mut command);
         let mut simulation = Simulation::new(self.launch.seed, self.launch.faults.clone());
         simulation.labels = self.launch.labels(Stream::Output);
         simulation.prepare(self.launch.topology, self.launch.arena_bytes()?, &mut command);

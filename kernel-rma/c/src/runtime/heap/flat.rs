@@ -1,4 +1,4 @@
-//! The memory under the heap on bare metal, which is always there and which no peer maps.
+//! The memory under the heap on bare metal and in the simulator, which is always there and which no peer maps.
 #![expect(unsafe_code, reason = "has unsafe functions, which do nothing")]
 
 use core::ops::Range;

@@ -7,8 +7,8 @@
 
 mod area;
 mod gaps;
-#[cfg_attr(target_os = "none", path = "flat.rs")]
-#[cfg_attr(not(target_os = "none"), path = "paged.rs")]
+#[cfg_attr(any(target_os = "none", feature = "sim"), path = "flat.rs")]
+#[cfg_attr(not(any(target_os = "none", feature = "sim")), path = "paged.rs")]
 mod memory;
 
 use core::ptr::{self, NonNull};

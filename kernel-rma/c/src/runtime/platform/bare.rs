@@ -8,20 +8,17 @@ use core::ops::{Deref, DerefMut, Range};
 use core::time::Duration;
 use core::{fmt, ptr, slice};
 
-use kernel_rma::hal::{ContextSet, Device as _, Instant, Platform};
+use kernel_rma::hal::{Instant, Platform};
 use kernel_rma::{Environment, Rank};
 use kernel_rma_boot::Board;
 use kernel_rma_boot::handoff::RANK_VARIABLE;
 use spin::Once;
 
 use crate::runtime::heap::{self, Pool};
-use crate::runtime::{Lock, abort_with, life, progress, running};
+use crate::runtime::{Lock, abort_with, life, progress};
 
 /// What a shell reports for `abort`.
 const ABORT_STATUS: i32 = 134;
-
-/// Not all that the world waits for wakes it.
-const LONGEST_SLEEP: Duration = Duration::from_millis(10);
 
 pub(super) type Device = <kernel_rma_boot::Node as Environment>::Device;
 
@@ -209,22 +206,9 @@ extern "C" fn __rma_now() -> u64 {
     now().0
 }
 
-/// The core has nothing else to do, so it serves the world's peers meanwhile.
 #[unsafe(no_mangle)]
 extern "C" fn __rma_sleep_until(deadline: u64) {
-    let (deadline, own) = (Instant(deadline), ContextSet::only(0));
-    while now() < deadline {
-        match running() {
-            None => board().idle(deadline, &|| true),
-            Some(world) => {
-                let device = world.node().device();
-                let watch = device.watch(own);
-                if !progress::advance_world(world) {
-                    device.idle(own, watch, deadline.min(now().after(LONGEST_SLEEP)));
-                }
-            }
-        }
-    }
+    progress::sleep_until(Instant(deadline), |until| board().idle(until, &|| true));
 }
 
 #[unsafe(no_mangle)]

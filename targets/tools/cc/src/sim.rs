@@ -1,0 +1,35 @@
+//! The flags of the target `sim`: a program for this machine, whose ranks run in the simulator.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::request::Request;
+use crate::target::{joined, run_path};
+
+pub(crate) const NAME: &str = "sim";
+
+/// `start.o` counts the program's basic blocks, which is how computing takes virtual time.
+const COMPILING: [&str; 2] = ["-DKERNEL_RMA_SIM", "-fsanitize-coverage=trace-pc"];
+
+/// All that the compiler is given.
+pub(crate) fn arguments(prefix: &Path, request: &Request) -> Result<Vec<OsString>, String> {
+    let libraries = prefix.join("lib").join(NAME);
+    if !libraries.join("start.o").is_file() {
+        return Err(format!(
+            "{} has no libraries for sim: run `cargo xtask install`",
+            prefix.display()
+        ));
+    }
+    let mut all = Vec::from(COMPILING.map(OsString::from));
+    all.extend(request.arguments.iter().cloned().chain([joined("-I", &prefix.join("include"))]));
+    if request.links {
+        if request.static_runtime || request.arguments.iter().any(|word| word == "-static") {
+            return Err(
+                "the simulator's library is shared: leave out -static and --static-rma".into()
+            );
+        }
+        all.extend(["-Xlinker".into(), libraries.join("start.o").into(), joined("-L", &libraries)]);
+        all.extend(run_path(&libraries).into_iter().chain(["-lkernel-rma-sim".into()]));
+    }
+    Ok(all)
+}
