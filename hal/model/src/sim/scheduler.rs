@@ -46,6 +46,12 @@ impl Cpu<'_> {
         }
     }
 
+    /// The number of the running core, unless the caller is outside the job.
+    pub(super) fn running_core() -> Option<usize> {
+        // SAFETY: it lies further up the stack that this runs on.
+        CURRENT.get().map(|cpu| unsafe { cpu.as_ref() }.id.core)
+    }
+
     /// Lets the others run, then takes the timer's interrupt if that is due.
     pub(super) fn wait(&self, wait: Wait) {
         let current = CURRENT.take();
