@@ -16,3 +16,15 @@ pub fn barrier_max<D: crate::hal::Device>(
 ) -> crate::Result {
     context.barrier_max(words)
 }
+
+/// Waits until `holds` says so, which takes a call by the program of `peer`. A report of a hang names it.
+pub fn wait_for_call_by<D: crate::hal::Device>(
+    mut context: &crate::SharedContext<D>,
+    peer: crate::Rank,
+    holds: &mut dyn FnMut() -> bool,
+) -> crate::Result {
+    crate::Progress::retry(&mut context, |port| {
+        port.waits_for_call_by(|_| Some(peer));
+        if holds() { Ok(()) } else { Err(crate::ErrorKind::Again.into()) }
+    })
+}

@@ -2,13 +2,13 @@
 //!
 //! A ring's lines were last read by their owner. If that core shares no cache with this one, taking
 //! each line back is twice as slow as writing with non-temporal stores, which bypass the caches; if it does, it is the
-//! faster way. Cores move, so a queue times a payload now and then, and treats the next ones alike.
+//! faster way. Cores move, so a writer times a payload now and then, and treats the next ones alike.
 #![expect(unsafe_code, reason = "copies between shared buffers, past the caches")]
 
 use core::ptr::NonNull;
 use core::sync::atomic::{Ordering, fence};
 
-use super::Host;
+use crate::Instant;
 
 /// Only there are stores past the caches known to be a gain.
 const STREAMS: bool = cfg!(all(target_arch = "x86_64", target_feature = "sse2"));
@@ -19,7 +19,9 @@ const PERIOD: u8 = 128;
 /// Ordinary stores that move fewer bytes than this in a nanosecond are slower than memory.
 const SLOW: u64 = 8;
 
-pub(super) struct PayloadCopy {
+/// One writer's choice of stores, for memory that another core reads.
+#[derive(Debug)]
+pub struct PayloadCopy {
     /// Counts long payloads.
     count: u8,
     /// Whether the last one that was timed was slow.
@@ -28,10 +30,11 @@ pub(super) struct PayloadCopy {
 
 impl PayloadCopy {
     /// The first to be timed comes early, but when the ring's pages have been touched.
-    pub(super) const NEW: Self = Self { count: PERIOD - 40, slow: false };
-    /// Whether a payload is to be staged elsewhere, and then [copied](Self::copy).
+    pub const NEW: Self = Self { count: PERIOD - 40, slow: false };
+
+    /// Whether a payload of `room` bytes is to go through [`copy`](Self::copy), and not be written in place.
     #[inline(always)]
-    pub(super) fn stages(&mut self, room: usize) -> bool {
+    pub fn stages(&mut self, room: usize) -> bool {
         STREAMS && room >= LONG && {
             self.count = self.count.wrapping_add(1);
             self.slow || self.count.is_multiple_of(PERIOD)
@@ -42,26 +45,27 @@ impl PayloadCopy {
     ///
     /// # Safety
     ///
-    /// The two buffers are whole, aligned cache lines, do not overlap, and are the caller's alone.
+    /// Both have `len` bytes rounded up to 64, do not overlap, and are the caller's alone. The slot
+    /// starts a cache line.
     #[inline(never)]
-    pub(super) unsafe fn copy(
+    pub unsafe fn copy(
         &mut self,
-        host: &impl Host,
+        now: impl Fn() -> Instant,
         staging: NonNull<u8>,
         slot: NonNull<u8>,
         len: usize,
     ) {
         if !self.count.is_multiple_of(PERIOD) {
-            // SAFETY: both buffers are whole, aligned lines that are the caller's alone.
+            // SAFETY: both buffers have room for whole lines and are the caller's alone.
             return unsafe { copy_lines::<true>(staging, slot, len) };
         }
-        let start = host.now();
-        // SAFETY: both buffers are whole, aligned lines that are the caller's alone.
+        let start = now();
+        // SAFETY: both buffers have room for whole lines and are the caller's alone.
         unsafe { copy_lines::<false>(staging, slot, len) };
         // SeqCst: it orders nothing, but ends only when the stores have.
         fence(Ordering::SeqCst);
         if len >= LONG {
-            self.slow = host.now().0.saturating_sub(start.0) > len as u64 / SLOW;
+            self.slow = now().0.saturating_sub(start.0) > len as u64 / SLOW;
         }
     }
 }
@@ -77,14 +81,17 @@ unsafe fn copy_lines<const STREAM: bool>(from: NonNull<u8>, to: NonNull<u8>, len
         all(target_arch = "x86_64", target_feature = "sse2") => {
             use core::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
 
-            let (from, to) = (from.cast::<__m128i>(), to.cast::<__m128i>());
-            // SAFETY: both buffers are whole, aligned lines that are the caller's alone. The fence
+            #[repr(C, packed)]
+            struct Unaligned(__m128i);
+
+            let (from, to) = (from.cast::<Unaligned>(), to.cast::<__m128i>());
+            // SAFETY: both buffers have room for whole lines and are the caller's alone. The fence
             // comes before any other access to the slot.
             unsafe {
                 for lane in 0..len.next_multiple_of(64) / size_of::<__m128i>() {
                     // Volatile, or it would become the C library's copy, whose speed depends on
                     // more than the distance.
-                    let (bits, to) = (from.add(lane).read_volatile(), to.add(lane));
+                    let (bits, to) = (from.add(lane).read_volatile().0, to.add(lane));
                     if STREAM { _mm_stream_si128(to.as_ptr(), bits) } else { to.write(bits) }
                 }
                 _mm_sfence();
@@ -99,25 +106,9 @@ unsafe fn copy_lines<const STREAM: bool>(from: NonNull<u8>, to: NonNull<u8>, len
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {
-    use crate::atomic::{AtomicU32, AtomicU64};
+    use core::cell::Cell;
 
     use super::*;
-    use crate::Instant;
-
-    /// Each look at its clock finds it so much later.
-    struct Ticking(AtomicU64, u64);
-
-    // SAFETY: it claims no fence of its peers'.
-    unsafe impl Host for Ticking {
-        fn now(&self) -> Instant {
-            Instant(self.0.fetch_add(self.1, Ordering::Relaxed))
-        }
-        fn spins(&self) -> u32 {
-            0
-        }
-        fn sleep(&self, _: &AtomicU32, _: u32, _: Instant) {}
-        fn wake(&self, _: &AtomicU32) {}
-    }
 
     #[repr(align(64))]
     struct Lines([u8; 2 * LONG]);
@@ -126,7 +117,8 @@ mod tests {
     fn payloads_arrive_whole_and_are_staged_only_while_stores_are_slow() {
         let mut payload_copy = PayloadCopy::NEW;
         for (nanoseconds, expected) in [(100, 1), (5000, PERIOD), (100, 1)] {
-            let (host, mut staged) = (Ticking(AtomicU64::new(0), nanoseconds), 0);
+            let (clock, mut staged) = (Cell::new(0), 0);
+            let now = || Instant(clock.replace(clock.get() + nanoseconds));
             for round in 0..2 * usize::from(PERIOD) {
                 assert!(!payload_copy.stages(LONG - 1));
                 if !payload_copy.stages(2 * LONG) {
@@ -136,7 +128,7 @@ mod tests {
                 let (mut slot, len) = (Lines([0; _]), LONG + round);
                 let [from, to] = [&mut staging, &mut slot].map(|it| NonNull::from(it).cast());
                 // SAFETY: both are whole lines of this test's.
-                unsafe { payload_copy.copy(&host, from, to, len) };
+                unsafe { payload_copy.copy(now, from, to, len) };
                 assert!(slot.0[..len] == staging.0[..len]);
                 assert!(slot.0[len.next_multiple_of(64)..].iter().all(|&byte| byte == 0));
                 staged += u8::from(round >= PERIOD.into());

@@ -228,7 +228,7 @@ impl Exposed<'_> {
 
     /// Copies from other exposed memory, which may overlap, as many bytes as both sides have.
     #[inline(always)]
-    pub(crate) fn copy_from(self, source: Exposed<'_>) {
+    pub fn copy_from(self, source: Exposed<'_>) {
         match self.len.min(source.len) {
             8 => self.relay::<8>(source),
             4 => self.relay::<4>(source),

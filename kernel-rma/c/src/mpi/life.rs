@@ -64,7 +64,7 @@ pub(super) fn initialize(required: c_int) -> Result<c_int> {
     if required == MPI_THREAD_MULTIPLE {
         world.context().lock(|context| context.set_threaded());
     }
-    runtime::before_leaving(Interface::Mpi, super::rma::finalize);
+    runtime::before_leaving(Interface::Mpi, leave);
     datatype::initialize(world)?;
     comm::initialize(world)?;
     let mut hints = info::ENVIRONMENT.lock();
@@ -82,11 +82,18 @@ pub(super) fn finalize() -> Result {
     // Until all have come, a peer may be receiving from a send whose request is freed.
     runtime::finalising_barrier(world()?)?;
     request::cancel_freed()?;
-    super::rma::finalize();
+    leave();
     runtime::close(Interface::Mpi)?;
     // Release: pairs with `stage`.
     STAGE.store(FINALIZED, Release);
     Ok(())
+}
+
+/// What is left to do once every rank has begun to finalise, or to exit.
+fn leave() {
+    #[cfg(not(target_os = "none"))]
+    super::collective::shared::finalize();
+    super::rma::finalize();
 }
 
 fn threads() -> Result<(c_int, usize)> {

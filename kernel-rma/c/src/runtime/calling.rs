@@ -9,6 +9,16 @@ use kernel_rma::hal::atomic::AtomicPtr;
 /// Relaxed throughout: it only ever points to constants.
 static CURRENT: AtomicPtr<&'static str> = AtomicPtr::new(ptr::null_mut());
 
+#[cfg(not(target_os = "none"))]
+static LONG_WAIT_HOOK: spin::Once<fn()> = spin::Once::new();
+
+/// Has `hook` run whenever a wait leaves a note: before it sleeps, and now and then while it spins.
+/// The context may be locked meanwhile. Only the first one counts.
+#[cfg(not(target_os = "none"))]
+pub fn when_waiting_long(hook: fn()) {
+    LONG_WAIT_HOOK.call_once(|| hook);
+}
+
 /// Runs the body of the function `name`. The commonest ones spare the stores, and if they wait, the
 /// report has the core's name for it.
 #[inline(always)]
@@ -22,6 +32,15 @@ pub fn calling<R>(name: &'static &'static str, body: impl FnOnce() -> R) -> R {
     let result = body();
     set(ptr::null());
     result
+}
+
+/// As [`current`], for a wait that is leaving a note.
+pub(super) fn waiting() -> Option<&'static str> {
+    #[cfg(not(target_os = "none"))]
+    if let Some(hook) = LONG_WAIT_HOOK.get() {
+        hook();
+    }
+    current()
 }
 
 pub(super) fn current() -> Option<&'static str> {

@@ -142,7 +142,7 @@ fn start() -> Result<&'static World> {
     let device = platform::open(Options::new().contexts(1 + EXTRA_CONTEXTS).regions(REGIONS))?;
     let node = with_arena(|arena| Node::new(device, arena))?;
     node.set_allocator(super::allocator::for_tables);
-    node.name_calls(super::calling::current);
+    node.name_calls(super::calling::waiting);
     space::reserve(node)?;
     let world = with_arena(|arena| World::new(node.context(0, SIZES, arena)?, CAPACITY, arena))?;
     platform::at_orderly_exit(leave);

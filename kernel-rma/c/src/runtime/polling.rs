@@ -103,6 +103,11 @@ impl Polling {
 
     #[cold]
     fn write_note(&self, world: &World, note: WaitNote, first: bool) {
+        // The loop is a long wait like any other.
+        #[cfg(not(target_os = "none"))]
+        {
+            super::calling::waiting();
+        }
         let restarts = first || progress::advance_world(world);
         let mut times = self.times.lock();
         let stalled = if restarts { 0 } else { times.stalled };

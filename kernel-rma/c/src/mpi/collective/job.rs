@@ -22,16 +22,17 @@ use crate::runtime::COLLECTIVE_BUFFER;
 
 /// What one rank has to do with a call.
 #[derive(Clone, Copy)]
-struct Role {
-    kind: Kind,
-    rank: usize,
-    is_root: bool,
+pub(super) struct Role {
+    pub(super) kind: Kind,
+    pub(super) rank: usize,
+    pub(super) is_root: bool,
     /// The root, if it is among this rank's peers.
-    root: Option<usize>,
+    pub(super) root: Option<usize>,
 }
 
 impl Role {
-    fn new(comm: &Comm, kind: Kind) -> Result<Self> {
+    #[inline]
+    pub(super) fn new(comm: &Comm, kind: Kind) -> Result<Self> {
         let role = Self { kind, rank: comm.rank as usize, is_root: false, root: None };
         match kind {
             Kind::Broadcast(root)
@@ -54,7 +55,8 @@ impl Role {
     }
 
     /// Of so many peers, those that get this rank's data, and those whose data it gets.
-    fn partners(self, peers: usize) -> [Range<usize>; 2] {
+    #[inline]
+    pub(super) fn partners(self, peers: usize) -> [Range<usize>; 2] {
         let all = if self.is_root { 0..peers } else { 0..0 };
         let root = self.root.map_or(0..0, |root| root..root + 1);
         match self.kind {
@@ -212,6 +214,16 @@ impl Job {
             (Kind::ExclusiveScan, Some(how)) => Call::ExclusiveScan(how),
         };
         (call, input, output)
+    }
+
+    /// The same for shared memory, unless it is an exchange.
+    #[cfg(not(target_os = "none"))]
+    pub(super) fn shared_call(&self) -> Option<super::shared::Call<'_>> {
+        let (members, stages) = (self.team.size() as usize, (self.input.as_ref(), &self.output));
+        let reduction = self.combiner.as_ref().map(|how| &how.reduction);
+        self.exchange.is_none().then(|| {
+            super::shared::Call::staged(self.role, members, self.ranged, stages, reduction)
+        })
     }
 
     pub(super) fn run(&self) -> Result {

@@ -34,6 +34,17 @@ macro_rules! numbers {
                     })*
                 }
             }
+
+            /// The number for `rank`, unless the array is a null pointer.
+            #[cfg(not(target_os = "none"))]
+            #[inline(always)]
+            pub(super) fn get(self, rank: c_int) -> Option<i64> {
+                match self {
+                    $(Self::$variant(array) => {
+                        Some(array.slice(rank + 1, "").ok()?.last()?.wide())
+                    })*
+                }
+            }
         }
     };
 }
@@ -244,6 +255,12 @@ impl Stage {
     pub(super) fn range(&self, rank: usize) -> Range<usize> {
         let (len, index) = (self.bytes.len() / self.even, rank % self.even);
         self.ranges.get(rank).cloned().unwrap_or(index * len..(index + 1) * len)
+    }
+
+    /// A range for each rank, unless the blocks are even.
+    #[cfg(not(target_os = "none"))]
+    pub(super) fn ranges(&self) -> &[Range<usize>] {
+        &self.ranges
     }
 
     pub(super) fn blocks(&self, ranged: bool) -> Blocks<'_> {

@@ -14,7 +14,7 @@ use crate::mpi::request;
 use crate::mpi::status::Status;
 
 fn duplicate(handle: MPI_Comm) -> Result<MPI_Comm> {
-    duplicate_over(Comm::get(handle)?.team.duplicate()?, handle)
+    duplicate_over(Comm::get(handle)?.team_for_call().duplicate()?, handle)
 }
 
 /// A duplicate that needs no communication, so its request is complete at once. The ranks make their
@@ -51,7 +51,7 @@ pub(super) fn from_groups(
         _ => Errhandler::get(errhandler, Owner::Communicator)?,
     };
     let new = make(Comm::get(MPI_COMM_WORLD)?, digest(stringtag.text("stringtag")?))?;
-    Comm::publish(new.inspect(|new| *new.errhandler.lock() = errhandler))
+    Comm::publish(new.inspect(|new| new.set_errhandler(errhandler)))
 }
 
 fn free(comm: Out<MPI_Comm>) -> Result {
@@ -86,7 +86,7 @@ impl Comm {
         if self.is_inter() {
             return self.split_both(colour, key);
         }
-        self.team.split(colour, key)?.map(|team| self.child(team)).transpose()
+        self.team_for_call().split(colour, key)?.map(|team| self.child(team)).transpose()
     }
 
     fn subset(&self, group: &Group) -> Result<Option<Self>> {
@@ -96,7 +96,7 @@ impl Comm {
             let rank = group.rank_of(self.team.world().rank());
             return self.split_both((rank != MPI_UNDEFINED).then_some(0), rank);
         }
-        self.team.subset(group.members())?.map(|team| self.child(team)).transpose()
+        self.team_for_call().subset(group.members())?.map(|team| self.child(team)).transpose()
     }
 
     /// The colour of the nodes that share a resource with this one. Memory is the only one known.
@@ -170,9 +170,9 @@ calls! {
         free(comm)?;
     }
     fn MPI_Comm_disconnect(comm: Out<MPI_Comm>) {
-        let team = Comm::get(comm.get())?.team;
+        let old = Comm::get(comm.get())?;
         if !matches!(comm.get(), MPI_COMM_WORLD | MPI_COMM_SELF) {
-            team.barrier()?;
+            old.team_for_call().barrier()?;
         }
         free(comm)?;
     }

@@ -110,7 +110,7 @@ impl Adjacency {
         }
         let told: Vec<_> = news.iter().map(|list| list.len() as u64).collect();
         let mut heard = vec![0; told.len()];
-        comm.team.alltoall(&told, &mut heard)?;
+        comm.team_for_call().alltoall(&told, &mut heard)?;
         let mut own = vec![[0; 3]; heard.iter().sum::<u64>() as usize];
         comm.team.alltoallv(&news.concat(), &consecutive(&told), &mut own, &consecutive(&heard))?;
         let mut new = Self::default();

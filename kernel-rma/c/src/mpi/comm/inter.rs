@@ -78,7 +78,7 @@ impl Comm {
             if leads { self.swap_nodes(peer_comm, remote_leader, tag) } else { Ok(Vec::new()) };
         // No nodes tell the group that its leader has failed.
         let mut head = [swapped.as_ref().map_or(0, Vec::len) as u32, tag];
-        self.team.broadcast(root, &mut head)?;
+        self.team_for_call().broadcast(root, &mut head)?;
         let ([len, tag], mut nodes) = (head, swapped?);
         require!(len != 0, MPI_ERR_OTHER, "the local leader could not reach the remote one");
         nodes.resize(len as usize, 0);

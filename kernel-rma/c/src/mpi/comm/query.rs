@@ -69,7 +69,7 @@ calls! {
     }
     fn MPI_Comm_set_errhandler(comm: MPI_Comm, errhandler: MPI_Errhandler) on comm {
         let errhandler = Errhandler::get(errhandler, Owner::Communicator)?;
-        *Comm::get(comm)?.errhandler.lock() = errhandler;
+        Comm::get(comm)?.set_errhandler(errhandler);
         SELF_HANDLES.fetch_or(comm == MPI_COMM_SELF, Relaxed);
     }
     fn MPI_Comm_get_errhandler(comm: MPI_Comm, errhandler: Out<MPI_Errhandler>) on comm {

@@ -45,7 +45,7 @@ impl Comm {
         if size.cast_unsigned() < self.team.members().size() {
             return self.split_into((self.rank < size).then_some(0), topology);
         }
-        Self::publish_with(Some(self.child(self.team.duplicate()?)?), topology)
+        Self::publish_with(Some(self.child(self.team_for_call().duplicate()?)?), topology)
     }
 
     fn publish_with(new: Option<Self>, topology: impl Any + Send + Sync) -> Result<MPI_Comm> {

@@ -77,7 +77,7 @@ fn create(
             .inspect(|start| block.set(Address::of(start.as_ptr())))
             .inspect_err(|&error| shortage.set(Some(error)))
     };
-    let opened = open(Part { team: comm.team, len, unit, spacing, allocate: &allocate });
+    let opened = open(Part { team: comm.team_for_call(), len, unit, spacing, allocate: &allocate });
     if opened.as_ref().is_err_and(|error| error.kind() != ErrorKind::TimedOut) {
         give_back(block.get());
     }

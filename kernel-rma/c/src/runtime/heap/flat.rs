@@ -61,3 +61,22 @@ pub unsafe fn unmap(_blocks: impl IntoIterator<Item = Range<usize>>) {}
 pub fn relocate(_address: usize, _neighbour: usize) -> Option<usize> {
     None
 }
+
+/// No other rank can use any of this heap.
+#[cfg(not(target_os = "none"))]
+pub fn shared_bytes() -> usize {
+    0
+}
+
+/// With only one arena in reach, a block's address tells where it is.
+#[cfg(not(target_os = "none"))]
+pub fn shared_offset(block: core::ptr::NonNull<u8>) -> usize {
+    block.expose_provenance().get()
+}
+
+/// The block that has this [`shared_offset`].
+#[cfg(not(target_os = "none"))]
+pub fn at_shared_offset(offset: usize) -> core::ptr::NonNull<u8> {
+    core::ptr::NonNull::new(core::ptr::with_exposed_provenance_mut(offset))
+        .expect("no block is at address zero")
+}

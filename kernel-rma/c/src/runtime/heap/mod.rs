@@ -17,6 +17,8 @@ use area::{Area, HEADER, Pages, Side};
 use kernel_rma::{Arena, Error, ErrorKind, Result};
 use memory::Memory;
 pub use memory::{Borrowed, relocate, require, unmap};
+#[cfg(not(target_os = "none"))]
+pub use memory::{at_shared_offset, shared_bytes, shared_offset};
 use spin::Once;
 
 use super::{Lock, platform};

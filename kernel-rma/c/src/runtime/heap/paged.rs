@@ -5,6 +5,7 @@
 #![expect(unsafe_code, reason = "discards pages")]
 
 use core::ops::Range;
+use core::ptr::{self, NonNull};
 
 use kernel_rma_linux::ARENA_ADDRESS;
 
@@ -145,4 +146,21 @@ pub fn relocate(address: usize, neighbour: usize) -> Option<usize> {
     let in_reach = address.abs_diff(ARENA_ADDRESS) <= arenas.len() && arenas.contains(&neighbour);
     let offset = |address: usize| (address + stride - ARENA_ADDRESS % stride) % stride;
     (centred && in_reach).then(|| neighbour - offset(neighbour) + offset(address))
+}
+
+/// The bytes of this heap that the machine's other ranks can use without mapping them first: all of it,
+/// or none if this process maps arenas on demand.
+pub fn shared_bytes() -> usize {
+    if view().is_on_demand() { 0 } else { crate::runtime::platform::arena_addresses().len() }
+}
+
+/// Where a block lies among the machine's arenas. It is the same for every rank, and never zero.
+pub fn shared_offset(block: NonNull<u8>) -> usize {
+    block.addr().get() - view().arenas().0.start
+}
+
+/// The block of any rank of the machine that has this [`shared_offset`].
+pub fn at_shared_offset(offset: usize) -> NonNull<u8> {
+    NonNull::new(ptr::with_exposed_provenance_mut(view().arenas().0.start + offset))
+        .expect("no arena is at address zero")
 }
