@@ -1,6 +1,7 @@
-//! The objects behind handles. Each is counted, so it outlives its handle while others use it.
+//! The objects behind handles. All but requests are counted, and so outlive their handles while
+//! others use them.
 //!
-//! Invariant: a reference from [`Objects::get`] ends with the call that took it, and as the
+//! Invariant: a reference from [`Table::get`] ends with the call that took it, and as the
 //! standard demands, a program frees no handle while another thread's call is using it. A call that
 //! frees a handle itself, or runs the program's callbacks, holds a count.
 #![expect(unsafe_code, reason = "removes values that are lent without a lock")]
@@ -33,8 +34,11 @@ pub(super) type Part = Arc<dyn Any + Send + Sync>;
 /// Handles as integers begin above those of the predefined objects.
 const FIRST_INTEGER: usize = 4096;
 
-pub(super) struct Objects<T, const KIND: Kind> {
-    table: Handles<Arc<T>, KIND>,
+/// Objects that others can keep a count of.
+pub(super) type Objects<T, const KIND: Kind> = Table<Arc<T>, KIND>;
+
+pub(super) struct Table<T, const KIND: Kind> {
+    table: Handles<T, KIND>,
     noun: &'static str,
     class: c_int,
     null: usize,
@@ -53,35 +57,37 @@ impl Handle {
     }
 }
 
-impl<T, const KIND: Kind> Objects<T, KIND> {
+impl<T, const KIND: Kind> Table<T, KIND> {
     /// A bad handle is an error of `class`. `null` is the kind's null handle.
     pub(super) const fn new(noun: &'static str, class: c_int, null: usize) -> Self {
         Self { table: Handles::new(), noun, class, null }
     }
 
-    pub(super) fn insert(&self, object: impl Into<Arc<T>>) -> Result<usize> {
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn insert(&self, object: impl Into<T>) -> Result<usize> {
         let noun = self.noun;
         let handle = self.table.insert(object.into());
         handle.map_err(|_| fail!(MPI_ERR_NO_MEM, "there is no room for another {noun}"))
     }
 
     #[inline]
-    pub(super) fn find(&self, handle: usize) -> Option<&Arc<T>> {
+    pub(super) fn find(&self, handle: usize) -> Option<&T> {
         self.table.get(handle)
     }
 
     /// As [`find`](Self::find), for a fast path: it may miss an object, if there are many.
     #[inline(always)]
-    pub(super) fn find_early(&self, handle: usize) -> Option<&Arc<T>> {
+    pub(super) fn find_early(&self, handle: usize) -> Option<&T> {
         self.table.get_early(handle)
     }
 
     #[inline]
-    pub(super) fn get(&self, handle: usize) -> Result<&Arc<T>> {
+    pub(super) fn get(&self, handle: usize) -> Result<&T> {
         self.find(handle).ok_or_else(|| self.refuse(handle))
     }
 
-    pub(super) fn remove(&self, handle: usize) -> Result<Arc<T>> {
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn remove(&self, handle: usize) -> Result<T> {
         // SAFETY: MPI forbids freeing a handle while another thread's call uses it, and a call that
         // frees one itself holds its own count of the object.
         unsafe { self.table.remove(handle) }.ok_or_else(|| self.refuse(handle))
@@ -90,26 +96,6 @@ impl<T, const KIND: Kind> Objects<T, KIND> {
     /// Removes every object.
     pub(super) fn clear(&self) {
         self.table.live().for_each(|handle| drop(self.remove(handle)));
-    }
-
-    /// Gives out the object's handle once more. It is a new one if the program has freed all.
-    pub(super) fn share(&self, object: &Arc<T>, own: &Handle) -> Result<usize> {
-        let (handle, copies) = &mut *own.0.lock();
-        if *copies == 0 {
-            *handle = self.insert(object.clone())?;
-        }
-        *copies += 1;
-        Ok(*handle)
-    }
-
-    /// Undoes one [`share`](Self::share).
-    pub(super) fn unshare(&self, own: &Handle) {
-        let (handle, copies) = &mut *own.0.lock();
-        *copies = copies.saturating_sub(1);
-        if *copies == 0 {
-            // SAFETY: this was the program's last copy of the handle, so no other call may be using it.
-            unsafe { self.table.remove(*handle) };
-        }
     }
 
     /// A handle as the `int` that other languages know it by.
@@ -137,6 +123,28 @@ impl<T, const KIND: Kind> Objects<T, KIND> {
                 class,
                 "{handle:#x} is no {noun} that this call takes: is it freed, or of another kind?"
             )
+        }
+    }
+}
+
+impl<T, const KIND: Kind> Objects<T, KIND> {
+    /// Gives out the object's handle once more. It is a new one if the program has freed all.
+    pub(super) fn share(&self, object: &Arc<T>, own: &Handle) -> Result<usize> {
+        let (handle, copies) = &mut *own.0.lock();
+        if *copies == 0 {
+            *handle = self.insert(object.clone())?;
+        }
+        *copies += 1;
+        Ok(*handle)
+    }
+
+    /// Undoes one [`share`](Self::share).
+    pub(super) fn unshare(&self, own: &Handle) {
+        let (handle, copies) = &mut *own.0.lock();
+        *copies = copies.saturating_sub(1);
+        if *copies == 0 {
+            // SAFETY: this was the program's last copy of the handle, so no other call may be using it.
+            unsafe { self.table.remove(*handle) };
         }
     }
 }

@@ -92,6 +92,7 @@ impl<T, const KIND: Kind> Handles<T, KIND> {
     }
 
     /// Stores `value` and gives its handle, or gives it back if there is no memory or no index left.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn insert(&self, value: T) -> Result<usize, T> {
         let mut vacancies = self.vacancies.lock();
         let handle = vacancies.freed.pop_front().or_else(|| self.extend(&mut vacancies));
@@ -123,6 +124,7 @@ impl<T, const KIND: Kind> Handles<T, KIND> {
     /// # Safety
     ///
     /// No reference that [`get`](Self::get) gave for this handle is used again.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub unsafe fn remove(&self, handle: usize) -> Option<T> {
         let mut vacancies = self.vacancies.lock();
         let value = self.get(handle)?;

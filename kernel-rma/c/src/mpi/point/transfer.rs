@@ -95,6 +95,7 @@ unsafe impl Send for Transfer {}
 unsafe impl Sync for Transfer {}
 
 impl Transfer {
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn new(data: Data, is_receive: bool, copy: Option<DataCopy>) -> Result<Arc<Self>> {
         let (request, messages) = (raw::Request::new(), life::world()?.messages());
         Ok(Arc::new(Self { request, messages, data, is_receive, copy: Lock::new(copy) }))
@@ -116,6 +117,7 @@ impl Transfer {
 }
 
 /// `copy` is the memory of a buffered send's data.
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub(in crate::mpi) fn start_send(
     (data, route): Outgoing,
     mode: Mode,
@@ -129,6 +131,7 @@ pub(in crate::mpi) fn start_send(
     Ok(send)
 }
 
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub(in crate::mpi) fn start_receive((data, pattern): Incoming) -> Result<Started> {
     let Some(pattern) = pattern else { return Ok(Arc::new(Status::FROM_NOBODY)) };
     let receive = Transfer::new(data, true, None)?;

@@ -61,6 +61,7 @@ fn has_ended(slot: &Slot, port: &mut Port<Device>) -> Option<bool> {
 /// How [`retire`] and [`query`] give an outcome.
 type Conclude = fn(&Slot) -> Outcome;
 
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn reported(active: Option<Active>, event: Event, blame: Blame) -> Outcome {
     let Some(Active { operation, outcome: Some(mut outcome) }) = active else {
         return Status::OF_NOTHING.into();
@@ -82,10 +83,13 @@ fn retire(slot: &Slot) -> Outcome {
         slot.set(MPI_REQUEST_NULL);
     }
     let Some(request) = REQUESTS.find(slot.get().0) else { return Status::OF_NOTHING.into() };
-    let (active, blame) = (request.active.lock().take(), request.blame);
-    if request.starter.is_none() && REQUESTS.remove(slot.get().0).is_ok() {
-        slot.set(MPI_REQUEST_NULL);
-    }
+    let blame = request.blame;
+    let active = if request.starter.is_some() {
+        request.active.lock().take()
+    } else {
+        let removed = REQUESTS.remove(slot.replace(MPI_REQUEST_NULL).0);
+        removed.ok().and_then(|request| request.active.into_inner())
+    };
     reported(active, Event::Retire, blame)
 }
 
