@@ -5,7 +5,7 @@
 
 use super::measure::{Measure, gcd, product, sum};
 use super::{Body, Layout, Level};
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, FAST_PATHS, Result};
 
 /// An entry of an indexed layout, or of a vector of addresses and lengths.
 #[derive(Clone, Copy, Debug, Default)]
@@ -185,13 +185,29 @@ impl<'a> Layout<'a> {
         // The least and the greatest offset of any copy give the bounds of them all.
         let (mut scan, mut least, mut greatest) = (Scan::new(), i64::MAX, i64::MIN);
         let is_dense = self.is_dense();
-        for block in &mut *blocks {
+        let mut rest = blocks.iter_mut();
+        for block in &mut rest {
             let first = block.displacement.checked_mul(unit).ok_or(ErrorKind::Overflow)?;
             if let Some(steps) = block.count.checked_sub(1) {
                 let last = sum(first, product(steps, self.extent())?)?;
                 (least, greatest) = (least.min(first.min(last)), greatest.max(first.max(last)));
             }
             block.end = scan.add(block.entry(unit, self), is_dense)?;
+            if FAST_PATHS && is_dense && scan.even.is_none() && scan.touching.is_none() {
+                break;
+            }
+        }
+        // The list is known to be irregular, and each of its entries is one block.
+        for block in rest.filter(|_| FAST_PATHS) {
+            let first = block.displacement.checked_mul(unit).ok_or(ErrorKind::Overflow)?;
+            let size = product(block.count, self.extent())?;
+            if size != 0 {
+                (least, greatest) =
+                    (least.min(first), greatest.max(sum(first, size - self.extent())?));
+                scan.size = scan.size.checked_add(size as u64).ok_or(ErrorKind::Overflow)?;
+                scan.grain = gcd(scan.grain, size as u64);
+            }
+            block.end = scan.size;
         }
         let copies = (least <= greatest).then(|| self.measure.spread(scan.size, least, greatest));
         let measure = Measure::EMPTY.joined(copies.unwrap_or(Ok(Measure::EMPTY))?)?;

@@ -183,8 +183,14 @@ struct Located<const END: bool>;
 impl<V: Copy + PartialOrd, I: Copy + PartialOrd, const END: bool> Combine<(V, I)> for Located<END> {
     #[inline(always)]
     fn combine(target: (V, I), source: (V, I), _: (V, I)) -> (V, I) {
-        let wins = beats::<V, END>(source.0, target.0)
-            | (!beats::<V, END>(target.0, source.0) & beats::<I, LEAST>(source.1, target.1));
+        let is_first = beats::<I, LEAST>(source.1, target.1);
+        let wins = if source.0.partial_cmp(&target.0).is_some() {
+            (if END == LEAST { source.0 < target.0 } else { source.0 > target.0 })
+                | ((source.0 == target.0) & is_first)
+        } else {
+            core::hint::cold_path();
+            beats::<V, END>(source.0, target.0) | (!beats::<V, END>(target.0, source.0) & is_first)
+        };
         if wins { source } else { target }
     }
 }

@@ -3,7 +3,7 @@
 use kernel_rma::reduce::{Op, Reduction};
 use spin::Once;
 
-use super::datatype::{ELEMENTS, Element, Family, dense_place};
+use super::datatype::{ELEMENTS, Element, Family, element_place};
 use super::object::{Objects, kind};
 use super::prelude::*;
 
@@ -81,7 +81,7 @@ static PLACES: [u8; 32] = {
     places
 };
 
-/// The reductions that the program has used, on types without padding.
+/// The reductions that the program has used.
 static USED: [[Once<Reduction>; PREDEFINED.len()]; ELEMENTS.len()] =
     [const { [const { Once::new() }; _] }; _];
 
@@ -96,7 +96,7 @@ pub(super) fn predefined(handle: MPI_Op) -> Option<Op> {
     PREDEFINED.get(place(handle)).map(|&(_, op)| op)
 }
 
-/// The [`reduction`] for a predefined operation and a predefined type that has no padding.
+/// The [`reduction`] for a predefined operation and a predefined type.
 #[inline(always)]
 pub(super) fn plain(op: MPI_Op, datatype: MPI_Datatype) -> Option<&'static Reduction> {
     known(op, datatype).or_else(|| learn(op, datatype))
@@ -105,13 +105,13 @@ pub(super) fn plain(op: MPI_Op, datatype: MPI_Datatype) -> Option<&'static Reduc
 /// As [`plain`], if that has been asked for the pair before.
 #[inline(always)]
 pub(super) fn known(op: MPI_Op, datatype: MPI_Datatype) -> Option<&'static Reduction> {
-    USED.get(dense_place(datatype))?.get(place(op))?.get()
+    USED.get(element_place(datatype))?.get(place(op))?.get()
 }
 
 #[cold]
 #[inline(never)]
 fn learn(op: MPI_Op, datatype: MPI_Datatype) -> Option<&'static Reduction> {
-    let cell = USED.get(dense_place(datatype))?.get(place(op))?;
+    let cell = USED.get(element_place(datatype))?.get(place(op))?;
     let how = reduction(predefined(op)?, Element::find(datatype)?).ok()?;
     Some(cell.call_once(|| how))
 }

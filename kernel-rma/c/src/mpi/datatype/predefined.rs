@@ -198,15 +198,14 @@ predefined! {
 }
 
 /// By handle: the size of a type without padding or else zero, the type, and its place in
-/// [`ELEMENTS`] if it has no padding.
+/// [`ELEMENTS`].
 static TABLES: ([u8; SLOTS], [Option<&Element>; SLOTS], [u8; SLOTS]) = {
     let (mut sizes, mut elements, mut rest) = ([0; SLOTS], [None; SLOTS], ELEMENTS);
     let mut places = [u8::MAX; SLOTS];
     while let [element, others @ ..] = rest {
         let slot = element.handle.0 - FIRST;
-        if element.dense {
-            (sizes[slot], places[slot]) = (element.extent, (ELEMENTS.len() - rest.len()) as u8);
-        }
+        sizes[slot] = if element.dense { element.extent } else { 0 };
+        places[slot] = (ELEMENTS.len() - rest.len()) as u8;
         (elements[slot], rest) = (Some(element), others);
     }
     (sizes, elements, places)
@@ -223,9 +222,9 @@ pub(in crate::mpi) fn dense_size(handle: MPI_Datatype) -> Option<usize> {
     }
 }
 
-/// The place in [`ELEMENTS`] of a type that has no padding, and for any other one past its end.
+/// The place in [`ELEMENTS`] of a predefined type, and for any other one past its end.
 #[inline(always)]
-pub(in crate::mpi) fn dense_place(handle: MPI_Datatype) -> usize {
+pub(in crate::mpi) fn element_place(handle: MPI_Datatype) -> usize {
     TABLES.2.get(handle.0.wrapping_sub(FIRST)).map_or(usize::MAX, |&place| place.into())
 }
 

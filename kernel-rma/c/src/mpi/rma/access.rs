@@ -52,6 +52,11 @@ impl Window {
         let Some((how, operands, (rank, at))) = op::plain(op, to.datatype).and_then(|how| {
             Some((how, origin.operands_for(result, to, how.is_no_op())?, to.natural()?))
         }) else {
+            #[cfg(not(target_os = "none"))]
+            if result.is_none() && fast::accumulate_pairs(self.raw(), origin, to, op) == Some(true)
+            {
+                return Ok(());
+            }
             return self.accumulate_any(origin, result, to, op, notify);
         };
         // SAFETY: MPI has the program keep the origin and result buffers until the call completes.
@@ -68,6 +73,13 @@ impl Window {
         if to.rank == MPI_PROC_NULL {
             return Ok(());
         }
+        #[cfg(not(target_os = "none"))]
+        if let Some(fields) = self.fields(shapes[0], shapes[1], to) {
+            return fields.into_iter().try_for_each(|field| {
+                let remote = to.with_layout(false, field.remote)?;
+                self.start_any(Operation::put(origin.origin(field.local)?, remote), &[], notify)
+            });
+        }
         let layout = shapes[0].layout()?;
         let remote = to.with_layout(self.is_dynamic(), shapes[1].filled_by(layout.size())?)?;
         self.start_any(Operation::put(origin.origin(layout)?, remote), &shapes, notify)
@@ -82,6 +94,13 @@ impl Window {
             [Shape::bytes(sink.count, sink.datatype)?, Shape::bytes(from.count, from.datatype)?];
         if from.rank == MPI_PROC_NULL {
             return Ok(());
+        }
+        #[cfg(not(target_os = "none"))]
+        if let Some(fields) = self.fields(shapes[0], shapes[1], from) {
+            return fields.into_iter().try_for_each(|field| {
+                let remote = from.with_layout(false, field.remote)?;
+                self.start_any(Operation::get(sink.sink(field.local)?, remote), &[], notify)
+            });
         }
         let layout = shapes[1].layout()?;
         let sink = sink.sink(shapes[0].filled_by(layout.size())?)?;
@@ -123,6 +142,19 @@ impl Window {
             return self.start_any(Operation::put(origin.origin(nothing)?, remote), &[], notify);
         }
         let how = common_reduction(op, &shapes)?;
+        #[cfg(not(target_os = "none"))]
+        if result.is_none()
+            && let Some(fields) = self.fields(sent, target, to)
+        {
+            return fields.into_iter().try_for_each(|field| {
+                let remote = to.with_layout(false, field.remote)?;
+                self.start_any(
+                    Operation::accumulate(origin.origin(field.local)?, remote, how),
+                    &[],
+                    notify,
+                )
+            });
+        }
         let source = origin.origin(if op == Op::NoOp { nothing } else { layout })?;
         let operation = match result {
             None => Operation::accumulate(source, remote, how),
@@ -157,7 +189,7 @@ impl Window {
         Ok(unsafe { self.raw().compare_swap(&how, operands, at.remote(self.is_dynamic())?) }?)
     }
 
-    fn is_dynamic(&self) -> bool {
+    pub(super) fn is_dynamic(&self) -> bool {
         self.predefined.flavor == MPI_WIN_FLAVOR_DYNAMIC
     }
 

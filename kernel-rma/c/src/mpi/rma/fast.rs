@@ -64,6 +64,26 @@ pub(super) fn accumulate(
     Some(target.try_accumulate(how, buffer(source.cast()), old.map(buffer)))
 }
 
+/// As [`accumulate`], for a predefined pair with padding. It fetches nothing.
+#[cfg(not(target_os = "none"))]
+#[inline(always)]
+pub(super) fn accumulate_pairs(
+    window: &Raw,
+    origin: LocalBuffer,
+    to: TargetBuffer,
+    op: MPI_Op,
+) -> Option<bool> {
+    let how = op::known(op, to.datatype).filter(|how| how.is_padded() && !how.is_no_op())?;
+    let is_alike = (origin.count, origin.datatype) == (to.count, to.datatype);
+    if !is_alike || origin.address.0 <= Address::IN_PLACE.0 {
+        return None;
+    }
+    let len = usize::try_from(origin.count).ok()?.checked_mul(how.element_size())?;
+    // SAFETY: MPI requires these pairs to be readable during the call, and no padding is touched.
+    let source = unsafe { Exposed::new(origin.address.pointer(), len) };
+    Some(to.direct(window, len)?.try_accumulate(how, source, None))
+}
+
 /// The fast path of a call that gives a request, from that of its plain form.
 #[inline(always)]
 pub(super) fn requested(

@@ -165,6 +165,12 @@ impl Shape {
             .map(|shape| Self { one: shape.datatype.element_layout(), ..shape })
     }
 
+    /// The layout of one copy, and their number.
+    #[cfg(not(target_os = "none"))]
+    pub(super) fn copies(self) -> (&'static Layout<'static>, u64) {
+        (self.one, self.count)
+    }
+
     pub(super) fn is_empty(self) -> bool {
         self.count == 0 || self.one.size() == 0
     }
