@@ -31,7 +31,9 @@ mod topology;
 pub mod torus;
 
 pub use arena::{Arena, Buffer, OutOfMemory, Storage};
-pub use device::{Device, Fault, Limits, Mapping, Refusal, RegisterError, Rights, Route, Watch};
+pub use device::{
+    Device, Fault, Limits, Mapping, Refusal, RegisterError, Rights, Route, STANDING_BY, Watch,
+};
 pub use environment::{Environment, InputError, OpenError, Options, Task, Unavailable};
 pub use id::{ContextSet, Endpoint, Key, Rank};
 pub use note::{Holder, LockName, LockWait, Unhandled, WaitNote};

@@ -215,6 +215,14 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
         }
     }
 
+    fn request_progress(&self, peers: impl Iterator<Item = Rank>, overdue: bool) {
+        self.shm.request_progress(peers, overdue);
+    }
+
+    fn progress_requests(&self) -> Option<&AtomicU32> {
+        self.shm.progress_requests()
+    }
+
     #[inline]
     fn wake(&self, node: Rank, contexts: ContextSet) {
         self.shm.wake(node, contexts);

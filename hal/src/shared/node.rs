@@ -180,6 +180,8 @@ pub(super) struct Node {
     /// Where the block of its last job lies in the segment.
     pub(super) block: Wide,
     pub(super) visitors: Visitors,
+    /// See [`Device::progress_requests`](crate::Device::progress_requests).
+    pub(super) progress_requests: AtomicU32,
     pub(super) send_counts: [SendCounts; ContextSet::CAPACITY as usize],
     /// Its [`WaitNote`].
     pub(super) note: CachePadded<[AtomicU32; WaitNote::WORDS]>,

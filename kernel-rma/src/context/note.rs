@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::Port;
 use super::wait::Attempt;
 use crate::hal::atomic::AtomicU32;
-use crate::hal::{Device, Instant, Unhandled, WaitNote};
+use crate::hal::{Channel, Device, Instant, Queue, Unhandled, WaitNote};
 use crate::{Node, Rank, Result};
 
 /// A message that waits for its handler: its origin, and one more than its dispatch id, or zero if
@@ -67,6 +67,9 @@ pub(super) enum NotedWait {
 /// For how long after its last work a wait counts as busy: long enough for a watchdog to see it.
 const BUSY_NANOSECONDS: u64 = 1 << 30;
 
+/// For how long a wait finds no work before it asks its peers to advance.
+const OVERDUE_NANOSECONDS: u64 = 100_000;
+
 /// What a wait remembers from one note to the next.
 #[derive(Default)]
 pub(super) struct Stall {
@@ -82,6 +85,22 @@ impl<D: Device> Port<D> {
     pub fn longest_awaited(&self) -> Option<Rank> {
         let oldest = self.operations.outgoing().min_by_key(|operation| operation.serial);
         oldest.map(|operation| operation.peer.rank)
+    }
+
+    /// Does a [`Device::request_progress`] for `peer`, and for the peers of the operations in flight.
+    #[inline]
+    pub fn request_progress(&self, peer: Option<Rank>, overdue: bool) {
+        // Lazy, so that a device which ignores it links none of it.
+        let operations =
+            core::iter::once_with(|| self.operations.outgoing().take(self.in_flight()));
+        let peers = operations.flatten().map(|operation| operation.peer.rank);
+        self.node.device().request_progress(peers.chain(peer), overdue);
+    }
+
+    /// Whether an advance has more to do than to take the user's messages.
+    #[inline]
+    pub fn has_requests(&mut self) -> bool {
+        self.queue.has_packet(Channel::Request) || !self.pending_work.is_empty()
     }
 
     /// For a packet's handler: the number of the wait that is advancing the context, if only a peer
@@ -137,6 +156,7 @@ impl<D: Device> Port<D> {
             if self.timeout.is_none() {
                 let (now, peer) = (device.now(), note.peer());
                 let idle = now.0.wrapping_sub(stall.idle_since.get_or_insert(now).0);
+                self.request_progress(peer.filter(|_| !needs_call), idle >= OVERDUE_NANOSECONDS);
                 let busy = idle < BUSY_NANOSECONDS;
                 // A node that has left may still be sending what a peer waits for.
                 let sends = busy && self.in_flight() > 0 && call == WaitNote::EXIT;

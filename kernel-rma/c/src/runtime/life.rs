@@ -164,6 +164,8 @@ fn settle(world: &World) -> Result {
         met = barrier_max(world.context(), &mut more_follow);
     }
     progress::stop_background();
+    #[cfg(not(target_os = "none"))]
+    super::standby::stop(world);
     flushed.and(met)
 }
 

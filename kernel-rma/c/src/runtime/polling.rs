@@ -107,6 +107,9 @@ impl Polling {
         #[cfg(not(target_os = "none"))]
         {
             super::calling::waiting();
+            if !first {
+                world.context().try_lock(|context| context.request_progress(None, true));
+            }
         }
         let restarts = first || progress::advance_world(world);
         let mut times = self.times.lock();

@@ -99,6 +99,8 @@ struct Caller {
     handle: MPI_Datatype,
     batch: usize,
     unpacked: [Unpacked; 2],
+    #[cfg(not(target_os = "none"))]
+    _hold: crate::runtime::standby::Hold,
 }
 
 impl Caller {
@@ -117,6 +119,8 @@ impl Caller {
             handle: datatype.publish()?,
             batch: batch as usize,
             unpacked,
+            #[cfg(not(target_os = "none"))]
+            _hold: crate::runtime::standby::hold(),
         })
     }
 

@@ -130,6 +130,18 @@ fn memory(base: Address, len: usize) -> NonNull<[u8]> {
     NonNull::slice_from_raw_parts(NonNull::new(base.pointer()).unwrap_or(NonNull::dangling()), len)
 }
 
+/// Has peers served while the program computes, if they cannot reach the memory at `base` themselves.
+#[cfg(not(target_os = "none"))]
+fn serve_on_demand(raw: &Raw, base: Address, size: MPI_Aint) {
+    if size > 0
+        && raw.members().size() > 1
+        && !heap::contains(base.0)
+        && let Some(world) = crate::runtime::running()
+    {
+        crate::runtime::standby::start(world);
+    }
+}
+
 fn check_base(base: Address, size: MPI_Aint) -> Result {
     require!(base != Address::NULL || size <= 0, MPI_ERR_BASE, "base is null, and size is {size}");
     Ok(())
@@ -153,7 +165,10 @@ calls! {
         let arguments = check_base(base, size).and(Arguments::new(size, disp_unit, info));
         win.set(create(comm, MPI_WIN_FLAVOR_CREATE, arguments, |Part { team, len, unit, .. }| {
             // SAFETY: MPI has the program keep `size` bytes at `base` valid until it frees the window.
-            Ok((unsafe { Raw::create(team, len.map(|len| memory(base, len)), unit) }?, base))
+            let raw = unsafe { Raw::create(team, len.map(|len| memory(base, len)), unit) }?;
+            #[cfg(not(target_os = "none"))]
+            serve_on_demand(&raw, base, size);
+            Ok((raw, base))
         })?.0);
     }
     fn MPI_Win_allocate | MPI_Win_allocate_c(
@@ -201,6 +216,8 @@ calls! {
             // SAFETY: MPI has the program keep attached memory valid until it is detached.
             let attached = unsafe { raw.attach(memory(base, size.cast_unsigned())) };
             attached.map_err(|error| Error::from(error).classed(MPI_ERR_RMA_ATTACH))?;
+            #[cfg(not(target_os = "none"))]
+            serve_on_demand(raw, base, size);
         }
     }
     fn MPI_Win_detach(win: MPI_Win, base: Source) on win {

@@ -101,6 +101,12 @@ pub fn size_of(block: *const u8) -> Option<usize> {
     area.block(memory, block.addr()).map(|block| block.len() - HEADER)
 }
 
+/// Whether `address` lies in the node's arena.
+#[cfg(not(target_os = "none"))]
+pub fn contains(address: usize) -> bool {
+    platform::arena_addresses().contains(&address)
+}
+
 /// Gives a block back to its pool.
 ///
 /// # Errors
