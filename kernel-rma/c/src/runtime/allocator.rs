@@ -9,11 +9,27 @@ use core::alloc::{GlobalAlloc, Layout};
 use core::{ptr, slice};
 
 use kernel_rma::Arena;
+use kernel_rma::hal::atomic::{AtomicBool, Ordering};
 
 use super::heap::{self, Pool};
 
+/// Relaxed: only the thread that makes the world uses the runtime meanwhile.
+static TABLES_ARE_FIXED: AtomicBool = AtomicBool::new(false);
+
+/// As [`heap::with_arena`], for an `access` that also advances. A peer that is ahead may already send
+/// more messages than there is room for. The heap is locked, so they wait in their ring.
+pub(super) fn with_arena_while_advancing<R>(access: impl FnOnce(&mut Arena) -> R) -> R {
+    TABLES_ARE_FIXED.store(true, Ordering::Relaxed);
+    let result = heap::with_arena(access);
+    TABLES_ARE_FIXED.store(false, Ordering::Relaxed);
+    result
+}
+
 /// Memory for a table of the core to grow into. Peers can map it.
 pub(super) fn for_tables(bytes: usize) -> Option<Arena> {
+    if TABLES_ARE_FIXED.load(Ordering::Relaxed) {
+        return None;
+    }
     let block = heap::allocate(Pool::General, bytes, 1).ok()?;
     // SAFETY: the block has `bytes`, is never freed, and nothing else names it.
     Some(Arena::new(unsafe { slice::from_raw_parts_mut(block.as_ptr().cast(), bytes) }))

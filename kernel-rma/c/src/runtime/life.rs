@@ -144,7 +144,9 @@ fn start() -> Result<&'static World> {
     node.set_allocator(super::allocator::for_tables);
     node.name_calls(super::calling::waiting);
     space::reserve(node)?;
-    let world = with_arena(|arena| World::new(node.context(0, SIZES, arena)?, CAPACITY, arena))?;
+    let world = super::allocator::with_arena_while_advancing(|arena| {
+        World::new(node.context(0, SIZES, arena)?, CAPACITY, arena)
+    })?;
     platform::at_orderly_exit(leave);
     Ok(world)
 }
