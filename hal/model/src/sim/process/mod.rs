@@ -39,6 +39,9 @@ use super::memory::{Memory, SharedRam};
 use super::{SimNode, Simulator};
 use crate::machine::process::ProcessMemory;
 
+/// From so many nodes on, a job trades some variety of its schedules for fewer turns.
+const LARGE_JOB: usize = 256;
+
 /// What [`Simulator::fork`] gives each of its processes.
 pub enum Forked {
     /// The caller's process. It is to run this simulator once, with [`Processes::serve`] as the program.

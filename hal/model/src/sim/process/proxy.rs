@@ -13,12 +13,16 @@ use std::{mem, ptr};
 use kernel_rma_hal::{Environment, Instant, Platform, Rank};
 
 use super::affinity::Affinity;
-use super::checked;
 use super::console::Console;
 use super::events::{Event, Events};
 use super::mailbox::{Mailbox, Request};
+use super::{LARGE_JOB, checked};
 use crate::sim::world::Wait;
 use crate::sim::{SimNode, SimPlatform};
+
+/// In a large job, a core that sends and then sleeps does so for at least these nanoseconds. The
+/// interrupt for its own packet's departure and that for an answer then mostly share one turn.
+const SHORTEST_SLEEP: u64 = 1000;
 
 /// The processes of a job's ranks, as their parent sees them.
 pub struct Processes {
@@ -118,6 +122,9 @@ impl Processes {
         platform.wait(if works { Wait::Busy(end) } else { Wait::Running(end) });
         if rings {
             platform.doorbell();
+            if matches!(request, Request::Idle(_)) && self.mailboxes.len() >= LARGE_JOB {
+                platform.wait(Wait::Running(end.saturating_add(SHORTEST_SLEEP)));
+            }
         }
         match (ended, request) {
             (Some(status), _) => return Err(status),

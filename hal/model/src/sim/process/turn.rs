@@ -18,13 +18,14 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use fastrand::Rng;
 use kernel_rma_hal::{Instant, Rank, Task, Unavailable};
 
+use super::LARGE_JOB;
 use super::mailbox::{Mailbox, Request};
 use super::waiting::Waiting;
 
 /// The nanoseconds that a doorbell or a reading of the clock takes, and those of a poll.
 const MOMENT: u64 = 20;
 const POLL: u64 = 60;
-/// The most doorbells and polls in one turn.
+/// The most doorbells and polls in one turn. A large job has as many again.
 const MOST_STEPS: u32 = 16;
 /// In a long wait, the ranks of a small job share so many. A loop that has an end of its own then gets
 /// millions of polls before the time limit, and a hang is still found in seconds.
@@ -211,7 +212,8 @@ impl Turn {
             } else {
                 0
             };
-            self.steps_left.set(self.rng.borrow_mut().u32(..MOST_STEPS.max(more)));
+            let least = if self.nodes as usize >= LARGE_JOB { MOST_STEPS } else { 0 };
+            self.steps_left.set(least + self.rng.borrow_mut().u32(..MOST_STEPS.max(more)));
             self.readings.set(0);
             if !self.mailbox.for_task.load(Relaxed) {
                 return;
