@@ -53,8 +53,8 @@ fn configure() -> Result<Simulator, Box<dyn Error>> {
     }
     simulation::configure(request.as_deref().unwrap_or(ALONE), |topology: Topology| {
         // The nodes' memory has to fit one address space, up to four times over.
-        let memory = ((1 << 44) / u64::from(topology.nodes())).min(1 << 30);
-        Simulator::new(topology).memory(memory as usize)
+        let memory = ((1 << 44) / u64::from(topology.nodes())).min(4 << 30);
+        Simulator::new(topology).memory(usize::try_from(memory).unwrap_or(64 << 20))
     })
 }
 

@@ -99,6 +99,7 @@ fn refusals(c: &CPrograms, directory: &Path) -> Result<()> {
         ("--sim -n 2", &["./linux"][..], "build it with `rma-cc --target sim`"),
         ("--sim -n 2", &["env", "./linux"], "build it with `rma-cc --target sim`"),
         ("--sim -n 2", &["./threads"], "starts threads, with pthread_create"),
+        ("--sim -n 2000", &["prlimit", "--nproc=1000", "./sim"], "each of 2000 ranks is a process"),
         ("-n 2", &["./sim"], "is built for the simulator: add --sim"),
         ("-n 2", &["env", "./sim"], "start it with rma-run --sim"),
     ] {

@@ -22,7 +22,7 @@ mod proxy;
 mod turn;
 mod waiting;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::{process, ptr};
@@ -59,7 +59,14 @@ impl Simulator {
     /// The process has one thread, and runs the simulator that it gets only once.
     pub unsafe fn fork(mut self) -> io::Result<Forked> {
         let nodes = self.topology.nodes();
-        let memory = Memory::shared(&self).map_err(context("cannot map the nodes' memory"))?;
+        if let Some(most) = most_processes().filter(|&most| libc::rlim_t::from(nodes) >= most) {
+            let cause = format!(
+                "each of {nodes} ranks is a process, and `ulimit -u` and kernel.pid_max allow {most}"
+            );
+            return Err(io::Error::other(cause));
+        }
+        let too_much = "cannot map the nodes' memory (lower --memory, or raise `ulimit -v`)";
+        let memory = Memory::shared(&self).map_err(context(too_much))?;
         let mailboxes = Mailbox::for_ranks(nodes as usize)?;
         let (events, affinity, parent) = (Events::new()?, Affinity::pin(nodes), process::id());
         // SAFETY: a null stream means all of them. What is buffered would otherwise appear once a rank.
@@ -92,6 +99,17 @@ impl Simulator {
         self.shared = Some(SharedRam::new(&memory, processes));
         Ok(Forked::Parent(self, Box::leak(Box::new(parent))))
     }
+}
+
+/// Forking until the kernel refuses would for a moment leave the machine's other programs no process.
+fn most_processes() -> Option<libc::rlim_t> {
+    let mut own = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call fills the limit in.
+    let own =
+        (unsafe { libc::getrlimit(libc::RLIMIT_NPROC, &mut own) } == 0).then_some(own.rlim_cur);
+    let all =
+        fs::read_to_string("/proc/sys/kernel/pid_max").ok().and_then(|it| it.trim().parse().ok());
+    own.into_iter().chain(all).min()
 }
 
 fn die_with(parent: u32) -> io::Result<()> {

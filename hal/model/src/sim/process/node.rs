@@ -13,7 +13,12 @@ use kernel_rma_hal::{
 
 use super::Turn;
 use crate::machine::process::ProcessMemory;
+use crate::machine::ram::PAGE;
 use crate::sim::{SimNode, SimPlatform};
+
+/// A longer range has no gaps for the unit, as if it lay in huge pages. So the room for listing scattered
+/// pages, which every node clears, need not grow with its arena.
+const MOST_SCATTERED: usize = 1 << 20;
 
 fn turn<R>(work: impl FnOnce(&'static Turn) -> R) -> R {
     let misuse = "a simulated rank cannot communicate from a thread, a child or a signal handler";
@@ -24,12 +29,15 @@ fn turn<R>(work: impl FnOnce(&'static Turn) -> R) -> R {
 #[derive(Clone, Copy)]
 pub struct ProcessPlatform(SimPlatform);
 
-// SAFETY: the unit finds the RAM as the bank says, and all other memory from `ProcessMemory::BASE` on.
+// SAFETY: the unit finds the RAM as the bank says, and all memory from `ProcessMemory::BASE` on.
 // It runs only between this node's turns, and the system calls around those are barriers.
 unsafe impl Platform for ProcessPlatform {
     fn translate(&self, address: usize, len: usize) -> Option<(DeviceAddress, usize)> {
         let elsewhere = || ProcessMemory::BASE.checked_add(address as u64).map(DeviceAddress);
-        self.0.translate(address, len).or_else(|| Some((elsewhere()?, len.max(1))))
+        self.0
+            .translate(address, len)
+            .filter(|_| len <= MOST_SCATTERED)
+            .or_else(|| Some((elsewhere()?, len.max(1))))
     }
 
     fn coherent(&self) -> bool {
@@ -106,6 +114,7 @@ impl Environment for ProcessNode {
     type Device = Torus<ProcessPlatform>;
 
     fn open(&mut self, options: Options) -> Result<Self::Device, OpenError> {
+        self.0.scattered_extents = usize::from(options.regions) * (MOST_SCATTERED / PAGE);
         self.0.open_on(ProcessPlatform(self.0.platform()), options)
     }
 
