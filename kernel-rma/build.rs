@@ -1,4 +1,4 @@
-//! Tells the crate when it is built for size on bare metal, so that it leaves out its fast paths.
+//! Tells the crate when it is built for size on bare metal, or for the race checker on Linux.
 
 use std::env;
 
@@ -7,5 +7,8 @@ fn main() {
     let is = |name, values: &[&str]| env::var(name).is_ok_and(|value| values.contains(&&*value));
     if is("CARGO_CFG_TARGET_OS", &["none"]) && is("OPT_LEVEL", &["s", "z"]) {
         println!("cargo::rustc-cfg=optimize_for_size");
+    }
+    if !is("CARGO_CFG_TARGET_OS", &["none"]) && is("CARGO_FEATURE_CHECK", &["1"]) {
+        println!("cargo::rustc-cfg=checked");
     }
 }

@@ -8,6 +8,10 @@ pub use crate::region::{Exposed, Reservation};
 pub use crate::tagged::raw as tagged;
 pub use crate::window::raw::{Assertions, Direct, RawWindow};
 
+/// Whether this build has the race checker's hooks. They must see every operation, so an interface
+/// then takes no path around the core.
+pub const CHECKED: bool = crate::CHECKED;
+
 /// A barrier of the whole job that replaces each of `words` with its maximum over all nodes. It is
 /// apart from the collectives of every group.
 pub fn barrier_max<D: crate::hal::Device>(

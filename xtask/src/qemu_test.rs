@@ -87,13 +87,18 @@ pub(crate) fn build(arguments: &Arguments) -> Result<Vec<Trial>> {
             trials.extend(board::trials(target, with_example)?);
         }
     }
-    let is_other =
-        matches!(arguments.suite.as_deref(), Some("board" | "c" | "kernels" | "debugging"));
+    let is_other = matches!(
+        arguments.suite.as_deref(),
+        Some("board" | "c" | "kernels" | "debugging" | "races")
+    );
     if !is_other && !targets.is_empty() {
         trials.extend(rust_trials(arguments, targets, hosts.as_ref())?);
     }
     if whole {
         trials.extend(c_trials(arguments, targets, hosts)?);
+    }
+    if arguments.suite.as_deref().map_or(!arguments.quick, |suite| suite == "races") {
+        trials.extend(race_trials(arguments, targets)?);
     }
     if arguments.suite.as_deref().is_none_or(|suite| suite == "kernels") {
         trials.extend(kernels::trials(targets, arguments.quick)?);
@@ -171,6 +176,24 @@ fn rust_trials(
     let nodes: Vec<_> =
         TARGETS.iter().filter(|it| it.bare_metal.is_some()).filter_map(of).collect();
     trials.extend(mixed_trials(&nodes, arguments.quick || arguments.quick_under_qemu)?);
+    Ok(trials)
+}
+
+/// The race checker's tests, on Linux and in the simulator.
+fn race_trials(arguments: &Arguments, targets: &[Target]) -> Result<Vec<Trial>> {
+    let targets: Vec<_> = targets.iter().copied().filter(|it| it.bare_metal.is_none()).collect();
+    if targets.is_empty() {
+        return Ok(Vec::new());
+    }
+    let programs = c::for_tests(&targets, &arguments.interfaces)?;
+    let built =
+        cargo::build(&HOST, &["--package=kernel-rma", "--features=check", "--example=races"])?;
+    let example = built.examples.get("races").context("cargo built no example")?;
+    let mut trials = Vec::new();
+    for target in &targets {
+        c::add_checker(&programs, target, &arguments.interfaces)?;
+        trials.extend(programs.race_trials(target.name, target.kind, example)?);
+    }
     Ok(trials)
 }
 

@@ -53,6 +53,9 @@ pub(crate) struct Arguments {
     /// Under QEMU, counts instructions exactly
     #[arg(long)]
     icount: bool,
+    /// On the host or in the simulator, builds and runs it with the race checker
+    #[arg(long)]
+    check: bool,
     /// Decides the faults, and in the simulator the whole schedule
     #[arg(long, value_name = "N")]
     seed: Option<String>,
@@ -96,7 +99,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         !arguments.fault.is_empty() || arguments.fault_plan.is_some() || arguments.quirk.is_some();
     let cache = (faulty && target.bare_metal.is_some())
         .then_some("--features=kernel-rma-start/emulated-cache");
-    let options = [if debugged { probe::DEBUGGABLE } else { &[] }, cache.as_slice()].concat();
+    let check = arguments.check.then_some("--features=kernel-rma/check");
+    let options =
+        [if debugged { probe::DEBUGGABLE } else { &[] }, cache.as_slice(), check.as_slice()]
+            .concat();
     let wolfpine = if target.is_blackhole() { blackhole::wolfpine_if_needed()? } else { None };
     let program = if target.is_blackhole() {
         ensure!(!arguments.ivshmem, "--ivshmem does not apply to Blackhole");
@@ -133,6 +139,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     ];
     let switches = [
         ("--sim", target.kind == Kind::Sim),
+        ("--check", arguments.check),
         ("--no-direct", arguments.no_direct),
         ("--label", arguments.label),
         ("--icount", arguments.icount),

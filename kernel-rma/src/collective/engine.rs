@@ -114,7 +114,7 @@ impl Engine {
         let failure = failure
             .or(overlap.then_some(ErrorKind::BadArgument))
             .or_else(|| plan.check(call, &mut user, &team).err());
-        Ok(self.table.insert(Operation {
+        let place = self.table.insert(Operation {
             team,
             group: lease.map(|lease| self.groups.hold(lease)),
             owner,
@@ -124,7 +124,9 @@ impl Engine {
             scratch: Scratch::NONE,
             doubling: Doubling::new(failure.map(|kind| kind.at(port.endpoint().rank))),
             mark: 0,
-        }))
+        });
+        note!(super::race::enter(port, request, owner, place.0));
+        Ok(place)
     }
 
     /// A table that cannot grow keeps one free record for each idle group, which only a group's
@@ -176,6 +178,7 @@ impl Engine {
     /// Gives up a blocking call's operation, and says whom it was waiting for.
     #[cold]
     pub(super) fn abandon<D: Device>(&mut self, port: &mut Port<D>, index: u32) -> Option<Rank> {
+        note!(super::race::leave(port, index));
         let awaited = self.awaited(index);
         if self.collect(index).is_none() {
             self.table[index].release_early(port.endpoint().rank);

@@ -73,6 +73,7 @@ impl<D: Device> BlockingCall<'_, D> {
                     port.waits_for_call_by(|_| engine.awaited(index));
                     return Err(ErrorKind::Again.into());
                 };
+                note!(super::race::leave(port, index));
                 self.index = None;
                 outcome
             })

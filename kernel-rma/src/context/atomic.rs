@@ -190,12 +190,14 @@ impl<D: Device> Port<D> {
         atomic: Atomic<T>,
         handle: Handle,
     ) -> Result {
-        let counter = self.counter(handle)?;
-        if let Some(old) = self.atomic_in_place(word, atomic)? {
-            self.set_fetched(counter, old.widen());
-            return Ok(());
-        }
-        self.send_atomic(word.cast(), Update::of(atomic), counter)
+        noted!(super::race::atomic(self, &word, &atomic, handle), {
+            let counter = self.counter(handle)?;
+            if let Some(old) = self.atomic_in_place(word, atomic)? {
+                self.set_fetched(counter, old.widen());
+                return Ok(());
+            }
+            self.send_atomic(word.cast(), Update::of(atomic), counter)
+        })
     }
 
     /// Does an atomic on a mapped word. In every other case, errors too, it does nothing.

@@ -83,6 +83,7 @@ impl<D: Device> Port<D> {
     pub(crate) fn enter_barrier(&mut self, notify: Notify, words: &[u64]) -> Result {
         let counter = self.counters(notify)?.remote;
         self.barrier.check_over()?;
+        note!(super::race::enter_barrier(self, counter));
         self.count(counter);
         let barrier = &mut self.barrier;
         // No node can be in the barrier after this one yet.
@@ -126,7 +127,10 @@ impl<D: Device> Port<D> {
             (self.barrier.rounds, self.barrier.awaited) = (rounds, awaited.map(Rank));
             match awaited {
                 Some(peer) => self.set_awaited(counter, Rank(peer)),
-                None => _ = self.settle(counter, Ok(())),
+                None => {
+                    note!(super::race::leave_barrier(self));
+                    self.settle(counter, Ok(()));
+                }
             }
         }
         let stalled = self.barrier.awaited.is_some() && !self.barrier.rounds.has_sent();

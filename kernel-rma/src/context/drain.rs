@@ -103,6 +103,7 @@ impl<D: Device> Port<D> {
         }
         // SAFETY: the release is below, and nothing that is shown the packet can keep it.
         let packet = &unsafe { incoming(arrived) };
+        note!(super::race::arrived(self.endpoint, channel, packet));
         let step = match (channel, packet.head.kind) {
             (Channel::Reply, kind::ACK) => {
                 self.acknowledged(packet.from, packet.head);
@@ -127,6 +128,7 @@ impl<D: Device> Port<D> {
             self.check_unmoved();
             #[cfg(feature = "inspect")]
             self.recorder().handled(packet.from, packet.head);
+            note!(super::race::taken(self.endpoint, channel));
             self.queue.release(channel);
         }
         step != Step::Again

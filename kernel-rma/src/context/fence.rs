@@ -133,6 +133,7 @@ impl<D: Device> Port<D> {
         if self.fences.waiting.is_full() {
             return Err(ErrorKind::Again.into());
         }
+        note!(super::race::fence(self, peer, counter));
         self.complete_unrecorded();
         self.count(counter);
         self.optional.fences = Some(Self::run_fences);

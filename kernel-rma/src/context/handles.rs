@@ -80,6 +80,11 @@ pub(crate) struct Counter(u32);
 
 impl Counter {
     pub(crate) const NONE: Self = Self(u32::MAX);
+
+    #[cfg(checked)]
+    pub(super) fn index(self) -> Option<u32> {
+        (self != Self::NONE).then_some(self.0)
+    }
 }
 
 /// The checked form of a [`Notify`].
@@ -238,6 +243,7 @@ impl<D: Device> Port<D> {
         if let Some(error) = record.error.take() {
             self.fences.remember(error);
         }
+        note!(super::race::release(self, counter));
         self.review(counter);
         Ok(())
     }
@@ -245,6 +251,7 @@ impl<D: Device> Port<D> {
     /// Whether the handle's count is zero, without advancing. At zero it tells its error, once.
     #[inline]
     pub fn is_complete(&mut self, handle: Handle) -> Result<bool> {
+        note!(super::race::test(self, handle));
         let (counter, record) = self.handles.find(handle)?;
         if record.pending > 0 {
             self.hasten_handle(counter);
@@ -257,6 +264,7 @@ impl<D: Device> Port<D> {
     /// The old value that the handle's latest atomic fetched, once the handle is complete.
     #[inline]
     pub fn fetched<T: Word>(&mut self, handle: Handle) -> Result<T> {
+        note!(super::race::test(self, handle));
         let (_, record) = self.handles.find(handle)?;
         match record.pending {
             0 => record.error.map_or(Ok(T::narrow(record.fetched)), Err),
@@ -407,6 +415,7 @@ impl<D: Device> Port<D> {
         let (handle, error) = (record.handle, record.error.take());
         let completion =
             Completion { handle, cookie: record.cookie, result: error.map_or(Ok(()), Err) };
+        note!(super::race::observe(self, counter));
         let step = callback(self, completion);
         match (step, self.handles.find(handle)) {
             (Step::Done, Ok(_)) => _ = self.release(handle),

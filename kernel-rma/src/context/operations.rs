@@ -383,6 +383,7 @@ impl<D: Device> Port<D> {
     /// Takes the unregistered buffers of a handle's operations from them, so that their owner can
     /// have them back at once. Those operations end with `Abandoned`.
     pub(crate) fn abandon(&mut self, counter: Counter) {
+        note!(super::race::observe(self, counter));
         for operation in self.operations.counted_by(counter) {
             if operation.memory.take_if(|memory| !memory.is_registered()).is_some() {
                 operation.error.get_or_insert(ErrorKind::Abandoned);

@@ -206,6 +206,7 @@ impl<D: Device> Port<D> {
         let recorder = self.recorder();
         let sent = self.queue.send(to, channel, room, |payload| {
             let (head, len) = fill(payload);
+            note!(super::race::sending(self.endpoint, to, channel, head));
             #[cfg(feature = "inspect")]
             if head.kind != super::wire::kind::DATA {
                 recorder.sent(to, head);

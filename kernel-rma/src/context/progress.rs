@@ -10,7 +10,7 @@ use super::loan::{self, Loan};
 use super::wait::{BUDGET, Scope, block, block_any};
 use super::{Atomic, Context, Handle, Notify, Port, Rest, Word};
 use crate::hal::Device;
-use crate::{Endpoint, ErrorKind, Plain, Region, Remote, Result, Span};
+use crate::{CHECKED, Endpoint, ErrorKind, Plain, Region, Remote, Result, Span};
 
 pub(super) mod sealed {
     pub trait Sealed {
@@ -45,6 +45,8 @@ pub trait Progress: sealed::Sealed {
     /// node, a shared context has worked, or [`Node::wake`](crate::Node::wake) is called.
     #[inline]
     fn wait_until(&mut self, mut condition: impl FnMut(&mut Port<Self::Device>) -> bool) -> Result {
+        #[cfg(checked)]
+        let mut condition = super::race::polling(&mut condition);
         block(self, Scope::Node, "wait_until", |port| {
             if condition(port) { Ok(()) } else { Err(ErrorKind::Again.into()) }
         })
@@ -106,7 +108,7 @@ pub trait Progress: sealed::Sealed {
     fn fetch<T: Word>(&mut self, word: Remote<T>, atomic: Atomic<T>) -> Result<T> {
         // A second try finds the same error, as a failed first one has done nothing.
         let at_once = self.with(|context| {
-            let old = context.port.atomic_on_mapping(word, atomic)?;
+            let old = (!CHECKED).then(|| context.port.atomic_on_mapping(word, atomic))??;
             context.poll_and_relax();
             Some(old)
         });
@@ -217,7 +219,9 @@ fn fetch_slowly<P: Progress + ?Sized, T: Word>(
     word: Remote<T>,
     atomic: Atomic<T>,
 ) -> Result<T> {
-    if let Some(old) = progress.retry_in("fetch", |port| port.atomic_in_place(word, atomic))? {
+    if !CHECKED
+        && let Some(old) = progress.retry_in("fetch", |port| port.atomic_in_place(word, atomic))?
+    {
         return Ok(old);
     }
     let mut loan = Loan::new(progress)?;

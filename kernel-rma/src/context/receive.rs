@@ -96,6 +96,7 @@ impl<D: Device> Port<D> {
                 (None, None) => return Err(ErrorKind::NoSuchDispatch),
                 (None, Some(Some(handler))) if has_room => {
                     asked = handler(self, &message);
+                    note!(super::race::handled(self, &message, &asked));
                     Some(&asked)
                 }
                 (None, Some(None)) => {

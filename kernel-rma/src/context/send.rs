@@ -33,7 +33,9 @@ impl<D: Device> Port<D> {
         let (to, payload) = (to.into(), payload.as_bytes());
         self.check(to)?;
         self.check_message(to, id, header.len() + payload.len())?;
-        let remote = self.counters(notify.into())?.remote;
+        let notify = notify.into();
+        let remote = self.counters(notify)?.remote;
+        note!(super::race::message(self, to.rank, Span::EMPTY, notify));
         if FAST_PATHS && remote == Counter::NONE && self.is_active(to) {
             let (start, len) = (padded(header.len()), payload.len());
             return self.emit(to, Channel::User, start + len, |out| {
@@ -73,7 +75,11 @@ impl<D: Device> Port<D> {
         payload: Span<T>,
         notify: impl Into<Notify>,
     ) -> Result {
-        self.send_bytes(to.into(), id, header, payload.as_bytes(), notify.into())
+        let (to, payload, notify) = (to.into(), payload.as_bytes(), notify.into());
+        noted!(
+            super::race::message(self, to.rank, payload, notify),
+            self.send_bytes(to, id, header, payload, notify)
+        )
     }
 
     fn send_bytes(

@@ -29,33 +29,35 @@ impl<D: Device> Port<D> {
         notify: impl Into<Notify>,
     ) -> Result {
         let (data, to, notify) = (data.as_bytes(), to.cast(), notify.into());
-        let is_offered = self.may_be_implicit(to, notify);
-        if is_offered && self.queue.try_put_inline(to.transfer(Token::NONE), data) {
-            return Ok(());
-        }
-        self.check(to.endpoint)?;
-        let counters = self.counters(notify)?.remote_only();
-        if self.is_too_long(data.len()) {
-            return Err(ErrorKind::TooLong.into());
-        }
-        if data.is_empty()
-            || self.copy_mapped(to, Rights::WRITE, data.len(), |remote| remote.write(data))?
-        {
-            return Ok(());
-        }
-        if FAST_PATHS
-            && !is_offered
-            && data.len() <= D::Queue::INLINE_PUT
-            && !to.key.is_overflow()
-            && self.queue.is_ready_to_put(to.endpoint.rank)
-        {
-            return self.put_inline(data, to, counters);
-        }
-        core::hint::cold_path();
-        if FAST_PATHS && let Ok(word) = data.try_into().map(u64::from_ne_bytes) {
-            return self.put_word(to.endpoint, to.key, to.offset, word, counters.remote);
-        }
-        self.put_copy(to.endpoint, to.key, to.offset, data, counters.remote)
+        noted!(super::race::put_immediate(self, data.len(), to, notify), {
+            let is_offered = self.may_be_implicit(to, notify);
+            if is_offered && self.queue.try_put_inline(to.transfer(Token::NONE), data) {
+                return Ok(());
+            }
+            self.check(to.endpoint)?;
+            let counters = self.counters(notify)?.remote_only();
+            if self.is_too_long(data.len()) {
+                return Err(ErrorKind::TooLong.into());
+            }
+            if data.is_empty()
+                || self.copy_mapped(to, Rights::WRITE, data.len(), |remote| remote.write(data))?
+            {
+                return Ok(());
+            }
+            if FAST_PATHS
+                && !is_offered
+                && data.len() <= D::Queue::INLINE_PUT
+                && !to.key.is_overflow()
+                && self.queue.is_ready_to_put(to.endpoint.rank)
+            {
+                return self.put_inline(data, to, counters);
+            }
+            core::hint::cold_path();
+            if FAST_PATHS && let Ok(word) = data.try_into().map(u64::from_ne_bytes) {
+                return self.put_word(to.endpoint, to.key, to.offset, word, counters.remote);
+            }
+            self.put_copy(to.endpoint, to.key, to.offset, data, counters.remote)
+        })
     }
 
     /// Whether to offer the device an operation as an implicit transfer. Like a store to mapped memory,
@@ -100,7 +102,11 @@ impl<D: Device> Port<D> {
         to: Remote<T>,
         notify: impl Into<Notify>,
     ) -> Result {
-        self.transfer(Route::PUT, source.as_bytes(), to.cast(), notify.into())
+        let (source, to, notify) = (source.as_bytes(), to.cast(), notify.into());
+        noted!(
+            super::race::transfer(self, Route::PUT, source, to, notify),
+            self.transfer(Route::PUT, source, to, notify)
+        )
     }
 
     /// Starts a get into `destination`. Local and remote completion come together.
@@ -111,12 +117,22 @@ impl<D: Device> Port<D> {
         from: Remote<T>,
         notify: impl Into<Notify>,
     ) -> Result {
-        self.transfer(Route::GET, destination.as_bytes(), from.cast(), notify.into())
+        let (sink, from, notify) = (destination.as_bytes(), from.cast(), notify.into());
+        noted!(
+            super::race::transfer(self, Route::GET, sink, from, notify),
+            self.transfer(Route::GET, sink, from, notify)
+        )
     }
 
     /// Starts a put or a get, as `way` says.
     #[inline(always)]
-    fn transfer(&mut self, way: Route, local: Span, remote: Remote, notify: Notify) -> Result {
+    pub(crate) fn transfer(
+        &mut self,
+        way: Route,
+        local: Span,
+        remote: Remote,
+        notify: Notify,
+    ) -> Result {
         let (key, offset) = local.place();
         // Within one node the two sides may overlap, which no device allows.
         if self.may_be_implicit(remote, notify)

@@ -27,6 +27,9 @@ impl<D: Device, T: Plain> Segment<D, T> {
         let (context, part) = (self.group().runtime().context(), self.at(rank, 0)?);
         let peer = part.endpoint.rank;
         let mapped = Mapped::pin(context.node(), peer, part.key).map_err(|kind| kind.at(peer))?;
+        note!(mapped.as_ref().inspect(|mapped| {
+            crate::region::race::map(context.node().rank(), mapped.target().memory, peer, part.key);
+        }));
         Ok(mapped.map(|mapped| Direct { context, peer, mapped }))
     }
 }

@@ -27,22 +27,26 @@ impl<D: Device, T: Plain> LocalPart<D, T> {
     }
 
     /// Copies elements out, from `index` on.
+    #[cfg_attr(checked, track_caller)]
     pub fn read(self, index: usize, out: &mut [T]) -> Result {
         self.node.read(self.span.slice(index..)?, out)
     }
 
     /// Copies elements in, from `index` on.
+    #[cfg_attr(checked, track_caller)]
     pub fn write(self, index: usize, data: &[T]) -> Result {
         self.node.write(self.span.slice(index..)?, data)
     }
 
     /// Reads one element.
+    #[cfg_attr(checked, track_caller)]
     pub fn load(self, index: usize) -> Result<T> {
         let mut value = T::new_zeroed();
         self.read(index, slice::from_mut(&mut value)).map(|()| value)
     }
 
     /// Writes one element.
+    #[cfg_attr(checked, track_caller)]
     pub fn store(self, index: usize, value: T) -> Result {
         self.write(index, &[value])
     }

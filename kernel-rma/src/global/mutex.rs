@@ -45,10 +45,10 @@ impl<D: Device> Mutexes<D> {
     /// After a time-out the node does not hold it, and passes it on in whichever advance its turn
     /// comes. If it asks again before that, it has its old place in the queue.
     pub fn lock(&self, rank: Rank, index: usize) -> Result {
-        let users = self.0.group().members();
-        self.runtime()
-            .acquire(self.find(rank, index)?, users, Mode::Exclusive, None)
-            .map_err(explain)
+        let (runtime, lock) = (self.runtime(), self.find(rank, index)?);
+        runtime.acquire(lock, self.0.group().members(), Mode::Exclusive, None).map_err(explain)?;
+        note!(super::race::lock(runtime, lock, None));
+        Ok(())
     }
 
     /// Takes a mutex if nobody holds it or waits for it, and says whether it did. After a time-out
@@ -61,7 +61,11 @@ impl<D: Device> Mutexes<D> {
             .complete_in("try_lock", |port, handle| locks.start_attempt(port, lock, handle))
         {
             Err(error) if error.kind() == ErrorKind::Busy => Ok(false),
-            outcome => outcome.map(|()| true).map_err(explain),
+            outcome => {
+                outcome.map_err(explain)?;
+                note!(super::race::lock(runtime, lock, None));
+                Ok(true)
+            }
         }
     }
 
@@ -70,6 +74,7 @@ impl<D: Device> Mutexes<D> {
     pub fn start_lock(&self, rank: Rank, index: usize, handle: Handle) -> Result {
         let (runtime, lock) = (self.runtime(), (self.find(rank, index)?, self.0.group().members()));
         let locks = &runtime.global().locks;
+        note!(super::race::lock(runtime, lock.0, Some(handle)));
         runtime
             .context()
             .retry_in("start_lock", |port| locks.start_acquire(port, lock, Mode::Exclusive, handle))
@@ -77,7 +82,9 @@ impl<D: Device> Mutexes<D> {
 
     /// Gives a mutex up. It completes no operation: flush what the next holder must see first.
     pub fn unlock(&self, rank: Rank, index: usize) -> Result {
-        self.runtime().release_lock(self.find(rank, index)?, Mode::Exclusive).map_err(explain)
+        let (runtime, lock) = (self.runtime(), self.find(rank, index)?);
+        note!(super::race::unlock(runtime, lock));
+        runtime.release_lock(lock, Mode::Exclusive).map_err(explain)
     }
 
     /// Runs `section` under a mutex, completes this node's operations, and gives the mutex up

@@ -25,14 +25,20 @@ impl<D: Device> Runtime<D> {
     /// effect, but never again touches a slice or layout that it borrowed.
     #[inline]
     pub fn complete(&self, operation: Operation<'_>) -> Result {
-        self.complete_with(&operation, Notify::remote)
+        noted!(
+            super::race::complete(self, &operation, true),
+            self.complete_with(&operation, Notify::remote)
+        )
     }
 
     /// As [`complete`](Self::complete), but waits only until the local memory is free again. What the
     /// target then refuses is reported by the next flush.
     #[inline]
     pub fn complete_locally(&self, operation: Operation<'_>) -> Result {
-        self.complete_with(&operation, Notify::local)
+        noted!(
+            super::race::complete(self, &operation, false),
+            self.complete_with(&operation, Notify::local)
+        )
     }
 
     /// Starts `operation`. It waits only while the queue or the table of operations in flight is
@@ -53,8 +59,11 @@ impl<D: Device> Runtime<D> {
     /// its local memory, and the lists and children of its layouts; the layouts themselves are copied.
     #[inline]
     pub unsafe fn start_raw(&self, operation: Operation<'_>, notify: impl Into<Notify>) -> Result {
-        // SAFETY: the caller keeps what the operation borrows valid until its local completion.
-        unsafe { self.launch(&operation, Some(notify.into())) }.map(drop)
+        let notify = notify.into();
+        noted!(super::race::start(self, &operation, notify), {
+            // SAFETY: the caller keeps what the operation borrows valid until its local completion.
+            unsafe { self.launch(&operation, Some(notify)) }.map(drop)
+        })
     }
 
     /// As [`start_raw`](Self::start_raw), but it never advances, and waits for no peer.
@@ -65,18 +74,20 @@ impl<D: Device> Runtime<D> {
     /// # Safety
     /// As for [`start_raw`](Self::start_raw).
     pub unsafe fn try_start_raw(&self, operation: Operation<'_>, notify: Notify) -> Result {
-        let (notify, mut done) = (Some(notify), 0);
-        loop {
-            // SAFETY: the caller keeps what the operation borrows valid until its local completion.
-            let mut round =
-                |port: &mut _| unsafe { self.round(port, &operation, notify, &mut done) };
-            match self.context().lock(|context| round(context)) {
-                Ok(None) => {}
-                // Part of it is done, so it cannot be handed back. Only a lock is in its way.
-                Err(error) if error.is_again() && done > 0 => self.node().device().relax(),
-                outcome => return outcome.map(drop),
+        noted!(super::race::start(self, &operation, notify), {
+            let (notify, mut done) = (Some(notify), 0);
+            loop {
+                // SAFETY: the caller keeps what the operation borrows valid until its local completion.
+                let mut round =
+                    |port: &mut _| unsafe { self.round(port, &operation, notify, &mut done) };
+                match self.context().lock(|context| round(context)) {
+                    Ok(None) => {}
+                    // Part of it is done, so it cannot be handed back. Only a lock is in its way.
+                    Err(error) if error.is_again() && done > 0 => self.node().device().relax(),
+                    outcome => return outcome.map(drop),
+                }
             }
-        }
+        })
     }
 
     /// Carries out `operation` at once on its remote region, which the caller has pinned as `target`.
@@ -219,7 +230,9 @@ impl<D: Device> Runtime<D> {
             port.hasten_earlier(peer, before);
             match self.one_sided().queue.with(port, |queue, _| queue.awaited(peer, before)) {
                 Some(peer) => Err(ErrorKind::Again.at(peer.rank)),
-                None => port.local_fence(peer, before),
+                None => port.local_fence(peer, before).inspect(|()| {
+                    note!(super::race::flush_local(port, peer));
+                }),
             }
         })
     }

@@ -20,6 +20,9 @@ pub struct Operation<'a> {
     pub(super) source: Local<'a>,
     pub(super) sink: Local<'a>,
     pub(super) remote: Far<'a>,
+    /// The key of the window that it belongs to.
+    #[cfg(checked)]
+    pub(crate) window: Option<crate::Key>,
 }
 
 impl<'a> Operation<'a> {
@@ -31,6 +34,8 @@ impl<'a> Operation<'a> {
             source: source.into().0,
             sink: Local::NONE,
             remote: to.into().untyped(),
+            #[cfg(checked)]
+            window: None,
         }
     }
 
@@ -64,6 +69,8 @@ impl<'a> Operation<'a> {
             source: Local::NONE,
             sink: sink.into().0,
             remote: from.into().untyped(),
+            #[cfg(checked)]
+            window: None,
         }
     }
 

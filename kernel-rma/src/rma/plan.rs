@@ -173,7 +173,8 @@ impl<'a> Plan<'a> {
     /// A whole put or get. `target_side` lies over `target`.
     #[inline]
     fn copy(self, target: Target<'_>, target_side: Side<'_>) {
-        let (Operation { opcode, source, sink, remote }, checked) = (self.operation, self.checked);
+        let (Operation { opcode, source, sink, remote, .. }, checked) =
+            (self.operation, self.checked);
         let (direction, memory, layout) = match opcode.fetches() {
             true => (Direction::Get, checked.sink.memory(), &sink.layout),
             false => (Direction::Put, checked.source.memory(), &source.layout),

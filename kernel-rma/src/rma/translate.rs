@@ -66,7 +66,17 @@ impl Operation<'_> {
             Some(Local { span: local.span, layout: Some(layout.ok()?) })
         };
         let (source, sink) = (side(&self.source, source.0)?, side(&self.sink, sink.0)?);
-        Some((Self { opcode: self.opcode, source, sink, remote: to.into() }, len))
+        Some((
+            Self {
+                opcode: self.opcode,
+                source,
+                sink,
+                remote: to.into(),
+                #[cfg(checked)]
+                window: self.window,
+            },
+            len,
+        ))
     }
 
     /// Moves its remote origin to `origin`, in a region that begins at `base` in the same numbering.

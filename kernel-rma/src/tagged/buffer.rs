@@ -55,6 +55,15 @@ impl Buffer {
         self.len
     }
 
+    /// Its bytes, for the race checker.
+    #[cfg(checked)]
+    pub(super) fn bytes(self) -> Option<kernel_rma_check::event::Bytes> {
+        // SAFETY: the layout stays in place until the buffer's send or receive has ended.
+        let (layout, origin) = (self.layout.map(|it| unsafe { it.as_ref() }), self.origin.addr());
+        (self.len > 0)
+            .then(|| crate::region::race::bytes(crate::Key::NONE, origin as u64, layout, self.len))
+    }
+
     /// Fills `out` with the bytes from `position` on, which the buffer has.
     #[inline]
     pub(super) fn read(self, position: usize, out: &mut [u8]) {

@@ -27,6 +27,10 @@ impl Engine {
     /// Cancels a record that no peer knows of, and says whether it was one.
     pub(super) fn cancel<D: Device>(&self, port: &mut Port<D>, record: &Record) -> bool {
         let local = matches!(record.state.get(), State::Waiting(Stage::Posted | Stage::Queued));
+        note!(
+            (record.state.get() == State::Waiting(Stage::Queued))
+                .then(|| super::race::cancel(port, record))
+        );
         if local {
             self.withdraw(port, record, ErrorKind::Cancelled);
             mark_ready(port);
@@ -88,7 +92,10 @@ impl Engine {
         packet: &Incoming<'_>,
     ) -> Step {
         match (self.find_send(packet), packet.head.word) {
-            (Some(record), DROPPED) => self.end(port, record, Err(ErrorKind::Cancelled)),
+            (Some(record), DROPPED) => {
+                note!(super::race::cancel(port, record));
+                self.end(port, record, Err(ErrorKind::Cancelled));
+            }
             (Some(record), _) if is_eager(port, record) => self.end(port, record, Ok(())),
             (Some(record), PROBED) => record.probed.set(true),
             _ => {}

@@ -162,6 +162,7 @@ impl Engine {
 /// The result of a record that has ended. Otherwise it names the peer for the wait's note.
 #[inline]
 pub(super) fn poll<D: Device>(port: &mut Port<D>, record: &Record) -> Option<Result> {
+    note!(super::race::test(port, record));
     match record.state.get() {
         State::Waiting(Stage::Posted | Stage::Offered) => port.waits_for_call_by(|_| record.peer()),
         State::Waiting(_) => port.waits_for(|_| record.peer()),

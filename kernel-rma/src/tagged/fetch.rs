@@ -63,7 +63,7 @@ fn step_fetch<D: Device>(port: &mut Port<D>, slot: &Slot) -> Option<Fetch> {
         Fetch::Unstarted(handle, key, offset) => {
             let from = Remote::new(peer(port, slot.record.node.get()), key).at(offset);
             let block = slot.block.get().unwrap_or(Span::EMPTY).slice(..slot.record.wanted());
-            match block.and_then(|block| port.get(block, from, handle)) {
+            match block.and_then(|block| port.transfer(Route::GET, block, from, handle.into())) {
                 Ok(()) => return Some(Fetch::Started(handle)),
                 Err(error) if error.is_again() => return None,
                 failed => (handle, failed),

@@ -145,6 +145,7 @@ impl Pool {
     pub(super) fn end<D: Device>(&self, port: &mut Port<D>, slot: &'static Slot, result: Result) {
         slot.memory.release(&slot.record.buffer);
         let counters = slot.counters.replace(Counters::NONE);
+        note!(super::race::end(port, &slot.record, counters));
         let result =
             result.or_else(|e| if e.kind() == ErrorKind::Cancelled { Ok(()) } else { Err(e) });
         let counted = counters.local != Counter::NONE || counters.remote != Counter::NONE;

@@ -106,6 +106,10 @@ impl<D: Device> Messages<'_, D> {
     /// a receive that the message matches later ends with `Abandoned`.
     #[inline(always)]
     pub fn send(self, node: Rank, envelope: Envelope, mode: Mode, buffer: Buffer) -> Result {
+        if crate::CHECKED {
+            // The race checker knows a message by its record.
+            return self.send_offer((node, envelope, mode), buffer);
+        }
         let sent = mode == Mode::Standard
             && self
                 .fast_path(
@@ -146,6 +150,9 @@ impl<D: Device> Messages<'_, D> {
     /// the status describes: `Truncated` once as much as fits has been stored, or `Abandoned`.
     #[inline(always)]
     pub fn receive(self, pattern: Pattern, buffer: Buffer) -> Result<(Status, Result)> {
+        if crate::CHECKED {
+            return self.receive_slow(pattern, buffer);
+        }
         let received = self.fast_path(
             Context::poll_sometimes,
             #[inline(always)]
@@ -221,7 +228,7 @@ impl<D: Device> Messages<'_, D> {
     /// Advances once, and gives the request's result if it has ended.
     #[inline]
     pub fn test(self, request: &Request) -> Option<Result> {
-        self.advance(|_, _| request.0.outcome())
+        self.advance(|_, port| poll(port, &request.0))
     }
 
     /// Waits until the request has ended. The inner result is its own; after the outer error, such
@@ -262,16 +269,21 @@ impl<D: Device> Messages<'_, D> {
         Request(record): &Request,
         copy: impl FnOnce() -> Option<Buffer>,
     ) -> bool {
-        self.0.tagged().0.with(port, |_, _| {
+        let replaced = self.0.tagged().0.with(port, |_, _| {
             let waits = record.probed.get() && record.outcome().is_none();
             waits.then(copy).flatten().map(|copy| record.buffer.set(copy)).is_some()
-        })
+        });
+        note!(replaced.then(|| super::race::observe(port, record)));
+        replaced
     }
 
     /// Ends a request with `Abandoned`, whatever it has done so far.
     #[cold]
     pub fn abandon(self, request: &Request) {
-        self.lock(|engine, port| engine.withdraw(port, &request.0, ErrorKind::Abandoned));
+        self.lock(|engine, port| {
+            engine.withdraw(port, &request.0, ErrorKind::Abandoned);
+            note!(super::race::test(port, &request.0));
+        });
     }
 
     /// Waits for a message that a receive with `pattern` would get, and leaves it there. Its sender

@@ -7,6 +7,8 @@ use super::engine::{Engine, as_supply, mark_ready, peer};
 use super::envelope::{self, Envelope, Header, Pattern, Status, op};
 use super::fetch::plan_get;
 use super::key::Key;
+#[cfg(checked)]
+use super::race::{self, Delivery};
 use super::record::{Record, Stage};
 use super::unexpected::Block;
 use crate::context::Rest;
@@ -51,6 +53,7 @@ impl Engine {
         record: &'static Record,
         pattern: Pattern,
     ) {
+        note!(race::post(port, record));
         if let Some(message) = self.find_unexpected(port, &pattern) {
             return self.deliver(port, record, message);
         }
@@ -114,6 +117,7 @@ impl Engine {
         let header = message.header();
         self.unexpected.remove(message);
         record.match_with(&header);
+        note!(race::matched(port, &header, record));
         self.stall = None;
         if header.is_offer() {
             let (get, len) = (plan_get(port, record, &message.first_bytes()), record.wanted());
@@ -158,15 +162,18 @@ impl Engine {
                 let awaited = record.node.get();
                 record.match_with(&header);
                 let (get, len) = (plan_get(port, record, data), record.wanted() as u64);
+                note!(race::find(port, &header, Delivery::Reserved));
                 if !get && !pull(port, Rank(header.node), header.serial, len) {
                     record.node.set(awaited);
                     self.stall = None;
                     return Ok(Step::Again);
                 }
+                note!(race::matched(port, &header, record));
                 self.await_data(port, record, get);
             }
             Some(record) => {
                 record.match_with(&header);
+                note!(race::matched(port, &header, record));
                 record.buffer.get().write(0, data);
                 self.end_receive(port, record);
             }
@@ -236,9 +243,11 @@ impl Engine {
     pub(super) fn probe<D: Device>(&mut self, port: &Port<D>, pattern: &Pattern) -> Option<Status> {
         if let Some(message) = self.find_unexpected(port, pattern) {
             message.update(|header| header.probed = 1);
+            note!(race::find(port, &message.header(), Delivery::Probed));
             return Some(message.header().status());
         }
         let stall = self.stall.filter(|stall| pattern.class.covers(stall.header.key))?;
+        note!(race::find(port, &stall.header, Delivery::Probed));
         self.head_probed = true;
         Some(stall.header.status())
     }
@@ -252,6 +261,7 @@ impl Engine {
         into: envelope::Channel,
     ) -> Option<Status> {
         let message = self.find_unexpected(port, pattern)?;
+        note!(race::find(port, &message.header(), Delivery::Now));
         let status = message.header().status();
         message.update(|header| header.probed = 1);
         self.unexpected.reclassify(message, Envelope::new(into, status.source(), status.tag()).0);

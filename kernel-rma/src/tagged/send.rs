@@ -82,6 +82,7 @@ impl Engine {
         record.done.set(0);
         self.serial = self.serial.checked_add(1).unwrap_or(1);
         record.serial.set(self.serial);
+        note!(super::race::send(port, record));
         if port.node().is_lost(node) {
             self.end(port, record, Err(ErrorKind::Unreachable));
         } else if self.has_queued(node) || !self.announce(port, record) {

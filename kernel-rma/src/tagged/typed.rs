@@ -200,9 +200,9 @@ impl<D: Device> Arrival<D> {
     /// Advances once, and gives the status if the message has arrived.
     pub fn test(&self) -> Result<Option<Status>> {
         let SlotHandle(slot) = self.slot;
-        self.runtime
-            .messages()
-            .advance(|_, _| slot.record.outcome().map(|outcome| slot.report(outcome)).transpose())
+        self.runtime.messages().advance(|_, port| {
+            super::engine::poll(port, &slot.record).map(|outcome| slot.report(outcome)).transpose()
+        })
     }
 
     /// Ends the receive, unless a message has matched it, and says whether it has. Its handles then

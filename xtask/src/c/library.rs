@@ -25,11 +25,16 @@ fn archive(arguments: &Arguments, target: &Target) -> Result<PathBuf> {
 }
 
 fn archive_with(features: &[&str], arguments: &Arguments, target: &Target) -> Result<PathBuf> {
+    let is_checked = features.contains(&"check");
     let features = [features, &arguments.interfaces.names()].concat();
     let features = format!("--features={}", features.join(","));
     // A debug build would not fit a tile.
     let is_quick = arguments.dev && !target.is_blackhole();
-    let profile = if is_quick { "--profile=dev" } else { "--profile=c-library" };
+    let profile = match is_checked {
+        _ if is_quick => "--profile=dev",
+        true => "--profile=checked",
+        false => "--profile=c-library",
+    };
     let mut command = cargo::command("rustc", target)?;
     command.args(["--package=kernel-rma-c", "--crate-type=staticlib", "--no-default-features"]);
     command.args([&features, profile]);
@@ -83,25 +88,36 @@ fn link_shared(cc: &Path, archive: &Path, directory: &Path, name: &str) -> Resul
     })
 }
 
-/// Installs `lib/sim/NAME`, whose runtime has the further `features`.
-fn simulator_library(
-    arguments: &Arguments,
-    features: &[&str],
-    lib: &Path,
-    name: &str,
-) -> Result<()> {
+/// Installs the shared library `name` in `lib`, whose runtime has the further `features`.
+fn variant(arguments: &Arguments, features: &[&str], lib: &Path, name: &str) -> Result<()> {
     let cc = CC.ensure()?;
-    let features = [&["sim"], features, long_double_features(&mut Command::new(&cc))?].concat();
-    link_shared(&cc, &archive_with(&features, arguments, &HOST)?, lib, name)
+    let features = [features, long_double_features(&mut Command::new(&cc))?].concat();
+    link_shared(&cc, &archive_with(&features, arguments, &HOST)?, lib, name)?;
+    // For `-larmci` and `-lkernel-rma`, which would otherwise find the usual library.
+    ["libarmci.so", SHARED].iter().try_for_each(|alias| files::link(name, &lib.join(alias)))
+}
+
+/// Installs what `rma-cc --check` builds with, for Linux or for the simulator.
+pub(super) fn for_checking(arguments: &Arguments, simulated: bool, prefix: &Path) -> Result<()> {
+    let (features, lib, name): (&[&str], _, _) = match simulated {
+        true => (&["check", "sim"], prefix.join("lib/sim/check"), "libkernel-rma-sim-check.so"),
+        false => (&["check"], prefix.join("lib/check"), "libkernel-rma-check.so"),
+    };
+    variant(arguments, features, &lib, name)?;
+    let own = sources().join("check");
+    files::copy_if_changed(&own.join("gcc.specs"), &lib.join("gcc.specs"))?;
+    files::replace(&lib.join("instrument.o"), |draft| {
+        let mut compile = Command::new(CC.ensure()?);
+        compile.args(["-c", "-O2", "-fPIC", "-Wall", "-Wextra", "-Werror"]);
+        // The program calls this code at every load and store.
+        compile.args(["-ftls-model=initial-exec", "-falign-functions=64"]);
+        run(compile.arg(own.join("instrument.c")).arg("-o").arg(draft))
+    })
 }
 
 pub(super) fn for_simulator(arguments: &Arguments, prefix: &Path) -> Result<()> {
     let lib = prefix.join("lib/sim");
-    simulator_library(arguments, &[], &lib, SIMULATED)?;
-    // For `-larmci` and `-lkernel-rma`, which would otherwise find the library for Linux.
-    ["libarmci.so", SHARED]
-        .iter()
-        .try_for_each(|alias| files::link(SIMULATED, &lib.join(alias)))?;
+    variant(arguments, &["sim"], &lib, SIMULATED)?;
     files::replace(&lib.join("start.o"), |draft| {
         let mut compile = Command::new(CC.ensure()?);
         compile.current_dir(sources().join("libc")).args([

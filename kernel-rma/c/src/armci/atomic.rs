@@ -22,7 +22,7 @@ fn modify<T: Element>(peer: &Peer, local: Pointer<T>, remote: usize, addend: Opt
         None => (Op::Replace, local.read(LOCAL)?),
     };
     let (part, offset) = directory::find(peer, remote, size_of::<T>())?;
-    let old = match &part.direct {
+    let old = match part.shortcut() {
         Some(direct) => direct.fetch_and_op(offset, op, operand)?,
         None => send(peer, part.remote.at(offset as u64).cast(), op, operand)?,
     };

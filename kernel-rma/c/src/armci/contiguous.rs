@@ -19,7 +19,7 @@ fn row(transfer: Transfer<'_>, local: NonNull<u8>, remote: Bytes, len: usize) ->
     let address = remote.get("the remote address")?.addr().get();
     let (part, offset) = directory::find(transfer.peer, address, len)?;
     let local = local.as_ptr();
-    match &part.direct {
+    match part.shortcut() {
         Some(direct) => transfer.directly(direct, local, offset, Strip::contiguous(len)),
         None => {
             transfer.send(move |batch| batch.strip(part, local, offset, Strip::contiguous(len)))
@@ -114,7 +114,7 @@ calls!(
         proc: c_int,
     ) -> c_int {
         contiguous(Transfer::new(Opcode::Put, proc, Now)?, src, dst, bytes)?;
-        put_value(value, flag, proc)?
+        crate::runtime::as_flag(|| put_value(value, flag, proc))?
     }
 
     fn ARMCI_Copy(src: Bytes, dst: Bytes, bytes: c_int) {

@@ -34,6 +34,14 @@ pub(super) struct Part {
     pub(super) allocation: AllocationId,
 }
 
+impl Part {
+    /// Its mapping, if a transfer may use that in place of the core. The race checker would not see it.
+    #[inline(always)]
+    pub(super) fn shortcut(&self) -> Option<&Direct<Device>> {
+        self.direct.as_ref().filter(|_| !kernel_rma::raw::CHECKED)
+    }
+}
+
 /// A part and a copy of its bounds, under a sequence lock, so that a look which races with the part's
 /// removal never follows the pointer. Writers hold the lock of [`PARTS`].
 #[derive(Default)]

@@ -119,7 +119,7 @@ fn strided(
     let address = remote.0.get("the remote address")?.addr().get();
     let (part, offset) = directory::find(transfer.peer, address, patch.extent)?;
     let strip = patch.strip;
-    match &part.direct {
+    match part.shortcut() {
         Some(direct) => patch.walk(|here, there| {
             transfer.directly(direct, local.wrapping_add(here), offset + there, strip)
         }),
@@ -250,7 +250,7 @@ macro_rules! flagged {
             ) -> c_int {
                 let transfer = Transfer::new(Opcode::Put, proc, Now)?;
                 strided(transfer, (src, src_strides), (dst, dst_strides), count, levels)?;
-                put_value(value, flag, proc)?
+                crate::runtime::as_flag(|| put_value(value, flag, proc))?
             }
         );
     )*};

@@ -40,7 +40,7 @@ fn vector(transfer: Transfer<'_>, sets: Sets, len: c_int) -> Result<c_int> {
             let local = local.get("a local address")?.as_ptr();
             let address = remote.get("a remote address")?.addr().get();
             let (part, offset) = directory::find(transfer.peer, address, len)?;
-            if let Some(direct) = &part.direct {
+            if let Some(direct) = part.shortcut() {
                 transfer.directly(direct, local, offset, Strip::contiguous(len))?;
                 continue;
             }

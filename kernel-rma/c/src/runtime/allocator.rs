@@ -35,6 +35,10 @@ pub(super) fn for_tables(bytes: usize) -> Option<Arena> {
     Some(Arena::new(unsafe { slice::from_raw_parts_mut(block.as_ptr().cast(), bytes) }))
 }
 
+#[cfg_attr(
+    all(feature = "check", not(target_os = "none")),
+    expect(dead_code, reason = "the checker has its own")
+)]
 struct Heap;
 
 // SAFETY: the heap gives each block out once, as large and as aligned as asked.
@@ -69,8 +73,13 @@ pub(super) mod linux {
     use kernel_rma::hal::atomic::{AtomicBool, Ordering};
     use std::alloc::System;
 
-    use super::Heap;
-    use crate::runtime::platform;
+    cfg_select! {
+        feature = "check" => { use crate::runtime::race::memory::{Reserve as Heap, addresses}; }
+        _ => {
+            use super::Heap;
+            use crate::runtime::platform::arena_addresses as addresses;
+        }
+    }
 
     /// Relaxed: either answer gives a valid block.
     static APART: AtomicBool = AtomicBool::new(false);
@@ -96,7 +105,7 @@ pub(super) mod linux {
 
         #[inline]
         unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-            let ours = platform::arena_addresses().contains(&block.addr());
+            let ours = addresses().contains(&block.addr());
             // SAFETY: the caller is done with the block, and its address tells which allocator gave it.
             unsafe {
                 if ours { Heap.dealloc(block, layout) } else { System.dealloc(block, layout) }

@@ -99,6 +99,7 @@ impl<D: Device> Calls<D> {
         spans: [Span; 4],
         handle: Handle,
     ) -> Result {
+        note!(crate::context::race::message(port, to.0, Span::EMPTY, handle.into()));
         self.0.with(port, |(client, _), port| client.start(port, to, spans, handle))
     }
 }

@@ -128,6 +128,7 @@ impl<D: Device> Server<D> {
             },
             _ => Stage::Receiving(stream),
         };
+        note!(port.tell_checker(kernel_rma_check::event::Event::Handled(call.from.rank.0)));
         self.call = Some(ActiveCall { stage, ..call });
         Ok(stage)
     }

@@ -5,7 +5,7 @@ use crate::hal::Device;
 use crate::rma::Operation;
 use crate::window::grants::Grant;
 use crate::window::peers::Peer;
-use crate::{ErrorKind, Key, Rank, Remote, Result};
+use crate::{CHECKED, ErrorKind, Key, Rank, Remote, Result};
 
 impl<T> Remote<T> {
     /// A member of a window and a displacement in its units, or an address in a dynamic window. Only
@@ -25,6 +25,7 @@ impl<D: Device> RawWindow<D> {
         mut operation: Operation<'a>,
         mut queue: impl FnMut(Operation<'a>) -> Result,
     ) -> Result {
+        note!(operation.window.replace(self.key));
         match self.do_or_translate(&mut operation) {
             Ok(true) => Ok(()),
             Ok(false) => {
@@ -79,8 +80,14 @@ impl<D: Device> RawWindow<D> {
         let at = |key| Remote::new(self.endpoint(node), key);
         let scaled = |unit: u64| displacement.checked_mul(unit).ok_or(ErrorKind::OutOfRange);
         if let Some((target, unit)) = self.peer(rank).and_then(Peer::data) {
-            operation.translate(at(Key::NONE), 0, scaled(unit.into())?)?;
-            return self.runtime.apply(operation, target).map(|()| true);
+            // The race checker sees only what the runtime starts, and that finds the mapping too.
+            let key = if CHECKED { self.own_region().key() } else { Key::NONE };
+            operation.translate(at(key), 0, scaled(unit.into())?)?;
+            return if CHECKED {
+                Ok(false)
+            } else {
+                self.runtime.apply(operation, target).map(|()| true)
+            };
         }
         if matches!(self.memory, Memory::Dynamic) {
             let Some(bytes) = operation.remote_bytes(displacement)? else { return Ok(false) };

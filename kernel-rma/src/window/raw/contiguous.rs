@@ -10,7 +10,7 @@ use crate::hal::Device;
 use crate::reduce::Reduction;
 use crate::region::{Exposed, Target};
 use crate::rma::{Contiguous, Operation};
-use crate::{Context, ErrorKind, Key, Notify, Rank, Remote, Result, Span};
+use crate::{CHECKED, Context, ErrorKind, Key, Notify, Rank, Remote, Result, Span};
 
 /// The most bytes of a put that is copied as it starts.
 const SHORT_PUT: usize = 32;
@@ -188,7 +188,7 @@ impl<D: Device> RawWindow<D> {
     #[inline]
     fn uniform(&self, rank: Rank, displacement: u64, len: usize) -> Option<Remote> {
         let offset = displacement.checked_mul(self.units.common()?)?;
-        let fits = len > 0 && offset.checked_add(len as u64)? <= self.sizes.least;
+        let fits = !CHECKED && len > 0 && offset.checked_add(len as u64)? <= self.sizes.least;
         let node = self
             .node(rank)
             .ok()

@@ -106,6 +106,14 @@ impl<D: Device> RawWindow<D> {
         };
         let [block] = agreement.open(block.map(|block| [(block, Rights::READ | Rights::WRITE)]))?;
         let pin = Pin::new(runtime.node(), group.members().at(0), block.key()).ok().flatten();
+        note!(pin.as_ref().inspect(|pin| {
+            crate::region::race::map(
+                runtime.rank(),
+                pin.target().memory,
+                group.members().at(0),
+                block.key(),
+            );
+        }));
         let start = pin.as_ref().map_or(0, |pin| pin.target().memory.as_ptr().addr() as u64);
         let (align, offset) = (if own == 0 { 1 } else { align.get() as u64 }, end[0] - room);
         let base = (start + offset).next_multiple_of(align) - start;

@@ -9,7 +9,7 @@ use crate::hal::Device;
 use crate::layout::{Layout, Side};
 use crate::reduce::Reduction;
 use crate::region::{Exposed, Target};
-use crate::{Rank, Result};
+use crate::{CHECKED, Rank, Result};
 
 /// Some bytes of a member's memory, which the present epoch lets this node access.
 ///
@@ -25,7 +25,7 @@ impl<D: Device> RawWindow<D> {
     #[inline(always)]
     pub fn direct(&self, rank: Rank, displacement: u64, len: usize) -> Option<Direct<'_, D>> {
         let peer = self.peer(rank)?;
-        if !self.epoch.admits_all() && !peer.grant().admits(rank) {
+        if CHECKED || !self.epoch.admits_all() && !peer.grant().admits(rank) {
             return None;
         }
         Some(Direct { window: self, target: peer.bytes(displacement, len)? })
@@ -39,7 +39,8 @@ impl<D: Device> RawWindow<D> {
         displacement: u64,
         len: usize,
     ) -> Result<Option<Target<'_>>> {
-        let target = self.peer(rank).and_then(|peer| peer.bytes(displacement, len));
+        let target =
+            self.peer(rank).filter(|_| !CHECKED).and_then(|peer| peer.bytes(displacement, len));
         if target.is_some() && !self.surely_admits(rank) {
             self.enter(rank)?;
         }

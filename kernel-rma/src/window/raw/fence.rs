@@ -9,6 +9,8 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
+#[cfg(checked)]
+use super::race;
 use super::{Epoch, RawWindow};
 use crate::hal::Device;
 use crate::window::control::Control;
@@ -77,10 +79,13 @@ impl<D: Device> RawWindow<D> {
     pub(super) fn barrier(&self, entered: bool, meanwhile: Epoch) -> Result<Result> {
         self.after(self.settle_all(), || {
             self.epoch.set(meanwhile);
+            note!(race::enter_barrier(self, entered));
             match self.control_of(Rank(0)).filter(|_| self.by_controls) {
-                Some(first) => self.barrier_on_control(first, entered),
-                None => self.barrier_in_packets(),
+                Some(first) => self.barrier_on_control(first, entered)?,
+                None => self.barrier_in_packets()?,
             }
+            note!(race::leave_barrier(self));
+            Ok(())
         })
     }
 

@@ -3,10 +3,12 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::fence;
 
+#[cfg(checked)]
+use super::race;
 use super::{Epoch, RawWindow};
 use crate::hal::Device;
 use crate::window::grants::{Entry, Grant};
-use crate::{Error, ErrorKind, Rank, Result};
+use crate::{CHECKED, Error, ErrorKind, Rank, Result};
 
 /// No operation has gone through the context since the last flush of all targets.
 pub(super) const QUIET: usize = 0;
@@ -24,13 +26,17 @@ impl<D: Device> RawWindow<D> {
     /// Waits until all operations on `rank` are complete there, in a passive epoch.
     #[inline]
     pub fn flush(&self, rank: Rank) -> Result {
-        self.flush_one(rank, |node| self.runtime.flush(self.endpoint(node)))
+        self.flush_one(rank, |node| self.runtime.flush(self.endpoint(node))).inspect(|()| {
+            note!(race::flush(self, Some(rank), race::Remote));
+        })
     }
 
     /// As [`flush`](Self::flush), but only until their buffers on this node are free or filled.
     #[inline]
     pub fn flush_local(&self, rank: Rank) -> Result {
-        self.flush_one(rank, |node| self.runtime.flush_local(self.endpoint(node)))
+        self.flush_one(rank, |node| self.runtime.flush_local(self.endpoint(node))).inspect(|()| {
+            note!(race::flush(self, Some(rank), race::Local));
+        })
     }
 
     /// Does a [`flush`](Self::flush) and says so, if that is only a fence of the CPU's. Like the calls
@@ -38,7 +44,7 @@ impl<D: Device> RawWindow<D> {
     #[inline(always)]
     #[must_use]
     pub fn try_flush(&self, rank: Rank) -> bool {
-        let mapped = self.peer(rank).filter(|peer| peer.data().is_some());
+        let mapped = self.peer(rank).filter(|peer| !CHECKED && peer.data().is_some());
         let done =
             mapped.is_some_and(|peer| self.surely_locks(rank, peer.grant())) && self.try_tick();
         if done {
@@ -52,14 +58,20 @@ impl<D: Device> RawWindow<D> {
     pub fn flush_all(&self) -> Result {
         self.check_passive()?;
         self.order();
-        self.settle_all()
+        self.settle_all().inspect(|()| {
+            note!(race::flush(self, None, race::Remote));
+        })
     }
 
     /// As [`flush_local`](Self::flush_local), for every target.
     pub fn flush_local_all(&self) -> Result {
         self.check_passive()?;
         self.order();
-        if self.is_quiet() { Ok(()) } else { self.runtime.flush_local_all() }
+        if !self.is_quiet() {
+            self.runtime.flush_local_all()?;
+        }
+        note!(race::flush(self, None, race::Local));
+        Ok(())
     }
 
     /// Orders this node's loads and stores against its peers' accesses, in any epoch or none. A loop
@@ -154,7 +166,7 @@ impl<D: Device> RawWindow<D> {
 
     #[inline]
     pub(super) fn is_quiet_towards(&self, rank: Rank) -> bool {
-        self.is_quiet() || self.peer(rank).is_some_and(|peer| peer.data().is_some())
+        self.is_quiet() || !CHECKED && self.peer(rank).is_some_and(|peer| peer.data().is_some())
     }
 
     /// Waits for the remote completion of all operations on one member.

@@ -19,13 +19,15 @@ use core::sync::atomic::{compiler_fence, fence};
 
 use kernel_rma_hal::atomic::{AtomicBool, AtomicU32};
 
+#[cfg(checked)]
+use super::race;
 use super::{Epoch, Memory, RawWindow};
 use crate::context::Rest;
 use crate::global::lock::{Lock, Mode};
 use crate::hal::{Device, LockName};
 use crate::window::control::Control;
 use crate::window::grants::{Entry, Grant};
-use crate::{Error, ErrorKind, Notify, Progress, Rank, Result};
+use crate::{CHECKED, Error, ErrorKind, Notify, Progress, Rank, Result};
 
 /// The member whose control has the gate.
 const FIRST: Rank = Rank(0);
@@ -151,7 +153,7 @@ impl<D: Device> RawWindow<D> {
     /// A member's mapped control and its own entry, if no other kind of epoch is open.
     #[inline(always)]
     fn lockable(&self, rank: Rank) -> Option<(&Control, Entry<'_>)> {
-        let closed = self.epoch.get() == Epoch::Closed;
+        let closed = !CHECKED && self.epoch.get() == Epoch::Closed;
         self.control_of(rank).zip(self.grants.own(rank)).filter(|_| closed)
     }
 
@@ -193,6 +195,7 @@ impl<D: Device> RawWindow<D> {
     }
 
     fn release_all(&self) -> Result {
+        note!(race::flush(self, None, race::Remote));
         for rank in (0..self.cursor.load(Relaxed)).rev().map(Rank) {
             if self.grants.find(rank).is_none() {
                 self.release(rank, Mode::Shared)?;
@@ -276,6 +279,7 @@ impl<D: Device> RawWindow<D> {
 
     /// Releases what an entry records. After an error, the entry records what is still held.
     fn give_back(&self, rank: Rank, entry: Entry<'_>) -> Result {
+        note!(race::flush(self, Some(rank), race::Remote));
         let grant = entry.withhold(rank);
         let keep = |grant| move |_: &Error| entry.set(rank, grant);
         match grant {
@@ -304,13 +308,13 @@ impl<D: Device> RawWindow<D> {
     }
 
     fn acquire(&self, rank: Rank, mode: Mode) -> Result {
-        match self.control_of(rank) {
-            Some(control) if control.lock().try_acquire(mode, self.runtime.rank()) => Ok(()),
-            _ => {
-                let lock = self.lock_of(rank, Control::LOCK_OFFSET)?;
-                self.runtime.acquire(lock, self.members, mode, None)
-            }
+        let node = self.runtime.rank();
+        if !self.control_of(rank).is_some_and(|control| control.lock().try_acquire(mode, node)) {
+            let lock = self.lock_of(rank, Control::LOCK_OFFSET)?;
+            self.runtime.acquire(lock, self.members, mode, None)?;
         }
+        note!(race::lock(self, rank, mode));
+        Ok(())
     }
 
     fn acquire_gate(&self, mode: Mode) -> Result {
@@ -324,6 +328,7 @@ impl<D: Device> RawWindow<D> {
     }
 
     fn release(&self, rank: Rank, mode: Mode) -> Result {
+        note!(race::unlock(self, rank, mode));
         match self.control_of(rank) {
             Some(control) if control.lock().try_release(mode, self.runtime.rank()) => Ok(()),
             _ => self.release_by_packet(self.lock_of(rank, Control::LOCK_OFFSET)?, mode),

@@ -13,6 +13,8 @@
 use core::sync::atomic::Ordering::Relaxed;
 use kernel_rma_hal::atomic::AtomicU32;
 
+#[cfg(checked)]
+use super::race;
 use super::{Epoch, RawWindow};
 use crate::group::Members;
 use crate::hal::Device;
@@ -70,6 +72,7 @@ impl<D: Device> RawWindow<D> {
             count.store(origins.size(), Relaxed);
             told.store(0, Relaxed);
         }
+        note!(race::release(self, self.rank, race::Signal::Post));
         for index in told.load(Relaxed)..origins.size() {
             let node = origins.node(Rank(index))?;
             if self.by_controls {
@@ -100,6 +103,7 @@ impl<D: Device> RawWindow<D> {
                 Ok(())
             })?;
         }
+        note!(race::acquire(self, self.rank, race::Signal::Complete));
         self.exposure.origins.store(CLOSED, Relaxed);
         Ok(())
     }
@@ -143,6 +147,7 @@ impl<D: Device> RawWindow<D> {
     }
 
     fn tell_targets(&self, targets: Members<'_>) -> Result {
+        note!(race::flush(self, None, race::Local));
         for index in self.cursor.load(Relaxed)..targets.size() {
             let node = targets.node(Rank(index))?;
             let rank = self.rank_of(node)?;
@@ -150,6 +155,7 @@ impl<D: Device> RawWindow<D> {
                 Some((entry, _)) => entry.clear(),
                 None => self.await_post(rank, node)?,
             }
+            note!(race::release(self, rank, race::Signal::Complete));
             match self.control_of(rank).filter(|_| self.by_controls) {
                 Some(control) => {
                     control.complete(self.rank);
@@ -173,6 +179,7 @@ impl<D: Device> RawWindow<D> {
             return Err(ErrorKind::WrongEpoch.at(node));
         }
         self.await_post(rank, node)?;
+        note!(race::acquire(self, rank, race::Signal::Post));
         self.grants.remember_post(rank);
         Ok(())
     }

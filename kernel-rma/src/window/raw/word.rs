@@ -5,7 +5,7 @@ use crate::global::register::Spread;
 use crate::group::{Members, Stride};
 use crate::hal::{Device, Queue};
 use crate::region::Exposed;
-use crate::{Key, Rank, Remote};
+use crate::{CHECKED, Key, Rank, Remote};
 
 const WORD: u64 = 8;
 
@@ -45,7 +45,7 @@ impl<D: Device> RawWindow<D> {
             && displacement < displacements
             && rank.0 < members.size
             && rank != self.rank;
-        if !known || !self.surely_admits(rank) {
+        if CHECKED || !known || !self.surely_admits(rank) {
             return false;
         }
         let node = self.endpoint(members.node(rank.0));

@@ -30,18 +30,23 @@ impl<'a, T: Plain> View<'a, T> {
 
     /// Copies elements out, from `index` on.
     #[inline]
+    #[cfg_attr(checked, track_caller)]
     pub fn read(self, index: usize, out: &mut [T]) -> Result {
+        note!(crate::region::race::load(self.0, index, out));
         self.0.read_at(index, out)
     }
 
     /// Copies elements in, from `index` on.
     #[inline]
+    #[cfg_attr(checked, track_caller)]
     pub fn write(self, index: usize, data: &[T]) -> Result {
+        note!(crate::region::race::store(self.0, index, data));
         self.0.write_at(index, data)
     }
 
     /// Reads one element.
     #[inline]
+    #[cfg_attr(checked, track_caller)]
     pub fn load(self, index: usize) -> Result<T> {
         let mut value = T::new_zeroed();
         self.read(index, slice::from_mut(&mut value)).map(|()| value)
@@ -49,6 +54,7 @@ impl<'a, T: Plain> View<'a, T> {
 
     /// Writes one element.
     #[inline]
+    #[cfg_attr(checked, track_caller)]
     pub fn store(self, index: usize, value: T) -> Result {
         self.write(index, &[value])
     }

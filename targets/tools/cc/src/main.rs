@@ -1,6 +1,7 @@
 //! The `rma-cc` and `rma-c++` commands: the system's compiler, with the flags for kernel-rma.
 //! Copies of the program under names such as `mpicc` are the wrappers of the [MPI tree](mpi).
 
+mod check;
 mod mpi;
 mod request;
 mod show;
@@ -25,6 +26,7 @@ Usage: rma-cc [OPTIONS] COMPILER-ARGUMENTS...
 Options:
   --target TARGET  host, sim, riscv64, riscv32, aarch64, x86_64, cortex-m or blackhole
                    [default: $RMA_TARGET, or host]
+  --check          Builds for `rma-run --check`, the race checker: give it when compiling and linking
   --static-rma     Links the runtime into the program, which bare metal always does
   -show            Prints the command and runs nothing
   -compile-info    As -show, for compiling
@@ -73,16 +75,17 @@ fn run(program: &Path, wrapper: Option<&OsStr>) -> Result<(), String> {
     if request.help {
         return print(if wrapper.is_some() { mpi::HELP } else { HELP }.as_bytes());
     }
+    let chosen = env::var_os(["RMA_CC", "RMA_CXX", "RMA_FC"][request.language as usize]);
+    let choose = |usual: &str| chosen.filter(|name| !name.is_empty()).unwrap_or(usual.into());
     let (compiler, debian, arguments) = if wrapper.is_some() {
-        let compiler = mpi::compiler(request.language);
-        (compiler.0, compiler.1, mpi::arguments(&prefix(program)?, &request)?)
+        let (compiler, debian) = mpi::compiler(request.language);
+        (choose(compiler), debian, mpi::arguments(&prefix(program)?, &request)?)
     } else {
         let target = target::find(request.target.clone().or_else(|| env::var_os("RMA_TARGET")))?;
-        let compiler = target.compilers[usize::from(request.language == Language::Cxx)];
-        (compiler, target.debian, target.arguments(&prefix(program)?, &request)?)
+        let compiler = choose(target.compilers[usize::from(request.language == Language::Cxx)]);
+        let arguments = target.arguments(&prefix(program)?, &request, &compiler)?;
+        (compiler, target.debian, arguments)
     };
-    let chosen = env::var_os(["RMA_CC", "RMA_CXX", "RMA_FC"][request.language as usize]);
-    let compiler = chosen.filter(|name| !name.is_empty()).unwrap_or(compiler.into());
     if let Some(show) = request.show {
         return print(&shown(show, compiler, arguments));
     }

@@ -39,6 +39,9 @@ pub(crate) fn arguments(tree: &Path, request: &Request) -> Result<Vec<OsString>,
                     static link, use rma-cc"
             .into());
     }
+    if request.check {
+        return Err("the race checker's library is not in the MPI tree: use rma-cc --check".into());
+    }
     let (mut all, libraries) = (request.arguments.clone(), tree.join("lib"));
     all.push(joined("-I", &tree.join("include")));
     if request.links {

@@ -59,6 +59,7 @@ pub(crate) struct Request {
     pub(crate) help: bool,
     pub(crate) links: bool,
     pub(crate) static_runtime: bool,
+    pub(crate) check: bool,
     /// The words that are the compiler's.
     pub(crate) arguments: Vec<OsString>,
 }
@@ -85,6 +86,7 @@ impl Request {
                     request.target = Some(text["--target=".len()..].into());
                 }
                 "--static-rma" => request.static_runtime = true,
+                "--check" => request.check = true,
                 "--help" => request.help = true,
                 "-show" | "-link-info" | "-link_info" => request.show = Some(Show::Command),
                 "-compile-info" | "-compile_info" => {

@@ -1,8 +1,9 @@
 //! The flags of the target `sim`: a program for this machine, whose ranks run in the simulator.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use crate::check;
 use crate::request::Request;
 use crate::target::{joined, run_path};
 
@@ -12,7 +13,11 @@ pub(crate) const NAME: &str = "sim";
 const COMPILING: [&str; 2] = ["-DKERNEL_RMA_SIM", "-fsanitize-coverage=trace-pc"];
 
 /// All that the compiler is given.
-pub(crate) fn arguments(prefix: &Path, request: &Request) -> Result<Vec<OsString>, String> {
+pub(crate) fn arguments(
+    prefix: &Path,
+    request: &Request,
+    compiler: &OsStr,
+) -> Result<Vec<OsString>, String> {
     let libraries = prefix.join("lib").join(NAME);
     if !libraries.join("start.o").is_file() {
         return Err(format!(
@@ -21,15 +26,22 @@ pub(crate) fn arguments(prefix: &Path, request: &Request) -> Result<Vec<OsString
         ));
     }
     let mut all = Vec::from(COMPILING.map(OsString::from));
-    all.extend(request.arguments.iter().cloned().chain([joined("-I", &prefix.join("include"))]));
+    let start = libraries.join("start.o");
+    let (libraries, own) = match libraries.join(check::DIRECTORY) {
+        checked if request.check => {
+            (checked.clone(), check::arguments(&checked, request, compiler)?)
+        }
+        _ => (libraries, request.arguments.clone()),
+    };
+    all.extend(own.into_iter().chain([joined("-I", &prefix.join("include"))]));
     if request.links {
         if request.static_runtime || request.arguments.iter().any(|word| word == "-static") {
             return Err(
                 "the simulator's library is shared: leave out -static and --static-rma".into()
             );
         }
-        all.extend(["-Xlinker".into(), libraries.join("start.o").into(), joined("-L", &libraries)]);
-        all.extend(run_path(&libraries).into_iter().chain(["-lkernel-rma-sim".into()]));
+        all.extend(["-Xlinker".into(), start.into(), joined("-L", &libraries)]);
+        all.extend(run_path(&libraries).into_iter().chain(["-lkernel-rma".into()]));
     }
     Ok(all)
 }

@@ -1,10 +1,10 @@
 //! The flags of each target.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use crate::request::Request;
-use crate::sim;
+use crate::{check, sim};
 
 pub(crate) struct Target {
     name: &'static str,
@@ -164,9 +164,13 @@ impl Target {
         &self,
         prefix: &Path,
         request: &Request,
+        compiler: &OsStr,
     ) -> Result<Vec<OsString>, String> {
         if self.name == sim::NAME {
-            return sim::arguments(prefix, request);
+            return sim::arguments(prefix, request, compiler);
+        }
+        if request.check && self.machine.is_some() {
+            return Err(format!("--check is for the targets host and sim, not {}", self.name));
         }
         let mut libraries = prefix.join("lib");
         libraries.extend(self.machine.map(|_| self.name));
@@ -178,6 +182,10 @@ impl Target {
         }
         let (mut before, mut after) = (Vec::new(), Vec::new());
         let mut own = request.arguments.clone();
+        if request.check {
+            libraries.push(check::DIRECTORY);
+            own = check::arguments(&libraries, request, compiler)?;
+        }
         if let Some(machine) = self.machine {
             before.extend(words(&machine.system.concat()).chain(words(machine.compiling)));
             after.extend(["-isystem".into(), libraries.join("include").into()]);

@@ -12,6 +12,7 @@
 //! started them, so nothing is left however the launcher ends.
 
 mod blackhole;
+mod check;
 mod child;
 mod debugging;
 mod host;
@@ -32,8 +33,10 @@ mod units;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io::PipeWriter;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -95,6 +98,8 @@ pub struct Launch {
     pub qemu_arguments: Vec<OsString>,
     /// Whether a program for this machine runs in the simulator.
     pub simulated: bool,
+    /// Whether the race checker watches the job. The program must have been built for that.
+    pub check: bool,
     /// Decides the faults, and in the simulator every interleaving too.
     pub seed: u64,
     /// What goes wrong with the torus, under QEMU or in the simulator.
@@ -107,6 +112,8 @@ pub struct Launch {
     pub pictures: Pictures,
     /// Where the model notes what the pictures show, while the job runs.
     journal: Option<Journal>,
+    /// Where the ranks write their events for the race checker, while the job runs.
+    events: Option<Arc<PipeWriter>>,
 }
 
 impl Launch {
@@ -132,12 +139,14 @@ impl Launch {
             sbi: false,
             qemu_arguments: Vec::new(),
             simulated: false,
+            check: false,
             seed: 0,
             faults: FaultPlan::default(),
             debugging: Debugging::default(),
             signals: Signals::default(),
             pictures: Pictures::default(),
             journal: None,
+            events: None,
         }
     }
 
@@ -153,6 +162,11 @@ impl Launch {
         ensure!(
             on_host || self.applications.is_empty(),
             "several programs must be Linux processes"
+        );
+        ensure!(
+            !self.check || matches!(program.kind, Kind::Host),
+            "--check is for Linux processes and the simulator, and {} is bare-metal",
+            self.program.display()
         );
         if let Kind::Blackhole = program.kind {
             return blackhole::run(self, &program);
@@ -201,8 +215,8 @@ impl Launch {
                      build a C program with `rma-cc --target sim`, and a Rust program for Linux"
                 )
             }
-            (_, false) => host::run(launch, &program),
-            (_, true) => sim::run(launch, &program),
+            (_, false) => launch.checked(&program, |launch| host::run(launch, &program)),
+            (_, true) => launch.checked(&program, |launch| sim::run(launch, &program)),
         })
     }
 
@@ -223,6 +237,7 @@ impl Launch {
         command.args(&self.arguments).envs(self.variables());
         self.directory.iter().for_each(|directory| _ = command.current_dir(directory));
         self.debugging.prepare(&mut command);
+        check::prepare(self.events.as_deref(), &mut command);
         command
     }
 

@@ -81,6 +81,9 @@ struct Arguments {
     /// Runs all nodes in the deterministic simulator
     #[arg(long)]
     sim: bool,
+    /// Reports accesses that nothing orders, and then fails; needs a program built with rma-cc --check
+    #[arg(long)]
+    check: bool,
     /// Decides the faults, and in the simulator the whole schedule
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -152,6 +155,7 @@ fn run(arguments: Arguments) -> Result<u8> {
     launch.sbi = arguments.sbi;
     launch.qemu_arguments = arguments.qemu_arg;
     launch.simulated = arguments.sim;
+    launch.check = arguments.check;
     launch.seed = arguments.seed;
     launch.pictures = arguments.pictures;
     launch.faults = arguments.fault_plan.as_deref().map(read_plan).transpose()?.unwrap_or_default();

@@ -16,6 +16,7 @@ impl Launch {
         let mut words: Vec<OsString> = vec![launcher.into()];
         let switches = [
             ("--sim", self.simulated),
+            ("--check", self.check),
             ("--symmetric", self.symmetric),
             ("--label", self.label),
             ("--icount", self.icount),

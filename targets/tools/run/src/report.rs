@@ -33,6 +33,8 @@ pub enum Outcome {
     Interrupted(i32),
     /// A node waited for one whose program had ended.
     Abandoned(Abandoned),
+    /// Every node exited with status zero, and the race checker found a race.
+    Raced,
 }
 
 impl Outcome {
@@ -44,7 +46,7 @@ impl Outcome {
             Self::Failed { status, .. } => {
                 status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
             }
-            Self::Abandoned(_) => 1,
+            Self::Abandoned(_) | Self::Raced => 1,
             Self::TimedOut { .. } => 124,
             Self::Interrupted(signal) => 128 + signal,
         };
@@ -70,6 +72,7 @@ impl fmt::Display for Outcome {
                 }
             }
             Self::Abandoned(abandoned) => abandoned.fmt(f),
+            Self::Raced => f.write_str("the check failed"),
             Self::Interrupted(signal) => write!(f, "interrupted by signal {signal}"),
         }
     }
@@ -97,6 +100,8 @@ pub struct Report {
     pub place: String,
     /// What it moved, unless the simulator ended before it could say.
     pub traffic: Option<Traffic>,
+    /// How many races were reported, if the job was checked.
+    pub races: Option<usize>,
     /// How long it took.
     pub elapsed: Duration,
     /// After a time-out or a signal, who was waiting in which call, as the nodes' memory has it.
@@ -129,6 +134,11 @@ impl fmt::Display for Report {
         }
         if let Some(Traffic { packets, bytes }) = traffic {
             write!(f, ", {packets} packets, {bytes} bytes")?;
+        }
+        match self.races {
+            Some(1) => f.write_str(", 1 race")?,
+            Some(races) => write!(f, ", {races} races")?,
+            None => {}
         }
         write!(f, ", {:.2} s{waits}", elapsed.as_secs_f64())?;
         crash.iter().try_for_each(|line| write!(f, "\n  {line}"))?;

@@ -155,5 +155,7 @@ impl Drop for Caller {
 unsafe fn kernel(caller: usize, target: *mut u8, source: *const u8, count: usize) {
     // SAFETY: the word is the address of the `Caller` that this reduction's `Combiner` keeps alive.
     let caller = unsafe { &*ptr::with_exposed_provenance::<Caller>(caller) };
-    caller.combine(Address::of(target), Address::of(source), count);
+    crate::runtime::for_operation(|| {
+        caller.combine(Address::of(target), Address::of(source), count)
+    });
 }

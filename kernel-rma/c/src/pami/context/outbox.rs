@@ -6,6 +6,7 @@
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
 
+use kernel_rma::raw::CHECKED;
 use kernel_rma::{Endpoint, Error, ErrorKind, Handle};
 
 use super::{Due, Port, Request, Work};
@@ -189,7 +190,8 @@ impl Outbox {
             let entry = InFlight { handle, event, purpose: Purpose::Operation(work.take()) };
             if is_foreign {
                 self.foreign.push(Foreign { serial, to, entry });
-            } else if self.reports.follow(port, &entry) {
+            } else if CHECKED || self.reports.follow(port, &entry) {
+                // To the race checker an operation ends when it is followed, so that waits for an advance.
                 self.in_flight.push(entry);
             }
         }
@@ -212,7 +214,8 @@ impl Outbox {
     /// or a chain of callbacks would starve what arrives.
     #[inline]
     pub(super) fn goes_first(&mut self) -> bool {
-        self.went_first = !self.went_first && !self.reports.due.is_empty();
+        self.went_first = !self.went_first
+            && (!self.reports.due.is_empty() || CHECKED && !self.in_flight.is_empty());
         self.went_first
     }
 
@@ -226,7 +229,7 @@ impl Outbox {
         worked: bool,
         due: &mut Due,
     ) -> bool {
-        if worked {
+        if worked || CHECKED {
             self.in_flight.retain(|entry| self.reports.follow(port, entry));
         }
         if !self.foreign.is_empty() {
@@ -300,7 +303,7 @@ impl Outbox {
         };
         let entry = InFlight { handle, event: fence.event, purpose: Purpose::Fence };
         match started {
-            Ok(()) if self.reports.follow(port, &entry) => self.in_flight.push(entry),
+            Ok(()) if CHECKED || self.reports.follow(port, &entry) => self.in_flight.push(entry),
             Ok(()) => {}
             Err(error) => {
                 release(port, [Some(handle), None]);

@@ -106,7 +106,9 @@ impl Function {
                         slice::from_raw_parts(source, len),
                     )
                     .expect("the bytes are whole atoms"),
-                Self::Own { function, cookie, .. } => function(target, source, len, cookie),
+                Self::Own { function, cookie, .. } => {
+                    crate::runtime::for_operation(|| function(target, source, len, cookie))
+                }
             }
         }
     }

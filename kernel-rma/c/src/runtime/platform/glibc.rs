@@ -81,6 +81,9 @@ pub(crate) fn report(line: fmt::Arguments<'_>) {
 }
 
 pub(super) fn flush() {
+    // This rank may be about to end, and a race may be the reason.
+    #[cfg(feature = "check")]
+    kernel_rma_check::record::flush();
     // SAFETY: a null stream means all of them.
     unsafe { libc::fflush(ptr::null_mut()) };
 }

@@ -61,6 +61,7 @@ pub(crate) fn run(launch: &Launch, program: &Program) -> Result<Report> {
     let stuck = nodes.iter().filter(|node| is_stuck && node.status.is_none());
     let notes = stuck.map(|node| Ok((node.rank, node.wait_note(chip)?)));
     Ok(Report {
+        races: None,
         waits: notes.collect::<Result<_>>()?,
         outcome,
         topology: launch.topology,

@@ -111,6 +111,7 @@ pub(crate) fn supervise(launch: &Launch, target: impl Target) -> Result<Report> 
         topology: launch.topology,
         place: job.target.place(),
         traffic: job.target.traffic(),
+        races: None,
         elapsed,
         waits: job.unfinished.iter().filter_map(note).collect(),
         crash: job.culprit.map(explain).unwrap_or_default(),

@@ -70,10 +70,11 @@ impl Shared {
         shared
     }
 
-    /// Whether to try [`run`]. This is the one way in: without it, every collective is the core's.
+    /// Whether to try [`run`]. This is the one way in: without it, every collective is the core's,
+    /// as the race checker needs.
     #[inline(always)]
     pub(super) fn applies(&self) -> bool {
-        !self.unusable.load(Relaxed)
+        !kernel_rma::raw::CHECKED && !self.unusable.load(Relaxed)
     }
 
     pub(in crate::mpi) fn set_errhandler(&self, errhandler: &Errhandler) {

@@ -1,0 +1,224 @@
+/* The functions that GCC and Clang call for each load and store under -fsanitize=thread.
+ *
+ * Each instruction has a slot that holds the rows of bytes that it has touched. An access inside the
+ * last row, just behind it or at the start of the next ends here. Any other goes to the library: see
+ * kernel-rma/check/src/record/slots.rs. */
+
+#include <malloc.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A call and its argument take eight bytes or more, so the calls of one loop seldom share a slot. */
+#define SLOTS 512
+#define SITE ((uintptr_t)__builtin_return_address(0))
+
+enum kind { READ, WRITE, POLL, WORD, ATOMIC };
+
+struct slot {
+    uintptr_t site, start, end, stride, row, run, unused[2];
+};
+
+void rma_check_access(struct slot *, uintptr_t site, uintptr_t address, size_t len, enum kind);
+void rma_check_flush(void);
+
+_Static_assert(sizeof(struct slot) == 8 * sizeof(uintptr_t), "the assembly below counts on it");
+static __thread struct slot slots[SLOTS];
+
+/* Takes an access that does not follow the last. Another thread may close the slot at any time. */
+static __attribute__((noinline)) void jump(uintptr_t at, uintptr_t site, size_t index, size_t len,
+                                           enum kind kind) {
+    struct slot *slot = &slots[index];
+    uintptr_t start = slot->start, end = slot->end, stride = slot->stride;
+    if (slot->site == site && start <= at && at + len <= end)
+        return;
+    if (slot->site == site && stride && at == start + stride && end - start == slot->row) {
+        slot->start = at;
+        __atomic_store_n(&slot->end, at + len, __ATOMIC_RELEASE);
+    } else {
+        rma_check_access(slot, site, at, len, kind);
+    }
+}
+
+/* `place` chooses the slot. */
+static inline __attribute__((always_inline)) void
+touch_in(uintptr_t place, uintptr_t site, const volatile void *pointer, size_t len, enum kind kind) {
+    uintptr_t at = (uintptr_t)pointer, eighths = place & (SLOTS - 1) * 8;
+    if (kind == READ || kind == WRITE) {
+#ifdef __x86_64__
+        /* The other branch, in two thirds of the instructions that a compiler makes of it. */
+        uintptr_t table;
+        __asm__("mov slots@gottpoff(%%rip), %0" : "=r"(table));
+        __asm__ goto("cmp %%fs:16(%0,%1,8), %2; jne %l[elsewhere]\n"
+                     "cmp %%fs:(%0,%1,8), %3; jne %l[elsewhere]\n"
+                     "mov %4, %%fs:16(%0,%1,8)"
+                     :
+                     : "r"(table), "r"(eighths), "r"(at), "r"(site), "r"(at + len)
+                     : "cc", "memory"
+                     : elsewhere);
+#else
+        if (slots[eighths / 8].end != at || slots[eighths / 8].site != site)
+            goto elsewhere;
+        __atomic_store_n(&slots[eighths / 8].end, at + len, __ATOMIC_RELEASE);
+#endif
+        return;
+    }
+elsewhere:
+    jump(at, site, eighths / 8, len, kind);
+}
+
+/* An access by the caller of the enclosing function. A call that makes two has a slot for each. */
+#define TOUCH(at, len, kind) touch_in(SITE, SITE, at, len, kind)
+#define TOUCH_TOO(at, len, kind) touch_in(SITE + SLOTS * 4, SITE, at, len, kind)
+
+void __tsan_init(void) {}
+void __tsan_func_entry(void *caller) { (void)caller; }
+void __tsan_func_exit(void) {}
+void __tsan_ignore_thread_begin(void) {}
+void __tsan_ignore_thread_end(void) {}
+
+/* Loads and stores. A volatile word is a flag: other ranks may poll it, and it may poll theirs. */
+
+#define ACCESS(name, len, kind) \
+    void __tsan_##name##len(void *at) { TOUCH(at, len, kind); }
+#define ACCESSES(len, if_read, if_written)     \
+    ACCESS(read, len, READ)                    \
+    ACCESS(write, len, WRITE)                  \
+    ACCESS(unaligned_read, len, READ)          \
+    ACCESS(unaligned_write, len, WRITE)        \
+    ACCESS(volatile_read, len, if_read)        \
+    ACCESS(volatile_write, len, if_written)    \
+    ACCESS(unaligned_volatile_read, len, READ) \
+    ACCESS(unaligned_volatile_write, len, WRITE)
+
+ACCESSES(1, POLL, WORD)
+ACCESSES(2, POLL, WORD)
+ACCESSES(4, POLL, WORD)
+ACCESSES(8, POLL, WORD)
+ACCESSES(16, READ, WRITE)
+
+void __tsan_read_range(void *at, size_t len) { TOUCH(at, len, READ); }
+void __tsan_write_range(void *at, size_t len) { TOUCH(at, len, WRITE); }
+void __tsan_vptr_read(void **at) { TOUCH(at, sizeof *at, READ); }
+
+void __tsan_vptr_update(void **at, void *table) {
+    if (*at != table)
+        TOUCH(at, sizeof *at, WRITE);
+}
+
+/* Atomics, which these functions must also carry out. Each is as strong as any order that is asked. */
+
+#define ORDER __ATOMIC_SEQ_CST
+#define UPDATE(bits, name, builtin)                                                \
+    uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t *at,       \
+                                                uint##bits##_t value, int order) { \
+        (void)order;                                                               \
+        TOUCH(at, sizeof *at, ATOMIC);                                             \
+        value = builtin(at, value, ORDER);                                         \
+        TOUCH_TOO(at, sizeof *at, POLL);                                           \
+        return value;                                                              \
+    }
+#define EXCHANGE(bits, name, result, expected_type, expected_at, answer)                      \
+    result __tsan_atomic##bits##_compare_exchange_##name(                                     \
+        volatile uint##bits##_t *at, expected_type expected, uint##bits##_t value,            \
+        int order, int failure_order) {                                                       \
+        (void)order, (void)failure_order;                                                     \
+        TOUCH(at, sizeof *at, ATOMIC);                                                        \
+        bool done = __atomic_compare_exchange_n(at, expected_at, value, false, ORDER, ORDER); \
+        TOUCH_TOO(at, sizeof *at, POLL);                                                      \
+        return answer;                                                                        \
+    }
+#define ATOMICS(bits)                                                                         \
+    uint##bits##_t __tsan_atomic##bits##_load(const volatile uint##bits##_t *at, int order) { \
+        (void)order;                                                                          \
+        TOUCH(at, sizeof *at, POLL);                                                          \
+        return __atomic_load_n(at, ORDER);                                                    \
+    }                                                                                         \
+    void __tsan_atomic##bits##_store(volatile uint##bits##_t *at, uint##bits##_t value,       \
+                                     int order) {                                             \
+        (void)order;                                                                          \
+        TOUCH(at, sizeof *at, ATOMIC);                                                        \
+        __atomic_store_n(at, value, ORDER);                                                   \
+    }                                                                                         \
+    UPDATE(bits, exchange, __atomic_exchange_n)                                               \
+    UPDATE(bits, fetch_add, __atomic_fetch_add)                                               \
+    UPDATE(bits, fetch_sub, __atomic_fetch_sub)                                               \
+    UPDATE(bits, fetch_and, __atomic_fetch_and)                                               \
+    UPDATE(bits, fetch_or, __atomic_fetch_or)                                                 \
+    UPDATE(bits, fetch_xor, __atomic_fetch_xor)                                               \
+    UPDATE(bits, fetch_nand, __atomic_fetch_nand)                                             \
+    EXCHANGE(bits, strong, int, uint##bits##_t *, expected, done)                             \
+    EXCHANGE(bits, weak, int, uint##bits##_t *, expected, done)                               \
+    EXCHANGE(bits, val, uint##bits##_t, uint##bits##_t, &expected, ((void)done, expected))
+
+ATOMICS(8)
+ATOMICS(16)
+ATOMICS(32)
+ATOMICS(64)
+
+void __tsan_atomic_thread_fence(int order) { (void)order, __atomic_thread_fence(ORDER); }
+void __tsan_atomic_signal_fence(int order) { (void)order; }
+
+/* The C library's functions that programs use on their buffers. The linker's --wrap sends the
+ * program's calls here, and newer versions of Clang call the first three under names of their own. */
+
+#define WRAPPER(result, name, parameters) \
+    result __real_##name parameters;      \
+    result __wrap_##name parameters
+#define ALSO_AS_TSAN(name) \
+    extern __typeof__(__wrap_##name) __tsan_##name __attribute__((alias("__wrap_" #name)));
+#define COPIES(to, written, from, read) \
+    TOUCH(from, read, READ), TOUCH_TOO(to, written, WRITE)
+
+WRAPPER(void *, memcpy, (void *to, const void *from, size_t len)) {
+    COPIES(to, len, from, len);
+    return __real_memcpy(to, from, len);
+}
+
+WRAPPER(void *, memmove, (void *to, const void *from, size_t len)) {
+    COPIES(to, len, from, len);
+    return __real_memmove(to, from, len);
+}
+
+WRAPPER(void *, memset, (void *to, int byte, size_t len)) {
+    TOUCH(to, len, WRITE);
+    return __real_memset(to, byte, len);
+}
+
+ALSO_AS_TSAN(memcpy)
+ALSO_AS_TSAN(memmove)
+ALSO_AS_TSAN(memset)
+
+WRAPPER(int, memcmp, (const void *a, const void *b, size_t len)) {
+    TOUCH(a, len, READ), TOUCH_TOO(b, len, READ);
+    return __real_memcmp(a, b, len);
+}
+
+WRAPPER(char *, strcpy, (char *to, const char *from)) {
+    size_t len = strlen(from) + 1;
+    COPIES(to, len, from, len);
+    return __real_strcpy(to, from);
+}
+
+WRAPPER(char *, strncpy, (char *to, const char *from, size_t len)) {
+    COPIES(to, len, from, strnlen(from, len));
+    return __real_strncpy(to, from, len);
+}
+
+WRAPPER(void, free, (void *block)) {
+    TOUCH(block, malloc_usable_size(block), WRITE);
+    __real_free(block);
+}
+
+/* A wrong value often ends in one of these two, and its race must still be reported. */
+
+WRAPPER(void, abort, (void)) {
+    rma_check_flush();
+    __real_abort();
+}
+
+WRAPPER(void, __assert_fail, (const char *text, const char *file, unsigned line, const char *in)) {
+    rma_check_flush();
+    __real___assert_fail(text, file, line, in);
+}

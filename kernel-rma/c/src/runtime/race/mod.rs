@@ -1,0 +1,44 @@
+//! What `check/instrument.c` calls, in a program that is built for the race checker.
+
+#![expect(unsafe_code, reason = "exports names")]
+
+pub(super) mod memory;
+
+use core::ffi::c_int;
+
+use kernel_rma_check::event::{Extent, Kind};
+use kernel_rma_check::record::{self, slots};
+
+/// In the order of `enum kind` in C.
+const KINDS: [Kind; 5] = [Kind::Read, Kind::Write, Kind::Poll, Kind::Word, Kind::ProcessorAtomic];
+
+/// # Safety
+///
+/// `slot` is in the calling thread's own table.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rma_check_access(
+    slot: &'static slots::Slot,
+    site: usize,
+    address: usize,
+    len: usize,
+    kind: c_int,
+) {
+    let extent = Extent { address: address as u64, len: len as u64 };
+    // SAFETY: a thread's table is freed only after its destructors have run.
+    unsafe { slots::access(slot, site, extent, KINDS[kind as usize]) };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rma_check_flush() {
+    record::flush();
+}
+
+#[cfg(feature = "armci")]
+pub(super) fn as_flag<R>(put: impl FnOnce() -> R) -> R {
+    let set =
+        |to| super::running().map(|it| record::with(it.rank().0, |rank| rank.is_flagging = to));
+    set(true);
+    let result = put();
+    set(false);
+    result
+}

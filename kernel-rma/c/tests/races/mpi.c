@@ -1,0 +1,310 @@
+/* Races in MPI, on three ranks. */
+#include <mpi.h>
+#include <stdatomic.h>
+
+#include "planted.h"
+
+#define WORLD MPI_COMM_WORLD
+enum { SIDE = 64, INTS = SIDE * SIDE, FLAG = INTS - 1 };
+
+static MPI_Win win;
+static int rank, *memory, buffer[INTS], one = 1;
+
+static void tell(int peer) { MPI_Send(NULL, 0, MPI_INT, peer, 0, WORLD); }
+
+static void hear(int peer) { MPI_Recv(NULL, 0, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE); }
+
+// CASE source_reused: local completion of the MPI_Put before the store
+static void source_reused(void) {
+    MPI_Win_lock_all(0, win);
+    if (rank == 0) {
+        MPI_Put(buffer, 100, MPI_INT, 1, 0, 100, MPI_INT, win); // RACE
+        if (fixed)
+            MPI_Win_flush_local(1, win);
+        else
+            MPI_Win_flush(2, win);
+        buffer[99] = 7; // RACE
+    }
+    MPI_Win_unlock_all(win);
+}
+
+// CASE source_freed: local completion of the MPI_Rput
+static void source_freed(void) {
+    MPI_Request request;
+    int *block = calloc(8, sizeof *block);
+    MPI_Win_lock_all(0, win);
+    MPI_Rput(block, 8, MPI_INT, 0, 8 * rank, 8, MPI_INT, win, &request); // RACE
+    if (fixed)
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    free(block); // RACE
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Win_unlock_all(win);
+}
+
+// CASE result_copied_early: local completion of the MPI_Get before the load
+static void result_copied_early(void) {
+    int copy[40];
+    MPI_Win_fence(0, win);
+    MPI_Get(buffer, 40, MPI_INT, 0, 0, 40, MPI_INT, win); // RACE
+    if (fixed)
+        MPI_Win_fence(0, win);
+    memcpy(copy, buffer, sizeof copy); // RACE
+    used = copy[rank];
+    MPI_Win_fence(0, win);
+}
+
+// CASE missing_flush: remote completion of the MPI_Put before rank 0 synchronises with rank 1
+static void missing_flush(void) {
+    MPI_Win_lock_all(0, win);
+    if (rank == 0) {
+        MPI_Put(&one, 1, MPI_INT, 1, 5, 1, MPI_INT, win); // RACE
+        (fixed ? MPI_Win_flush : MPI_Win_flush_local)(1, win);
+        tell(1);
+    } else if (rank == 1) {
+        hear(0);
+        used = memory[5]; // RACE
+    }
+    MPI_Barrier(WORLD);
+    MPI_Win_unlock_all(win);
+}
+
+// CASE flush_of_another_window: remote completion of the MPI_Put
+static void flush_of_another_window(void) {
+    MPI_Win other;
+    MPI_Win_create(buffer, sizeof buffer, 1, MPI_INFO_NULL, WORLD, &other);
+    MPI_Win_lock_all(0, win), MPI_Win_lock_all(0, other);
+    MPI_Put(&one, 1, MPI_INT, (rank + 1) % 3, 0, 1, MPI_INT, win); // RACE
+    MPI_Put(&one, 1, MPI_INT, (rank + 1) % 3, 0, 1, MPI_INT, other);
+    MPI_Win_flush_all(fixed ? win : other);
+    MPI_Barrier(WORLD);
+    used = memory[0]; // RACE
+    MPI_Win_unlock_all(win), MPI_Win_unlock_all(other);
+    MPI_Win_free(&other);
+}
+
+// CASE all_put_to_one_element: race on rank 0, in bytes 12..16 of the window from MPI_Win_allocate
+static void all_put_to_one_element(void) {
+    MPI_Win_lock(fixed ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 0, 0, win);
+    MPI_Put(&rank, 1, MPI_INT, 0, 3, 1, MPI_INT, win); // RACE
+    MPI_Win_unlock(0, win);
+}
+
+/* A column is put while the owner writes all of the matrix but one column. */
+// CASE column_and_rows: in bytes 28..32 of the window
+static void column_and_rows(void) {
+    MPI_Datatype column;
+    MPI_Type_vector(SIDE, 1, SIDE, MPI_INT, &column);
+    MPI_Type_commit(&column);
+    MPI_Win_fence(0, win);
+    if (rank == 0)
+        MPI_Put(buffer, SIDE, MPI_INT, 1, fixed ? 8 : 7, 1, column, win); // RACE
+    for (int i = 0; i < INTS; i++)
+        if (i % SIDE != 8)
+            memory[i] = i; // RACE
+    MPI_Win_fence(0, win);
+    MPI_Type_free(&column);
+}
+
+/* The checker must not forget a store, however many follow it. */
+// CASE old_store: in bytes 400..404 of the window
+static void old_store(void) {
+    if (rank == 1) {
+        memory[100] = 1; // RACE
+        if (fixed)
+            tell(0);
+        for (unsigned i = 0, at = 1; i < 40000; i++, at = at * 1664525 + 1013904223)
+            memory[101 + (at >> 21)] += 1;
+    } else if (rank == 0 && fixed) {
+        hear(1);
+    }
+    /* The root of a broadcast learns nothing of the others. */
+    MPI_Bcast(buffer, INTS, MPI_INT, 0, WORLD);
+    if (rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win);
+        MPI_Get(buffer, 1, MPI_INT, 1, 100, 1, MPI_INT, win); // RACE
+        MPI_Win_unlock(1, win);
+    }
+}
+
+// CASE complete_without_wait: remote completion of the MPI_Put
+static void complete_without_wait(void) {
+    MPI_Group all, peer;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Group_incl(all, 1, (int[]){!rank}, &peer);
+    if (rank == 0) {
+        MPI_Win_start(peer, 0, win);
+        MPI_Put(&one, 1, MPI_INT, 1, 0, 1, MPI_INT, win); // RACE
+        MPI_Win_complete(win);
+        tell(1);
+    } else if (rank == 1) {
+        memory[0] = 2;
+        MPI_Win_post(peer, 0, win);
+        hear(0);
+        if (fixed)
+            MPI_Win_wait(win);
+        used = memory[0]; // RACE
+        if (!fixed)
+            MPI_Win_wait(win);
+    }
+}
+
+// CASE flag_overtakes_data: remote completion of the MPI_Put
+static void flag_overtakes_data(void) {
+    int flag = 0;
+    MPI_Win_lock_all(0, win);
+    if (rank == 0) {
+        MPI_Put(buffer, 10, MPI_INT, 1, 0, 10, MPI_INT, win); // RACE
+        if (fixed)
+            MPI_Win_flush(1, win);
+        MPI_Accumulate(&one, 1, MPI_INT, 1, FLAG, 1, MPI_INT, MPI_REPLACE, win);
+        MPI_Win_flush(1, win);
+    } else if (rank == 1) {
+        while (!flag) {
+            MPI_Fetch_and_op(NULL, &flag, MPI_INT, 1, FLAG, MPI_NO_OP, win);
+            MPI_Win_flush(1, win);
+        }
+        used = memory[9]; // RACE
+    }
+    MPI_Win_unlock_all(win);
+}
+
+// CASE polling_on_a_put: as the target of MPI_Put
+static void polling_on_a_put(void) {
+    MPI_Win_lock_all(0, win);
+    if (rank == 0) {
+        MPI_Put(&one, 1, MPI_INT, 1, 0, 1, MPI_INT, win);
+        MPI_Win_flush(1, win);
+        if (fixed)
+            MPI_Accumulate(&one, 1, MPI_INT, 1, FLAG, 1, MPI_INT, MPI_SUM, win);
+        else
+            MPI_Put(&one, 1, MPI_INT, 1, FLAG, 1, MPI_INT, win); // RACE
+        MPI_Win_flush(1, win);
+    } else if (rank == 1) {
+        while (!*(volatile int *)&memory[FLAG]) // RACE
+            MPI_Win_sync(win);
+        if (fixed)
+            memory[FLAG] = memory[0];
+    }
+    MPI_Win_unlock_all(win);
+}
+
+// CASE accumulates_of_two_types: only if their elements have one type and line up
+static void accumulates_of_two_types(void) {
+    MPI_Datatype type = fixed || rank == 0 ? MPI_INT : MPI_FLOAT;
+    MPI_Win_fence(0, win);
+    MPI_Accumulate(buffer, 4, type, 2, rank, 4, type, MPI_SUM, win); // RACE
+    MPI_Win_fence(0, win);
+}
+
+// CASE accumulates_of_two_operations: only if they have one operation
+static void accumulates_of_two_operations(void) {
+    MPI_Op op = fixed || rank == 0 ? MPI_SUM : MPI_PROD;
+    MPI_Win_fence(0, win);
+    MPI_Accumulate(&one, 1, MPI_INT, 2, 0, 1, MPI_INT, op, win); // RACE
+    MPI_Win_fence(0, win);
+}
+
+// CASE receive_read_early: local completion of the MPI_Irecv
+static void receive_read_early(void) {
+    MPI_Request request;
+    MPI_Irecv(buffer, INTS, MPI_INT, (rank + 2) % 3, 1, WORLD, &request); // RACE
+    MPI_Send(memory, INTS, MPI_INT, (rank + 1) % 3, 1, WORLD);
+    MPI_Barrier(WORLD);
+    if (fixed)
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    used = buffer[0]; // RACE
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* A synchronous send tells its sender that the receive has been posted. A standard one does not. */
+// CASE standard_send_as_an_answer: an order between the two
+static void standard_send_as_an_answer(void) {
+    if (rank == 1) {
+        memory[0] = 3; // RACE
+        hear(0);
+    } else if (rank == 0) {
+        (fixed ? MPI_Ssend : MPI_Send)(NULL, 0, MPI_INT, 1, 0, WORLD);
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win);
+        MPI_Get(buffer, 1, MPI_INT, 1, 0, 1, MPI_INT, win); // RACE
+        MPI_Win_unlock(1, win);
+    }
+}
+
+// CASE dynamic_window: of the window from MPI_Win_attach
+static void dynamic_window(void) {
+    MPI_Win dynamic;
+    MPI_Aint addresses[3], own = (MPI_Aint)buffer;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &dynamic);
+    MPI_Win_attach(dynamic, buffer, sizeof buffer);
+    MPI_Allgather(&own, 1, MPI_AINT, addresses, 1, MPI_AINT, WORLD);
+    MPI_Win_fence(0, dynamic);
+    if (rank == 0)
+        MPI_Put(&one, 1, MPI_INT, 1, addresses[1] + 4, 1, MPI_INT, dynamic); // RACE
+    ((char *)buffer)[fixed ? 8 : 7] = 1; // RACE
+    MPI_Win_fence(0, dynamic);
+    MPI_Win_free(&dynamic);
+}
+
+// CASE neighbours_memory: an order between the two
+// SHARES MEMORY
+static void neighbours_memory(void) {
+    MPI_Win shared;
+    int *own;
+    MPI_Win_allocate_shared(2 * sizeof *own, sizeof *own, MPI_INFO_NULL, WORLD, &own, &shared);
+    own[0] = own[1] = 0;
+    MPI_Barrier(WORLD);
+    if (rank == 1) {
+        own[2] = 5; // RACE
+        atomic_store((atomic_int *)&own[3], 1);
+    } else if (rank == 2) {
+        while (fixed && !atomic_load((atomic_int *)&own[1]))
+            MPI_Win_sync(shared);
+        used = own[0]; // RACE
+    }
+    MPI_Win_free(&shared);
+}
+
+/* The job ends in the failure that the race causes, before any further call. */
+// CASE failure_after_the_race: local completion of the MPI_Get
+static void failure_after_the_race(void) {
+    MPI_Win_lock_all(0, win);
+    if (rank == 0) {
+        MPI_Get(buffer, 1, MPI_INT, 1, 0, 1, MPI_INT, win); // RACE
+        if (fixed)
+            MPI_Win_flush(1, win);
+        used = buffer[0]; // RACE
+        if (!fixed)
+            MPI_Abort(WORLD, 1);
+    }
+    MPI_Win_unlock_all(win);
+}
+
+int main(int argc, char **argv) {
+    choose(argc, argv);
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Win_allocate(sizeof buffer, sizeof *buffer, MPI_INFO_NULL, WORLD, &memory, &win);
+    memset(memory, 0, sizeof buffer);
+    MPI_Barrier(WORLD);
+    OFFER(source_reused);
+    OFFER(source_freed);
+    OFFER(result_copied_early);
+    OFFER(missing_flush);
+    OFFER(flush_of_another_window);
+    OFFER(all_put_to_one_element);
+    OFFER(column_and_rows);
+    OFFER(old_store);
+    OFFER(complete_without_wait);
+    OFFER(flag_overtakes_data);
+    OFFER(polling_on_a_put);
+    OFFER(accumulates_of_two_types);
+    OFFER(accumulates_of_two_operations);
+    OFFER(receive_read_early);
+    OFFER(standard_send_as_an_answer);
+    OFFER(dynamic_window);
+    OFFER(neighbours_memory);
+    OFFER(failure_after_the_race);
+    CHECK(found);
+    MPI_Win_free(&win);
+    return MPI_Finalize();
+}

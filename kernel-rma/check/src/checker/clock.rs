@@ -1,0 +1,163 @@
+//! Vector clocks, and the times at which an operation's accesses begin and end.
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::rc::{Rc, Weak};
+
+use crate::event::{Completion, Rank, Site};
+
+/// One moment on one rank. A rank's time goes up each time that it lets a peer know something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Moment {
+    pub(super) rank: Rank,
+    time: u64,
+}
+
+/// For each rank, the latest of its moments that is known to be past. Copies share their memory.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Clock(Rc<Vec<u64>>);
+
+impl Clock {
+    pub(super) fn now(&self, rank: Rank) -> Moment {
+        Moment { rank, time: self.0.get(rank as usize).copied().unwrap_or(0) }
+    }
+
+    /// That of a rank which knows only its own past.
+    pub(super) fn at(moment: Moment) -> Self {
+        let mut clock = Self::default();
+        clock.times(moment.rank as usize + 1)[moment.rank as usize] = moment.time;
+        clock
+    }
+
+    pub(super) fn has_seen(&self, moment: Moment) -> bool {
+        self.now(moment.rank).time >= moment.time
+    }
+
+    fn times(&mut self, len: usize) -> &mut [u64] {
+        let times = Rc::make_mut(&mut self.0);
+        times.resize(len.max(times.len()), 0);
+        times
+    }
+
+    /// Gives what `rank` knows now, for a peer, and begins that rank's next moment.
+    pub(super) fn release(&mut self, rank: Rank) -> Self {
+        let known = self.clone();
+        self.times(rank as usize + 1)[rank as usize] += 1;
+        known
+    }
+
+    pub(super) fn join(&mut self, other: &Self) {
+        if self.0.is_empty() {
+            *self = other.clone();
+        } else if !Rc::ptr_eq(&self.0, &other.0) {
+            let pairs = self.times(other.0.len()).iter_mut().zip(other.0.iter());
+            pairs.for_each(|(own, other)| *own = (*other).max(*own));
+        }
+    }
+}
+
+/// An operation, or loads or stores from one site, which are complete as they start.
+#[derive(Debug)]
+pub(super) struct Activity {
+    pub(super) site: Rc<Site>,
+    pub(super) start: Moment,
+    /// For local and for remote completion, the moments at which ranks have learnt of it.
+    ends: [RefCell<Vec<Moment>>; 2],
+    /// Whether it brings data back, and so is over at its target once it is over at its origin.
+    pub(super) fetches: bool,
+    /// The addresses that it reads atomically, and whose signals its origin takes as it completes.
+    pub(super) polls: Cell<Option<(Rank, u64, u64)>>,
+}
+
+impl Activity {
+    pub(super) fn new(site: Rc<Site>, start: Moment, fetches: bool) -> Rc<Self> {
+        Rc::new(Self { site, start, ends: Default::default(), fetches, polls: Cell::new(None) })
+    }
+
+    pub(super) fn set_polls(&self, rank: Rank, addresses: Range<u64>) {
+        self.polls.set(Some((rank, addresses.start, addresses.end)));
+    }
+
+    /// Notes that a rank knows at `moment` that it has come this far.
+    pub(super) fn end(&self, completion: Completion, moment: Moment) {
+        for ends in &self.ends[..=completion as usize] {
+            let mut ends = ends.borrow_mut();
+            if ends.iter().all(|end| end.rank != moment.rank) {
+                ends.push(moment);
+            }
+        }
+    }
+
+    /// Whether a rank with this clock knows that it has come this far.
+    pub(super) fn is_over(&self, completion: Completion, clock: &Clock) -> bool {
+        self.ends[completion as usize].borrow().iter().any(|&end| clock.has_seen(end))
+    }
+
+    /// Whether its origin knows that it is complete at its target.
+    fn is_settled(&self) -> bool {
+        let ends = self.ends[Completion::Remote as usize].borrow();
+        ends.iter().any(|end| end.rank == self.start.rank)
+    }
+}
+
+/// Operations that something will complete. Its length follows the number that still matter.
+#[derive(Debug, Default)]
+pub(super) struct Unfinished {
+    operations: Vec<Weak<Activity>>,
+    /// So many at the start have been completed locally.
+    local: usize,
+}
+
+impl Unfinished {
+    pub(super) fn push(&mut self, operation: &Rc<Activity>) {
+        if self.operations.len() == self.operations.capacity() {
+            self.retain(|_| true);
+            self.operations.reserve(self.operations.len());
+        }
+        self.operations.push(Rc::downgrade(operation));
+    }
+
+    /// Drops those that no byte remembers, and those that `keep` does not want.
+    fn retain(&mut self, keep: impl Fn(&Activity) -> bool) {
+        self.operations.retain(|it| it.upgrade().is_some_and(|it| keep(&it)));
+        self.local = 0;
+    }
+
+    /// Those that their origin does not know to be complete. They stay in the list.
+    pub(super) fn all(&mut self) -> impl Iterator<Item = Weak<Activity>> {
+        self.retain(|operation| !operation.is_settled());
+        self.operations.iter().cloned()
+    }
+
+    /// Those that have not yet been given for this completion.
+    pub(super) fn take(&mut self, completion: Completion) -> Vec<Rc<Activity>> {
+        let first = if completion == Completion::Local { self.local } else { 0 };
+        let taken = self.operations[first..].iter().filter_map(Weak::upgrade).collect();
+        if completion == Completion::Remote {
+            self.operations.clear();
+        }
+        self.local = self.operations.len();
+        taken
+    }
+}
+
+/// What ranks have left at a lock, a flag or an atomic word for those that come later.
+#[derive(Debug, Default)]
+pub(super) struct Signal {
+    pub(super) clock: Clock,
+    /// The operations that have had their effect once the signal has been seen.
+    pub(super) landed: Unfinished,
+}
+
+impl Signal {
+    /// Lets `rank`, which has this clock, know all that the signal says.
+    pub(super) fn acquire(&mut self, rank: Rank, clock: &mut Clock) {
+        clock.join(&self.clock);
+        let landed = self.landed.take(Completion::Remote);
+        landed.iter().for_each(|operation| operation.end(Completion::Remote, clock.now(rank)));
+        if !landed.is_empty() {
+            // Later ranks learn of those ends through this one.
+            self.clock = clock.release(rank);
+        }
+    }
+}

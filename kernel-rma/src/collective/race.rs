@@ -1,0 +1,59 @@
+//! Tells the race checker of collectives. A member learns only of those whose data it needs, as MPI
+//! has it, even where this runtime waits for more.
+
+use kernel_rma_check::event::{Awaits, Collective, Event, Operation, Team, Token};
+
+use super::operation::Owner;
+use super::run::Request;
+use super::{Blocks, Call};
+use crate::hal::Device;
+use crate::region::race;
+use crate::{Port, Span};
+
+/// A collective has been given the record with this index, and is about to begin.
+pub(super) fn enter<D: Device>(port: &Port<D>, request: &Request<'_>, owner: Owner, record: u32) {
+    let (team, index) = (request.team, request.team.rank);
+    let counted = if let Owner::Handle(counter) = owner { port.token_of(counter) } else { None };
+    let token = counted.unwrap_or(Token::Collective(port.endpoint().context, record));
+    let [source, sink] = buffers(request).map(|span| span?.bytes(None));
+    if source.is_some() || sink.is_some() {
+        let operation = Operation { source, sink, local: Some(token), ..Operation::default() };
+        race::Call::start(port.endpoint().rank, operation, None);
+    }
+    let awaits = match *request.call {
+        Call::Broadcast(root) | Call::Scatter(root, _) => Awaits::Root(root.0),
+        Call::Reduce(root, _) | Call::Gather(root, _) if root.0 != index => Awaits::Below(0),
+        Call::Scan(_) | Call::ExclusiveScan(_) => Awaits::Below(index),
+        _ => Awaits::All,
+    };
+    let (size, team) = (team.members.size(), Team::Group(team.channel, team.members.at(0).0));
+    port.tell_checker(Event::Enter(Collective { team, size, index, awaits }, token));
+}
+
+/// The blocking call with the record of this index is about to return.
+pub(super) fn leave<D: Device>(port: &Port<D>, record: u32) {
+    port.tell_checker(Event::Observe(Token::Collective(port.endpoint().context, record)));
+}
+
+/// The buffer that this member reads all of, and the one that it writes all of.
+fn buffers(&Request { team, call, input, output, .. }: &Request<'_>) -> [Option<Span>; 2] {
+    let input = input.filter(|&input| input != output);
+    let (own, apart) = (input.unwrap_or(output), input.map(|_| output));
+    let whole = |span: Option<Span>, blocks: Blocks<'_>| span.filter(|_| blocks.ranges.is_none());
+    match *call {
+        Call::Barrier => [None, None],
+        Call::Broadcast(root) if root.0 == team.rank => [Some(output), None],
+        Call::Broadcast(_) => [None, Some(output)],
+        Call::Reduce(root, _) | Call::Gather(root, _) if root.0 != team.rank => [Some(own), None],
+        Call::ExclusiveScan(_) if team.rank == 0 => [Some(own), None],
+        Call::Scatter(root, _) if root.0 != team.rank => [None, Some(output)],
+        Call::Gather(_, blocks) | Call::Allgather(blocks) => [input, whole(apart, blocks)],
+        Call::Scatter(_, blocks) | Call::ReduceScatter(_, blocks) => [whole(input, blocks), apart],
+        Call::Alltoall { input: sent, output: received } => {
+            [whole(input, sent), whole(Some(output), received)]
+        }
+        Call::Reduce(..) | Call::Allreduce(_) | Call::Scan(_) | Call::ExclusiveScan(_) => {
+            [input, Some(output)]
+        }
+    }
+}
