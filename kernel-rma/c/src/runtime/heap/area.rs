@@ -110,11 +110,10 @@ impl Area {
             (room.start <= block.start && block.end <= room.end).then_some(block)
         };
         let in_gap = |tries| {
-            let mut gaps = self.gaps[side as usize].candidates(total, tries);
-            gaps.find_map(|gap| Some((place(&gap)?, Some(gap))))
+            self.gaps[side as usize].find(total, tries, |gap| Some((place(&gap)?, Some(gap))))
         };
         let in_middle = || {
-            let no_gap = || self.gaps[Side::Low as usize].candidates(SLACK / 2, 1).next().is_none();
+            let no_gap = || self.gaps[Side::Low as usize].find(SLACK / 2, 1, Some).is_none();
             let roomy = self.unused.len().saturating_sub(total) / 2 > SLACK.max(align);
             let leaves_gap = side == Side::Low && total >= 4 * SLACK && roomy && no_gap();
             let block =

@@ -10,7 +10,7 @@
 #![expect(unsafe_code, reason = "keeps its records in the free memory itself")]
 
 use core::ops::Range;
-use core::{iter, ptr};
+use core::ptr;
 
 /// Every block and gap starts and ends at a multiple of this.
 pub(super) const GRAIN: usize = 16;
@@ -103,20 +103,28 @@ impl Gaps {
         }
     }
 
-    /// The first `each` gaps of every class that may have `size` bytes, smaller classes first.
-    pub(super) fn candidates(
+    /// What `fit` first makes of a gap. It is shown the first `each` gaps of every class that may have
+    /// `size` bytes, smaller classes first.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn find<R>(
         &self,
         size: usize,
         each: usize,
-    ) -> impl Iterator<Item = Range<usize>> {
-        let first = self.occupied_from(class_of(size));
-        iter::successors(first, |&class| self.occupied_from(class + 1)).flat_map(move |class| {
-            // SAFETY: a list leads only to the records of gaps that have not been removed.
-            let next = |&gap: &usize| Some(unsafe { read(gap + NEXT) }).filter(|&next| next != 0);
-            // SAFETY: as for `next`.
-            let extent = |gap: usize| gap..gap + (unsafe { read(gap) } & !FREE);
-            iter::successors(Some(self.heads[class]), next).take(each).map(extent)
-        })
+        fit: impl Fn(Range<usize>) -> Option<R>,
+    ) -> Option<R> {
+        let mut class = self.occupied_from(class_of(size))?;
+        loop {
+            let (mut gap, mut left) = (self.heads[class], each);
+            while gap != 0 && left != 0 {
+                // SAFETY: a list leads only to the records of gaps that have not been removed.
+                let (len, next) = unsafe { (read(gap) & !FREE, read(gap + NEXT)) };
+                if let Some(found) = fit(gap..gap + len) {
+                    return Some(found);
+                }
+                (gap, left) = (next, left - 1);
+            }
+            class = self.occupied_from(class + 1)?;
+        }
     }
 
     fn occupied_from(&self, class: usize) -> Option<usize> {
