@@ -147,6 +147,13 @@ impl Deferred {
     }
 }
 
+/// Where the data of a call's first round lies: see [`Descriptor`].
+pub(super) struct FirstRound {
+    pub(super) len: usize,
+    pub(super) stride: usize,
+    pub(super) buffer: Option<u8>,
+}
+
 impl Member {
     /// Posts the call's descriptor, and compares it with those of `needed`; with all, if errors return.
     /// Gives `None` if the call can go on.
@@ -154,7 +161,7 @@ impl Member {
     pub(super) fn agree(
         &self,
         call: &Call<'_>,
-        (stride, buffer): (usize, Option<u8>),
+        FirstRound { len, stride, buffer }: FirstRound,
         needed: Members,
         errors_return: bool,
     ) -> Result<Option<Outcome>> {
@@ -162,7 +169,7 @@ impl Member {
         let signature = signature(call, self.core_calls());
         deferred.core_calls[number as usize % SLOTS].set(self.core_calls());
         let with_all = errors_return || signature[0] & INCONSISTENT != 0 || needed == self.others;
-        self.post(Descriptor { signature, stride: stride as u16, buffer }, !with_all);
+        self.post(Descriptor { signature, stride: stride as u16, buffer }, len);
         if !with_all {
             deferred.end.store(number + 1, Release);
         } else if deferred.compared() < number {

@@ -12,7 +12,7 @@
 
 use super::Outcome;
 use super::call::{Bytes, Call, Members};
-use super::compare::Difference;
+use super::compare::{Difference, FirstRound};
 use super::mailbox::{LINE, PIECE, SHORT};
 use super::member::Member;
 use crate::mpi::collective::Kind;
@@ -68,7 +68,8 @@ pub(super) fn run(member: &Member, call: &Call<'_>, errors_return: bool) -> Resu
     let needed =
         if call.role.kind == Kind::Barrier { member.others } else { sources.without(rank) };
     let stride = if has_parts { part_bytes } else { 0 };
-    if let Some(outcome) = member.agree(call, (stride, buffer), needed, errors_return)? {
+    let first = FirstRound { len: parts * part_bytes, stride, buffer };
+    if let Some(outcome) = member.agree(call, first, needed, errors_return)? {
         return Ok(outcome);
     }
     let mut mismatch = None;

@@ -27,10 +27,11 @@ const POLLS: u32 = 256;
 /// One in so many of those polls, and one in so many calls, advances the context for others.
 const ADVANCE_EVERY: u32 = 8;
 
-/// How many calls ahead a member prefetches its own slots. One that may run ahead also takes back those
-/// that its readers have prefetched too early.
-const OWN_SLOT_AHEAD: u64 = 8;
-const OWN_SLOTS_NEAR: [u64; 2] = [1, 3];
+/// How many calls ahead a member prefetches its own slots. The near ones it takes back from readers
+/// that have prefetched them too early.
+const OWN_SLOTS_AHEAD: [u64; 3] = [1, 3, 8];
+/// After a call with at most this much data, it prefetches as much of its next buffer.
+const MOST_PREFETCHED: usize = 4096;
 /// It prefetches these slots of a source together, once in as many calls. That is twice as fast as one
 /// in each call.
 const SOURCE_SLOTS_AHEAD: Range<u64> = 4..12;
@@ -209,14 +210,18 @@ impl Member {
         self.wake();
     }
 
-    /// Publishes this call's descriptor. The data of its first round is in place.
+    /// Publishes this call's descriptor. The data of its first round is in place, and has `len` bytes.
     #[inline(always)]
-    pub(super) fn post(&self, descriptor: Descriptor, runs_ahead: bool) {
+    pub(super) fn post(&self, descriptor: Descriptor, len: usize) {
         self.mailbox.slot(self.number()).post(self.number(), descriptor);
-        let prefetch = |ahead| prefetch::for_writing(self.mailbox.slot(self.number() + ahead));
-        prefetch(OWN_SLOT_AHEAD);
-        if runs_ahead {
-            OWN_SLOTS_NEAR.into_iter().for_each(prefetch);
+        for ahead in OWN_SLOTS_AHEAD {
+            prefetch::for_writing(self.mailbox.slot(self.number() + ahead));
+        }
+        if descriptor.buffer.is_some() && len <= MOST_PREFETCHED {
+            let next = self.mailbox.buffer(self.filled.get() as usize % BUFFERS, self.buffer_bytes);
+            (0..len)
+                .step_by(LINE)
+                .for_each(|offset| prefetch::for_writing(next.part(offset, LINE).start));
         }
         self.wake();
     }

@@ -9,6 +9,7 @@
 
 use super::Outcome;
 use super::call::Call;
+use super::compare::FirstRound;
 use super::mailbox::LINE;
 use super::member::Member;
 use crate::mpi::collective::Kind;
@@ -45,7 +46,8 @@ pub(super) fn run(member: &Member, call: &Call<'_>, errors_return: bool) -> Resu
         _ => (false, call.sources.has(rank).then_some(0)),
     };
     for (round, offset) in (0..).step_by(2).zip((0..input.len).step_by(slice * members)) {
-        let first = member.next_buffer();
+        let first =
+            FirstRound { len: members * stride, stride, buffer: Some(member.next_buffer()) };
         let slices = member.claim_buffer(round, others)?;
         for reader in others {
             member.store(
@@ -55,8 +57,7 @@ pub(super) fn run(member: &Member, call: &Call<'_>, errors_return: bool) -> Resu
         }
         member.post_buffer();
         if round == 0
-            && let Some(outcome) =
-                member.agree(call, (stride, Some(first)), others, errors_return)?
+            && let Some(outcome) = member.agree(call, first, others, errors_return)?
         {
             return Ok(outcome);
         }
