@@ -1,5 +1,5 @@
 /* One-sided calls on arrays of structs and of padded pairs touch their fields and nothing else. */
-// test: nodes=2 only=host because="only Linux has paths of their own for them"
+// test: nodes=2 only=host,sim because="only Linux has paths of their own for them"
 #include "common.h"
 
 enum { COUNT = 700, INTS = 11, TAKEN = 6, ROOM = COUNT * INTS };

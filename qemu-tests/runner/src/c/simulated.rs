@@ -91,7 +91,7 @@ fn refusals(c: &CPrograms, directory: &Path) -> Result<()> {
     let script = r#"
         PATH="$PREFIX/bin:$PATH"
         rma-cc b.c -o linux
-        rma-cc --target sim b.c -o sim
+        RMA_CC=clang rma-cc --target sim b.c -o sim
         rma-cc --target sim -DTHREADS -pthread -s b.c -o threads
         rma-cc --target sim -static b.c 2>&1 | grep 'leave out -static'"#;
     shell(c, directory, script)?;

@@ -2,10 +2,9 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::process::Command;
 
 use crate::request::Request;
-use crate::target::joined;
+use crate::target::{is_clang, joined};
 
 /// Where the checked library is, in the directory of the usual one.
 pub(crate) const DIRECTORY: &str = "check";
@@ -46,11 +45,9 @@ pub(crate) fn arguments(
     if !instrument.is_file() {
         return Err(format!("{} is missing: run `cargo xtask install`", instrument.display()));
     }
-    // A compiler that cannot be run is reported when it is to compile.
-    let version = Command::new(compiler).arg("--version").output().map(|output| output.stdout);
-    let mut all: Vec<OsString> = match String::from_utf8_lossy(&version.unwrap_or_default()) {
-        version if version.contains("clang") => CLANG.map(Into::into).into(),
-        _ => vec![joined("-specs=", &files.join("gcc.specs"))],
+    let mut all: Vec<OsString> = match is_clang(compiler) {
+        true => CLANG.map(Into::into).into(),
+        false => vec![joined("-specs=", &files.join("gcc.specs"))],
     };
     all.extend(["-g".into()].into_iter().chain(request.arguments.iter().cloned()));
     // These keep the compiler from hiding an access in code of its own, or the line of a call.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::check;
 use crate::request::Request;
-use crate::target::{joined, run_path};
+use crate::target::{is_clang, joined, run_path};
 
 pub(crate) const NAME: &str = "sim";
 
@@ -40,6 +40,8 @@ pub(crate) fn arguments(
                 "the simulator's library is shared: leave out -static and --static-rma".into()
             );
         }
+        // Clang would link a library of its own for the counting, which need not be installed.
+        all.extend(is_clang(compiler).then(|| "-fno-sanitize-link-runtime".into()));
         all.extend(["-Xlinker".into(), start.into(), joined("-L", &libraries)]);
         all.extend(run_path(&libraries).into_iter().chain(["-lkernel-rma".into()]));
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
+use std::process::Command;
 
 use crate::request::Request;
 use crate::{check, sim};
@@ -143,6 +144,12 @@ pub(crate) fn find(name: Option<OsString>) -> Result<&'static Target, String> {
         let names: Vec<_> = TARGETS.iter().map(|target| target.name).collect();
         format!("there is no target {name:?}: choose one of {}", names.join(", "))
     })
+}
+
+/// A compiler that cannot be run is reported when it is to compile.
+pub(crate) fn is_clang(compiler: &OsStr) -> bool {
+    let version = Command::new(compiler).arg("--version").output();
+    version.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("clang"))
 }
 
 pub(crate) fn joined(flag: &str, path: &Path) -> OsString {
