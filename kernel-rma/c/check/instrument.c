@@ -20,51 +20,72 @@ struct slot {
     uintptr_t site, start, end, stride, row, run, unused[2];
 };
 
-void rma_check_access(struct slot *, uintptr_t site, uintptr_t address, size_t len, enum kind);
+void rma_check_access(struct slot *own, struct slot *spare, uintptr_t site, uintptr_t address,
+                      size_t len, enum kind);
 void rma_check_flush(void);
 
 _Static_assert(sizeof(struct slot) == 8 * sizeof(uintptr_t), "the assembly below counts on it");
-static __thread struct slot slots[SLOTS];
+/* Each instruction has a slot of its own. One that walks several rows at once, as in a stencil's
+ * inner loop, also gets a spare slot for each stretch of memory that it is in. */
+static __thread struct slot slots[SLOTS], spares[SLOTS];
+#define STRETCH 2048
 
-/* Takes an access that does not follow the last. Another thread may close the slot at any time. */
+/* Adds an access to the slot's rows, if it can. Another thread may close the slot at any time. */
+static inline bool extend(struct slot *slot, uintptr_t site, uintptr_t at, size_t len, enum kind kind) {
+    uintptr_t start = slot->start, end = slot->end;
+    if (slot->site != site || at < start)
+        return false;
+    if (at + len <= end)
+        return true;
+    if (kind != READ && kind != WRITE)
+        return false;
+    if (at > end) {
+        if (at != start + slot->stride || end - start != slot->row)
+            return false;
+        slot->start = at;
+    }
+    __atomic_store_n(&slot->end, at + len, __ATOMIC_RELEASE);
+    return true;
+}
+
 static __attribute__((noinline)) void jump(uintptr_t at, uintptr_t site, size_t index, size_t len,
                                            enum kind kind) {
-    struct slot *slot = &slots[index];
-    uintptr_t start = slot->start, end = slot->end, stride = slot->stride;
-    if (slot->site == site && start <= at && at + len <= end)
-        return;
-    if (slot->site == site && stride && at == start + stride && end - start == slot->row) {
-        slot->start = at;
-        __atomic_store_n(&slot->end, at + len, __ATOMIC_RELEASE);
-    } else {
-        rma_check_access(slot, site, at, len, kind);
-    }
+    struct slot *spare = &spares[(index + at / STRETCH * 37) % SLOTS];
+    if (!extend(spare, site, at, len, kind) && !extend(&slots[index], site, at, len, kind))
+        rma_check_access(&slots[index], spare, site, at, len, kind);
 }
 
 /* `place` chooses the slot. */
 static inline __attribute__((always_inline)) void
 touch_in(uintptr_t place, uintptr_t site, const volatile void *pointer, size_t len, enum kind kind) {
     uintptr_t at = (uintptr_t)pointer, eighths = place & (SLOTS - 1) * 8;
-    if (kind == READ || kind == WRITE) {
 #ifdef __x86_64__
-        /* The other branch, in two thirds of the instructions that a compiler makes of it. */
+    if (kind == READ || kind == WRITE) {
+        /* The start of `extend`, in half the instructions that a compiler makes of it. */
         uintptr_t table;
         __asm__("mov slots@gottpoff(%%rip), %0" : "=r"(table));
-        __asm__ goto("cmp %%fs:16(%0,%1,8), %2; jne %l[elsewhere]\n"
-                     "cmp %%fs:(%0,%1,8), %3; jne %l[elsewhere]\n"
+        __asm__ goto("cmp %%fs:(%0,%1,8), %3; jne %l[elsewhere]\n"
+                     "cmp %%fs:16(%0,%1,8), %2; jne %l[not_next]\n"
                      "mov %4, %%fs:16(%0,%1,8)"
                      :
                      : "r"(table), "r"(eighths), "r"(at), "r"(site), "r"(at + len)
                      : "cc", "memory"
+                     : elsewhere, not_next);
+        return;
+    not_next:
+        __asm__ goto("cmp %%fs:8(%0,%1,8), %2; jb %l[elsewhere]\n"
+                     "cmp %%fs:16(%0,%1,8), %3; ja %l[elsewhere]"
+                     :
+                     : "r"(table), "r"(eighths), "r"(at), "r"(at + len)
+                     : "cc", "memory"
                      : elsewhere);
-#else
-        if (slots[eighths / 8].end != at || slots[eighths / 8].site != site)
-            goto elsewhere;
-        __atomic_store_n(&slots[eighths / 8].end, at + len, __ATOMIC_RELEASE);
-#endif
         return;
     }
 elsewhere:
+#else
+    if (extend(&slots[eighths / 8], site, at, len, kind))
+        return;
+#endif
     jump(at, site, eighths / 8, len, kind);
 }
 

@@ -123,28 +123,38 @@ fn close_all() {
     process::with_own(|recorder| recorder.slots.close(&mut recorder.runs));
 }
 
-/// Notes an access that `slot` does not cover, and opens the slot for those that follow.
+/// Notes an access that neither its instruction's own slot nor a spare one covers, and opens one of
+/// them for those that follow.
 ///
 /// # Safety
 ///
-/// `slot` stays in place until the calling thread's thread-local values have been dropped.
-pub unsafe fn access(slot: &'static Slot, site: usize, extent: Extent, kind: Kind) {
+/// Both stay in place until the calling thread's thread-local values have been dropped.
+pub unsafe fn access(slots: [&'static Slot; 2], site: usize, extent: Extent, kind: Kind) {
     if process::pipe().is_none() {
-        slot.open(site, EVERYTHING, NO_RUN);
+        slots[0].open(site, EVERYTHING, NO_RUN);
     } else if extent.len > 0 && THREAD.try_with(|_| ()).is_ok() {
-        process::with_own(|recorder| recorder.begin_run(slot, site, extent, kind));
+        process::with_own(|recorder| recorder.begin_run(slots, site, extent, kind));
     }
 }
 
 impl Recorder {
-    fn begin_run(&mut self, slot: &'static Slot, site: usize, extent: Extent, kind: Kind) {
+    fn begin_run(
+        &mut self,
+        [own, spare]: [&'static Slot; 2],
+        site: usize,
+        extent: Extent,
+        kind: Kind,
+    ) {
         let (is_plain, is_watched) =
             (matches!(kind, Kind::Read | Kind::Write), self.watched.overlaps(&extent.range()));
-        let is_open = slot.site.load(Relaxed) == site;
-        let run = self.runs.get_mut(slot.run.load(Relaxed));
-        if is_plain && is_watched && is_open && run.is_some_and(|run| slot.grow(run, extent)) {
+        let is_open = own.site.load(Relaxed) == site;
+        let run = self.runs.get_mut(own.run.load(Relaxed));
+        if is_plain && is_watched && is_open && run.is_some_and(|run| own.grow(run, extent)) {
             return;
         }
+        // An instruction that leaves a row so soon will probably come back to it.
+        let row = own.end.load(Relaxed).wrapping_sub(own.start.load(Relaxed)) as u64;
+        let slot = if is_plain && is_open && row <= 2 * extent.len { spare } else { own };
         slot.close(&mut self.runs);
         if IS_UNWATCHED.get() {
             self.slots.0.push(slot);

@@ -14,10 +14,11 @@ const KINDS: [Kind; 5] = [Kind::Read, Kind::Write, Kind::Poll, Kind::Word, Kind:
 
 /// # Safety
 ///
-/// `slot` is in the calling thread's own table.
+/// Both slots are in the calling thread's own tables.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rma_check_access(
-    slot: &'static slots::Slot,
+    own: &'static slots::Slot,
+    spare: &'static slots::Slot,
     site: usize,
     address: usize,
     len: usize,
@@ -25,7 +26,7 @@ unsafe extern "C" fn rma_check_access(
 ) {
     let extent = Extent { address: address as u64, len: len as u64 };
     // SAFETY: a thread's table is freed only after its destructors have run.
-    unsafe { slots::access(slot, site, extent, KINDS[kind as usize]) };
+    unsafe { slots::access([own, spare], site, extent, KINDS[kind as usize]) };
 }
 
 #[unsafe(no_mangle)]
