@@ -100,6 +100,44 @@ fn load_during_an_epoch(job: &Job<impl Device>, arena: &mut Arena) -> Result {
     window.free().map(drop)
 }
 
+// CASE fetch_is_no_flush: as the target of start_accumulate
+fn fetch_is_no_flush(Job { world, words, next, me, fixed }: &Job<impl Device>) -> Result {
+    let ones = words.local().slice(..4)?;
+    world.start_accumulate(ones, words.at(*next, 8)?, Op::Sum, Notify::NONE)?; // RACE
+    // Only a fetch on the same target keeps its place behind an accumulate.
+    world.fetch_and_op(words.at(if *fixed { *next } else { Rank(*me) }, FLAG)?, Op::NoOp, 0)?;
+    world.group().barrier()?;
+    words.local().load(8)?; // RACE
+    world.group().barrier()
+}
+
+// CASE sum_read_too_early: local completion of the start_allreduce before the load
+fn sum_read_too_early(Job { world, words, fixed, .. }: &Job<impl Device>) -> Result {
+    let (data, handle) = (words.local().slice(..4)?, world.handle()?);
+    // These two may share a buffer, since the collectives of a group run in the order of their calls.
+    world.group().start_broadcast(Rank(0), data, handle)?;
+    world.group().start_allreduce(data, Op::Max, handle)?;
+    world.wait(handle)?;
+    world.group().start_allreduce(data, Op::Sum, handle)?; // RACE
+    if *fixed {
+        world.wait(handle)?;
+    }
+    words.local().load(0)?; // RACE
+    world.wait(handle)
+}
+
+// CASE put_before_its_refusal: as the target of start_put
+fn put_before_its_refusal(Job { world, words, next, fixed, .. }: &Job<impl Device>) -> Result {
+    let (data, handle) = (words.local().slice(..4)?, world.handle()?);
+    if *fixed {
+        // A put with a released handle is refused, and so races with nothing.
+        world.release(handle)?;
+    }
+    let put = world.start_put(data, words.at(*next, 8)?, handle); // RACE
+    assert_eq!(put.is_err(), *fixed);
+    words.local().store(8, 0) // RACE
+}
+
 fn run(env: &mut impl Environment) -> Result {
     let (case, fixed) = (env.argument(0).unwrap_or_default(), env.argument(1).is_some());
     let world = World::open(env)?;
@@ -113,6 +151,9 @@ fn run(env: &mut impl Environment) -> Result {
         "counter_overtakes_data" => counter_overtakes_data(&job),
         "handler_has_not_run" => handler_has_not_run(&job, env.arena()),
         "load_during_an_epoch" => load_during_an_epoch(&job, env.arena()),
+        "fetch_is_no_flush" => fetch_is_no_flush(&job),
+        "sum_read_too_early" => sum_read_too_early(&job),
+        "put_before_its_refusal" => put_before_its_refusal(&job),
         _ => panic!("there is no case {case:?}"),
     }?;
     world.close()

@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_parser = Target::parser())]
     target: Vec<Target>,
     /// Builds and runs only this suite of qemu-tests/src/bin, `c` for the C tests,
-    /// `kernels` for those of targets/kernels, `board` or `debugging`
+    /// `kernels` for those of targets/kernels, `board`, `debugging` or `races`
     #[arg(long)]
     suite: Option<String>,
     #[command(flatten)]

@@ -31,6 +31,9 @@ pub enum Event {
     Start(Box<Operation>),
     /// The [call](Operation::call) with this number has returned, and its operation is this complete.
     Return(u64, Completion),
+    /// The call with this number has failed, and nothing is left of its operation. If that was the
+    /// rank's last event, the operation was refused and has touched nothing.
+    Fail(u64),
     /// It has completed the operations of a scope, on one target or on all. With a token, those
     /// that it has started so far are complete once it observes that token.
     Flush(Scope, Option<Rank>, Completion, Option<Token>),
@@ -201,6 +204,17 @@ pub struct Operation {
     pub remote: Option<Token>,
     /// If it is a message, which the next [`Event::Send`] sends, that message's receiver.
     pub receiver: Option<Rank>,
+    /// The queue that it has its place in, if the interface promises an order.
+    pub queue: Option<Queue>,
+}
+
+/// Operations of one rank that take effect one after another, in the order of their calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Queue {
+    /// Its accumulates on this target, outside windows.
+    Accumulates(Scope, Rank),
+    /// Its collectives in the group with this id.
+    Collectives(u64),
 }
 
 /// Bytes in a layout.

@@ -1,7 +1,7 @@
 //! Tells the race checker of collectives. A member learns only of those whose data it needs, as MPI
 //! has it, even where this runtime waits for more.
 
-use kernel_rma_check::event::{Awaits, Collective, Event, Operation, Team, Token};
+use kernel_rma_check::event::{Awaits, Collective, Event, Operation, Queue, Team, Token};
 
 use super::operation::Owner;
 use super::run::Request;
@@ -17,7 +17,8 @@ pub(super) fn enter<D: Device>(port: &Port<D>, request: &Request<'_>, owner: Own
     let token = counted.unwrap_or(Token::Collective(port.endpoint().context, record));
     let [source, sink] = buffers(request).map(|span| span?.bytes(None));
     if source.is_some() || sink.is_some() {
-        let operation = Operation { source, sink, local: Some(token), ..Operation::default() };
+        let (remote, queue) = (Some(token), Some(Queue::Collectives(team.channel)));
+        let operation = Operation { source, sink, remote, queue, ..Operation::default() };
         race::Call::start(port.endpoint().rank, operation, None);
     }
     let awaits = match *request.call {

@@ -2,7 +2,7 @@
 
 use std::boxed::Box;
 
-use kernel_rma_check::event::{Bytes, Completion, Event, Extent, Kind, Operation, Run};
+use kernel_rma_check::event::{Bytes, Completion, Event, Extent, Kind, Operation, Queue, Run};
 use kernel_rma_check::record;
 
 use super::{Exposed, Remote, Span};
@@ -106,6 +106,7 @@ impl Call {
             {
                 *kind = Kind::Flag;
             }
+            operation.queue.take_if(|it| recorder.is_c && matches!(it, Queue::Collectives(_)));
             let operation = Operation { site: recorder.site(), call: number, ..operation };
             recorder.emit(Event::Start(Box::new(operation)));
         });
@@ -115,9 +116,12 @@ impl Call {
     /// Runs the rest of the call. If that fails, nothing is left of the operation.
     pub(crate) fn run<R>(self, body: impl FnOnce() -> Result<R>) -> Result<R> {
         let outcome = body();
-        let completion = if outcome.is_ok() { self.on_return } else { Some(Completion::Remote) };
-        if let Some((number, completion)) = self.number.zip(completion) {
-            emit(self.rank, Event::Return(number, completion));
+        match (self.number, self.on_return, &outcome) {
+            (Some(number), _, Err(_)) => emit(self.rank, Event::Fail(number)),
+            (Some(number), Some(completion), Ok(_)) => {
+                emit(self.rank, Event::Return(number, completion));
+            }
+            _ => {}
         }
         outcome
     }

@@ -1,6 +1,8 @@
 //! Tells the race checker of one-sided operations.
 
-use kernel_rma_check::event::{self, Bytes, Completion, Elements, Event, Kind, Scope, Update};
+use kernel_rma_check::event::{
+    self, Bytes, Completion, Elements, Event, Kind, Queue, Scope, Update,
+};
 
 use super::Operation;
 use super::opcode::Opcode;
@@ -66,6 +68,9 @@ fn describe<D: Device>(
         sink: local(sink, opcode.fetches()),
         target: Some((operation.peer().rank.0, trim(target), kind(operation, len))),
         fetches: opcode.fetches(),
+        queue: (window.is_none() && opcode.reduction().is_some())
+            .then(|| Some(Queue::Accumulates(blank.scope?, operation.peer().rank.0)))
+            .flatten(),
         flag: match opcode {
             Opcode::PutFlag(flag) => {
                 Some(race::bytes(key(flag.key), flag.offset, None, flag.width.into()))

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::Checker;
 use super::clock::{Activity, Clock};
 use super::race::{Class, Place, Race, Role};
 use super::shadow::Record;
 use super::space::LONGEST_SIGNAL;
 use super::sync::Effect;
+use super::{Checker, Finding};
 use crate::event::{Access, Bytes, Completion, Extent, Kind, Operation, Rank, Rows};
 
 /// How many of a rank's loads and stores stay outside the shadow, and how many of a large job's do.
@@ -27,11 +27,9 @@ impl Checker {
         for &Access { rows, kind, site } in accesses {
             let node = self.node(rank);
             let now = node.clock.now(rank);
-            let activity = activities.entry((site, now)).or_insert_with(|| {
-                let activity = Activity::new(node.sites[site as usize].clone(), now, false);
-                activity.end(Completion::Local, now);
-                activity
-            });
+            let activity = activities
+                .entry((site, now))
+                .or_insert_with(|| Activity::own(node.sites[site as usize].clone(), now));
             let record =
                 Record { activity: activity.clone(), role: Role::Own, class: Class::new(kind, 0) };
             let bounds = rows.bounds();
@@ -98,7 +96,8 @@ impl Checker {
 
         let (node, fetches) = (self.node(rank), operation.fetches);
         let site = node.sites[operation.site as usize].clone();
-        let activity = Activity::new(site, node.clock.now(rank), fetches);
+        let activity = Activity::new(site, node.clock.now(rank), operation);
+        node.in_doubt = Some(activity.clone());
         for (blocks, role, kind) in &sides {
             blocks.iter().for_each(|block| self.touch(&activity, *role, *kind, block.clone()));
         }
@@ -127,6 +126,9 @@ impl Checker {
         let peer = operation.target.as_ref().map(|&(peer, ..)| peer).or(operation.receiver);
         if let Some((scope, peer)) = operation.scope.zip(peer) {
             node.unflushed.entry(scope).or_default().entry(peer).or_default().push(activity);
+        }
+        if let Some(queue) = operation.queue {
+            node.queues.entry(queue).or_default().push(activity);
         }
         if operation.receiver.is_some() {
             node.payload = weak.clone();
@@ -177,17 +179,19 @@ impl Checker {
         let (space, first) = (&mut nodes[owner as usize].space, found.len());
         space.check(addresses, (new, &clock), |old, addresses, cause| {
             let parties = [old.party(), new.party()];
-            let [a, b] = parties.each_ref().map(|party| (Rc::as_ptr(&party.site), party.role));
-            if !known.contains(&[b, a]) && known.insert([a, b]) {
+            let mut pair = parties.each_ref().map(|party| (Rc::as_ptr(&party.site), party.role));
+            pair.sort();
+            if known.insert(pair) {
                 let place = Place { rank: owner, addresses, region: None };
-                found.push(Race { parties, place, cause });
-            } else if let Some(race) = found.iter_mut().find(|race| race.parties == parties)
+                let activities = [old, new].map(|record| record.activity.clone());
+                found.push(Finding { race: Race { parties, place, cause }, pair, activities });
+            } else if let Some(Finding { race, .. }) = found.iter_mut().find(|it| it.pair == pair)
                 && (race.place.rank, race.place.addresses.end) == (owner, addresses.start)
             {
                 race.place.addresses.end = addresses.end;
             }
         });
-        for Race { place, .. } in &mut found[first..] {
+        for Finding { race: Race { place, .. }, .. } in &mut found[first..] {
             place.region = space.region_at(place.addresses.start);
         }
     }

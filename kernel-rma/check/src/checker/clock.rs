@@ -1,10 +1,12 @@
 //! Vector clocks, and the times at which an operation's accesses begin and end.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::ops::Range;
+use std::ptr;
 use std::rc::{Rc, Weak};
 
-use crate::event::{Completion, Rank, Site};
+use crate::event::{Completion, Operation, Queue, Rank, Site};
 
 /// One moment on one rank. A rank's time goes up each time that it lets a peer know something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,11 +69,25 @@ pub(super) struct Activity {
     pub(super) fetches: bool,
     /// The addresses that it reads atomically, and whose signals its origin takes as it completes.
     pub(super) polls: Cell<Option<(Rank, u64, u64)>>,
+    /// The queue that it is in. Once it is complete, so are those before it there.
+    pub(super) queue: Option<Queue>,
+    /// Whether its origin has refused it. `None` until that rank's next event.
+    pub(super) is_refused: Cell<Option<bool>>,
 }
 
 impl Activity {
-    pub(super) fn new(site: Rc<Site>, start: Moment, fetches: bool) -> Rc<Self> {
-        Rc::new(Self { site, start, ends: Default::default(), fetches, polls: Cell::new(None) })
+    /// That of loads or stores.
+    pub(super) fn own(site: Rc<Site>, now: Moment) -> Rc<Self> {
+        let activity = Self::new(site, now, &Operation::default());
+        activity.is_refused.set(Some(false));
+        activity.end(Completion::Local, now);
+        activity
+    }
+
+    pub(super) fn new(site: Rc<Site>, start: Moment, operation: &Operation) -> Rc<Self> {
+        let (&Operation { fetches, queue, .. }, (ends, polls, is_refused)) =
+            (operation, Default::default());
+        Rc::new(Self { site, start, ends, fetches, polls, queue, is_refused })
     }
 
     pub(super) fn set_polls(&self, rank: Rank, addresses: Range<u64>) {
@@ -90,11 +106,12 @@ impl Activity {
 
     /// Whether a rank with this clock knows that it has come this far.
     pub(super) fn is_over(&self, completion: Completion, clock: &Clock) -> bool {
-        self.ends[completion as usize].borrow().iter().any(|&end| clock.has_seen(end))
+        let ends = self.ends[completion as usize].borrow();
+        self.is_refused.get() == Some(true) || ends.iter().any(|&end| clock.has_seen(end))
     }
 
     /// Whether its origin knows that it is complete at its target.
-    fn is_settled(&self) -> bool {
+    pub(super) fn is_settled(&self) -> bool {
         let ends = self.ends[Completion::Remote as usize].borrow();
         ends.iter().any(|end| end.rank == self.start.rank)
     }
@@ -103,7 +120,7 @@ impl Activity {
 /// Operations that something will complete. Its length follows the number that still matter.
 #[derive(Debug, Default)]
 pub(super) struct Unfinished {
-    operations: Vec<Weak<Activity>>,
+    operations: VecDeque<Weak<Activity>>,
     /// So many at the start have been completed locally.
     local: usize,
 }
@@ -114,7 +131,7 @@ impl Unfinished {
             self.retain(|_| true);
             self.operations.reserve(self.operations.len());
         }
-        self.operations.push(Rc::downgrade(operation));
+        self.operations.push_back(Rc::downgrade(operation));
     }
 
     /// Drops those that no byte remembers, and those that `keep` does not want.
@@ -129,10 +146,17 @@ impl Unfinished {
         self.operations.iter().cloned()
     }
 
+    /// Takes out those that were added before `last`.
+    pub(super) fn take_before(&mut self, last: &Activity) -> Vec<Rc<Activity>> {
+        let place = self.operations.iter().position(|it| ptr::eq(it.as_ptr(), last));
+        self.local = 0;
+        self.operations.drain(..place.unwrap_or(0)).filter_map(|it| it.upgrade()).collect()
+    }
+
     /// Those that have not yet been given for this completion.
     pub(super) fn take(&mut self, completion: Completion) -> Vec<Rc<Activity>> {
         let first = if completion == Completion::Local { self.local } else { 0 };
-        let taken = self.operations[first..].iter().filter_map(Weak::upgrade).collect();
+        let taken = self.operations.range(first..).filter_map(Weak::upgrade).collect();
         if completion == Completion::Remote {
             self.operations.clear();
         }

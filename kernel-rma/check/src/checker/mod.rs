@@ -22,7 +22,9 @@ pub use race::{Cause, Party, Place, Race, Role};
 use space::{Region, Space};
 use sync::{Effect, Instance, Message};
 
-use crate::event::{Channel, Event, Extent, Key, Rank, Scope, Site, Team, Token};
+use crate::event::{
+    Channel, Completion, Event, Extent, Key, Queue, Rank, Scope, Site, Team, Token,
+};
 
 /// What the checker knows of one rank.
 #[derive(Debug, Default)]
@@ -36,12 +38,27 @@ struct Node {
     tokens: FxHashMap<Token, Vec<Effect>>,
     /// The operations that a flush would complete, by their targets.
     unflushed: FxHashMap<Scope, FxHashMap<Rank, Unfinished>>,
+    /// The operations that keep their order.
+    queues: FxHashMap<Queue, Unfinished>,
+    /// The operation that its last event has started, which it may still refuse.
+    in_doubt: Option<Rc<Activity>>,
     /// The latest operation of each call.
     calls: FxHashMap<u64, Weak<Activity>>,
     /// The operation that has the payload of its next message.
     payload: Weak<Activity>,
     /// What each peer knew when it last handled a message of this rank's.
     handled: FxHashMap<Rank, Clock>,
+}
+
+/// The sites of a race, in the order of their addresses.
+type Pair = [(*const Site, Role); 2];
+
+/// A race, unless one of its operations is refused.
+#[derive(Debug)]
+struct Finding {
+    race: Race,
+    pair: Pair,
+    activities: [Rc<Activity>; 2],
 }
 
 /// Takes the events of a job in the order of the stream, and finds the races among them.
@@ -54,8 +71,8 @@ pub struct Checker {
     /// The collectives that some member has yet to enter, by job. No queue is empty.
     collectives: FxHashMap<(Option<u16>, Team), VecDeque<Instance>>,
     /// The pairs of sites that have been found to race.
-    known: FxHashSet<[(*const Site, Role); 2]>,
-    found: Vec<Race>,
+    known: FxHashSet<Pair>,
+    found: Vec<Finding>,
 }
 
 impl Checker {
@@ -76,6 +93,9 @@ impl Checker {
     /// `rank` is outside the job, or the event names a site that the rank has not announced.
     pub fn take(&mut self, rank: Rank, event: Event) -> Vec<Race> {
         let node = &mut self.nodes[rank as usize];
+        if let Some(operation) = node.in_doubt.take() {
+            operation.is_refused.set(Some(matches!(event, Event::Fail(_))));
+        }
         match event {
             Event::Join(job) => {
                 (node.job, node.space) = (Some(job), Space::default());
@@ -106,6 +126,11 @@ impl Checker {
                 let operation = node.calls.remove(&call).unwrap_or_default();
                 self.apply(rank, Effect::Complete(operation, completion));
             }
+            Event::Fail(call) => {
+                let now = node.clock.now(rank);
+                let operation = node.calls.remove(&call).and_then(|it| it.upgrade());
+                operation.inspect(|operation| operation.end(Completion::Remote, now));
+            }
             Event::Flush(scope, target, completion, token) => {
                 self.flush(rank, (scope, target), completion, token);
             }
@@ -130,7 +155,24 @@ impl Checker {
             }
             Event::Enter(collective, token) => self.enter(rank, collective, token),
         }
-        std::mem::take(&mut self.found)
+        self.settle(|it| it.activities.iter().all(|it| it.is_refused.get().is_some()))
+    }
+
+    /// Gives the races of operations that were their ranks' last events.
+    pub fn finish(&mut self) -> Vec<Race> {
+        self.settle(|_| true)
+    }
+
+    /// Takes out some findings, and gives those that are races.
+    fn settle(&mut self, is_due: impl Fn(&Finding) -> bool) -> Vec<Race> {
+        let mut races = Vec::new();
+        for Finding { race, pair, activities } in self.found.extract_if(.., |it| is_due(it)) {
+            match activities.iter().any(|it| it.is_refused.get() == Some(true)) {
+                true => _ = self.known.remove(&pair),
+                false => races.push(race),
+            }
+        }
+        races
     }
 
     fn node(&mut self, rank: Rank) -> &mut Node {

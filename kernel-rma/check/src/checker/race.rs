@@ -30,7 +30,7 @@ pub struct Party {
 }
 
 /// Whose access something is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
     /// The program's own load or store.
     Own,

@@ -7,7 +7,7 @@ use rangemap::RangeMap;
 
 use super::clock::{Activity, Clock};
 use super::race::{Cause, Class, Party, Role};
-use crate::event::{Completion, Kind, Rows};
+use crate::event::{Completion, Kind, Queue, Rows};
 
 /// A byte keeps so many unfinished accesses of one class from one rank: the oldest and the latest.
 const ALIKE: usize = 4;
@@ -41,7 +41,10 @@ impl Record {
     /// Why this races with a new access to the same bytes, by a rank with this clock.
     pub(super) fn race(&self, new: &Self, clock: &Clock) -> Option<Cause> {
         let cause = self.class.conflict(new.class, self.has_origin_of(new))?;
-        if self.is_over(clock) || Rc::ptr_eq(&self.activity, &new.activity) {
+        let is_queued = matches!(self.activity.queue, Some(Queue::Collectives(_)))
+            && self.activity.queue == new.activity.queue
+            && self.has_origin_of(new);
+        if is_queued || self.is_over(clock) || Rc::ptr_eq(&self.activity, &new.activity) {
             return None;
         }
         let has_begun = cause == Cause::Unordered && clock.has_seen(self.activity.start);

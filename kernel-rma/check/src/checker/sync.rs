@@ -91,7 +91,15 @@ impl Checker {
 
     fn complete(&mut self, rank: Rank, operation: &Activity, completion: Completion) {
         let completion = if operation.fetches { Completion::Remote } else { completion };
-        operation.end(completion, self.node(rank).clock.now(rank));
+        let node = self.node(rank);
+        let now = node.clock.now(rank);
+        if let Some(queue) = operation.queue.and_then(|it| node.queues.get_mut(&it))
+            && completion == Completion::Remote
+            && !operation.is_settled()
+        {
+            queue.take_before(operation).iter().for_each(|it| it.end(Completion::Remote, now));
+        }
+        operation.end(completion, now);
         if let Some((owner, start, end)) = operation.polls.take() {
             self.take_signals(rank, (owner, start..end), false);
         }

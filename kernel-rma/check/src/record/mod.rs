@@ -55,6 +55,8 @@ pub struct Recorder {
     pub is_polling: bool,
     /// Whether the program is in a call whose put is a flag.
     pub is_flagging: bool,
+    /// Whether it is a C program, whose interfaces promise no order among collectives in progress.
+    pub is_c: bool,
     /// A bit for each context whose oldest active message has been announced to the checker.
     pub announced: u32,
 }

@@ -82,7 +82,11 @@ pub fn with<R>(rank: Rank, access: impl FnOnce(&mut Recorder) -> R) -> Option<R>
 
 /// Lends the recorder of a C program's one rank.
 pub(super) fn with_own<R>(access: impl FnOnce(&mut Recorder) -> R) -> Option<R> {
-    lock(|Process { early, ranks, .. }| Some(access(ranks.values_mut().next().unwrap_or(early))))
+    lock(|Process { early, ranks, .. }| {
+        let recorder = ranks.values_mut().next().unwrap_or(early);
+        recorder.is_c = true;
+        Some(access(recorder))
+    })
 }
 
 /// Notes a Rust program's load or store in a region, which it has made at the caller's line.

@@ -12,7 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use kernel_rma_check::{Checker, stream};
+use kernel_rma_check::{Checker, Race, stream};
 use memchr::memmem;
 
 use crate::program::Program;
@@ -97,8 +97,8 @@ fn judge(pipe: PipeReader, ranks: u32) -> io::Result<(usize, usize)> {
     let (mut checker, mut sources) = (Checker::new(ranks), source::Sources::default());
     // One line of the source can be many sites, as in a loop that the compiler has unrolled.
     let mut reported = HashSet::new();
-    stream::read(BufReader::with_capacity(PIPE_BYTES, Patient(pipe, false)), |rank, event| {
-        for race in checker.take(rank, event) {
+    let mut report = |races: Vec<Race>| {
+        for race in races {
             let calls = race.parties.each_ref().map(|party| sources.call(&party.site));
             let mut pair = [0, 1].map(|i| (calls[i].clone(), text::verb(&race.parties[i])));
             pair.sort();
@@ -107,6 +107,9 @@ fn judge(pipe: PipeReader, ranks: u32) -> io::Result<(usize, usize)> {
                 output::notice(text::describe(&race, &calls, region.as_ref()));
             }
         }
-    })?;
+    };
+    let events = BufReader::with_capacity(PIPE_BYTES, Patient(pipe, false));
+    stream::read(events, |rank, event| report(checker.take(rank, event)))?;
+    report(checker.finish());
     Ok((reported.len(), checker.joined()))
 }
