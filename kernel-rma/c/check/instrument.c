@@ -61,23 +61,27 @@ touch_in(uintptr_t place, uintptr_t site, const volatile void *pointer, size_t l
     uintptr_t at = (uintptr_t)pointer, eighths = place & (SLOTS - 1) * 8;
 #ifdef __x86_64__
     if (kind == READ || kind == WRITE) {
-        /* The start of `extend`, in half the instructions that a compiler makes of it. */
+        /* The start of `extend`, in half the instructions that a compiler makes of it. An access that
+         * follows the last takes one branch, and so costs little more than the call of an empty function. */
         uintptr_t table;
         __asm__("mov slots@gottpoff(%%rip), %0" : "=r"(table));
-        __asm__ goto("cmp %%fs:(%0,%1,8), %3; jne %l[elsewhere]\n"
-                     "cmp %%fs:16(%0,%1,8), %2; jne %l[not_next]\n"
+        __asm__ goto("mov %%fs:(%0,%1,8), %%r10; xor %3, %%r10\n"
+                     "mov %%fs:16(%0,%1,8), %%r11; xor %2, %%r11\n"
+                     "or %%r10, %%r11; jnz %l[not_next]\n"
                      "mov %4, %%fs:16(%0,%1,8)"
                      :
                      : "r"(table), "r"(eighths), "r"(at), "r"(site), "r"(at + len)
-                     : "cc", "memory"
-                     : elsewhere, not_next);
+                     : "r10", "r11", "cc", "memory"
+                     : not_next);
         return;
     not_next:
-        __asm__ goto("cmp %%fs:8(%0,%1,8), %2; jb %l[elsewhere]\n"
-                     "cmp %%fs:16(%0,%1,8), %3; ja %l[elsewhere]"
+        /* Nothing is negative if the site is the same, and the row has all of the access. */
+        __asm__ goto("mov %%fs:(%0,%1,8), %%r10; xor %4, %%r10; neg %%r10\n"
+                     "mov %%fs:16(%0,%1,8), %%r11; sub %3, %%r11; or %%r11, %%r10\n"
+                     "mov %2, %%r11; sub %%fs:8(%0,%1,8), %%r11; or %%r11, %%r10; js %l[elsewhere]"
                      :
-                     : "r"(table), "r"(eighths), "r"(at), "r"(at + len)
-                     : "cc", "memory"
+                     : "r"(table), "r"(eighths), "r"(at), "r"(at + len), "r"(site)
+                     : "r10", "r11", "cc", "memory"
                      : elsewhere);
         return;
     }

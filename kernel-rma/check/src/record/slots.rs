@@ -103,8 +103,8 @@ thread_local! {
     static IS_UNWATCHED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// What a slot covers when its accesses do not matter.
-const EVERYTHING: Range<u64> = 0..usize::MAX as u64;
+/// What a slot covers when its accesses do not matter. `instrument.c` compares signed numbers.
+const EVERYTHING: Range<u64> = 0..isize::MAX as u64;
 /// In place of a run: the slot has none.
 const NO_RUN: usize = usize::MAX;
 
