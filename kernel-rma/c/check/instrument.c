@@ -4,11 +4,9 @@
  * last row, just behind it or at the start of the next ends here. Any other goes to the library: see
  * kernel-rma/check/src/record/slots.rs. */
 
-#include <malloc.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 /* A call and its argument take eight bytes or more, so the calls of one loop seldom share a slot. */
 #define SLOTS 512
@@ -61,8 +59,8 @@ touch_in(uintptr_t place, uintptr_t site, const volatile void *pointer, size_t l
     uintptr_t at = (uintptr_t)pointer, eighths = place & (SLOTS - 1) * 8;
 #ifdef __x86_64__
     if (kind == READ || kind == WRITE) {
-        /* The start of `extend`, in half the instructions that a compiler makes of it. An access that
-         * follows the last takes one branch, and so costs little more than the call of an empty function. */
+        /* The start of `extend`, in half the instructions that a compiler makes of it.
+         * An access that follows the last takes one branch, and costs little more than an empty call. */
         uintptr_t table;
         __asm__("mov slots@gottpoff(%%rip), %0" : "=r"(table));
         __asm__ goto("mov %%fs:(%0,%1,8), %%r10; xor %3, %%r10\n"
@@ -185,65 +183,4 @@ ATOMICS(64)
 void __tsan_atomic_thread_fence(int order) { (void)order, __atomic_thread_fence(ORDER); }
 void __tsan_atomic_signal_fence(int order) { (void)order; }
 
-/* The C library's functions that programs use on their buffers. The linker's --wrap sends the
- * program's calls here, and newer versions of Clang call the first three under names of their own. */
-
-#define WRAPPER(result, name, parameters) \
-    result __real_##name parameters;      \
-    result __wrap_##name parameters
-#define ALSO_AS_TSAN(name) \
-    extern __typeof__(__wrap_##name) __tsan_##name __attribute__((alias("__wrap_" #name)));
-#define COPIES(to, written, from, read) \
-    TOUCH(from, read, READ), TOUCH_TOO(to, written, WRITE)
-
-WRAPPER(void *, memcpy, (void *to, const void *from, size_t len)) {
-    COPIES(to, len, from, len);
-    return __real_memcpy(to, from, len);
-}
-
-WRAPPER(void *, memmove, (void *to, const void *from, size_t len)) {
-    COPIES(to, len, from, len);
-    return __real_memmove(to, from, len);
-}
-
-WRAPPER(void *, memset, (void *to, int byte, size_t len)) {
-    TOUCH(to, len, WRITE);
-    return __real_memset(to, byte, len);
-}
-
-ALSO_AS_TSAN(memcpy)
-ALSO_AS_TSAN(memmove)
-ALSO_AS_TSAN(memset)
-
-WRAPPER(int, memcmp, (const void *a, const void *b, size_t len)) {
-    TOUCH(a, len, READ), TOUCH_TOO(b, len, READ);
-    return __real_memcmp(a, b, len);
-}
-
-WRAPPER(char *, strcpy, (char *to, const char *from)) {
-    size_t len = strlen(from) + 1;
-    COPIES(to, len, from, len);
-    return __real_strcpy(to, from);
-}
-
-WRAPPER(char *, strncpy, (char *to, const char *from, size_t len)) {
-    COPIES(to, len, from, strnlen(from, len));
-    return __real_strncpy(to, from, len);
-}
-
-WRAPPER(void, free, (void *block)) {
-    TOUCH(block, malloc_usable_size(block), WRITE);
-    __real_free(block);
-}
-
-/* A wrong value often ends in one of these two, and its race must still be reported. */
-
-WRAPPER(void, abort, (void)) {
-    rma_check_flush();
-    __real_abort();
-}
-
-WRAPPER(void, __assert_fail, (const char *text, const char *file, unsigned line, const char *in)) {
-    rma_check_flush();
-    __real___assert_fail(text, file, line, in);
-}
+#include "wrappers.h"

@@ -1,7 +1,11 @@
 //! Tells the race checker of collectives. A member learns only of those whose data it needs, as MPI
 //! has it, even where this runtime waits for more.
 
-use kernel_rma_check::event::{Awaits, Collective, Event, Operation, Queue, Team, Token};
+use core::ops::Range;
+
+use kernel_rma_check::event::{
+    Awaits, Bytes, Collective, Event, Operation, Queue, Run, Team, Token,
+};
 
 use super::operation::Owner;
 use super::run::Request;
@@ -15,7 +19,7 @@ pub(super) fn enter<D: Device>(port: &Port<D>, request: &Request<'_>, owner: Own
     let (team, index) = (request.team, request.team.rank);
     let counted = if let Owner::Handle(counter) = owner { port.token_of(counter) } else { None };
     let token = counted.unwrap_or(Token::Collective(port.endpoint().context, record));
-    let [source, sink] = buffers(request).map(|span| span?.bytes(None));
+    let [source, sink] = buffers(request);
     if source.is_some() || sink.is_some() {
         let (remote, queue) = (Some(token), Some(Queue::Collectives(team.channel)));
         let operation = Operation { source, sink, remote, queue, ..Operation::default() };
@@ -36,25 +40,42 @@ pub(super) fn leave<D: Device>(port: &Port<D>, record: u32) {
     port.tell_checker(Event::Observe(Token::Collective(port.endpoint().context, record)));
 }
 
-/// The buffer that this member reads all of, and the one that it writes all of.
-fn buffers(&Request { team, call, input, output, .. }: &Request<'_>) -> [Option<Span>; 2] {
+/// The bytes that this member reads, and those that it writes.
+fn buffers(&Request { team, call, input, output, .. }: &Request<'_>) -> [Option<Bytes>; 2] {
     let input = input.filter(|&input| input != output);
-    let (own, apart) = (input.unwrap_or(output), input.map(|_| output));
-    let whole = |span: Option<Span>, blocks: Blocks<'_>| span.filter(|_| blocks.ranges.is_none());
+    let (own, apart) = (input.or(Some(output)), input.map(|_| output));
+    let (output, all) = (Some(output), |span: Option<Span>| span?.bytes(None));
     match *call {
         Call::Barrier => [None, None],
-        Call::Broadcast(root) if root.0 == team.rank => [Some(output), None],
-        Call::Broadcast(_) => [None, Some(output)],
-        Call::Reduce(root, _) | Call::Gather(root, _) if root.0 != team.rank => [Some(own), None],
-        Call::ExclusiveScan(_) if team.rank == 0 => [Some(own), None],
-        Call::Scatter(root, _) if root.0 != team.rank => [None, Some(output)],
-        Call::Gather(_, blocks) | Call::Allgather(blocks) => [input, whole(apart, blocks)],
-        Call::Scatter(_, blocks) | Call::ReduceScatter(_, blocks) => [whole(input, blocks), apart],
+        Call::Broadcast(root) if root.0 == team.rank => [all(output), None],
+        Call::Broadcast(_) => [None, all(output)],
+        Call::Reduce(root, _) | Call::Gather(root, _) if root.0 != team.rank => [all(own), None],
+        Call::ExclusiveScan(_) if team.rank == 0 => [all(own), None],
+        Call::Scatter(root, _) if root.0 != team.rank => [None, all(output)],
+        Call::Gather(_, blocks) | Call::Allgather(blocks) => [all(input), cut(apart, blocks)],
+        Call::Scatter(_, blocks) | Call::ReduceScatter(_, blocks) => {
+            [cut(input, blocks), all(apart)]
+        }
         Call::Alltoall { input: sent, output: received } => {
-            [whole(input, sent), whole(Some(output), received)]
+            [cut(input, sent), cut(output, received)]
         }
         Call::Reduce(..) | Call::Allreduce(_) | Call::Scan(_) | Call::ExclusiveScan(_) => {
-            [input, Some(output)]
+            [all(input), all(output)]
         }
     }
+}
+
+/// The bytes of the members' blocks in a buffer.
+fn cut(span: Option<Span>, Blocks { ranges, unit }: Blocks<'_>) -> Option<Bytes> {
+    let mut bytes = span?.bytes(None)?;
+    if let Some(ranges) = ranges {
+        let run = |range: &Range<usize>| Run {
+            offset: range.start.wrapping_mul(unit) as i64,
+            block: range.len().wrapping_mul(unit) as u64,
+            count: 1,
+            stride: 0,
+        };
+        bytes.runs = ranges.iter().filter(|range| !range.is_empty()).map(run).collect();
+    }
+    Some(bytes).filter(|bytes| !bytes.runs.is_empty())
 }

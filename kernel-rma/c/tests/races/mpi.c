@@ -41,6 +41,39 @@ static void source_freed(void) {
     MPI_Win_unlock_all(win);
 }
 
+// CASE text_formatted_again: local completion of the MPI_Put before the store
+static void text_formatted_again(void) {
+    char text[2][16] = {{0}};
+    MPI_Win_fence(0, win);
+    for (int i = 0; i < 2; i++) {
+        char *line = text[fixed ? i : 0];
+        snprintf(line, sizeof *text, "part %d", i); // RACE
+        MPI_Put(line, 16, MPI_CHAR, 0, 8 * rank + 4 * i, 16, MPI_CHAR, win); // RACE
+    }
+    MPI_Win_fence(0, win);
+}
+
+// CASE text_printed_early: local completion of the MPI_Get before the load
+static void text_printed_early(void) {
+    char text[16] = "";
+    MPI_Win_fence(0, win);
+    MPI_Get(text, 16, MPI_CHAR, 0, 0, 16, MPI_CHAR, win); // RACE
+    if (fixed)
+        MPI_Win_fence(0, win);
+    printf("%d, %.1f and %Lf: [%s]\n", rank, 0.5, 1.5L, text); // RACE
+    MPI_Win_fence(0, win);
+}
+
+// CASE block_read_early: local completion of the MPI_Iallgatherv before the load
+static void block_read_early(void) {
+    int counts[] = {1, 1, 1}, places[] = {0, 2, 4};
+    MPI_Request it;
+    MPI_Iallgatherv(&one, 1, MPI_INT, buffer, counts, places, MPI_INT, WORLD, &it); // RACE
+    /* The gaps between the blocks are free. */
+    used = buffer[fixed ? 3 : 4]; // RACE
+    MPI_Wait(&it, MPI_STATUS_IGNORE);
+}
+
 // CASE result_copied_early: local completion of the MPI_Get before the load
 static void result_copied_early(void) {
     int copy[40];
@@ -288,6 +321,9 @@ int main(int argc, char **argv) {
     MPI_Barrier(WORLD);
     OFFER(source_reused);
     OFFER(source_freed);
+    OFFER(text_formatted_again);
+    OFFER(text_printed_early);
+    OFFER(block_read_early);
     OFFER(result_copied_early);
     OFFER(missing_flush);
     OFFER(flush_of_another_window);

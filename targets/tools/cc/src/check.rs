@@ -9,18 +9,9 @@ use crate::target::{is_clang, joined};
 /// Where the checked library is, in the directory of the usual one.
 pub(crate) const DIRECTORY: &str = "check";
 
-/// The functions that `instrument.c` stands in for.
-const WRAPPED: [&str; 9] = [
-    "memcpy",
-    "memmove",
-    "memset",
-    "memcmp",
-    "strcpy",
-    "strncpy",
-    "free",
-    "abort",
-    "__assert_fail",
-];
+/// The functions that `wrappers.h` stands in for.
+const WRAPPED: &str = "memcpy memmove memset memcmp strlen strcmp strncmp strcpy strncpy \
+    free realloc fread fwrite puts fputs printf fprintf sprintf snprintf abort __assert_fail";
 
 /// Clang instruments no access of more than 16 bytes, and does so only after it has made vectors.
 const CLANG: [&str; 8] = [
@@ -52,7 +43,7 @@ pub(crate) fn arguments(
     all.extend(["-g".into()].into_iter().chain(request.arguments.iter().cloned()));
     // These keep the compiler from hiding an access in code of its own, or the line of a call.
     all.extend(["-fno-lto", "-U_FORTIFY_SOURCE", "-fno-optimize-sibling-calls"].map(Into::into));
-    all.extend(WRAPPED.map(|name| format!("-fno-builtin-{name}").into()));
+    all.extend(WRAPPED.split(' ').map(|name| format!("-fno-builtin-{name}").into()));
     if request.links {
         // The linker would wrap the runtime's own calls too.
         if request.static_runtime || request.arguments.iter().any(|word| word == "-static") {
@@ -60,7 +51,7 @@ pub(crate) fn arguments(
                 "the checker's library is shared: leave out -static and --static-rma".into()
             );
         }
-        all.extend(WRAPPED.map(|name| format!("-Wl,--wrap={name}").into()));
+        all.extend(WRAPPED.split(' ').map(|name| format!("-Wl,--wrap={name}").into()));
         all.extend(["-Xlinker".into(), instrument.into()]);
     }
     Ok(all)
