@@ -17,7 +17,7 @@ use super::sites::Caller;
 use super::{Recorder, Run, process};
 use crate::event::{Extent, Kind};
 
-/// `struct slot` in C. Its thread stores `start` before `end`, and [`close`](Self::close) loads them
+/// `struct slot` in C. Its thread stores `start` before `end`, and `close` loads them
 /// the other way round. All else is relaxed: the program orders those of its threads' accesses that
 /// matter, and the recorder's lock orders the rest.
 #[repr(C)]
