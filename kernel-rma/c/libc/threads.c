@@ -140,6 +140,7 @@ int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*func
     thread->next_unjoined = unjoined;
     thread->next = creator->next;
     unjoined = running = creator->next = thread;
+    __rma_note_thread(thread->id);
     __rma_launch(&creator->stack_pointer, thread->stack->bytes + bytes, begin);
     __rma_unmask(was);
     return 0;
