@@ -60,12 +60,14 @@ pub(in crate::mpi) struct Shared {
     /// Whether all further collectives go to the core.
     unusable: AtomicBool,
     errors_return: AtomicBool,
+    /// Whether a call is under way. Another can then come only from its reduction.
+    is_busy: AtomicBool,
 }
 
 impl Shared {
     pub(in crate::mpi) fn new(errhandler: &Errhandler) -> Self {
-        let shared =
-            Self { member: Once::new(), unusable: false.into(), errors_return: false.into() };
+        let (unusable, errors_return, is_busy) = Default::default();
+        let shared = Self { member: Once::new(), unusable, errors_return, is_busy };
         shared.set_errhandler(errhandler);
         shared
     }
@@ -102,11 +104,17 @@ impl Shared {
             return Ok(Outcome::LeftToCore);
         }
         let errors_return = self.errors_return.load(Relaxed);
+        assert!(
+            !self.is_busy.load(Relaxed),
+            "a blocking call was made inside a handler or reduction"
+        );
         member.begin()?;
+        self.is_busy.store(true, Relaxed);
         let outcome = match sliced::pays(member, call) {
             true => sliced::run(member, call, errors_return),
             false => direct::run(member, call, errors_return),
         };
+        self.is_busy.store(false, Relaxed);
         member.finish();
         if let Ok(Outcome::LeftToCore) = outcome {
             // Some member has posted no descriptor for this call, so their numbers differ from now on.
