@@ -194,7 +194,7 @@ fn a_picture_that_cannot_be_made_says_why_and_spoils_no_file(programs: &Programs
         ("--trace new --links ./new", "./program", "--trace and --links both name ./new"),
         ("--links program", "./program", "--links would overwrite the program"),
         ("--trace new --links old --memory 1K", "./program", "too little memory"),
-        ("--trace new --links old", "/bin/true", "needs kernel_rma_start::main!"),
+        ("--trace new --links old", "/bin/true", "with kernel_rma_start::main!"),
         ("--trace-limit 5", "./program", "--trace <FILE>"),
         ("-q --trace /dev/full", "./program", "cannot write /dev/full for --trace: No space"),
     ] {
