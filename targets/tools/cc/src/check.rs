@@ -46,7 +46,7 @@ pub(crate) fn arguments(
     all.extend(WRAPPED.split(' ').map(|name| format!("-fno-builtin-{name}").into()));
     if request.links {
         // The linker would wrap the runtime's own calls too.
-        if request.static_runtime || request.arguments.iter().any(|word| word == "-static") {
+        if request.is_static() {
             return Err(
                 "the checker's library is shared: leave out -static and --static-rma".into()
             );

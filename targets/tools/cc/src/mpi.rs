@@ -32,9 +32,7 @@ pub(crate) fn compiler(language: Language) -> (&'static str, &'static str) {
 
 /// All that the compiler is given. `tree` is the MPI tree.
 pub(crate) fn arguments(tree: &Path, request: &Request) -> Result<Vec<OsString>, String> {
-    let is_static =
-        request.static_runtime || request.arguments.iter().any(|word| word == "-static");
-    if request.target.is_some() || is_static && request.links {
+    if request.target.is_some() || request.is_static() && request.links {
         return Err("the MPI tree has a shared library for this machine: for another target or a \
                     static link, use rma-cc"
             .into());

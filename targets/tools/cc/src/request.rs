@@ -58,13 +58,18 @@ pub(crate) struct Request {
     pub(crate) show: Option<Show>,
     pub(crate) help: bool,
     pub(crate) links: bool,
-    pub(crate) static_runtime: bool,
+    static_runtime: bool,
     pub(crate) check: bool,
     /// The words that are the compiler's.
     pub(crate) arguments: Vec<OsString>,
 }
 
 impl Request {
+    /// Whether the runtime is to be linked statically, alone or with everything else.
+    pub(crate) fn is_static(&self) -> bool {
+        self.static_runtime || self.arguments.iter().any(|word| word == "-static")
+    }
+
     /// `program` is the name under which it was called.
     pub(crate) fn parse(
         program: &OsStr,

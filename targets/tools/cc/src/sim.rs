@@ -35,7 +35,7 @@ pub(crate) fn arguments(
     };
     all.extend(own.into_iter().chain([joined("-I", &prefix.join("include"))]));
     if request.links {
-        if request.static_runtime || request.arguments.iter().any(|word| word == "-static") {
+        if request.is_static() {
             return Err(
                 "the simulator's library is shared: leave out -static and --static-rma".into()
             );

@@ -209,7 +209,7 @@ impl Target {
                 before.push(libraries.join("start.o").into());
                 after.extend(["-T".into(), libraries.join("kernel-rma.ld").into()]);
                 after.push("-lkernel-rma".into());
-            } else if request.static_runtime || request.arguments.iter().any(|a| a == "-static") {
+            } else if request.is_static() {
                 after.extend(words(&["-l:libkernel-rma.a", "-pthread", "-ldl", "-lm"]));
             } else {
                 after.extend(run_path(&libraries).into_iter().chain(["-lkernel-rma".into()]));
