@@ -8,6 +8,7 @@ use super::Side;
 use super::walk::{Place, Rows, Visitor};
 use crate::copy::{self, Strides};
 use crate::reduce::Reduction;
+use crate::region::Exposed;
 
 /// What is done to a target's bytes with those of a source.
 pub(super) trait Action: Copy {
@@ -128,6 +129,46 @@ pub(super) unsafe fn unpack<A: Action>(action: A, target: &Side<'_>, source: *mu
 pub(super) unsafe fn pack<A: Action>(action: A, target: *mut u8, source: &Side<'_>, len: usize) {
     // SAFETY: the caller has promised both sides.
     unsafe { copy::opaque(run::<A, false> as unsafe fn(_, _, _, _))(action, source, target, len) }
+}
+
+/// Applies `action` to the `blocks` of `target`, each an offset and a length, with the bytes of `source`.
+#[inline]
+pub(super) fn scatter<A: Action, B>(action: A, target: Exposed<'_>, blocks: B, source: &[u8])
+where
+    B: Iterator<Item = (u64, usize)>,
+{
+    // SAFETY: the bytes stay valid during the call, and as its source are only read.
+    let source = unsafe { Exposed::new(source.as_ptr().cast_mut(), source.len()) };
+    copy::opaque(run_blocks::<A, B, true> as fn(_, _, _, _))(action, target, blocks, source);
+}
+
+/// Copies the `blocks` of `source`, each an offset and a length, to `target`.
+#[inline]
+pub(super) fn gather<B>(target: Exposed<'_>, source: Exposed<'_>, blocks: B)
+where
+    B: Iterator<Item = (u64, usize)>,
+{
+    copy::opaque(run_blocks::<Replace, B, false> as fn(_, _, _, _))(
+        Replace, source, blocks, target,
+    );
+}
+
+/// It stops at a block that does not lie in both memories.
+fn run_blocks<A: Action, B: Iterator<Item = (u64, usize)>, const UNPACKS: bool>(
+    action: A,
+    memory: Exposed<'_>,
+    blocks: B,
+    mut packed: Exposed<'_>,
+) {
+    for (offset, len) in blocks {
+        let (Ok(block), true) = (memory.slice(offset, len as u64), len <= packed.len()) else {
+            return;
+        };
+        let (target, source) = Mover::<A, UNPACKS>::target_first(block.as_ptr(), packed.as_ptr());
+        // SAFETY: both memories have just been found to hold these `len` bytes.
+        unsafe { action.block(target, source, len) };
+        packed = packed.part(len, usize::MAX);
+    }
 }
 
 /// Applies `action` between two layouts through a small buffer, which is faster than pairing their

@@ -13,7 +13,6 @@ use super::packing::{self, Replace};
 use super::{Body, Cursor, Input, Layout, Side};
 use crate::copy::{self, Strides};
 use crate::reduce::{FETCH_BLOCK, MAX_ELEMENT, Reduction};
-use crate::region::Exposed;
 use crate::{ErrorKind, FAST_PATHS, Plain, Result};
 
 impl<'a> Side<'a> {
@@ -213,17 +212,6 @@ pub(crate) fn reduce(how: &Reduction, target: Side<'_>, Input(source): Input<'_>
             }),
         }
     }
-}
-
-/// As [`reduce`], for all of `source`, into a block that is as long but for its last padding.
-#[inline(always)]
-pub(crate) fn reduce_block(how: &Reduction, target: Exposed<'_>, source: &[u8]) {
-    assert!(
-        source.len() <= target.len() + how.tail_padding(),
-        "a transfer stays inside its memory"
-    );
-    // SAFETY: both sides hold these elements, padding aside.
-    unsafe { how.apply_raw(target.as_ptr(), source.as_ptr(), how.elements_in(source.len())) }
 }
 
 /// As [`reduce`], and stores the target's earlier values in `old`.

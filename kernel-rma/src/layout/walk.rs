@@ -236,9 +236,20 @@ fn plain_blocks(
     (unit, size): (i64, u64),
     origin: Place,
 ) -> Option<()> {
-    for &Block { displacement, count, end } in blocks.iter().filter(|block| block.count != 0) {
-        let len = count * size;
-        visitor.block(origin.after(displacement.wrapping_mul(unit), end - len), len as usize)?;
+    // The count of a block that is one word. Those are the commonest, and get a loop of their own.
+    let word = if 8u64.is_multiple_of(size) { 8 / size } else { u64::MAX };
+    let (mut blocks, place) = (blocks.iter(), |block: &Block, len: u64| {
+        origin.after(block.displacement.wrapping_mul(unit), block.end - len)
+    });
+    while let Some(mut block) = blocks.next() {
+        while block.count == word {
+            visitor.block(place(block, 8), 8)?;
+            let Some(next) = blocks.next() else { return Some(()) };
+            block = next;
+        }
+        if let len @ 1.. = block.count * size {
+            visitor.block(place(block, len), len as usize)?;
+        }
     }
     Some(())
 }
@@ -246,7 +257,7 @@ fn plain_blocks(
 impl Rows {
     /// Where repetition `index` lies, if the first is at `first`.
     #[inline(always)]
-    fn nth(self, first: Place, index: usize) -> Place {
+    pub(super) fn nth(self, first: Place, index: usize) -> Place {
         first.after(step(0, index as u64, self.stride), (index * self.pitch) as u64)
     }
 }

@@ -30,7 +30,7 @@ const CLOSE: u8 = LAST;
 /// Enough for all but the data of a request for a block or a grid.
 const DESCRIPTION: usize = 8 + Opcode::MAX_ENCODED + 96;
 /// Enough for most blocks of a list. Those that do not fit go in the next request.
-const BLOCK_DESCRIPTION: usize = 5;
+const BLOCK_DESCRIPTION: usize = 6;
 /// A request with at most this much data is drafted first, so that it claims only the room it needs.
 const SHORT: usize = 32;
 

@@ -23,24 +23,29 @@ fn packets(
     layout: &Layout,
     origin: u64,
     data: &[u8],
-    room: usize,
+    (room, limit): (usize, usize),
 ) -> Vec<(Vec<u8>, usize)> {
     let (mut packets, mut at) = (Vec::new(), 0);
     while (at as u64) < layout.size() {
         let mut packet = vec![0xee; room];
-        let encoded = encode(form, layout, origin, at as u64, 1000, &mut packet).unwrap();
+        let encoded = encode(form, layout, origin, at as u64, limit, &mut packet).unwrap();
         packet.truncate(encoded.header);
         packet.extend(data.iter().skip(at).take(encoded.len));
-        assert!(packet.len() <= room && encoded.len <= 1000);
+        assert!(packet.len() <= room && encoded.len <= limit);
         packets.push((packet, encoded.len));
         at += encoded.len;
     }
     packets
 }
 
+/// The room of a packet, and the limit of its data: one with which lists go as records, or as tables.
+fn rooms(least: usize) -> impl Strategy<Value = (usize, usize)> {
+    (least..520, prop_oneof![Just(1000), Just(8192)])
+}
+
 /// The least data in any packet of a put but the last.
 fn least_fill(layout: &Layout, origin: u64) -> usize {
-    let packets = packets(Form::PUT, layout, origin, &[], ROOM);
+    let packets = packets(Form::PUT, layout, origin, &[], (ROOM, 1000));
     packets[..packets.len() - 1].iter().map(|packet| packet.1).min().unwrap()
 }
 
@@ -52,7 +57,7 @@ proptest! {
     #![proptest_config(super::seeded(1500))]
 
     #[test]
-    fn a_put_in_packets_equals_a_plain_loop(tree in trees(1), room in 24..520usize) {
+    fn a_put_in_packets_equals_a_plain_loop(tree in trees(1), room in rooms(24)) {
         let mut region = Memory::new(&tree, 1);
         let (data, mut expected) = (noise(region.indices.len(), 2), region.bytes.clone());
         region.indices.iter().zip(&data).for_each(|(&index, &byte)| expected[index] = byte);
@@ -68,7 +73,7 @@ proptest! {
     }
 
     #[test]
-    fn a_get_in_packets_equals_a_plain_loop(tree in trees(1), room in 24..520usize) {
+    fn a_get_in_packets_equals_a_plain_loop(tree in trees(1), room in rooms(24)) {
         let (mut region, mut got) = (Memory::new(&tree, 1), Vec::new());
         for (packet, len) in packets(Form::GET, region.layout, 0, &[], room) {
             let runs = Runs::decode(Form::GET, &packet, region.bytes.len() as u64).unwrap();
@@ -80,7 +85,7 @@ proptest! {
     }
 
     #[test]
-    fn accumulates_in_packets_equal_a_plain_loop(tree in trees(4), room in 28..520usize) {
+    fn accumulates_in_packets_equal_a_plain_loop(tree in trees(4), room in rooms(28)) {
         let mut region = Memory::new(&tree, 1);
         let data = noise(region.indices.len(), 2);
         let (mut plain, mut expected) = (region.bytes.clone(), region.bytes.clone());
@@ -144,6 +149,61 @@ fn the_format_is_as_documented_past_4_gib() {
     assert_eq!((runs.len(), runs.span()), (20, (1 << 34) - 32..(1 << 34) + 8));
 }
 
+fn table(len: u8, base: u64, entries: &[(u32, u16)]) -> Vec<u8> {
+    let mut packet = vec![len, 0, 0x80, entries.len() as u8, 0];
+    packet.extend(base.to_le_bytes());
+    for (distance, len) in entries {
+        packet.extend(distance.to_le_bytes().into_iter().chain(len.to_le_bytes()));
+    }
+    packet
+}
+
+#[test]
+fn a_list_in_a_large_packet_is_a_table_unless_it_spans_4_gib() {
+    let described = |last| {
+        let mut blocks = [Block::new(40, 8), Block::new(-8, 4), Block::new(last, 16)];
+        let layout = Layout::spans(&mut blocks).unwrap();
+        let mut packet = [0; 64];
+        let encoded = encode(Form::GET, &layout, 1 << 34, 2, 8192, &mut packet).unwrap();
+        let span = Runs::decode(Form::GET, &packet, u64::MAX).unwrap().span();
+        assert_eq!(span, (1 << 34) - 8..(1 << 34) + last as u64 + 16);
+        packet[..encoded.header].to_vec()
+    };
+    assert_eq!(described(100), table(26, (1 << 34) - 8, &[(50, 6), (0, 4), (108, 16)]));
+    assert_eq!(described(1 << 32)[..3], [26, 0, 0]);
+}
+
+#[test]
+fn a_block_that_is_longer_than_a_tables_entry_can_say_takes_several_packets() {
+    let mut blocks = [Block::new(300_000, 200_000), Block::new(0, 4), Block::new(16, 70_000)];
+    let layout = Layout::spans(&mut blocks).unwrap();
+    let (data, mut region) = (noise(270_004, 1), vec![0; 500_000]);
+    let form = Form::accumulate(&Reduction::of::<u32>(Op::Replace).unwrap());
+    for (packet, _) in packets(form, &layout, 0, &data, (1 << 20, 1 << 20)) {
+        let runs = Runs::decode(form, &packet, 500_000).unwrap();
+        runs.serve(region.as_mut_slice().into(), None, None);
+    }
+    assert!([&region[300_000..], &region[..4], &region[16..70_016]].concat() == data);
+}
+
+#[test]
+fn each_bad_table_is_refused_with_its_cause() {
+    let words = Form::accumulate(&Reduction::of::<u32>(Op::NoOp).unwrap());
+    let good = table(8, 56, &[(0, 4), (4, 4)]);
+    assert_eq!(Runs::decode(words, &good, 64).unwrap().span(), 56..64);
+    for (form, packet, cause) in [
+        (Form::GET, good[..good.len() - 1].to_vec(), Malformed),
+        (Form::PUT, good, Malformed),
+        (Form::GET, table(9, 0, &[(0, 8)]), Malformed),
+        (Form::GET, table(7, 0, &[(0, 8)]), Malformed),
+        (Form::GET, table(8, 50, &[(7, 8)]), OutOfRange),
+        (Form::GET, table(8, u64::MAX, &[(1, 8)]), OutOfRange),
+        (words, table(8, 0, &[(0, 6), (8, 2)]), Misaligned),
+    ] {
+        assert_eq!(refusal(form, &packet, 64), cause, "{packet:?}");
+    }
+}
+
 #[test]
 fn irregular_blocks_of_8_bytes_cost_two_bytes_each() {
     let mut at = 0;
@@ -159,7 +219,8 @@ fn irregular_blocks_of_8_bytes_cost_two_bytes_each() {
 #[test]
 fn the_last_pairs_padding_may_lie_past_the_region() {
     let form = Form::accumulate(&Reduction::of::<PairF64I32>(Op::MinLoc).unwrap());
-    let packet = &packets(form, &Layout::array::<PairF64I32>(2).unwrap(), 0, &[0; 32], ROOM)[0].0;
+    let packet =
+        &packets(form, &Layout::array::<PairF64I32>(2).unwrap(), 0, &[0; 32], (ROOM, 1000))[0].0;
     assert_eq!(Runs::decode(form, packet, 28).unwrap().span(), 0..28);
     assert_eq!(refusal(form, packet, 27), OutOfRange);
 }

@@ -1,10 +1,12 @@
 //! The target's half: checking a packet's runs, then serving them.
 
+use core::iter;
 use core::ops::Range;
 
-use super::{FIRST_PIECE, Form, LENGTH_BYTES, unzigzag};
+use super::table::Table;
+use super::{FIRST_PIECE, Form, HAS_TABLE, LENGTH_BYTES, MAX_LEN, unzigzag};
 use crate::ErrorKind::{self, Malformed, Misaligned, OutOfRange};
-use crate::layout::{Input, Layout, Level, MAX_STRIDED_LEVELS, Side, transfer};
+use crate::layout::{Input, Layout, Level, MAX_STRIDED_LEVELS, Side, packing, transfer};
 use crate::reduce::Reduction;
 use crate::region::Exposed;
 use crate::{FAST_PATHS, Result};
@@ -12,12 +14,20 @@ use crate::{FAST_PATHS, Result};
 /// The checked runs of one packet.
 #[derive(Clone, Debug)]
 pub(crate) struct Runs<'p> {
-    /// The skip and the records. With none, the runs are the bytes of `span`.
-    records: &'p [u8],
+    description: Description<'p>,
     /// `len` bytes, or none if the form has no data.
     data: &'p [u8],
     len: usize,
     span: Range<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Description<'p> {
+    /// The runs are the bytes of the span.
+    Contiguous,
+    /// The skip and the records.
+    Records(&'p [u8]),
+    Table(Table<'p>),
 }
 
 /// `len` bytes from position `skip` of `shape` at `origin`: bytes `at..` of the packet's data.
@@ -38,21 +48,29 @@ impl<'p> Runs<'p> {
     pub(crate) fn decode(form: Form, bytes: &'p [u8], region_len: u64) -> Result<Self> {
         let (&[low, middle, high], records) =
             bytes.split_first_chunk::<LENGTH_BYTES>().ok_or(Malformed)?;
-        let len = u32::from_le_bytes([low, middle, high, 0]) as usize;
-        let (mut start, mut end, mut whole) = (u64::MAX, 0, true);
-        let rest = pieces(
-            records,
-            len,
-            #[inline(always)]
-            |piece| {
-                let span = piece.shape.span(piece.origin)?;
-                (start, end) = (start.min(span.start), end.max(span.end.saturating_sub(form.tail)));
-                whole &= form.element == 1
-                    || piece.shape.is_whole_elements(form.element as usize)
-                        && (piece.skip == 0 || piece.skip.is_multiple_of(form.element));
-                Ok(())
-            },
-        )?;
+        let length = u32::from_le_bytes([low, middle, high, 0]) as usize;
+        let (len, mut whole) = (length & MAX_LEN, true);
+        let (description, Range { start, end }, rest) = if length & HAS_TABLE != 0 {
+            let (table, span, rest) = Table::read(form, records, len)?;
+            (Description::Table(table), span, rest)
+        } else {
+            let (mut start, mut end) = (u64::MAX, 0);
+            let rest = pieces(
+                records,
+                len,
+                #[inline(always)]
+                |piece| {
+                    let span = piece.shape.span(piece.origin)?;
+                    (start, end) = (start.min(span.start), end.max(span.end));
+                    whole &= form.element == 1
+                        || piece.shape.is_whole_elements(form.element as usize)
+                            && (piece.skip == 0 || piece.skip.is_multiple_of(form.element));
+                    Ok(())
+                },
+            )?;
+            (Description::Records(records), start..end, rest)
+        };
+        let end = end.saturating_sub(form.tail);
         let data = rest.get(..if form.with_data { len } else { 0 }).ok_or(Malformed)?;
         if !whole || !(len as u64).is_multiple_of(form.element) {
             return Err(Misaligned.into());
@@ -60,13 +78,14 @@ impl<'p> Runs<'p> {
         if end > region_len {
             return Err(OutOfRange.into());
         }
-        Ok(Self { records, data, len, span: start.min(end)..end })
+        Ok(Self { description, data, len, span: start.min(end)..end })
     }
 
     /// One run of `len` bytes from offset `start`. `data` is as long, or empty.
     #[inline]
     pub(crate) const fn contiguous(start: u64, len: usize, data: &'p [u8]) -> Self {
-        Self { records: &[], data, len, span: start..start.saturating_add(len as u64) }
+        let span = start..start.saturating_add(len as u64);
+        Self { description: Description::Contiguous, data, len, span }
     }
 
     /// The bytes of data that the runs stand for.
@@ -109,36 +128,51 @@ impl<'p> Runs<'p> {
             }
             Ok(())
         };
-        let (origin, len) = (self.span.start, self.len);
-        let served = match self.records {
-            [] => serve(Piece { shape: &Layout::ENDLESS, origin, skip: 0, len, at: 0 }),
-            records => {
-                // A plain block is a part of the region, and needs no layout.
+        let plain = |(origin, len), at| Piece { shape: &Layout::ENDLESS, origin, skip: 0, len, at };
+        let is_simple = FAST_PATHS
+            && how.is_none_or(|how| old.is_none() && !how.is_no_op() && !how.is_padded());
+        let served = match self.description {
+            Description::Contiguous => serve(plain((self.span.start, self.len), 0)),
+            Description::Records(records) => {
                 let piece = core::convert::identity(
                     #[inline(always)]
                     |piece: Piece<'_>| {
                         let Piece { shape, origin, skip, len, at } = piece;
-                        if !FAST_PATHS
-                            || !shape.is_contiguous()
-                            || how.is_some_and(|how| old.is_some() || how.is_no_op())
-                        {
+                        if !is_simple || !shape.is_contiguous() {
                             return serve(piece);
                         }
-                        let target = region.part((origin + skip) as usize, len);
-                        match (how, old) {
-                            (Some(how), _) => {
-                                transfer::reduce_block(how, target, &self.data[at..][..len])
-                            }
-                            (_, Some(old)) => old.part(at, len).copy_from(target),
-                            _ => target.write(&self.data[at..]),
-                        }
+                        let data = self.data.get(at..).unwrap_or_default();
+                        let old = old.map(|old| old.part(at, len));
+                        serve_blocks(region, how, iter::once((origin + skip, len)), data, old);
                         Ok(())
                     },
                 );
-                pieces(records, len, piece).map(drop)
+                pieces(records, self.len, piece).map(drop)
             }
+            Description::Table(table) if is_simple => {
+                return serve_blocks(region, how, table.blocks(), self.data, old);
+            }
+            Description::Table(table) => (table.blocks().filter(|block| block.1 != 0))
+                .try_fold(0, |at, block| serve(plain(block, at)).map(|()| at + block.1))
+                .map(drop),
         };
         debug_assert!(served.is_ok(), "the records were read once before");
+    }
+}
+
+/// Serves plain blocks, which need no layout, unless the request both combines and fetches.
+#[inline(always)]
+fn serve_blocks(
+    region: Exposed<'_>,
+    how: Option<&Reduction>,
+    blocks: impl Iterator<Item = (u64, usize)>,
+    data: &[u8],
+    old: Option<Exposed<'_>>,
+) {
+    match (how, old) {
+        (Some(how), _) => packing::scatter(how, region, blocks, data),
+        (_, Some(old)) => packing::gather(old, region, blocks),
+        _ => packing::scatter(packing::Replace, region, blocks, data),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use heapless::Vec;
 
-use super::{FIRST_PIECE, Form, LENGTH_BYTES, MAX_LEN, zigzag};
+use super::{FIRST_PIECE, Form, HAS_TABLE, LENGTH_BYTES, MAX_LEN, table, zigzag};
 use crate::layout::cursor::step;
 use crate::layout::regular::Leaf;
 use crate::layout::walk::{Place, Rows, Visitor};
@@ -36,15 +36,25 @@ pub(crate) fn encode(
     limit: usize,
     out: &mut [u8],
 ) -> Result<Encoded> {
-    if layout.span(origin)?.end > MAX_OFFSET {
+    let span = layout.span(origin)?;
+    if span.end > MAX_OFFSET {
         return Err(ErrorKind::Overflow.into());
     }
     let left = layout.size().checked_sub(position).ok_or(ErrorKind::OutOfRange)?;
     if !layout.is_whole_elements(form.element as usize) || !position.is_multiple_of(form.element) {
         return Err(ErrorKind::Misaligned.into());
     }
+    let as_table = table::suits(layout, limit);
     let limit = limit.min(if form.with_data { out.len().min(MAX_LEN) } else { MAX_LEN });
     let limit = left.min(limit as u64 - limit as u64 % form.element);
+    if as_table
+        && let Some((length, rest)) = out.split_at_mut_checked(LENGTH_BYTES)
+        && let Some(Encoded { header, len: len @ 1.. }) =
+            table::write(form, (layout, span.start), position..position + limit, rest)
+    {
+        length.copy_from_slice(&(len | HAS_TABLE).to_le_bytes()[..LENGTH_BYTES]);
+        return Ok(Encoded { header: LENGTH_BYTES + header, len });
+    }
     let mut packet = Packet { form, out, used: 0, len: 0, limit, previous: -(origin as i64) };
     let mut levels = Vec::new();
     if left == 0 {

@@ -9,19 +9,22 @@
 //! data     `length` bytes, in a put or an accumulate
 //! ```
 //!
-//! Numbers are LEB128, and strides and distances are zigzag-coded first. The request that carries
-//! this has the version.
+//! Numbers are LEB128, and strides and distances are zigzag-coded first. If the length's top bit is
+//! set, a [`table`] stands in place of the skip and the records. The request that carries this has
+//! the version.
 
 pub(crate) mod decode;
 pub(crate) mod encode;
+mod table;
 
 use super::MAX_STRIDED_LEVELS;
 use crate::reduce::Reduction;
 
 /// The most bytes of data that one packet stands for.
-pub(crate) const MAX_LEN: usize = (1 << (8 * LENGTH_BYTES)) - 1;
+pub(crate) const MAX_LEN: usize = HAS_TABLE - 1;
 
 const LENGTH_BYTES: usize = 3;
+const HAS_TABLE: usize = 1 << (8 * LENGTH_BYTES - 1);
 
 /// A record that starts with a lesser number is a shape.
 const FIRST_PIECE: u64 = MAX_STRIDED_LEVELS as u64 + 1;
