@@ -11,6 +11,7 @@ use std::time::Duration;
 use common::{Port, allocate, replace};
 use kernel_rma_hal::{
     Channel, ContextSet, Device, Environment, Key, OpenError, Options, Queue, Rank, Refusal, Route,
+    STANDING_BY,
 };
 use kernel_rma_linux::{Job, Process, Settings, run_threads};
 
@@ -227,4 +228,19 @@ fn a_job_that_is_too_large_names_the_cause() {
     assert!(error("256x256", SMALL).to_string().starts_with("too many nodes: 65536"));
     let huge = SMALL.arena_bytes(usize::MAX / 2);
     assert!(error("4", huge).to_string().contains("do not fit the address space"));
+}
+
+#[test]
+fn a_node_can_wake_its_own_progress_thread_just_after_it_has_served_requests() {
+    run("1", SMALL, |node| {
+        let mut port = Port::open(node, Options::new().ring_slots(2));
+        let word = port.device.progress_requests().unwrap();
+        for _ in 0..100 {
+            word.store(STANDING_BY, Ordering::SeqCst);
+            port.queue.send(Rank(0).into(), Channel::Request, 0, |_| ([0; 2], 0)).unwrap();
+            port.queue.release(Channel::Request);
+            port.device.request_progress([Rank(0)].into_iter(), true);
+            assert_ne!(word.load(Ordering::SeqCst), STANDING_BY);
+        }
+    });
 }

@@ -182,6 +182,8 @@ pub(super) struct Node {
     pub(super) visitors: Visitors,
     /// See [`Device::progress_requests`](crate::Device::progress_requests).
     pub(super) progress_requests: AtomicU32,
+    /// When it last gave back room in a ring of requests: the low bits of the host's clock.
+    pub(super) served_at: AtomicU32,
     pub(super) send_counts: [SendCounts; ContextSet::CAPACITY as usize],
     /// Its [`WaitNote`].
     pub(super) note: CachePadded<[AtomicU32; WaitNote::WORDS]>,
