@@ -190,7 +190,7 @@ impl<D: Device> Messages<'_, D> {
     ) -> Result {
         // SAFETY: the caller keeps the request in place until it has ended.
         let record = unsafe { request.record(buffer) };
-        self.retry("start_send", |engine, port| {
+        self.start(|engine, port| {
             port.check(peer(port, node))?;
             engine.start_send(port, record, (node, envelope, mode));
             Ok(())
@@ -211,7 +211,7 @@ impl<D: Device> Messages<'_, D> {
     ) -> Result {
         // SAFETY: the caller keeps the request in place until it has ended.
         let record = unsafe { request.record(buffer) };
-        self.retry("start_receive", |engine, port| {
+        self.start(|engine, port| {
             port.check(port.endpoint())?;
             engine.post(port, record, pattern);
             Ok(())
@@ -241,7 +241,12 @@ impl<D: Device> Messages<'_, D> {
     /// Ends, with `Cancelled`, a receive that no message has matched or a send that is still
     /// queued. It says whether it has; any other request goes on.
     pub fn cancel(self, request: &Request) -> bool {
-        self.lock(|engine, port| engine.cancel(port, &request.0))
+        self.0.context().lock(|context| self.cancel_in(context, request))
+    }
+
+    /// As [`cancel`](Self::cancel), with the port of the world's context in hand.
+    pub fn cancel_in(self, port: &mut Port<D>, request: &Request) -> bool {
+        self.0.tagged().0.with(port, |engine, port| engine.cancel(port, &request.0))
     }
 
     /// Cancels a send whose message may have left, also a short one that has ended. The request then
@@ -412,6 +417,16 @@ impl<D: Device> Messages<'_, D> {
         result.map(|()| status)
     }
 
+    /// Starts a request. Only some of these calls advance, so that a run of receives is posted before
+    /// its messages are taken from the ring, and leaves the ring's cache lines to their sender.
+    #[inline(always)]
+    fn start(self, start: impl FnOnce(&mut Engine, &mut Port<D>) -> Result) -> Result {
+        self.0.context().lock_for_spin(
+            #[inline(always)]
+            |context| self.0.tagged().0.with(context, start).map(|()| context.poll_sometimes()),
+        )
+    }
+
     /// Tries a blocking call's fast path, and advances if that has done it.
     #[inline(always)]
     fn fast_path<R>(
@@ -438,6 +453,7 @@ impl<D: Device> Messages<'_, D> {
         self.0.context().retry_in(call, |port| self.0.tagged().0.with(port, &mut attempt))
     }
 
+    #[inline]
     pub(super) fn lock<R>(self, access: impl FnOnce(&mut Engine, &mut Port<D>) -> R) -> R {
         self.0.context().lock(|context| self.0.tagged().0.with(context, access))
     }

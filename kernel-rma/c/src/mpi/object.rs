@@ -93,6 +93,19 @@ impl<T, const KIND: Kind> Table<T, KIND> {
         unsafe { self.table.remove(handle) }.ok_or_else(|| self.refuse(handle))
     }
 
+    /// As [`remove`](Self::remove), and drops the object where it is.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn discard(&self, handle: usize) {
+        // SAFETY: MPI forbids freeing a handle while another thread's call uses it, and the caller keeps
+        // no reference to the object.
+        unsafe { self.table.discard(handle) }
+    }
+
+    /// Gives an object a new handle. The old one is stale from then on.
+    pub(super) fn renew(&self, handle: usize) -> Result<usize> {
+        self.table.renew(handle).ok_or_else(|| self.refuse(handle))
+    }
+
     /// Removes every object.
     pub(super) fn clear(&self) {
         self.table.live().for_each(|handle| drop(self.remove(handle)));

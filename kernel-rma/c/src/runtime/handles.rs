@@ -4,7 +4,7 @@
 //! zero, so no handle is a small number, as the interfaces' predefined ones are.
 //!
 //! Invariant: a slot holds a value exactly while its stamp leads to it, and the stamp is then its
-//! handle. Slots never move. Only the holder of the table's lock writes a slot or adds a chunk.
+//! handle. Slots never move. Only the holder of the table's lock fills a slot or adds a chunk.
 #![expect(unsafe_code, reason = "lends values without a lock")]
 
 use alloc::collections::VecDeque;
@@ -56,6 +56,12 @@ impl<T> Slot<T> {
 /// The stamp of the vacant slot that `handle` leads to. It leads to that slot's neighbour.
 const fn vacancy(handle: usize) -> usize {
     handle & INDEX_MASK ^ 1
+}
+
+/// The next handle of the same slot.
+#[inline]
+fn successor(handle: usize) -> usize {
+    handle.checked_add(GENERATION).unwrap_or(handle % GENERATION + GENERATION)
 }
 
 struct Vacancies {
@@ -130,11 +136,34 @@ impl<T, const KIND: Kind> Handles<T, KIND> {
         let value = self.get(handle)?;
         // Relaxed: the lock orders it before the slot's next use.
         self.slot(handle)?.stamp.store(vacancy(handle), Relaxed);
-        let next = handle.checked_add(GENERATION).unwrap_or(handle % GENERATION + GENERATION);
         // `extend` has made room.
-        vacancies.freed.push_back(next);
+        vacancies.freed.push_back(successor(handle));
         // SAFETY: the slot is vacant now, and cannot be filled while the lock is held.
         Some(unsafe { core::ptr::read(value) })
+    }
+
+    /// As [`remove`](Self::remove), and drops the object in its slot, with no lock held.
+    ///
+    /// # Safety
+    ///
+    /// As for [`remove`](Self::remove), and no other thread is removing this handle.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub unsafe fn discard(&self, handle: usize) {
+        let Some(slot) = self.slot(handle).filter(|slot| slot.value(handle).is_some()) else {
+            return;
+        };
+        // Relaxed: the lock below orders it before the slot's next use.
+        slot.stamp.store(vacancy(handle), Relaxed);
+        // SAFETY: the slot held a value, which nobody can find now, and is not yet among the freed ones.
+        unsafe { (*slot.value.get()).assume_init_drop() };
+        self.vacancies.lock().freed.push_back(successor(handle));
+    }
+
+    /// Leaves an object in place under a new handle, and makes the old one stale.
+    pub fn renew(&self, handle: usize) -> Option<usize> {
+        // Relaxed: the object stays as it is.
+        let stamp = &self.slot(handle)?.stamp;
+        stamp.compare_exchange(handle, successor(handle), Relaxed, Relaxed).ok().map(successor)
     }
 
     /// A small number for a handle, which is unique among the table's live ones.
@@ -214,6 +243,23 @@ mod tests {
         for wrong in [0, 1, 0x101, foreign, handle + 1, handle + 4000, usize::MAX] {
             assert_eq!([ours.get(wrong), ours.get_early(wrong)], [None; 2], "{wrong:#x}");
         }
+    }
+
+    #[test]
+    fn a_renewed_object_stays_in_place_until_it_is_discarded() {
+        let (table, object) = (Handles::<_, 0>::new(), std::sync::Arc::new(()));
+        let old = table.insert(object.clone()).unwrap();
+        let place = core::ptr::from_ref(table.get(old).unwrap());
+        let new = table.renew(old).unwrap();
+        assert_eq!((table.get(old), table.renew(old)), (None, None));
+        assert!(core::ptr::eq(table.get(new).unwrap(), place));
+        for (handle, owners) in [(old, 2), (new, 1), (new, 1)] {
+            // SAFETY: no reference is kept.
+            unsafe { table.discard(handle) };
+            assert_eq!(std::sync::Arc::strong_count(&object), owners);
+        }
+        let next = table.insert(object).unwrap();
+        assert!(Handles::<(), 0>::index(next) == 0 && next != old && next != new);
     }
 
     #[test]

@@ -72,6 +72,30 @@ static void exchanges_and_queries(void) {
     CHECK(flag);
 }
 
+/* Messages go on after their requests are freed, while newer requests come and go. */
+static void freed_messages(void) {
+    MPI_Request request, stale;
+    int flag, last;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    memset(got, 0, sizeof got);
+    EACH(i, MANY) {
+        MPI_Irecv(got + i * (LONG / MANY), LONG / MANY, MPI_INT, before, i, WORLD, &request);
+        stale = request;
+        MPI_Request_free(&request);
+        CHECK_EQ(MPI_Test(&stale, &flag, MPI_STATUS_IGNORE), MPI_ERR_REQUEST);
+    }
+    EACH(i, MANY) {
+        MPI_Issend(sent + i * (LONG / MANY), LONG / MANY, MPI_INT, after, i, WORLD, &request);
+        MPI_Request_free(&request);
+    }
+    /* A peer's messages are matched in order, and the data of a match comes before that of the next. */
+    MPI_Issend(sent, 1, MPI_INT, after, MANY, WORLD, &request);
+    MPI_Recv(&last, 1, MPI_INT, before, MANY, WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EACH(i, LONG) CHECK_EQ(got[i], LONG * before + i);
+    MPI_Barrier(WORLD);
+}
+
 /* Rank 0 sends on the duplicates, and starts a collective, before the others have made them. */
 static void duplicates(void) {
     MPI_Comm copies[2], named;
@@ -176,6 +200,7 @@ int main(void) {
     EACH(i, LONG) sent[i] = LONG * rank + i;
     matched_probes();
     exchanges_and_queries();
+    freed_messages();
     duplicates();
     buffers();
     generalised();

@@ -1,6 +1,7 @@
 //! Buffered sends. The attached buffer sets how much may be on its way; the copies are on the heap.
 //! A communicator's own buffer comes before that of the process.
 
+use alloc::boxed::Box;
 use core::sync::atomic::Ordering::Relaxed;
 use kernel_rma::hal::atomic::AtomicBool;
 
@@ -13,7 +14,7 @@ use crate::mpi::errhandler::Blame;
 use crate::mpi::error::natural;
 use crate::mpi::object::Part;
 use crate::mpi::prelude::*;
-use crate::mpi::request::{Operation, Outcome, Started};
+use crate::mpi::request::{Operation, Outcome, Reserved, Started};
 use crate::mpi::status::Status;
 use crate::mpi::{life, request};
 use crate::runtime::{Device, progress};
@@ -34,34 +35,30 @@ type Place = Lock<Option<Part>>;
 static PROCESS: Place = Lock::new(None);
 
 /// Bytes that count against a budget until this is dropped.
-pub(in crate::mpi) struct Reservation {
+struct Reservation {
     budget: Part,
     len: u64,
-    /// Called through a pointer, so that a program with no buffered send links none of their code.
-    release: fn(&Self),
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        (self.release)(self);
+        self.budget.downcast_ref().inspect(|it: &&Budget| *it.used.lock() -= self.len);
     }
 }
 
-impl Reservation {
-    fn new(budget: Part, len: u64) -> Option<Self> {
-        let Budget { address, size, used } = budget.downcast_ref()?;
-        let mut used = used.lock();
-        *used = Some(*used + len).filter(|sum| *address == AUTOMATIC || sum <= size)?;
-        drop(used);
-        let release = |own: &Self| {
-            own.budget.downcast_ref().inspect(|it: &&Budget| *it.used.lock() -= own.len);
-        };
-        Some(Self { budget, len, release })
-    }
-
-    pub(super) fn is_in(&self, budget: &Part) -> bool {
+impl Reserved for Reservation {
+    fn is_in(&self, budget: &Part) -> bool {
         Arc::ptr_eq(&self.budget, budget)
     }
+}
+
+/// Takes `len` bytes of a budget, if it has them.
+fn reserve(budget: Part, len: u64) -> Option<Box<dyn Reserved>> {
+    let Budget { address, size, used } = budget.downcast_ref()?;
+    let mut used = used.lock();
+    *used = Some(*used + len).filter(|sum| *address == AUTOMATIC || sum <= size)?;
+    drop(used);
+    Some(Box::new(Reservation { budget, len }))
 }
 
 /// The request of a buffered send, which waits for the send itself only once it is cancelled.
@@ -101,7 +98,7 @@ pub(super) fn send(comm: &Comm, (data, route): Outgoing) -> Result<Started> {
     }
     let ((copy, scratch), len) = (data.packed()?, data.len() as u64);
     let budget = comm.extras().buffer.lock().clone().or_else(|| PROCESS.lock().clone());
-    let reserve = || Reservation::new(budget.clone()?, len);
+    let reserve = || reserve(budget.clone()?, len);
     let mut reservation = reserve();
     if reservation.is_none() {
         progress::advance_all(life::world()?);

@@ -1,29 +1,22 @@
 //! One send or receive.
 //!
 //! Invariant: the core has a request and its data only while both stay in place: in a blocking
-//! call, or in a [`Transfer`], which is kept until it has ended.
+//! call, or in a [`Message`], which is kept until it has ended.
 #![expect(unsafe_code, reason = "lends requests and buffers to the core")]
 
+use kernel_rma::Rank;
 use kernel_rma::tagged::raw::{self, Envelope, Messages, Mode, Pattern};
-use kernel_rma::{ErrorKind, Port, Rank};
 
-use super::buffered::Reservation;
 use crate::mpi::datatype::Data;
-use crate::mpi::life;
-use crate::mpi::object::Part;
 use crate::mpi::prelude::*;
-use crate::mpi::request::{Event, Operation, Outcome, Started};
+use crate::mpi::request::{self, DataCopy, Message, Outcome, Started, received};
 use crate::mpi::status::Status;
-use crate::mpi::store::Scratch;
 use crate::runtime::Device;
 
 /// With no route, it goes to `MPI_PROC_NULL`.
 pub(super) type Outgoing = (Data, Option<(Rank, Envelope)>);
 /// With no pattern, it comes from `MPI_PROC_NULL`.
 pub(super) type Incoming = (Data, Option<Pattern>);
-
-/// The memory of a copy of a send's data, and its share of the attached buffer if it has one.
-type DataCopy = (Scratch, Option<Reservation>);
 
 #[inline(always)]
 pub(super) fn send(messages: Messages<'_, Device>, (data, route): &Outgoing, mode: Mode) -> Result {
@@ -65,117 +58,46 @@ pub(in crate::mpi) fn exchange(
     Ok(received(request.status(), data.len(), result))
 }
 
-#[inline]
-fn received(
-    message: kernel_rma::tagged::Status,
-    room: usize,
-    result: kernel_rma::Result,
-) -> Outcome {
-    let error = result.err().map(|error| match (error.kind(), message.bytes(), message.source()) {
-        (ErrorKind::Truncated, len, source) => {
-            fail!(MPI_ERR_TRUNCATE, "rank {source} has sent {len} bytes to a buffer of {room}")
-        }
-        _ => error.into(),
-    });
-    Outcome { status: Status::of(message, room as u64), error }
-}
-
-struct Transfer {
-    request: raw::Request,
-    messages: Messages<'static, Device>,
-    data: Data,
-    is_receive: bool,
-    /// What is sent in place of the program's buffer, until the send has ended.
-    copy: Lock<Option<DataCopy>>,
-}
-
-// SAFETY: the core reaches the request only with the world's context locked, and so does `poll`.
-unsafe impl Send for Transfer {}
-// SAFETY: as for `Send`: that lock admits one thread at a time.
-unsafe impl Sync for Transfer {}
-
-impl Transfer {
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn new(data: Data, is_receive: bool, copy: Option<DataCopy>) -> Result<Arc<Self>> {
-        let (request, messages) = (raw::Request::new(), life::world()?.messages());
-        Ok(Arc::new(Self { request, messages, data, is_receive, copy: Lock::new(copy) }))
-    }
-
-    /// A send cannot be cancelled once a probe has found it, and yet the wait after `MPI_Cancel` may
-    /// not depend on a receive. Such a send goes on from a copy. This says whether it does.
-    fn goes_on_from_a_copy(&self, port: &mut Port<Device>) -> bool {
-        self.messages.replace_probed_buffer(port, &self.request, || {
-            let mut copy = self.copy.lock();
-            if copy.is_none() {
-                *copy = Some((self.data.packed().ok()?.1, None));
-            }
-            let start = copy.as_ref()?.0.address().pointer();
-            // SAFETY: the copy has that many bytes, and is dropped only once the send has ended.
-            Some(unsafe { raw::Buffer::contiguous(start, self.data.len()) })
-        })
-    }
-}
-
-/// `copy` is the memory of a buffered send's data.
-#[cfg_attr(not(target_os = "none"), inline(always))]
+/// `copy` is the memory of the data, if that is not the program's.
 pub(in crate::mpi) fn start_send(
     (data, route): Outgoing,
     mode: Mode,
     copy: Option<DataCopy>,
 ) -> Result<Started> {
-    let Some((node, envelope)) = route else { return Ok(Arc::new(Status::FROM_NOBODY)) };
-    let send = Transfer::new(data, false, copy)?;
-    // SAFETY: the request and the data lie in one `Arc`, which an MPI request or the list of detached
-    // operations keeps until the core has ended it. MPI has the program keep its buffer for as long.
-    unsafe { send.messages.start_send(&send.request, node, envelope, mode, send.data.buffer()?) }?;
-    Ok(send)
+    let Some(route) = route else { return Ok(Arc::new(Status::FROM_NOBODY)) };
+    let send = Arc::new(Message::new(data, false, copy)?);
+    // SAFETY: an MPI request or the list of detached operations keeps the `Arc` until the send is over.
+    unsafe { send.send(route, mode) }.map(|()| send as Started)
 }
 
-#[cfg_attr(not(target_os = "none"), inline(always))]
 pub(in crate::mpi) fn start_receive((data, pattern): Incoming) -> Result<Started> {
     let Some(pattern) = pattern else { return Ok(Arc::new(Status::FROM_NOBODY)) };
-    let receive = Transfer::new(data, true, None)?;
-    // SAFETY: the request and the data lie in one `Arc`, which an MPI request or the list of detached
-    // operations keeps until the core has ended it. MPI has the program keep its buffer for as long.
-    unsafe { receive.messages.start_receive(&receive.request, pattern, receive.data.buffer()?) }?;
-    Ok(receive)
+    let receive = Arc::new(Message::new(data, true, None)?);
+    // SAFETY: an MPI request or the list of detached operations keeps the `Arc` until the receive is over.
+    unsafe { receive.receive(pattern) }.map(|()| receive as Started)
 }
 
-/// It can be polled any number of times.
-impl Operation for Transfer {
-    fn poll(&self, port: &mut Port<Device>) -> Option<Outcome> {
-        let Some(ended) = self.messages.outcome(port, &self.request) else {
-            return self.goes_on_from_a_copy(port).then(|| Status::EMPTY.into());
-        };
-        *self.copy.lock() = None;
-        Some(match ended {
-            Err(error) if error.kind() == ErrorKind::Cancelled => {
-                Status { cancelled: true, ..Status::EMPTY }.into()
-            }
-            result if self.is_receive => received(self.request.status(), self.data.len(), result),
-            result => Outcome { status: Status::EMPTY, error: result.err().map(Error::from) },
-        })
-    }
+/// As [`start_send`], in a request of its own.
+#[cfg_attr(not(target_os = "none"), inline(always))]
+pub(super) fn request_send(comm: MPI_Comm, message: Outgoing, mode: Mode) -> Result<MPI_Request> {
+    let (data, Some(route)) = message else { return to_nobody(comm) };
+    // SAFETY: the request keeps the message in place until it is over.
+    request::start_message(comm, Message::new(data, false, None)?, |it| unsafe {
+        it.send(route, mode)
+    })
+}
 
-    fn notify(&self, event: Event, _: &mut Outcome) {
-        if event == Event::Cancel {
-            self.messages.cancel(&self.request);
-        }
-    }
+/// As [`start_receive`], in a request of its own.
+#[cfg_attr(not(target_os = "none"), inline(always))]
+pub(super) fn request_receive(comm: MPI_Comm, message: Incoming) -> Result<MPI_Request> {
+    let (data, Some(pattern)) = message else { return to_nobody(comm) };
+    // SAFETY: the request keeps the message in place until it is over.
+    request::start_message(comm, Message::new(data, true, None)?, |it| unsafe {
+        it.receive(pattern)
+    })
+}
 
-    fn ask_to_cancel(&self, port: &mut Port<Device>) -> bool {
-        if !self.is_receive {
-            // SAFETY: it is a send, and `MPI_Cancel` keeps it until it is over.
-            unsafe { self.messages.recall(port, &self.request) }
-        }
-        !self.is_receive
-    }
-
-    fn is_over(&self, port: &mut Port<Device>) -> bool {
-        self.messages.outcome(port, &self.request).inspect(|_| *self.copy.lock() = None).is_some()
-    }
-
-    fn is_buffered_in(&self, buffer: &Part) -> bool {
-        matches!(&*self.copy.lock(), Some((_, Some(reservation))) if reservation.is_in(buffer))
-    }
+#[inline(never)]
+fn to_nobody(comm: MPI_Comm) -> Result<MPI_Request> {
+    request::start(comm, || Ok(Arc::new(Status::FROM_NOBODY)))
 }

@@ -5,7 +5,7 @@ use core::slice;
 
 use kernel_rma::{Port, Progress};
 
-use super::{Active, ENDED, Event, Outcome, REQUESTS};
+use super::{Active, ENDED, Event, Orphan, Outcome, REQUESTS};
 use crate::mpi::errhandler::Blame;
 use crate::mpi::life;
 use crate::mpi::prelude::*;
@@ -54,6 +54,7 @@ fn check(slot: &Slot) -> Result {
 }
 
 /// `None` for a null or inactive request.
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn has_ended(slot: &Slot, port: &mut Port<Device>) -> Option<bool> {
     if slot.get() == ENDED { Some(true) } else { REQUESTS.find(slot.get().0)?.has_ended(port) }
 }
@@ -63,10 +64,10 @@ type Conclude = fn(&Slot) -> Outcome;
 
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn reported(active: Option<Active>, event: Event, blame: Blame) -> Outcome {
-    let Some(Active { operation, outcome: Some(mut outcome) }) = active else {
+    let Some(Active { operation, outcome: Some(mut outcome), .. }) = active else {
         return Status::OF_NOTHING.into();
     };
-    operation.notify(event, &mut outcome);
+    operation.inspect(|operation| operation.notify(event, &mut outcome));
     Outcome { error: outcome.error.map(|error| error.blaming(blame)), ..outcome }
 }
 
@@ -78,22 +79,26 @@ fn query(slot: &Slot) -> Outcome {
 }
 
 /// Takes the outcome of a request that is not under way, and frees it unless it is persistent.
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn retire(slot: &Slot) -> Outcome {
     if slot.get() == ENDED {
         slot.set(MPI_REQUEST_NULL);
     }
     let Some(request) = REQUESTS.find(slot.get().0) else { return Status::OF_NOTHING.into() };
-    let blame = request.blame;
-    let active = if request.starter.is_some() {
-        request.active.lock().take()
-    } else {
-        let removed = REQUESTS.remove(slot.replace(MPI_REQUEST_NULL).0);
-        removed.ok().and_then(|request| request.active.into_inner())
-    };
+    let (blame, active) = (request.blame, request.active.lock().take());
+    if request.starter.is_none() {
+        let handle = slot.replace(MPI_REQUEST_NULL).0;
+        if !active.as_ref().is_some_and(|active| active.is_recalled) {
+            REQUESTS.discard(handle);
+        } else if let Err(error) = Orphan::detach(handle) {
+            return Outcome { status: Status::EMPTY, error: Some(error) };
+        }
+    }
     reported(active, Event::Retire, blame)
 }
 
 /// Concludes several requests. Only if one has failed do the statuses get error codes.
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn conclude_all<'a>(
     conclude: Conclude,
     slots: impl ExactSizeIterator<Item = &'a Slot>,
