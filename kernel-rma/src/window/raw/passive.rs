@@ -224,11 +224,13 @@ impl<D: Device> RawWindow<D> {
     /// table of grants is full it takes all the rest, in the order of their ranks, which needs none.
     pub(super) fn admit_locking(&self, rank: Rank) -> Result {
         let locking = &self.passive.locking;
-        self.runtime.context().retry(|port| {
-            port.rest_at_most(Rest::Nap);
-            // Acquire: pairs with the store below.
-            if locking.swap(true, Acquire) { Err(ErrorKind::Again.into()) } else { Ok(()) }
-        })?;
+        // Acquire: pairs with the store below.
+        while locking.swap(true, Acquire) {
+            self.runtime.context().retry(|port| {
+                port.rest_at_most(Rest::Nap);
+                if locking.load(Relaxed) { Err(ErrorKind::Again.into()) } else { Ok(()) }
+            })?;
+        }
         let held = rank.0 < self.cursor.load(Relaxed) || self.grants.find(rank).is_some();
         let outcome = match if held { Ok(()) } else { self.take(rank, LockMode::Shared) } {
             Err(error) if error.kind() == ErrorKind::TooManyTargets => self.take_the_rest(),

@@ -116,10 +116,13 @@ impl Builder {
         self.shallow(Layout::structure(fields)?.resized(0, extent)?)
     }
 
+    #[inline]
     fn shallow(&mut self, layout: Layout<'static>) -> Result<Layout<'static>> {
-        if layout.depth() <= DEEPEST {
-            return Ok(layout);
-        }
+        if layout.depth() <= DEEPEST { Ok(layout) } else { self.flattened(layout) }
+    }
+
+    #[cold]
+    fn flattened(&mut self, layout: Layout<'static>) -> Result<Layout<'static>> {
         let (mut blocks, mut cursor) = (Vec::new(), Cursor::new(&layout, 0));
         while let Some(run) = cursor.next_run(u64::MAX) {
             blocks.try_reserve(usize::try_from(run.count).unwrap_or(usize::MAX))?;
@@ -132,6 +135,7 @@ impl Builder {
 
 impl Shape {
     /// The datatype of this shape over those of `contents`.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn build(mut self, contents: Contents) -> Result<Datatype> {
         let (from, mut builder) = (&contents.datatypes, Builder(Store::default()));
         let layout = builder.lay_out(&mut self, from, Datatype::layout)?;
@@ -140,8 +144,13 @@ impl Shape {
             _ => layout.size() / from[index].size(),
         };
         let filled = from.iter().enumerate().filter(|(_, part)| part.size() != 0);
-        let parts = filled.map(|(index, part)| (copies(index), part.clone()));
-        let parts: Vec<_> = parts.filter(|(copies, _)| *copies != 0).collect();
+        let mut parts = Vec::new();
+        parts.try_reserve_exact(from.len())?;
+        for (copies, part) in filled.map(|(index, part)| (copies(index), part)) {
+            if copies != 0 {
+                parts.push((copies, part.clone()));
+            }
+        }
 
         let sample = parts.first().map(|(_, part)| part).or(from.first());
         let element = sample.and_then(|sample| sample.element).filter(|element| {
