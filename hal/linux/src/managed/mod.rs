@@ -27,7 +27,7 @@ use pmi::Pmi;
 
 use crate::memory::{Files, size};
 use crate::process::Ticket;
-use crate::{Job, Linux, Settings, View, context, presence};
+use crate::{Job, Linux, Settings, View, context, presence, without_signals};
 
 pub(crate) struct Joined {
     pub(crate) view: &'static View,
@@ -76,13 +76,14 @@ fn meet(pmi: &'static Pmi) -> io::Result<Joined> {
     let (view, presence) = map(ticket, rank, placement.index)?;
     let (segment, host) = (view.segment(), Linux::new(ticket.barriers, view));
     let neighbour = neighbour(rank, &contacts);
-    let network = port.map(|port| connect(pmi, port, contacts)).transpose()?;
+    let network = port.map(|port| without_signals(|| connect(pmi, port, contacts))).transpose()?;
     // No rank is silent any more because it is still starting.
     pmi.barrier()?;
     if let Some(network) = &network {
         network.start_watching(move || segment.wait_note(rank).unwrap_or(WaitNote::NONE));
     }
-    Monitor { pmi, segment, presence, neighbour, network: network.clone() }.start()?;
+    let monitor = Monitor { pmi, segment, presence, neighbour, network: network.clone() };
+    without_signals(|| monitor.start())?;
     let remote = network.clone();
     ending::before_barrier(move || {
         segment.retire(rank, &Linux::default());
@@ -123,7 +124,7 @@ fn prepare(pmi: &Pmi, placement: Placement, host: String) -> io::Result<(Contact
     let Placement { leader, fullest, .. } = placement;
     let job = (leader == pmi.rank).then(|| make_memory(pmi.ranks, fullest)).transpose()?;
     let open = || Port::open(&kernel_rma_fabric::Settings::from_environment()?, pmi.ranks as usize);
-    let port = (fullest < pmi.ranks).then(open).transpose()?;
+    let port = (fullest < pmi.ranks).then(|| without_signals(open)).transpose()?;
     let address = port.as_ref().map(Port::address).unwrap_or_default().into();
     let ticket = job.map(|job| job.publish(leader));
     Ok((Contact { leader, host, ticket, address }, port))

@@ -16,10 +16,11 @@
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 use core::time::Duration;
-use core::{hint, iter, mem, ptr};
+use core::{hint, iter, ptr};
 use std::thread::{self, JoinHandle};
 
 use kernel_rma::hal::{Device as _, STANDING_BY};
+use kernel_rma_linux::without_signals;
 
 use super::{Interface, Lock, World, life, now, platform, progress};
 
@@ -117,18 +118,4 @@ fn serve(world: &World) -> bool {
         && life::world(Interface::Pami).is_none()
         && world.context().try_lock(|context| context.has_requests()) == Some(true)
         && progress::advance_world(world)
-}
-
-/// Runs `spawn` with all signals blocked, so that its thread takes none that are meant for the program.
-/// The kernel still delivers that of a fault, and ends the process.
-fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
-    // SAFETY: all zero is a set of signals, and each call touches only the sets that it is given.
-    unsafe {
-        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&raw mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const all, &raw mut before);
-        let spawned = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, ptr::null_mut());
-        spawned
-    }
 }
