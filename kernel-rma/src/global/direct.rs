@@ -82,6 +82,11 @@ impl<D: Device> Direct<D> {
         // SAFETY: an accumulate reads only the blocks, which the caller says are readable.
         let source = unsafe { blocks(source, strip) };
         let target = self.target(Rights::ACCUMULATE, offset, strip)?;
+        let relax = || self.context.node().device().relax();
+        let is_block = cfg!(not(target_os = "none")) && strip.count == 1;
+        if is_block && target.try_accumulate(how, (source, None), relax) {
+            return Ok(());
+        }
         target.accumulate(how, (source, None), strip, (self.context, self.peer))
     }
 

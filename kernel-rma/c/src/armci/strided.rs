@@ -120,6 +120,10 @@ fn strided(
     let (part, offset) = directory::find(transfer.peer, address, patch.extent)?;
     let strip = patch.strip;
     match part.shortcut() {
+        #[cfg(not(target_os = "none"))]
+        Some(direct) if patch.outer[0].is_empty() => {
+            transfer.directly(direct, local, offset, strip)
+        }
         Some(direct) => patch.walk(|here, there| {
             transfer.directly(direct, local.wrapping_add(here), offset + there, strip)
         }),

@@ -48,8 +48,10 @@ impl Opcode<'_> {
     }
 }
 
-/// What an accumulate does to elements of type `ty`.
-#[inline]
+/// What an accumulate does to elements of type `ty`. A caller that copied the result from
+/// memory would wait for its narrow stores, so it is inlined where code size does not matter.
+#[cfg_attr(target_os = "none", inline)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub(super) fn scaled_sum(ty: c_int, scale: Pointer<u8>) -> Result<Reduction> {
     #[inline]
     fn of<T: Element>(scale: Pointer<u8>) -> Result<Reduction> {
