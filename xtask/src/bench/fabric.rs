@@ -1,7 +1,7 @@
 //! MPI between two hosts over TCP, beside MPICH and `fi_pingpong` over TCP.
 //!
 //! The hosts are network namespaces joined by veth, with one rank each on a core of its own.
-//! `allocate` is `rma_bench.c`, against each of MPICH's two network modules. `round_trip` is that
+//! `allocate` is `rma_bench.c`, against the faster of MPICH's two network modules on each row. `round_trip` is that
 //! program's 8 B ping-pong, against two transfers of `fi_pingpong` over the same libfabric and provider.
 
 use std::ffi::OsString;
@@ -20,7 +20,8 @@ use crate::hosts;
 use crate::install::Tool;
 
 const PINGPONG: Tool = Tool { program: "fi_pingpong", debian: &["libfabric-bin"], conda: &[] };
-const GOALS: Goals = Goals { mean: Some(1.2), family: None, row: 0.0 };
+const GOALS: Goals = Goals { mean: Some(1.5), family: None, row: 0.8 };
+const MODULES: [&str; 2] = ["ucx", "ofi"];
 const ROUND_TRIP_GOAL: f64 = 1.0 / 1.2;
 /// The benchmark's repeats are for shared memory, which is many times as fast.
 const REPEATS: f64 = 0.02;
@@ -47,15 +48,13 @@ pub(super) fn run(arguments: &Arguments, chosen: &[&str]) -> Result<bool> {
     if chosen.contains(&"allocate") {
         let mpich = Library::mpich()?;
         let theirs = mpich.build("rma_bench", &[])?;
-        for module in ["ucx", "ofi"] {
-            let report = Report::measure(runs, 2, GOALS, |index| match index {
-                0 => output(&mut pair.rma_bench(&ours)),
-                _ => output(pair.over_tcp(&mut pair.rma_bench(&theirs), module)),
-            })?;
-            println!("\nA window from MPI_Win_allocate, beside {} on {module}.\n", mpich.title()?);
-            println!("{}\n{report}", Comparison::heading(16, &[mpich.name()]));
-            met &= report.meets_goals();
-        }
+        let report = Report::measure(runs, 1 + MODULES.len(), GOALS, |index| match index {
+            0 => output(&mut pair.rma_bench(&ours)),
+            _ => output(pair.over_tcp(&mut pair.rma_bench(&theirs), MODULES[index - 1])),
+        })?;
+        println!("\nA window from MPI_Win_allocate, beside {} on each module.\n", mpich.title()?);
+        println!("{}\n{report}", Comparison::heading(16, &MODULES));
+        met &= report.meets_goals();
     }
     if chosen.contains(&"round_trip") {
         let pingpong = PINGPONG.ensure()?;
