@@ -132,6 +132,15 @@ impl Key {
         Self(((number % Self::OVERFLOW) | Self::OVERFLOW) as u64 | (generation as u64) << 32)
     }
 
+    /// The generation of a region in a reserved slot.
+    pub const RESERVED_GENERATION: u32 = u32::MAX;
+
+    /// Whether the region is in a reserved slot. It may then span addresses whose pages come and go.
+    #[inline]
+    pub const fn is_reserved(self) -> bool {
+        self.generation() == Self::RESERVED_GENERATION
+    }
+
     /// Whether the region lies outside the device's table.
     #[inline]
     pub const fn is_overflow(self) -> bool {

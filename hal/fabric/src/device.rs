@@ -33,6 +33,8 @@ pub struct FabricDevice<N> {
 struct Net {
     network: Network,
     job: u32,
+    /// What works towards other machines.
+    route: Route,
 }
 
 impl<N: Device> FabricDevice<N> {
@@ -42,7 +44,18 @@ impl<N: Device> FabricDevice<N> {
     }
 
     pub(crate) fn new(shm: N, network: Network, job: u32) -> Self {
-        Self { shm, net: Some(Box::new(Net { network, job })) }
+        Self { shm, net: Some(Box::new(Net { network, job, route: Route::PUT | Route::GET })) }
+    }
+
+    /// Gives the routes to other machines [`Route::ANY_MEMORY`].
+    ///
+    /// # Safety
+    ///
+    /// The memory of each put or get whose local key is [`Key::NONE`] stays valid until its last event,
+    /// or a put's [`Stage::Read`](kernel_rma_hal::Stage::Read). The core keeps to that as long as no
+    /// blocking call times out or unwinds.
+    pub unsafe fn accept_any_memory(&mut self) {
+        self.net.iter_mut().for_each(|net| net.route |= Route::ANY_MEMORY);
     }
 
     #[inline]
@@ -80,8 +93,8 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
 
     #[inline]
     fn route(&self, peer: Rank) -> Route {
-        match self.remote_machine(peer) {
-            Some(_) => Route::PUT | Route::GET,
+        match self.remote_machine(peer).and(self.net.as_ref()) {
+            Some(net) => net.route,
             None => self.shm.route(peer) & Route::DIRECT,
         }
     }
@@ -100,7 +113,7 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
         let net = self.net.as_ref().map(|net| {
             net.network.engine.set_waker(&self.shm);
             let origin = Origin { job: net.job, context };
-            Box::new(NetQueue::new(net.network.clone(), origin, self.limits().payload))
+            Box::new(NetQueue::new(net.network.clone(), origin, self.limits().payload, net.route))
         });
         Some(FabricQueue { shm, net })
     }
@@ -119,7 +132,7 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
                 return Err(RegisterError::Slot);
             }
             // SAFETY: the slot is free, and `revoke` says true only once the engine has closed it.
-            shm().map(|()| unsafe { engine.regions.open(key, memory, rights) })
+            shm().map(|()| unsafe { engine.regions.open(key, memory, rights, true) })
         })
     }
 
@@ -131,14 +144,24 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
         allocator: fn(usize) -> Option<Arena>,
     ) -> bool {
         // SAFETY: the caller keeps the memory valid until it is revoked, which this device passes on.
-        unsafe { self.shm.map_overflow(key, memory, rights, allocator) }
+        let in_shm = unsafe { self.shm.map_overflow(key, memory, rights, allocator) };
+        let net = self.net.as_ref().filter(|net| net.route.contains(Route::ANY_MEMORY));
+        let Some(net) = net else { return in_shm };
+        net.network.engine.with(|engine| {
+            let opens = engine.is_in(net.job) && engine.regions.is_free(key);
+            if opens {
+                // SAFETY: the place is free, and `revoke` says true only once the engine has closed it.
+                unsafe { engine.regions.open(key, memory, rights, in_shm) };
+            }
+            opens || in_shm
+        })
     }
 
     unsafe fn revoke(&self, key: Key) -> bool {
         // SAFETY: `register` has registered `key` there too, and the engine does not ask again once
         // the answer has been `true`.
         let shm = || unsafe { self.shm.revoke(key) };
-        let Some(net) = self.net.as_ref().filter(|_| !key.is_overflow()) else { return shm() };
+        let Some(net) = &self.net else { return shm() };
         net.network.engine.with(|engine| engine.revoke(net.job, key, shm))
     }
 
@@ -207,7 +230,7 @@ unsafe impl<N: Device> Device for FabricDevice<N> {
 
     fn idle(&self, contexts: ContextSet, watch: Watch, deadline: Instant) {
         let Some(net) = &self.net else { return self.shm.idle(contexts, watch, deadline) };
-        let idle_time = net.network.engine.idle_time();
+        let idle_time = net.network.engine.prepare_to_sleep();
         // While there is traffic, a node with a core of its own keeps polling, to serve puts and gets
         // that its contexts never hear of.
         if idle_time >= TICK || self.shm.spins() == 0 {

@@ -4,21 +4,30 @@
 //! ```text
 //! PING   ->   to a peer that has been silent for a quarter of the time-out
 //!        <-   PONG; any message in its turn is a sign of life
+//! BUSY   ->   before an `fi_write` or `fi_read`, unless an earlier one covers its time
 //! ```
 //!
 //! A node watches the next rank, and every peer that it has exchanged a message with.
+//!
+//! A provider tells a target nothing of writes and reads, though it may serve them only when polled.
+//! A `BUSY` therefore keeps the target from napping for as long as they are likely to take.
 
 use std::collections::VecDeque;
 use std::mem;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kernel_rma_hal::Rank;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::Loss;
-use crate::ofi::{Address, Block, Completion, Endpoint, Frame, Read};
+use crate::ofi::{Address, Block, Completion, Endpoint, Frame, Rma};
 use crate::sequence::Sequence;
 use crate::wire::{Head, Record, kind};
+
+/// A rate at which bytes move only if their target polls often. A slower link fills no buffer in a nap.
+const BYTES_PER_MICROSECOND: usize = 1000;
+/// How much longer a `BUSY` lasts than its first transfer, so that a series of them needs few.
+const BUSY_MARGIN_MICROSECONDS: u32 = 4000;
 
 pub(crate) struct Link {
     address: Address,
@@ -30,19 +39,30 @@ pub(crate) struct Link {
     /// How long it has been silent, if it is watched.
     silence: Option<Duration>,
     pinged: bool,
+    /// When the last `BUSY` to it runs out.
+    busy_until: Option<Instant>,
 }
 
 impl Link {
     pub(crate) fn new(address: Address, key: u64) -> Self {
         let (backlog, received) = (VecDeque::new(), Sequence::new());
-        Self { address, key, backlog, sent: 0, received, silence: None, pinged: false }
+        Self {
+            address,
+            key,
+            backlog,
+            sent: 0,
+            received,
+            silence: None,
+            pinged: false,
+            busy_until: None,
+        }
     }
 }
 
 pub(crate) enum Arrival {
     Frame(Rank, Frame),
-    /// The read with this number has landed.
-    Read(u32),
+    /// The write or read with this number has landed.
+    Rma(u32),
 }
 
 pub(crate) struct Links {
@@ -50,11 +70,13 @@ pub(crate) struct Links {
     links: Vec<Link>,
     /// The peers with a backlog.
     unsent: Vec<Rank>,
-    /// Reads that the provider has not taken.
-    reads: VecDeque<Read>,
+    /// Writes and reads that the provider has not taken.
+    rmas: VecDeque<Rma>,
     completions: Vec<Completion>,
-    /// Whether anything has been sent or has come since `take_activity`.
+    /// Whether anything has been sent or has come since `idle_time`.
     active: bool,
+    /// The time of the last traffic, or of the end of what is expected.
+    active_until: Instant,
     /// The first failure.
     loss: Option<Loss>,
     pub(crate) endpoint: Endpoint,
@@ -64,12 +86,24 @@ impl Links {
     pub(crate) fn new(endpoint: Endpoint, me: Rank, mut links: Vec<Link>) -> Self {
         let next = (me.0 as usize + 1) % links.len();
         links[next].silence = (links.len() > 1).then_some(Duration::ZERO);
-        let (unsent, reads, completions) = Default::default();
-        Self { me, links, unsent, reads, completions, active: false, loss: None, endpoint }
+        let (unsent, rmas, completions, active, loss) = Default::default();
+        let active_until = Instant::now();
+        Self { me, links, unsent, rmas, completions, active, active_until, loss, endpoint }
     }
 
-    pub(crate) fn take_activity(&mut self) -> bool {
-        mem::take(&mut self.active)
+    /// The time since the last traffic.
+    pub(crate) fn idle_time(&mut self) -> Duration {
+        let now = Instant::now();
+        if mem::take(&mut self.active) {
+            self.active_until = self.active_until.max(now);
+        }
+        now.saturating_duration_since(self.active_until)
+    }
+
+    /// Counts the next microseconds as a time with traffic.
+    pub(crate) fn expect_traffic(&mut self, microseconds: u32) {
+        let end = Instant::now() + Duration::from_micros(microseconds.into());
+        self.active_until = self.active_until.max(end);
     }
 
     #[cold]
@@ -124,19 +158,28 @@ impl Links {
         link.backlog.push_back(frame);
     }
 
-    /// Has a read start at the next flush.
-    pub(crate) fn read(&mut self, read: Read) {
-        self.reads.push_back(read);
+    /// Has a write or read start at the next flush.
+    pub(crate) fn start_rma(&mut self, rma: Rma) {
+        let takes = u32::try_from(rma.len() / BYTES_PER_MICROSECOND).unwrap_or(u32::MAX);
+        let (now, link) = (Instant::now(), &mut self.links[rma.peer.0 as usize]);
+        let after = |microseconds: u32| Some(now + Duration::from_micros(microseconds.into()));
+        if link.busy_until < after(takes) {
+            let span = takes.saturating_add(BUSY_MARGIN_MICROSECONDS);
+            link.busy_until = after(span);
+            self.write(rma.peer, Record::new(kind::BUSY, 0, span), &[]);
+            self.expect_traffic(span);
+        }
+        self.rmas.push_back(rma);
     }
 
     #[inline]
     pub(crate) fn has_unsent(&self) -> bool {
-        !self.unsent.is_empty() || !self.reads.is_empty()
+        !self.unsent.is_empty() || !self.rmas.is_empty()
     }
 
     /// Hands the provider all that it will take.
     pub(crate) fn flush(&mut self) {
-        let Self { links, unsent, reads, endpoint, loss, .. } = self;
+        let Self { links, unsent, rmas, endpoint, loss, .. } = self;
         let mut lose = |peer, error| _ = loss.get_or_insert(Loss::of(peer, error));
         unsent.retain(|&peer| {
             let link = &mut links[peer.0 as usize];
@@ -152,11 +195,11 @@ impl Links {
             }
             false
         });
-        for _ in 0..reads.len() {
-            let Some(read) = reads.pop_front() else { break };
-            let peer = read.peer;
-            match endpoint.read(read, links[peer.0 as usize].address) {
-                Ok(refused) => reads.extend(refused),
+        for _ in 0..rmas.len() {
+            let Some(rma) = rmas.pop_front() else { break };
+            let peer = rma.peer;
+            match endpoint.start_rma(rma, links[peer.0 as usize].address) {
+                Ok(refused) => rmas.extend(refused),
                 Err(error) => lose(peer, error),
             }
         }
@@ -171,8 +214,8 @@ impl Links {
         let key = self.links[self.me.0 as usize].key;
         for completion in self.completions.drain(..) {
             match completion {
-                Completion::Read(read) if read.is_done() => arrivals.push(Arrival::Read(read.id)),
-                Completion::Read(read) => self.reads.push_back(read),
+                Completion::Rma(rma) if rma.is_done() => arrivals.push(Arrival::Rma(rma.id)),
+                Completion::Rma(rma) => self.rmas.push_back(rma),
                 Completion::Received(frame) => match admit(&frame, key, &mut self.links) {
                     Some((peer, link, serial)) => {
                         link.received.add(serial, frame, |frame| {

@@ -2,18 +2,25 @@
 //!
 //! A network message costs about the same for one small record as for hundreds, so records are
 //! batched. One is held back if more are likely to follow: if it is part of a stream, the third request
-//! in a row, a reply while further requests wait, or a transfer behind others that are under way. It
-//! leaves with the next record that is not held, at the second poll after it, or within a millisecond
-//! or two from the progress thread.
+//! in a row, a reply while further requests wait, a transfer behind others that are under way, or a
+//! packet of which the core says so. It leaves with the next record that is not held, a few polls later,
+//! before a sleep, or within a millisecond or two from the progress thread.
+#![expect(unsafe_code, reason = "passes the program's unregistered memory on to the engine")]
 
 use std::mem;
 
 use kernel_rma_hal::{
-    Channel, ContextSet, Endpoint, Event, Full, Header, Packet, Rank, Refusal, Stage, Transfer,
+    Channel, ContextSet, Endpoint, Event, Full, Header, Key, Packet, Rank, Refusal, Route, Stage,
+    Transfer,
 };
 
 use crate::Network;
 use crate::engine::{Engine, Inbox, Local, Origin, Received};
+use crate::ofi::Direction;
+
+/// For how many polls a one-sided operation is held back. A call that starts one makes fewer, so a
+/// series of calls shares a message, and a wait makes so many in a fraction of a microsecond.
+const POLLS_BETWEEN_CALLS: u8 = 8;
 
 /// Fills a packet, the first time that it is called.
 type Fill<'a> = &'a mut dyn FnMut(&mut [u8]) -> Option<(Header, usize)>;
@@ -32,6 +39,8 @@ enum Head {
 pub(crate) struct NetQueue {
     network: Network,
     origin: Origin,
+    /// Whether the local side of a transfer may be in no region.
+    any_memory: bool,
     /// A packet with more room than this is taken to be part of a stream.
     bulk: usize,
     input: Inbox,
@@ -40,21 +49,44 @@ pub(crate) struct NetQueue {
     spent: Vec<Received>,
     /// Where the last short requests since a poll went, and how many they are.
     burst: (Rank, u32),
-    /// A record has been held back since the last poll.
-    holding: bool,
+    /// For how many more polls a record is held back.
+    holding: u8,
+    /// Whether the core has asked to hold the next packet back.
+    holds_next: bool,
     /// Something has been found or taken since the last poll.
     busy: bool,
 }
 
 impl NetQueue {
-    pub(crate) fn new(network: Network, origin: Origin, payload: usize) -> Self {
-        let (input, heads, spent, burst, holding, busy) = Default::default();
-        Self { network, origin, bulk: payload / 4 * 3, input, heads, spent, burst, holding, busy }
+    pub(crate) fn new(network: Network, origin: Origin, payload: usize, route: Route) -> Self {
+        let (input, heads, spent, burst, holding, holds_next, busy) = Default::default();
+        let (any_memory, bulk) = (route.contains(Route::ANY_MEMORY), payload / 4 * 3);
+        Self {
+            network,
+            origin,
+            any_memory,
+            bulk,
+            input,
+            heads,
+            spent,
+            burst,
+            holding,
+            holds_next,
+            busy,
+        }
     }
 
     #[inline]
-    pub(crate) fn reaches(&self, peer: Rank) -> bool {
-        self.network.remote_machine(peer).is_some()
+    pub(crate) fn hold_next(&mut self) {
+        self.holds_next = true;
+    }
+
+    /// Whether a packet for `peer` goes through the network. If not, nothing is to hold it back.
+    #[inline]
+    pub(crate) fn takes_packet_for(&mut self, peer: Rank) -> bool {
+        let is_remote = self.network.remote_machine(peer).is_some();
+        self.holds_next &= is_remote;
+        is_remote
     }
 
     #[inline(never)]
@@ -83,6 +115,7 @@ impl NetQueue {
             Channel::Request => room > self.bulk || self.count_request(to.rank) > 2,
             Channel::Reply => room > self.bulk || answers_wait,
         };
+        let hold = if mem::take(&mut self.holds_next) { POLLS_BETWEEN_CALLS } else { hold.into() };
         self.add(|engine, origin| {
             let fill = |bytes: &mut [u8]| fill(bytes).unwrap_or_default();
             engine.send(origin, to, channel, room, fill).map(|()| hold)
@@ -95,38 +128,70 @@ impl NetQueue {
         self.burst.1
     }
 
-    pub(crate) fn start(&mut self, remote: Transfer, local: Local<'_>) -> Result<(), Full> {
-        let mut stopped = false;
+    pub(crate) fn packets_follow_puts(&self) -> bool {
+        self.network.engine.with(|engine| engine.has_only_short_puts())
+    }
+
+    pub(crate) fn put_inline(&mut self, to: Transfer, data: &[u8]) -> Result<(), Full> {
+        self.start(to, Local::Inline(data), false)
+    }
+
+    /// Starts a put or a get. `early` asks for [`Stage::Read`], which unregistered memory gets anyway,
+    /// since its owner waits for it in a local flush.
+    pub(crate) fn transfer(
+        &mut self,
+        direction: Direction,
+        remote: Transfer,
+        (key, offset, len): (Key, usize, usize),
+        early: bool,
+    ) -> Result<(), Full> {
+        match key == Key::NONE && self.any_memory {
+            true => self.start(remote, Local::Unregistered(direction, offset, len), true),
+            false => self.start(remote, Local::Region(direction, key, offset, len), early),
+        }
+    }
+
+    fn start(&mut self, remote: Transfer, local: Local<'_>, early: bool) -> Result<(), Full> {
+        let (mut stage, is_asked) = (None, mem::take(&mut self.holds_next));
         self.add(|engine, origin| {
-            stopped = !engine.is_in(origin.job);
-            if stopped { Ok(false) } else { engine.start(origin, remote, local) }
+            if !engine.is_in(origin.job) {
+                stage = Some(Stage::Refused(Refusal::Unreachable));
+                return Ok(0);
+            }
+            // SAFETY: memory is unregistered only if the caller of `accept_any_memory` vouches for it.
+            let started = unsafe { engine.start(origin, remote, local) }?;
+            stage = (early && started.is_copied).then_some(Stage::Read);
+            Ok(if started.is_behind || is_asked && started.is_copied {
+                POLLS_BETWEEN_CALLS
+            } else {
+                0
+            })
         })?;
-        let stage = Stage::Refused(Refusal::Unreachable);
-        self.input.events.extend(stopped.then_some(Event { token: remote.token, stage }));
+        self.input.events.extend(stage.map(|stage| Event { token: remote.token, stage }));
         Ok(())
     }
 
-    /// Has `add` add a record, and say whether to hold it back.
+    /// Has `add` add a record, and say for how many polls to hold it back.
     #[inline]
     fn add(
         &mut self,
-        add: impl FnOnce(&mut Engine, Origin) -> Result<bool, Full>,
+        add: impl FnOnce(&mut Engine, Origin) -> Result<u8, Full>,
     ) -> Result<(), Full> {
         let outcome = self.network.engine.with(|engine| {
             let outcome = add(engine, self.origin);
             match outcome {
-                Ok(true) => {}
-                Ok(false) => engine.flush(),
+                Ok(0) => engine.flush(),
+                Ok(_) => {}
                 Err(Full) => _ = engine.progress(),
             }
             outcome
         });
-        self.holding = outcome == Ok(true);
+        self.holding = outcome.unwrap_or(0);
         outcome.map(drop)
     }
 
     pub(crate) fn flush(&mut self) {
-        self.holding = false;
+        (self.holding, self.holds_next) = (0, false);
         self.network.engine.with(|engine| {
             self.spent.drain(..).for_each(|packet| engine.release(packet));
             engine.flush();
@@ -146,12 +211,14 @@ impl NetQueue {
         self.network.engine.has_input(ContextSet::only(self.origin.context))
     }
 
-    /// Polls the network, and takes this context's input. It skips the network once after a record was
-    /// held or something was found, so that a burst of sends goes on, and a loop that drains the
+    /// Polls the network, and takes this context's input. It skips the network while a record is held,
+    /// and once after something was found, so that a burst of sends goes on, and a loop that drains the
     /// queue ends, without a system call.
     fn poll(&mut self) {
-        self.burst.1 = 0;
-        let poll = !(mem::take(&mut self.holding) | mem::take(&mut self.busy));
+        (self.burst.1, self.holds_next) = (0, false);
+        let holds = self.holding > 0 && self.network.engine.has_unsent();
+        self.holding = self.holding.saturating_sub(1);
+        let poll = !(holds | mem::take(&mut self.busy));
         if !poll && !self.has_input() {
             return;
         }
@@ -159,7 +226,7 @@ impl NetQueue {
             self.spent.drain(..).for_each(|packet| engine.release(packet));
             if poll {
                 self.network.engine.note_poll();
-                engine.progress();
+                engine.progress_for(self.origin.context);
             }
             engine.collect(self.origin, &mut self.input);
         });
@@ -192,7 +259,7 @@ impl NetQueue {
         *head = if packet.is_some() { Head::ShmFirst } else { Head::NetFirst };
         self.busy = true;
         let Some(packet) = packet else { return false };
-        let answered = self.holding && channel == Channel::Request && packets.is_empty();
+        let answered = channel == Channel::Request && packets.is_empty();
         let urgent = packet.asks_for_credit() || answered;
         self.spent.push(packet);
         if urgent {

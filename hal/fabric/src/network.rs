@@ -50,7 +50,6 @@ pub struct Port {
     endpoint: Endpoint,
     address: Vec<u8>,
     timeout: Option<Duration>,
-    plain: bool,
 }
 
 impl Port {
@@ -68,7 +67,7 @@ impl Port {
             provider_len: (provider.len() as u32).into(),
         };
         let address = [head.as_bytes(), provider, &endpoint.domain.name()?].concat();
-        Ok(Self { endpoint, address, timeout: settings.timeout, plain: settings.plain })
+        Ok(Self { endpoint, address, timeout: settings.timeout })
     }
 
     /// What peers need to reach this node. It holds a random key, which is for the job alone.
@@ -98,7 +97,7 @@ impl Port {
         let links = links.collect::<io::Result<_>>()?;
         let links = Links::new(self.endpoint, rank, links);
         let is_first_machine = peers[rank.0 as usize].machine == Rank(0);
-        let engine = Engine::new(links, peers.len(), self.plain, is_first_machine);
+        let engine = Engine::new(links, peers.len(), is_first_machine);
         let engine: &'static SharedEngine = Box::leak(Box::new(SharedEngine::new(engine)));
         let run = move || _ = progress_thread::run(engine, self.timeout).map(lost);
         thread::Builder::new().name("rma-fabric".into()).spawn(run)?;

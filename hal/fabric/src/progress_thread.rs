@@ -29,8 +29,12 @@ pub(crate) fn run(engine: &SharedEngine, timeout: Option<Duration>) -> Option<Lo
         }
         if engine.was_polled() {
             thread::sleep(TICK);
-        } else if !unless_exiting(|| engine.with(Engine::progress))? {
-            thread::sleep(sleep_time(engine.idle_time()));
+            continue;
+        }
+        let has_more = unless_exiting(|| engine.with(Engine::progress))?;
+        engine.delegate_requests();
+        if !has_more {
+            thread::sleep(sleep_time(unless_exiting(|| engine.prepare_to_sleep())?));
         }
     }
 }

@@ -10,8 +10,9 @@ use kernel_rma_hal::{
     Channel, Endpoint, Event, Full, Header, Key, Mapping, Packet, Queue, Rank, Refusal, Transfer,
 };
 
-use crate::engine::{INLINE, Local};
+use crate::engine::INLINE;
 use crate::net_queue::NetQueue;
+use crate::ofi::Direction;
 
 /// One context's queue: `Q` for the ranks on this machine, and the fabric for the rest.
 pub struct FabricQueue<Q> {
@@ -28,11 +29,6 @@ impl<Q> FabricQueue<Q> {
         cold_path();
         Some(net)
     }
-
-    #[inline]
-    fn start(&mut self, remote: Transfer, local: Local<'_>) -> Result<(), Full> {
-        self.net().ok_or(Full)?.start(remote, local)
-    }
 }
 
 // SAFETY: a packet is released to the side that gave it, and each side keeps a payload in place until
@@ -48,7 +44,7 @@ unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
         room: usize,
         fill: impl FnOnce(&mut [u8]) -> (Header, usize),
     ) -> Result<(), Full> {
-        match self.net().filter(|net| net.reaches(to.rank)) {
+        match self.net().and_then(|net| net.takes_packet_for(to.rank).then_some(net)) {
             Some(net) => net.send(to, channel, room, fill),
             None => self.shm.send(to, channel, room, fill),
         }
@@ -84,6 +80,21 @@ unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
         self.shm.has_turn()
     }
 
+    #[inline(always)]
+    fn hold_next(&mut self) {
+        self.net().map(NetQueue::hold_next);
+    }
+
+    #[inline(always)]
+    fn send_held(&mut self) {
+        self.net().map(NetQueue::flush);
+    }
+
+    #[inline]
+    fn packets_follow_puts(&mut self) -> bool {
+        self.net().is_some_and(|net| net.packets_follow_puts())
+    }
+
     /// What the engine has taken it sends, whether or not the device stops.
     #[inline]
     fn drained(&mut self) -> bool {
@@ -94,7 +105,7 @@ unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
     #[inline]
     fn put_inline(&mut self, to: Transfer, data: &[u8]) -> Result<(), Full> {
         assert!(data.len() <= INLINE);
-        self.start(to, Local::Inline(data))
+        self.net().ok_or(Full)?.put_inline(to, data)
     }
 
     #[inline]
@@ -104,14 +115,14 @@ unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
         local: Key,
         at: usize,
         len: usize,
-        _: bool,
+        early: bool,
     ) -> Result<(), Full> {
-        self.start(to, Local::Source(local, at, len))
+        self.net().ok_or(Full)?.transfer(Direction::Write, to, (local, at, len), early)
     }
 
     #[inline]
     fn get(&mut self, from: Transfer, local: Key, at: usize, len: usize) -> Result<(), Full> {
-        self.start(from, Local::Sink(local, at, len))
+        self.net().ok_or(Full)?.transfer(Direction::Read, from, (local, at, len), false)
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ pub struct Settings {
     /// How long a peer may be silent before it is lost. `None` is for ever.
     pub timeout: Option<Duration>,
     /// Takes the paths of the most demanding provider, whatever this one offers: every buffer
-    /// registered, the provider's keys, virtual addresses, short reads, and no inject.
+    /// registered, the provider's keys, virtual addresses, short writes and reads, and no inject.
     pub plain: bool,
 }
 

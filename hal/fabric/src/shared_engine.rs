@@ -1,9 +1,10 @@
 //! What a node's threads share: the engine under its lock, and flags that can be read without the lock.
 
+use std::iter;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use kernel_rma_hal::{ContextSet, Device};
 
@@ -16,19 +17,24 @@ const SHORTEST_SLEEP: Duration = Duration::from_micros(10);
 /// Wakes this node's contexts.
 pub(crate) trait Waker: Sync {
     fn wake_own(&self, contexts: ContextSet);
+
+    /// Wakes the thread that stands by to serve requests, if there is one.
+    fn wake_standby(&self);
 }
 
 impl<D: Device> Waker for D {
     fn wake_own(&self, contexts: ContextSet) {
         self.wake(self.rank(), contexts);
     }
+
+    fn wake_standby(&self) {
+        self.request_progress(iter::once(self.rank()), true);
+    }
 }
 
 struct Guarded {
     engine: Engine,
     waker: Option<&'static dyn Waker>,
-    /// When `idle_time` last found that there had been traffic.
-    active: Instant,
 }
 
 pub(crate) struct SharedEngine {
@@ -38,12 +44,15 @@ pub(crate) struct SharedEngine {
     input: AtomicU32,
     /// Whether the program has polled since the progress thread last looked. Relaxed: it is a hint.
     polled: AtomicBool,
+    /// Whether records wait for a flush. Relaxed: it is a hint.
+    unsent: AtomicBool,
 }
 
 impl SharedEngine {
     pub(crate) fn new(engine: Engine) -> Self {
-        let guarded = Mutex::new(Guarded { engine, waker: None, active: Instant::now() });
-        Self { guarded, input: AtomicU32::new(0), polled: AtomicBool::new(false) }
+        let guarded = Mutex::new(Guarded { engine, waker: None });
+        let (input, polled, unsent) = Default::default();
+        Self { guarded, input, polled, unsent }
     }
 
     /// A panic under the lock is one in a caller's `fill`, which leaves the engine whole.
@@ -73,6 +82,7 @@ impl SharedEngine {
         let result = work(&mut guarded.engine);
         let (to_wake, waker) = (guarded.engine.take_woken(), guarded.waker);
         self.input.store((self.input.load(Relaxed) | to_wake.0) & !taken.0, Relaxed);
+        self.unsent.store(guarded.engine.links.has_unsent(), Relaxed);
         drop(guarded);
         if let Some(waker) = waker.filter(|_| to_wake.0 != 0) {
             waker.wake_own(to_wake);
@@ -83,6 +93,19 @@ impl SharedEngine {
     #[inline]
     pub(crate) fn has_input(&self, contexts: ContextSet) -> bool {
         self.input.load(Relaxed) & contexts.0 != 0
+    }
+
+    #[inline]
+    pub(crate) fn has_unsent(&self) -> bool {
+        self.unsent.load(Relaxed)
+    }
+
+    /// Has peers' requests served, if any wait while the program does not poll.
+    pub(crate) fn delegate_requests(&self) {
+        let guarded = self.lock();
+        let waker = guarded.waker.filter(|_| guarded.engine.has_requests());
+        drop(guarded);
+        waker.inspect(|waker| waker.wake_standby());
     }
 
     /// Notes that the program polls, so that the progress thread need not.
@@ -96,13 +119,12 @@ impl SharedEngine {
         self.polled.swap(false, Relaxed)
     }
 
-    /// The time since the last traffic.
-    pub(crate) fn idle_time(&self) -> Duration {
-        let (mut guarded, now) = (self.lock(), Instant::now());
-        if guarded.engine.links.take_activity() {
-            guarded.active = now;
-        }
-        now - guarded.active
+    /// Sends what has been held back, since a sleep may follow, and gives the time since the last traffic.
+    pub(crate) fn prepare_to_sleep(&self) -> Duration {
+        self.with(|engine| {
+            engine.flush();
+            engine.links.idle_time()
+        })
     }
 }
 

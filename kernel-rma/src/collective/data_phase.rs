@@ -12,7 +12,10 @@ use super::schedule::{Position, Step};
 use super::transfer::{Failures, Transfer};
 use crate::Rank;
 use crate::context::wire::Incoming;
-use crate::hal::Device;
+use crate::hal::{Device, Queue, Route};
+
+/// Up to so many bytes for each member, a network's collective costs its steps rather than its bytes.
+const LATENCY_BOUND: usize = 32 << 10;
 
 /// What the members agree on before any long data moves. With these, a member that is short of
 /// scratch memory makes the collective go in smaller segments, and nobody waits for memory.
@@ -87,7 +90,19 @@ impl DataPhase {
     }
 
     /// Sends and takes steps until it has to wait, or has done `budget` pieces of work.
+    #[inline(always)]
     pub(super) fn advance<D: Device>(
+        &mut self,
+        room: &mut [Transfer],
+        scope: &mut Scope<'_, D>,
+        budget: usize,
+    ) -> Status {
+        let status = self.take_steps(room, scope, budget);
+        scope.port.queue.send_held();
+        status
+    }
+
+    fn take_steps<D: Device>(
         &mut self,
         room: &mut [Transfer],
         scope: &mut Scope<'_, D>,
@@ -101,10 +116,16 @@ impl DataPhase {
                 Status::Over => scope.work += 1,
                 status => return status,
             }
+            // Every member of a group that spans machines has some peer on another.
+            let is_remote = |node| scope.port.route(node).contains(Route::ANY_MEMORY);
+            let on_network = cfg!(not(target_os = "none")) && members.nodes().any(is_remote);
+            let few_steps = on_network && plan.len() / members.size() as usize <= LATENCY_BOUND;
+            let topology = (!few_steps).then(|| scope.port.node().topology());
             let mut step = Step {
                 plan,
                 memory: &memory,
-                place: Position { members, rank, topology: scope.port.node().topology() },
+                place: Position { members, rank, topology },
+                on_network,
                 source: plan.source(memory.user, rank),
                 result: plan.result(memory.user, rank),
                 longest: self.terms.longest.get().try_into().unwrap_or(usize::MAX),
@@ -146,6 +167,7 @@ impl DataPhase {
             if scope.work >= budget {
                 return Status::Stalled;
             }
+            scope.port.queue.hold_next();
             let status = batch[usize::from(index)].send(scope, relayed, segment, &self.failures);
             index = if index + 1 < self.len { index + 1 } else { 0 };
             if status == Status::Sent {

@@ -291,6 +291,11 @@ impl Engine {
                 }
                 Ok(())
             }
+            // The data of a step without handshakes, which only the budget has kept from opening.
+            #[cfg(not(target_os = "none"))]
+            Some(index) if header.opcode == Opcode::Data && self.table.is_stalled(index) => {
+                Err(ErrorKind::Again)
+            }
             _ if header.opcode == Opcode::Data || header.flags.answers => Err(ErrorKind::Malformed),
             _ => self.early.park(packet),
         }
@@ -323,8 +328,11 @@ impl<D: Device> Service<D> for Collectives<D> {
             Channel::Request => self.engine.with(port, |engine, port| engine.take(port, packet)),
             _ => Err(ErrorKind::Malformed),
         };
-        if let Err(kind) = taken {
-            port.note_refusal(packet.from, kind);
+        match taken {
+            #[cfg(not(target_os = "none"))]
+            Err(ErrorKind::Again) => return Step::Again,
+            Err(kind) => port.note_refusal(packet.from, kind),
+            Ok(()) => {}
         }
         Step::Done
     }

@@ -101,6 +101,11 @@ impl Transfer {
         Self { peer, role, handshake: Handshake::default(), refuses, stream, moved: 0 }
     }
 
+    pub(super) fn skip_handshake(&mut self) {
+        self.handshake.said(Flags::default());
+        self.handshake.hear(Flags::default());
+    }
+
     /// The handshake that this end sends, and the one that it hears.
     pub(super) fn opcodes(&self) -> (Opcode, Opcode) {
         match self.role {

@@ -42,6 +42,12 @@ impl Dissemination {
         self.sent
     }
 
+    /// Sends the first round's packet ahead of [`advance`](Self::advance), if `send` finds room.
+    #[cfg(not(target_os = "none"))]
+    pub(crate) fn send_early(&mut self, send: impl FnOnce() -> bool) {
+        self.sent = self.sent || self.round == 0 && send();
+    }
+
     /// Goes through as many rounds as it can. `send` is given a rank and a round, and says whether
     /// there was room. Gives the rank that is waited for, or `None` when the barrier is over; the
     /// call after that begins the next barrier.

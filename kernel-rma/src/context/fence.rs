@@ -13,10 +13,10 @@ use core::sync::atomic::{Ordering, fence};
 
 use heapless::Vec;
 
-use super::operations::State;
+use super::operations::{Operation, State};
 use super::wire::{Head, kind};
 use super::{Context, Counter, Counters, Handle, Pending, Port, again};
-use crate::hal::{Channel, Device, Queue};
+use crate::hal::{Channel, Device, Queue, Route};
 use crate::{Endpoint, Error, ErrorKind, Rank, Result};
 
 /// Slots in the table of active endpoints, whatever the number of nodes.
@@ -126,6 +126,20 @@ impl<D: Device> Port<D> {
             Some(operation) => Err(again(operation.peer)),
             None => self.fences.report(peer.map(|peer| peer.rank)),
         }
+    }
+
+    /// Whether there are operations in flight, all writes, to `only` if that is given, and each takes effect before a
+    /// request that is sent to its target now. Programs on such routes set no time-out.
+    pub(crate) fn requests_follow_writes(&mut self, only: Option<Rank>) -> bool {
+        let is_ordered = |Operation { state, peer, .. }: &Operation| {
+            matches!(state, State::Unwatched | State::Device | State::Ack)
+                && only.is_none_or(|only| only == peer.rank)
+                && peer.context == self.endpoint.context
+                && self.route(peer.rank).contains(Route::ANY_MEMORY)
+        };
+        self.in_flight() > 0
+            && self.operations.outgoing().take(self.in_flight()).all(is_ordered)
+            && self.queue.packets_follow_puts()
     }
 
     fn begin_fence(&mut self, peer: Option<Endpoint>, handle: Handle) -> Result {

@@ -100,7 +100,9 @@ impl<D: Device> Port<D> {
     /// Whether an advance has more to do than to take the user's messages.
     #[inline]
     pub fn has_requests(&mut self) -> bool {
-        self.queue.has_packet(Channel::Request) || !self.pending_work.is_empty()
+        // Asking what is pending also polls a network.
+        self.queue.pending() && self.queue.has_packet(Channel::Request)
+            || !self.pending_work.is_empty()
     }
 
     /// For a packet's handler: the number of the wait that is advancing the context, if only a peer

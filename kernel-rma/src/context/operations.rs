@@ -9,7 +9,7 @@ use core::convert::Infallible;
 use super::service::Notice;
 use super::wire::{Head, Token};
 use super::{Counter, Counters, Pending, Port};
-use crate::hal::{Device, OutOfMemory};
+use crate::hal::{Device, OutOfMemory, Queue};
 use crate::region::Pinned;
 use crate::{Arena, Endpoint, ErrorKind, Key, Result};
 
@@ -277,6 +277,14 @@ impl<D: Device> Port<D> {
     /// How many operations that this context started are not yet remotely complete.
     pub fn in_flight(&self) -> usize {
         (self.operations.serial - self.operations.ended) as usize
+    }
+
+    /// Lets the next packet share a message with later ones, if more than `own` operations are in flight.
+    #[inline(always)]
+    pub(crate) fn batch_if_behind(&mut self, own: usize) {
+        if self.in_flight() > own {
+            self.queue.hold_next();
+        }
     }
 
     /// Lets at most `limit` operations be in flight, from 1 to [`Sizes::operations`](crate::Sizes).

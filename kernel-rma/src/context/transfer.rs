@@ -271,19 +271,21 @@ impl<D: Device> Port<D> {
 
     #[inline]
     fn is_inline(&self, to: Remote, len: usize) -> bool {
-        len <= D::Queue::INLINE_PUT
-            && !to.key.is_overflow()
-            && self.route(to.endpoint.rank).contains(Route::PUT)
+        len <= D::Queue::INLINE_PUT && self.device_reaches(Route::PUT, to)
     }
 
-    /// Whether the device can do a put or a get, as `way` says: both sides are in its region table.
+    #[inline]
+    fn device_reaches(&self, way: Route, remote: Remote) -> bool {
+        let route = self.route(remote.endpoint.rank);
+        route.contains(way) && (route.contains(Route::ANY_MEMORY) || !remote.key.is_overflow())
+    }
+
+    /// Whether the device can do a put or a get, as `way` says. Most need both sides in their table.
     #[inline]
     pub(crate) fn device_moves(&self, way: Route, local: Span, remote: Remote) -> bool {
-        let key = local.place().0;
-        self.route(remote.endpoint.rank).contains(way)
-            && key != Key::NONE
-            && !key.is_overflow()
-            && !remote.key.is_overflow()
+        let (key, route) = (local.place().0, self.route(remote.endpoint.rank));
+        self.device_reaches(way, remote)
+            && (route.contains(Route::ANY_MEMORY) || key != Key::NONE && !key.is_overflow())
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use kernel_rma_hal::atomic::{AtomicU32, Ordering};
 use spin::mutex::SpinMutex;
 
 /// The generation of a reserved key. Like zero, it is no other key's.
-pub(super) const RESERVED: u32 = u32::MAX;
+pub(super) const RESERVED: u32 = crate::Key::RESERVED_GENERATION;
 /// Just short of the wrap, so that every job soon crosses it.
 const FIRST: u32 = u32::MAX - 3;
 

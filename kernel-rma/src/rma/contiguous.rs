@@ -127,6 +127,7 @@ impl Rma {
             source.memory().read(data);
             (head, start + sent)
         };
+        port.batch_if_behind(0);
         port.emit(peer, Channel::Request, start + sent, fill).ok()?;
         let token = port.begin(peer, counters).ok()?;
         match old {

@@ -39,8 +39,11 @@ impl Dma {
         if local.contiguous().is_some() && remote.contiguous().is_some() {
             return Some(Self::Open);
         }
+        // A network packs many packets into a message, and so wins less from a block of its own.
+        let is_network = port.route(remote.base.endpoint.rank).contains(Route::ANY_MEMORY);
+        let least = port.packet_limit() as u64 * if is_network { 8 } else { 1 };
         let scan = |layout: &Option<Layout<'_>>| match layout {
-            Some(layout) => last_byte(layout, port.packet_limit() as u64),
+            Some(layout) => last_byte(layout, least),
             None => Some(plan.checked.len - 1),
         };
         scan(&local.layout).and_then(|_| scan(&remote.layout)).map(Self::Probe)

@@ -84,6 +84,7 @@ pub(super) fn send<D: Device>(
     if FAST_PATHS && regular && data <= SHORT {
         let mut draft = [0; DESCRIPTION + SHORT];
         let (head, used, len) = compose(plan, id, position, limit, &mut draft)?;
+        port.batch_if_behind(1);
         port.emit(operation.peer(), Channel::Request, used, |payload| {
             payload.copy_from_slice(&draft[..used]);
             (head, used)
@@ -95,6 +96,7 @@ pub(super) fn send<D: Device>(
         lists.map_or(0, |layout| layout.most_blocks(limit.min(plan.checked.len - position)));
     let room = limit.min(data.saturating_add(DESCRIPTION + blocks * BLOCK_DESCRIPTION));
     let mut outcome = Ok(0);
+    port.batch_if_behind(1);
     port.emit(operation.peer(), Channel::Request, room, |payload| {
         let composed = compose(plan, id, position, limit, payload);
         outcome = composed.map(|(_, _, len)| len);

@@ -16,6 +16,11 @@ impl Operation<'_> {
         self.remote.base
     }
 
+    #[inline]
+    pub(crate) fn fetches(&self) -> bool {
+        self.opcode.fetches()
+    }
+
     /// The offsets that it touches with its remote origin at `origin`, the last element's padding
     /// aside. `None` if it has no bytes.
     #[inline]

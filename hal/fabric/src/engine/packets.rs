@@ -8,22 +8,18 @@
 //!
 //! A window is per sending node, receiving context and channel. The receiver keeps no count.
 
-use std::ptr::NonNull;
-
 use kernel_rma_hal::{Channel, ContextSet, Endpoint, Full, Header, Packet, Rank};
-use zerocopy::IntoBytes;
 
+use super::payloads::Payload;
 use super::{Engine, Malformed, Origin};
 use crate::ofi::Block;
 use crate::wire::{Record, kind};
-
-const SPARE_PAYLOADS: usize = 512;
 
 /// A packet that has arrived.
 pub(crate) struct Received {
     sender: Rank,
     record: Record,
-    payload: Vec<Block>,
+    payload: Payload,
 }
 
 impl Received {
@@ -32,7 +28,7 @@ impl Received {
         Packet {
             from: self.sender.context(self.record.from),
             header: self.record.words.map(Into::into),
-            payload: NonNull::from(&self.payload.as_bytes()[..self.record.len.get() as usize]),
+            payload: self.payload.bytes(self.record.len.get() as usize),
         }
     }
 
@@ -41,6 +37,11 @@ impl Received {
     pub(crate) fn asks_for_credit(&self) -> bool {
         self.record.id != 0
     }
+}
+
+/// Whether a packet counts among [`Engine::has_requests`].
+fn is_first_contexts_request(record: Record) -> bool {
+    record.to == 0 && record.detail == Channel::Request as u8
 }
 
 #[inline]
@@ -97,11 +98,14 @@ impl Engine {
 
     /// Takes back a packet that its context is done with.
     pub(crate) fn release(&mut self, packet: Received) {
+        if packet.record.job == self.job && is_first_contexts_request(packet.record) {
+            self.requests -= 1;
+        }
         if packet.asks_for_credit() {
             self.links.write(packet.sender, Record { kind: kind::CREDIT, ..packet.record }, &[]);
         }
-        if self.spare.len() < SPARE_PAYLOADS {
-            self.spare.push(packet.payload);
+        if let Some(frame) = self.payloads.release(packet.payload) {
+            self.links.endpoint.recycle(frame);
         }
     }
 
@@ -110,6 +114,7 @@ impl Engine {
         sender: Rank,
         record: Record,
         body: &[Block],
+        loans: Option<&mut u32>,
     ) -> Result<(), Malformed> {
         if !self.is_in(record.job.get()) {
             self.tell_left(sender, record.job.get());
@@ -117,9 +122,11 @@ impl Engine {
         }
         let inbox = self.inboxes.get_mut(usize::from(record.to)).ok_or(Malformed)?;
         let packets = inbox.packets.get_mut(usize::from(record.detail)).ok_or(Malformed)?;
-        let mut payload = self.spare.pop().unwrap_or_default();
-        body.clone_into(&mut payload);
+        // A user's packet may wait for long, and would keep a whole frame from use.
+        let payload =
+            self.payloads.of(body, loans.filter(|_| record.detail != Channel::User as u8));
         packets.push_back(Received { sender, record, payload });
+        self.requests += u32::from(is_first_contexts_request(record));
         self.peers[sender.0 as usize].last_sent = self.job;
         self.to_wake |= ContextSet::only(record.to).0;
         Ok(())

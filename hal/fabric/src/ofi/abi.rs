@@ -44,9 +44,13 @@ declare! {
     const FI_MSG: u64 = 1 << 1;
     const FI_RMA: u64 = 1 << 2;
     const FI_READ: u64 = 1 << 8;
+    const FI_WRITE: u64 = 1 << 9;
     const FI_RECV: u64 = 1 << 10;
     const FI_SEND: u64 = 1 << 11;
     const FI_REMOTE_READ: u64 = 1 << 12;
+    const FI_REMOTE_WRITE: u64 = 1 << 13;
+    const FI_COMPLETION: u64 = 1 << 24;
+    const FI_DELIVERY_COMPLETE: u64 = 1 << 28;
     const FI_LOCAL_COMM: u64 = 1 << 51;
     const FI_REMOTE_COMM: u64 = 1 << 52;
     const FI_CONTEXT: u64 = 1 << 59;
@@ -155,6 +159,13 @@ declare! {
     struct fi_ops_rma {
         size: usize,
         read: unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Any, u64, u64, u64, Any) -> isize,
+        readv: Unused, readmsg: Unused, write: Unused, writev: Unused,
+        writemsg: unsafe extern "C" fn(*mut fid_ep, *const fi_msg_rma, u64) -> isize,
+    }
+    struct fi_rma_iov { addr: u64, len: usize, key: u64 }
+    struct fi_msg_rma {
+        msg_iov: *const libc::iovec, desc: *mut Any, iov_count: usize, addr: u64,
+        rma_iov: *const fi_rma_iov, rma_iov_count: usize, context: Any, data: u64,
     }
 }
 
@@ -171,6 +182,7 @@ mod tests {
             ("fi_av_attr", size_of::<fi_av_attr>()),
             ("fi_cq_attr", size_of::<fi_cq_attr>()),
             ("fi_cq_msg_entry", size_of::<fi_cq_msg_entry>()),
+            ("fi_msg_rma", size_of::<fi_msg_rma>()),
         ];
         let sizes = ours.map(|(name, size)| format!("sizeof(struct {name}) == {size}"));
         let mut cc = Command::new("cc");

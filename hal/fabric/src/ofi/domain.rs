@@ -8,6 +8,8 @@ use std::ffi::c_void;
 use std::ptr::{NonNull, null_mut};
 use std::{io, mem};
 
+use kernel_rma_hal::Rights;
+
 use super::abi::*;
 use super::library::{checked, library};
 use super::memory::{Registration, Window};
@@ -74,6 +76,11 @@ impl Domain {
         &self.choice.names.provider
     }
 
+    /// Whether a registration pins its pages, as it does for a device that moves bytes by itself.
+    pub(crate) fn pins_memory(&self) -> bool {
+        self.requirements.pinned
+    }
+
     /// What a peer gives to [`insert`](Self::insert).
     pub(crate) fn name(&self) -> io::Result<Vec<u8>> {
         let (mut name, mut len) = (vec![0; LONGEST_NAME], LONGEST_NAME);
@@ -102,7 +109,7 @@ impl Domain {
         }
     }
 
-    /// Lets a peer read `memory`, under a random key unless the provider picks its own.
+    /// Lets peers read and write `memory` as `rights` allow, under a random key unless the provider picks its own.
     ///
     /// # Safety
     ///
@@ -110,9 +117,13 @@ impl Domain {
     pub(crate) unsafe fn expose(
         &mut self,
         memory: NonNull<[u8]>,
+        rights: Rights,
     ) -> io::Result<(Registration, Window)> {
+        let allowed = |right, access| if rights.contains(right) { access } else { 0 };
+        let access =
+            allowed(Rights::READ, FI_REMOTE_READ) | allowed(Rights::WRITE, FI_REMOTE_WRITE);
         // SAFETY: the caller keeps the memory valid until it drops the registration.
-        let registration = unsafe { self.register(memory, FI_REMOTE_READ) }?;
+        let registration = unsafe { self.register(memory, access) }?;
         // SAFETY: it is open and enabled.
         let key = unsafe { (*registration.0.raw()).key };
         let address =
@@ -120,7 +131,7 @@ impl Domain {
         Ok((registration, Window { address, key }))
     }
 
-    /// The descriptor of a local buffer, which is registered in `slot` if it has to be.
+    /// The descriptor of a local buffer, which is registered in `slot` for `access` if it has to be.
     ///
     /// # Safety
     ///
@@ -129,12 +140,13 @@ impl Domain {
     pub(super) unsafe fn describe(
         &mut self,
         memory: NonNull<[u8]>,
+        access: u64,
         slot: &mut Option<Registration>,
     ) -> io::Result<*mut c_void> {
         // SAFETY: the memory outlives `slot`, and a registration in it is open.
         unsafe {
             if self.requirements.local && slot.is_none() {
-                *slot = Some(self.register(memory, FI_SEND | FI_RECV | FI_READ)?);
+                *slot = Some(self.register(memory, access)?);
             }
             Ok(slot.as_ref().map_or(null_mut(), |it| (*it.0.raw()).mem_desc))
         }

@@ -1,4 +1,4 @@
-//! Sends, receives and reads.
+//! Sends, receives, writes and reads.
 //!
 //! Invariant: from its posting to its completion an [`Operation`] is a leaked box, whose address is
 //! its context and whose memory only the provider touches.
@@ -22,47 +22,101 @@ use crate::{Loss, Settings};
 const RECEIVES: usize = 8;
 const SPARE_FRAMES: usize = 64;
 const BATCH: usize = 16;
-/// The longest read of [`Settings::plain`].
-const PLAIN_READ: usize = 1000;
+/// The longest part of a write or read. Messages can pass between two, so no peer seems silent.
+const LONGEST_PART: usize = 64 << 20;
+/// The same under [`Settings::plain`].
+const PLAIN_PART: usize = 1000;
 
-/// What is left of a read from a peer's window.
-pub(crate) struct Read {
+/// What a transfer does to the peer's memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Write,
+    Read,
+}
+
+/// What is left of a write to a peer's window, or of a read from it.
+pub(crate) struct Rma {
     pub(crate) peer: Rank,
     /// Comes back in its completion.
     pub(crate) id: u32,
+    direction: Direction,
     window: Window,
     memory: NonNull<[u8]>,
+    descriptor: *mut c_void,
     done: usize,
-    registration: Option<Registration>,
+    _registration: Option<Registration>,
 }
 
-// SAFETY: the memory is tied to no thread.
-unsafe impl Send for Read {}
+// SAFETY: the memory and its descriptor are tied to no thread.
+unsafe impl Send for Rma {}
 
-impl Read {
-    /// # Safety
-    ///
-    /// `memory` stays valid until the read has completed, and no reference covers it.
-    pub(crate) unsafe fn new(peer: Rank, id: u32, window: Window, memory: NonNull<[u8]>) -> Self {
-        Self { peer, id, window, memory, done: 0, registration: None }
+impl Rma {
+    pub(crate) fn len(&self) -> usize {
+        self.memory.len()
     }
 
     pub(crate) fn is_done(&self) -> bool {
-        self.done == self.memory.len()
+        self.done == self.len()
+    }
+
+    fn call(&self) -> &'static str {
+        if self.direction == Direction::Write { "fi_writemsg" } else { "fi_read" }
+    }
+
+    /// Posts the next `len` bytes.
+    ///
+    /// # Safety
+    ///
+    /// `endpoint` is the one that prepared it, and `context` is the operation that holds it.
+    unsafe fn post(
+        &mut self,
+        endpoint: *mut fid_ep,
+        len: usize,
+        peer: u64,
+        context: *mut c_void,
+    ) -> isize {
+        let start = self.memory.as_ptr().cast::<u8>().wrapping_add(self.done);
+        let (addr, key) = (self.window.address.wrapping_add(self.done as u64), self.window.key);
+        let local = libc::iovec { iov_base: start.cast(), iov_len: len };
+        let remote = fi_rma_iov { addr, len, key };
+        let write = fi_msg_rma {
+            msg_iov: &raw const local,
+            desc: &raw mut self.descriptor,
+            iov_count: 1,
+            addr: peer,
+            rma_iov: &raw const remote,
+            rma_iov_count: 1,
+            context,
+            data: 0,
+        };
+        // SAFETY: the caller of `prepare` vouches for the memory, and a provider copies the lists.
+        unsafe {
+            let calls = &*(*endpoint).rma;
+            match self.direction {
+                Direction::Write => (calls.writemsg)(
+                    endpoint,
+                    &raw const write,
+                    FI_COMPLETION | FI_DELIVERY_COMPLETE,
+                ),
+                Direction::Read => {
+                    (calls.read)(endpoint, start, len, self.descriptor, peer, addr, key, context)
+                }
+            }
+        }
     }
 }
 
 pub(crate) enum Completion {
     Received(Frame),
-    /// A part of a read has landed.
-    Read(Read),
+    /// A part of a write or read has landed.
+    Rma(Rma),
 }
 
 enum Work {
     Receive(Frame),
     Send(Frame, Rank),
     /// With the length of this part.
-    Read(Read, usize),
+    Rma(Rma, usize),
 }
 
 #[repr(C)]
@@ -76,7 +130,7 @@ pub(crate) struct Endpoint {
     spare: Vec<Frame>,
     /// How many receives are posted.
     receives: usize,
-    longest_read: usize,
+    longest_part: usize,
     /// Last, since the frames' registrations are its children.
     pub(crate) domain: Domain,
 }
@@ -84,8 +138,9 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub(crate) fn open(settings: &Settings, ranks: usize) -> io::Result<Self> {
         let domain = Domain::open(settings, ranks)?;
-        let longest_read = if settings.plain { PLAIN_READ } else { domain.requirements.longest };
-        Ok(Self { spare: Vec::new(), receives: 0, longest_read, domain })
+        let longest_part = if settings.plain { PLAIN_PART } else { LONGEST_PART };
+        let longest_part = longest_part.min(domain.requirements.longest);
+        Ok(Self { spare: Vec::new(), receives: 0, longest_part, domain })
     }
 
     /// An empty frame.
@@ -124,11 +179,39 @@ impl Endpoint {
         checked("fi_inject", result).map(|_| None)
     }
 
-    /// Starts the next part of a read, or gives it back if the provider is busy.
-    pub(crate) fn read(&mut self, read: Read, from: Address) -> io::Result<Option<Read>> {
-        let part = self.longest_read.min(read.memory.len() - read.done);
-        let refused = self.post(Work::Read(read, part), from)?;
-        Ok(if let Some(Work::Read(read, _)) = refused { Some(read) } else { None })
+    /// A write or read between `memory` and `window`, unless the provider will not register `memory`.
+    ///
+    /// # Safety
+    ///
+    /// `memory` stays valid until the result has completed. Nothing else uses what a read writes.
+    pub(crate) unsafe fn prepare(
+        &mut self,
+        direction: Direction,
+        (peer, id): (Rank, u32),
+        window: Window,
+        memory: NonNull<[u8]>,
+    ) -> io::Result<Rma> {
+        let access = if direction == Direction::Write { FI_WRITE } else { FI_READ };
+        let mut registration = None;
+        // SAFETY: the registration is dropped as the result completes.
+        let descriptor = unsafe { self.domain.describe(memory, access, &mut registration) }?;
+        Ok(Rma {
+            peer,
+            id,
+            direction,
+            window,
+            memory,
+            descriptor,
+            done: 0,
+            _registration: registration,
+        })
+    }
+
+    /// Starts the next part of a write or read, or gives it back if the provider is busy.
+    pub(crate) fn start_rma(&mut self, rma: Rma, peer: Address) -> io::Result<Option<Rma>> {
+        let part = self.longest_part.min(rma.len() - rma.done);
+        let refused = self.post(Work::Rma(rma, part), peer)?;
+        Ok(if let Some(Work::Rma(rma, _)) = refused { Some(rma) } else { None })
     }
 
     fn post(&mut self, work: Work, Address(peer): Address) -> io::Result<Option<Work>> {
@@ -158,11 +241,12 @@ impl Endpoint {
         context: *mut c_void,
     ) -> io::Result<bool> {
         let endpoint = self.domain.endpoint.raw();
-        // SAFETY: a frame owns its blocks, and `Read::new` vouches for a read's memory.
+        // SAFETY: a frame owns its blocks, and this endpoint has prepared each write and read.
         let (call, result) = unsafe {
             let mut describe = |frame: &mut Frame| {
                 let memory = NonNull::from(frame.blocks.as_mut_bytes());
-                let descriptor = self.domain.describe(memory, &mut frame.registration)?;
+                let descriptor =
+                    self.domain.describe(memory, FI_SEND | FI_RECV, &mut frame.registration)?;
                 io::Result::Ok((memory.as_ptr().cast::<u8>(), descriptor))
             };
             let messages = &*(*endpoint).msg;
@@ -175,13 +259,7 @@ impl Endpoint {
                     let ((start, local), len) = (describe(frame)?, frame.len * Block::BYTES);
                     ("fi_send", (messages.send)(endpoint, start, len, local, peer, context))
                 }
-                Work::Read(Read { window, memory, done, registration, .. }, part) => {
-                    let local = self.domain.describe(*memory, registration)?;
-                    let start = memory.as_ptr().cast::<u8>().add(*done);
-                    let (from, key) = (window.address.wrapping_add(*done as u64), window.key);
-                    let read = (*(*endpoint).rma).read;
-                    ("fi_read", read(endpoint, start, *part, local, peer, from, key, context))
-                }
+                Work::Rma(rma, part) => (rma.call(), rma.post(endpoint, *part, peer, context)),
             }
         };
         if result == -FI_EAGAIN { Ok(false) } else { checked(call, result).map(|_| true) }
@@ -218,9 +296,9 @@ impl Endpoint {
                     frame.len = (len / Block::BYTES).min(Frame::CAPACITY);
                     completions.push(Completion::Received(frame));
                 }
-                Work::Read(mut read, part) => {
-                    read.done += part;
-                    completions.push(Completion::Read(read));
+                Work::Rma(mut rma, part) => {
+                    rma.done += part;
+                    completions.push(Completion::Rma(rma));
                 }
             }
         }
@@ -252,7 +330,7 @@ impl Endpoint {
 fn loss_of(work: Option<&Work>, code: c_int) -> Option<Loss> {
     match work {
         Some(Work::Send(_, peer)) => Some(Loss::of(*peer, failure("fi_send", code))),
-        Some(Work::Read(read, _)) => Some(Loss::of(read.peer, failure("fi_read", code))),
+        Some(Work::Rma(rma, _)) => Some(Loss::of(rma.peer, failure(rma.call(), code))),
         // It does not name its sender, which is found by its silence.
         Some(Work::Receive(_)) => None,
         // An injected send has no context, so its peer is not known. See `fi_cq(3)`.

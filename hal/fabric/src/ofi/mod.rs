@@ -8,7 +8,7 @@ mod memory;
 mod object;
 mod provider;
 
-pub(crate) use domain::Address;
-pub(crate) use endpoint::{Completion, Endpoint, Read};
+pub(crate) use domain::{Address, Domain};
+pub(crate) use endpoint::{Completion, Direction, Endpoint, Rma};
 pub(crate) use library::unless_exiting;
 pub(crate) use memory::{Block, Frame, Registration, Window};

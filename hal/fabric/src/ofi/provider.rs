@@ -22,13 +22,15 @@ pub(super) struct Requirements {
     pub(super) local: bool,
     /// A peer names registered memory by its address, and not from zero.
     pub(super) virtual_addresses: bool,
+    /// A registration pins pages, since a device reaches them by itself.
+    pub(super) pinned: bool,
     /// A registration is bound to the endpoint, and then enabled.
     pub(super) bound: bool,
     /// The bits that a requested key may have.
     pub(super) key_mask: u64,
     /// The longest message that needs no completion.
     pub(super) inject: usize,
-    /// The longest message or read.
+    /// The longest message, write or read.
     pub(super) longest: usize,
 }
 
@@ -75,7 +77,11 @@ impl Choice {
             usable.map(|info| (info, describe(info))).unzip()
         };
         let index = pick(&names, settings).map_err(io::Error::other)?;
-        Ok(Self { info: infos[index], names: names[index].clone(), _list: list })
+        let info: *mut fi_info = infos[index];
+        // Only writes ask for delivery. As the endpoint's default it would have each message acknowledged.
+        // SAFETY: `list` owns the description, which has all its attributes.
+        unsafe { (*(*info).tx_attr).op_flags &= !FI_DELIVERY_COMPLETE };
+        Ok(Self { info, names: names[index].clone(), _list: list })
     }
 
     pub(super) fn requirements(&self, plain: bool) -> Requirements {
@@ -86,6 +92,7 @@ impl Choice {
         Requirements {
             local: needs(FI_MR_LOCAL | FI_MR_BASIC),
             virtual_addresses: needs(FI_MR_VIRT_ADDR | FI_MR_BASIC),
+            pinned: needs(FI_MR_ALLOCATED | FI_MR_BASIC),
             bound: needs(FI_MR_ENDPOINT),
             // All ones means no key.
             key_mask: (u64::MAX >> 1) >> (64 - 8 * domain.mr_key_size.clamp(1, 8)),
@@ -100,7 +107,7 @@ fn carries_frames(fabric: &str, longest: usize) -> bool {
     fabric != EFA_DIRECT && longest >= Frame::CAPACITY * Block::BYTES
 }
 
-/// All that has reliable datagrams and reads, between hosts and within one: ranks of one host that
+/// All that has reliable datagrams, reads and delivered writes, between hosts and within one: ranks of one host that
 /// are in different namespaces share no memory. No order is asked for.
 fn suitable(library: &'static Library, plain: bool) -> io::Result<List> {
     // SAFETY: a copy of nothing is a description whose attributes are all there, and zero.
@@ -108,7 +115,8 @@ fn suitable(library: &'static Library, plain: bool) -> io::Result<List> {
         let hints = List((library.dupinfo)(ptr::null()), library);
         let info = hints.0.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
         info.caps = FI_MSG | FI_RMA | FI_SEND | FI_RECV | FI_READ | FI_REMOTE_READ;
-        info.caps |= FI_LOCAL_COMM | FI_REMOTE_COMM;
+        info.caps |= FI_WRITE | FI_REMOTE_WRITE | FI_LOCAL_COMM | FI_REMOTE_COMM;
+        (*info.tx_attr).op_flags = FI_DELIVERY_COMPLETE;
         info.mode = FI_CONTEXT | FI_CONTEXT2;
         (*info.ep_attr).r#type = FI_EP_RDM;
         let domain = &mut *info.domain_attr;

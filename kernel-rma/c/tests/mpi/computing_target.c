@@ -1,5 +1,5 @@
 /* One-sided calls on private memory complete while its owner makes no call at all. */
-// test: nodes=2,3 only=host because="a node has no thread that stands by" one-host="only its own machine can wake a rank's thread"
+// test: nodes=2,3 only=host because="a node has no thread that stands by"
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>

@@ -25,6 +25,8 @@ pub(super) struct Step<'a> {
     pub(super) plan: &'a Plan,
     pub(super) memory: &'a Memory<'a>,
     pub(super) place: Position<'a>,
+    /// Whether the group spans machines, where no call is abandoned and a handshake costs a trip.
+    pub(super) on_network: bool,
     /// What this member contributes, and what it gets, each as one piece.
     pub(super) source: Piece,
     pub(super) result: Piece,
@@ -68,6 +70,12 @@ impl Step<'_> {
             *place = Transfer::new(peer, role, stream, refuses);
         }
         self.count += 1;
+    }
+
+    /// Drops the handshakes of a step with one peer, whose data cannot come early: that peer begins the
+    /// step only once it has all that this member had to send before it. Both call this alike.
+    fn skip_handshakes(&mut self) {
+        self.room.iter_mut().take(self.count).for_each(Transfer::skip_handshake);
     }
 
     fn send(&mut self, to: u32, stream: impl Into<Stream>) {

@@ -95,6 +95,11 @@ impl Step<'_> {
                 self.send(ring.up, chunk(share, ring, behind));
                 self.receive(ring.down, chunk(share, ring, behind + 1));
             }
+            // The peer is that of the step before, or of the only round of recursive doubling.
+            let on_network = cfg!(not(target_os = "none")) && self.on_network;
+            if on_network && ring.len == 2 && (index == outward || self.place.size() == 2) {
+                self.skip_handshakes();
+            }
             break;
         }
         Some(())

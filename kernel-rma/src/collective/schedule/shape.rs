@@ -8,7 +8,8 @@ use crate::hal::Topology;
 pub(in crate::collective) struct Position<'a> {
     pub(in crate::collective) members: Members<'a>,
     pub(in crate::collective) rank: u32,
-    pub(in crate::collective) topology: &'a Topology,
+    /// `None` if the ranks' rings are no better a way than a hypercube.
+    pub(in crate::collective) topology: Option<&'a Topology>,
 }
 
 /// A dimension of the torus that a group fills, in the group's ranks.
@@ -72,10 +73,10 @@ impl Position<'_> {
     /// The axes, if the group is all the nodes of some adjacent dimensions, in either order: the
     /// world, a plane or a row. Neighbours on such a grid are neighbours on the torus.
     pub(super) fn grid(&self) -> Option<Grid> {
-        let members = self.members.stride()?;
+        let (members, topology) = (self.members.stride()?, self.topology?);
         let lowest = members.first.min(members.node(members.size - 1).0);
         let (mut grid, mut node_stride, mut stride) = (Grid::new(), 1, 1);
-        for (dimension, &len) in self.topology.lengths().iter().enumerate().rev() {
+        for (dimension, &len) in topology.lengths().iter().enumerate().rev() {
             let is_next = u64::from(node_stride)
                 == u64::from(stride) * u64::from(members.step.unsigned_abs());
             if len > 1
@@ -83,7 +84,7 @@ impl Position<'_> {
                 && is_next
                 && (lowest / node_stride).is_multiple_of(len)
             {
-                grid.push(Axis { len, stride, wraps: self.topology.wraps(dimension) }).ok()?;
+                grid.push(Axis { len, stride, wraps: topology.wraps(dimension) }).ok()?;
                 stride *= len;
             }
             node_stride *= len;

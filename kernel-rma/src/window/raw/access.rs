@@ -1,7 +1,7 @@
 //! Operations on a window: checking the epoch, and finding the memory.
 
 use super::{Epoch, Memory, RawWindow};
-use crate::hal::Device;
+use crate::hal::{Device, Queue};
 use crate::rma::Operation;
 use crate::window::grants::Grant;
 use crate::window::peers::Peer;
@@ -26,9 +26,13 @@ impl<D: Device> RawWindow<D> {
         mut queue: impl FnMut(Operation<'a>) -> Result,
     ) -> Result {
         note!(operation.window.replace(self.key));
+        let rank = operation.remote_origin().endpoint.rank;
         match self.do_or_translate(&mut operation) {
             Ok(true) => Ok(()),
             Ok(false) => {
+                if !operation.fetches() && self.may_hold_write(rank) {
+                    self.runtime.context().lock(|context| context.queue.hold_next());
+                }
                 let outcome = queue(operation);
                 self.note_traffic();
                 outcome

@@ -6,7 +6,7 @@ use core::ptr::NonNull;
 
 use super::RawWindow;
 use crate::context::mapped::{Direction, Strip};
-use crate::hal::Device;
+use crate::hal::{Device, Queue};
 use crate::reduce::Reduction;
 use crate::region::{Exposed, Target};
 use crate::rma::{Contiguous, Operation};
@@ -51,12 +51,17 @@ impl<D: Device> RawWindow<D> {
             target.copy(Direction::Put, bytes);
             return Ok(());
         }
-        let put = |context: &mut Context<D>, to| match source.len() {
-            // SAFETY: nothing writes `source` during this call.
-            ..=SHORT_PUT if !context.is_late() => unsafe {
-                context.put_immediate(source.as_ref(), to, notify).is_ok()
-            },
-            _ => context.put(span, to, notify).map(|()| context.poll_and_relax()).is_ok(),
+        let put = |context: &mut Context<D>, to| {
+            if self.may_hold_write(rank) {
+                context.queue.hold_next();
+            }
+            match source.len() {
+                // SAFETY: nothing writes `source` during this call.
+                ..=SHORT_PUT if !context.is_late() => unsafe {
+                    context.put_immediate(source.as_ref(), to, notify).is_ok()
+                },
+                _ => context.put(span, to, notify).map(|()| context.poll_and_relax()).is_ok(),
+            }
         };
         self.hand_over(rank, displacement, source.len(), put)
             .or_else(|to| self.start_late(|| Ok(Operation::put(span, to)), notify))
@@ -150,6 +155,9 @@ impl<D: Device> RawWindow<D> {
         notify: Notify,
     ) -> Result {
         let send = |context: &mut Context<D>, to| {
+            if operands.old.is_none() && self.may_hold_write(rank) {
+                context.queue.hold_next();
+            }
             self.runtime.one_sided().send_contiguous(context, &operands, to, notify).is_some()
         };
         self.hand_over(rank, displacement, operands.source.len(), send)

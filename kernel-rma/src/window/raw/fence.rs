@@ -77,6 +77,8 @@ impl<D: Device> RawWindow<D> {
     /// change. `entered` says that an earlier call entered this barrier and timed out.
     #[inline]
     pub(super) fn barrier(&self, entered: bool, meanwhile: Epoch) -> Result<Result> {
+        #[cfg(not(target_os = "none"))]
+        self.arrive_early()?;
         self.after(self.settle_all(), || {
             self.epoch.set(meanwhile);
             note!(race::enter_barrier(self, entered));
@@ -85,6 +87,22 @@ impl<D: Device> RawWindow<D> {
                 None => self.barrier_in_packets()?,
             }
             note!(race::leave_barrier(self));
+            Ok(())
+        })
+    }
+
+    /// Sends the first round's packet at once, if all operations are writes that it follows. Whoever
+    /// else hears of this member does so through that target, or in a later round.
+    #[cfg(not(target_os = "none"))]
+    #[inline]
+    fn arrive_early(&self) -> Result {
+        let next = (!self.by_controls).then(|| self.next_rank());
+        let next = next.and_then(|next| self.node(next).ok());
+        let Some(next) = next.filter(|&next| self.may_signal_early(Some(next))) else {
+            return Ok(());
+        };
+        self.with_sync_state(BARRIER, |state, port| {
+            state.barrier.send_early(|| self.signal(port, next, op::ARRIVE, 0).is_ok());
             Ok(())
         })
     }

@@ -6,7 +6,7 @@ use core::sync::atomic::fence;
 #[cfg(checked)]
 use super::race;
 use super::{Epoch, RawWindow};
-use crate::hal::Device;
+use crate::hal::{Device, Route};
 use crate::window::grants::{Entry, Grant};
 use crate::{CHECKED, Error, ErrorKind, Rank, Result};
 
@@ -142,6 +142,36 @@ impl<D: Device> RawWindow<D> {
             self.postpone(refusal);
         }
         outcome.map(|()| settled)
+    }
+
+    /// Whether the packet that ends an epoch may go right behind the operations, which saves a network's
+    /// round trip. With `only`, they must all be on that node.
+    #[inline]
+    pub(super) fn may_signal_early(&self, only: Option<Rank>) -> bool {
+        cfg!(not(target_os = "none"))
+            && !self.by_controls
+            && !self.is_quiet()
+            && self.runtime.context().lock(|context| context.requests_follow_writes(only))
+    }
+
+    /// Whether a write to a member may wait to share a message with the packet that will end its epoch.
+    /// The member may not look at the bytes before then, unless a flush sends them first.
+    #[inline]
+    pub(super) fn may_hold_write(&self, rank: Rank) -> bool {
+        let is_remote = |node| self.runtime.node().device().route(node).contains(Route::ANY_MEMORY);
+        cfg!(not(target_os = "none"))
+            && self.node(rank).is_ok_and(is_remote)
+            && match self.epoch.get() {
+                Epoch::Closed | Epoch::Started => true,
+                Epoch::Fence => rank == self.next_rank(),
+                _ => false,
+            }
+    }
+
+    /// The member that hears first of this one's arrival in a barrier.
+    #[inline]
+    pub(super) fn next_rank(&self) -> Rank {
+        Rank((self.rank.0 + 1) % self.members.size())
     }
 
     /// Has the window's next flush give an error again.

@@ -93,6 +93,10 @@ impl<D: Device> RawWindow<D> {
         let (Epoch::Closed, Some((entry, _))) = (self.epoch.get(), held) else {
             return Err(self.wrong_epoch());
         };
+        if self.may_signal_early(Some(node)) {
+            let released = self.give_back(rank, entry);
+            return self.after(self.settle(rank, node), || released.map(|()| self.order()))?;
+        }
         self.after(self.settle(rank, node), || self.give_back(rank, entry).map(|()| self.order()))?
     }
 

@@ -143,6 +143,10 @@ impl<D: Device> RawWindow<D> {
     /// with a full fence.
     pub fn complete(&self) -> Result {
         let targets = self.started()?;
+        if self.may_signal_early(None) {
+            let told = self.tell_targets(targets);
+            return self.after(self.settle_all(), || told)?;
+        }
         self.after(self.settle_all(), || self.tell_targets(targets))?
     }
 

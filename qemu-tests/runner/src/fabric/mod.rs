@@ -2,6 +2,7 @@
 
 mod failures;
 mod hosts;
+pub(crate) mod one_sided;
 mod running;
 mod starting;
 

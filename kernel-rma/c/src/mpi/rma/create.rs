@@ -94,6 +94,8 @@ fn create(
         }
         _ => error.into(),
     })?;
+    #[cfg(not(target_os = "none"))]
+    serve_other_machines(&raw);
     let shared = raw.shared_block().map(|all| all.addr().get()..all.addr().get() + all.len());
     let handle = WINDOWS.insert(Window {
         raw: UnsafeCell::new(raw),
@@ -137,6 +139,20 @@ fn serve_on_demand(raw: &Raw, base: Address, size: MPI_Aint) {
         && raw.members().size() > 1
         && !heap::contains(base.0)
         && let Some(world) = crate::runtime::running()
+    {
+        crate::runtime::standby::start(world);
+    }
+}
+
+/// Has the locks, accumulates and other requests of members on other machines served while the program
+/// computes. Only their contiguous puts and gets need no such help.
+#[cfg(not(target_os = "none"))]
+fn serve_other_machines(raw: &Raw) {
+    use kernel_rma::hal::{Device as _, Route};
+
+    if let Some(world) = crate::runtime::running()
+        && let device = world.node().device()
+        && raw.members().nodes().any(|node| device.route(node).contains(Route::ANY_MEMORY))
     {
         crate::runtime::standby::start(world);
     }

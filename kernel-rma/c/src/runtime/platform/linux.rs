@@ -49,6 +49,14 @@ pub(super) fn start() -> Node {
     node
 }
 
+/// Lets the network move bytes to and from the program's own buffers, which are in no region.
+pub(super) fn with_any_memory(mut device: Device) -> Device {
+    // SAFETY: a C program keeps a buffer until its operation is locally complete. No call that lends
+    // one has a time-out, and a panic ends the process.
+    unsafe { device.accept_any_memory() };
+    device
+}
+
 /// The job's memory in this process, once the node has started.
 #[inline]
 pub(crate) fn view() -> &'static View {
