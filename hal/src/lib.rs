@@ -30,7 +30,7 @@ pub mod shared;
 mod topology;
 pub mod torus;
 
-pub use arena::{Arena, Buffer, OutOfMemory, Storage};
+pub use arena::{Arena, Buffer, OutOfMemory, Receipt, Storage};
 pub use device::{
     Device, Fault, Limits, Mapping, Refusal, RegisterError, Rights, Route, STANDING_BY, Watch,
 };

@@ -165,9 +165,39 @@ impl<T> Buffer<T> {
         unsafe { ManuallyDrop::new(self).elements.as_mut() }
     }
 
+    /// Gives the elements away as a slice. The receipt makes them this buffer again.
+    pub fn lend(self) -> (&'static mut [T], Receipt<T>)
+    where
+        T: 'static,
+    {
+        let receipt = Receipt(ManuallyDrop::new(Self { ..self }));
+        (self.leak(), receipt)
+    }
+
     /// The elements, with no reference to them, for memory that a device or a peer may write.
     pub fn as_non_null(&self) -> NonNull<[T]> {
         self.elements
+    }
+}
+
+/// What is left of a [`Buffer`] while its elements are [lent](Buffer::lend). If it is dropped, they never
+/// go back to their arena.
+pub struct Receipt<T>(ManuallyDrop<Buffer<T>>);
+
+impl<T> Receipt<T> {
+    /// The buffer again, if these are its elements. Any others make a buffer that belongs to no arena.
+    pub fn redeem(self, elements: &'static mut [T]) -> Buffer<T> {
+        // Whoever has the whole slice is its only user, so the buffer is their only owner again.
+        match ptr::eq(elements, self.0.elements.as_ptr()) {
+            true => ManuallyDrop::into_inner(self.0),
+            false => elements.into(),
+        }
+    }
+}
+
+impl<T: 'static> Default for Receipt<T> {
+    fn default() -> Self {
+        Buffer::default().lend().1
     }
 }
 
@@ -239,6 +269,23 @@ impl<T: PartialEq, U: AsRef<[T]> + ?Sized> PartialEq<U> for Buffer<T> {
 #[cfg(test)]
 mod tests {
     use crate::Storage;
+
+    #[test]
+    fn a_receipt_gives_a_block_back_only_for_all_of_its_own_elements() {
+        static MEMORY: Storage<4096> = Storage::new();
+        let mut arena = MEMORY.take().unwrap();
+        drop(arena.buffer::<u8>(1).unwrap());
+        let room = arena.remaining();
+
+        let (elements, receipt) = arena.buffer::<u8>(64).unwrap().lend();
+        elements.fill(7);
+        assert!(receipt.redeem(elements) == [7; 64]);
+        assert_eq!(arena.remaining(), room);
+
+        let (elements, receipt) = arena.buffer::<u8>(64).unwrap().lend();
+        assert_eq!(receipt.redeem(&mut elements[..63]).len(), 63);
+        assert_eq!(arena.remaining(), room - 64);
+    }
 
     #[test]
     fn buffers_of_any_sizes_come_and_go_in_any_order_and_leave_the_arena_whole() {

@@ -14,8 +14,8 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-pub use buffer::Buffer;
 use buffer::Returns;
+pub use buffer::{Buffer, Receipt};
 
 /// An arena has too little left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -138,19 +138,31 @@ impl<D: Device, const N: usize, const M: usize> Agreement<D, N, M> {
         self,
         memory: Result<[(Exposed<'static>, Rights); N]>,
     ) -> Result<[Region<T>; N], Unopened> {
-        let (runtime, mut regions) = (self.group.runtime(), [const { None }; N]);
-        let opened = memory.and_then(|memory| {
-            let mut all = regions.iter_mut().zip(self.entries).zip(memory);
-            all.try_for_each(|((region, entry), (memory, rights))| {
-                *region = Some(runtime.node().register_exposed(entry, memory, rights)?);
-                Ok(())
-            })
+        let node = self.group.runtime().node();
+        let register = |index: usize, entry| {
+            let (memory, rights) = memory?[index];
+            node.register_exposed(entry, memory, rights)
+        };
+        self.open_each(register, drop)
+    }
+
+    /// As [`open`](Self::open), where `register` opens each region. After a failure, `closed` gets what
+    /// each gives back.
+    pub(super) fn open_each<T: Plain>(
+        self,
+        mut register: impl FnMut(usize, (Slot, Key)) -> Result<Region<T>>,
+        mut closed: impl FnMut(&'static mut [T]),
+    ) -> Result<[Region<T>; N], Unopened> {
+        let (mut context, mut regions) = (self.group.runtime().context(), [const { None }; N]);
+        let opened = self.entries.into_iter().enumerate().try_for_each(|(index, entry)| {
+            register(index, entry).map(|region| regions[index] = Some(region))
         });
         match self.group.confirm(opened) {
             Ok(()) => Ok(regions.map(|region| region.expect("every region was opened"))),
             Err(error) => {
-                let closed = regions.iter_mut().flatten().map(|r| runtime.context().deregister(r));
-                Err(Unopened { error, exposed: closed.filter(Result::is_err).count() > 0 })
+                let close = |region| context.deregister(region).map(&mut closed);
+                let failures = regions.iter_mut().flatten().map(close).filter(Result::is_err);
+                Err(Unopened { error, exposed: failures.count() > 0 })
             }
         }
     }

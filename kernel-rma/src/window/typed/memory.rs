@@ -4,8 +4,8 @@
 use core::num::NonZero;
 
 use super::closing::PendingCloses;
+use super::lent::Lent;
 use super::{View, Window};
-use crate::global::lent::Lent;
 use crate::group::Group;
 use crate::hal::Device;
 use crate::region::Exposed;

@@ -3,6 +3,7 @@
 mod access;
 mod closing;
 mod epochs;
+mod lent;
 mod memory;
 mod view;
 
@@ -14,8 +15,8 @@ pub use epochs::{Exposure, Fence, Locked, Started};
 pub use memory::Attachment;
 pub use view::View;
 
+use self::lent::Lent;
 use super::RawWindow;
-use crate::global::lent::Lent;
 use crate::hal::Device;
 use crate::{Plain, Rank, Result, Span};
 

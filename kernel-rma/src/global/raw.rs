@@ -1,12 +1,16 @@
-//! The fast path to a member's part of a segment that this node can load and store.
+//! A segment's calls on raw pointers: making one of the caller's memory, and the fast path to a member's
+//! part that this node can load and store.
 #![expect(unsafe_code, reason = "takes the caller's memory by raw pointers")]
 
+use core::ptr::NonNull;
+
+use super::register::Unopened;
 use super::{Segment, Strip};
 use crate::context::mapped::{Direction, Mapped};
 use crate::hal::Device;
 use crate::reduce::{Element, Op, Reduction};
 use crate::region::{Exposed, Target};
-use crate::{Plain, Rank, Result, Rights, SharedContext};
+use crate::{Group, Plain, Rank, Result, Rights, SharedContext};
 
 /// One member's part of a segment, held open. Its operations are complete when they return, take
 /// the context only to wait for the owner's lock, and so advance nothing. Offsets are in bytes.
@@ -22,6 +26,24 @@ pub struct Direct<D: Device> {
 }
 
 impl<D: Device, T: Plain> Segment<D, T> {
+    /// Makes a segment of memory that the caller goes on owning. An error in place of the memory
+    /// fails the call on all members.
+    ///
+    /// # Safety
+    ///
+    /// Until [`free`](Self::free) succeeds, or this fails with any error but `TimedOut`, the memory
+    /// stays valid, no reference covers it, and it may be given any bytes. No region with
+    /// [`Rights::WORD_ATOMICS`] updates it.
+    pub unsafe fn from_raw(group: Group<D>, memory: Result<NonNull<[T]>>) -> Result<Self> {
+        let register = |entry| {
+            // SAFETY: the caller keeps the memory until `free` has deregistered it, and hears
+            // `TimedOut` if a failure leaves it exposed.
+            let memory = unsafe { Exposed::of(memory?) };
+            group.runtime().node().register_exposed(entry, memory, Rights::FULL)
+        };
+        Self::open(group, memory.map(NonNull::len), register, drop).map_err(Unopened::told)
+    }
+
     /// Holds the part of the member with `rank` open, if it is mapped here.
     pub fn direct(&self, rank: Rank) -> Result<Option<Direct<D>>> {
         let (context, part) = (self.group().runtime().context(), self.at(rank, 0)?);
