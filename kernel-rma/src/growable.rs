@@ -14,7 +14,7 @@ const FIRST_CHUNK_LOG: u32 = 4;
 const CHUNKS: usize = 27;
 
 /// A table whose entries never move. Indexing takes constant time, and so does growing, per entry.
-pub struct Growable<T: 'static> {
+pub(crate) struct Growable<T: 'static> {
     first: &'static mut [T],
     /// Empty until the table first grows.
     chunks: &'static mut [&'static mut [T]],
@@ -23,24 +23,23 @@ pub struct Growable<T: 'static> {
 
 impl<T> Growable<T> {
     /// A table whose entry `i` is `entry(i)`.
-    pub fn new(arena: &mut Arena, len: usize, entry: impl FnMut(usize) -> T) -> Result<Self> {
+    pub(crate) fn new(
+        arena: &mut Arena,
+        len: usize,
+        entry: impl FnMut(usize) -> T,
+    ) -> Result<Self> {
         Ok(Self { first: arena.slice(len, entry)?, chunks: &mut [], len })
     }
 
     /// How many entries there are.
     #[inline]
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
-    }
-
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
     }
 
     /// The entry at `index`, if there is one.
     #[inline]
-    pub fn get(&self, index: usize) -> Option<&T> {
+    pub(crate) fn get(&self, index: usize) -> Option<&T> {
         if index < self.first.len() {
             return self.first.get(index);
         }
@@ -50,7 +49,7 @@ impl<T> Growable<T> {
 
     /// The entry at `index`, if there is one.
     #[inline]
-    pub fn get_mut(&mut self, index: usize) -> Option<&mut T> {
+    pub(crate) fn get_mut(&mut self, index: usize) -> Option<&mut T> {
         if index < self.first.len() {
             return self.first.get_mut(index);
         }
@@ -59,12 +58,12 @@ impl<T> Growable<T> {
     }
 
     /// Every entry, in the order of their indices.
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         self.first.iter().chain(self.chunks.iter().flat_map(|chunk| chunk.iter()))
     }
 
     /// Every entry, in the order of their indices.
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.first.iter_mut().chain(self.chunks.iter_mut().flat_map(|chunk| chunk.iter_mut()))
     }
 
@@ -73,7 +72,7 @@ impl<T> Growable<T> {
     /// # Errors
     /// `full` if there is no allocator, and `OutOfMemory` if it has no memory left.
     #[cold]
-    pub fn grow(
+    pub(crate) fn grow(
         &mut self,
         allocator: Option<Allocator>,
         full: ErrorKind,

@@ -3,7 +3,6 @@
 //! They take memory and handles that the compiler cannot check. A Rust program needs none of them.
 
 pub use crate::collective::raw::{named_group, try_start_collective};
-pub use crate::growable::Growable;
 pub use crate::region::{Exposed, Reservation};
 pub use crate::tagged::raw as tagged;
 pub use crate::window::raw::{Assertions, Direct, RawWindow};
