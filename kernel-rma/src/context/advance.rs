@@ -4,10 +4,12 @@
 //! the context's own pending work. Two fast paths go straight to events or to messages when those are
 //! the first source that has any.
 
+use super::drain::Plain;
 use super::operations::Resume;
 use super::receive::Land;
 use super::service::Notice;
-use super::{Context, Port};
+use super::wire::Token;
+use super::{Action, Context, Port};
 use crate::FAST_PATHS;
 use crate::hal::{Channel, Device, Event, Queue};
 
@@ -79,7 +81,31 @@ pub(super) mod source {
     pub(crate) const EVENTS: u8 = 0;
     pub(crate) const REPLIES: u8 = 1;
     pub(crate) const REQUESTS: u8 = 2;
-    pub(crate) const MESSAGES: u8 = 3;
+    /// The user's messages, for as long as they are plain.
+    pub(crate) const PLAIN_MESSAGES: u8 = 3;
+    pub(crate) const MESSAGES: u8 = 4;
+    pub(crate) const OWN_WORK: u8 = 5;
+}
+
+/// Whether a port is in an advance, and if not, whether the next may take a fast path. It is one word,
+/// so that a fast path tests it once. During an advance it is the port's own address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Mode(usize);
+
+impl Mode {
+    /// The next advance starts with the first source, and short messages need no look at their origin.
+    pub(super) const PLAIN: Self = Self(0);
+    const GENERAL: Self = Self(1);
+
+    #[inline(always)]
+    fn advancing<D: Device>(port: &Port<D>) -> Self {
+        Self(core::ptr::from_ref(port).addr())
+    }
+
+    #[inline(always)]
+    pub(super) fn is_advancing(self) -> bool {
+        self.0 > Self::GENERAL.0
+    }
 }
 
 impl<D: Device> Context<D> {
@@ -88,7 +114,12 @@ impl<D: Device> Context<D> {
     /// whatever the budget.
     #[inline]
     pub fn advance(&mut self, budget: usize) -> usize {
-        let work = self.poll(budget);
+        if FAST_PATHS && self.has_work() {
+            // It pauses by itself, so this call needs no stack frame.
+            self.skips_pause = false;
+            return self.run(budget);
+        }
+        let work = if FAST_PATHS { 0 } else { self.poll(budget) };
         if work == 0 {
             self.port.node.device().relax();
         }
@@ -98,12 +129,21 @@ impl<D: Device> Context<D> {
     /// As `advance`, but it does not call the device's `relax` when there is nothing to do.
     #[cfg_attr(not(optimize_for_size), inline(always))]
     pub(crate) fn poll(&mut self, budget: usize) -> usize {
-        if self.has_work() { self.run(budget) } else { 0 }
+        if !self.has_work() {
+            return 0;
+        }
+        if FAST_PATHS {
+            self.skips_pause = true;
+        }
+        self.run(budget)
     }
 
     #[inline(always)]
     fn has_work(&mut self) -> bool {
-        self.has_own_work() || self.port.queue.pending()
+        match self.port.queue.has_arrival() {
+            Some(has_arrival) => has_arrival || self.has_own_work(),
+            None => self.has_own_work() || self.port.queue.pending(),
+        }
     }
 
     #[inline(always)]
@@ -111,83 +151,72 @@ impl<D: Device> Context<D> {
         !self.port.pending_work.is_empty() || self.work.has_new()
     }
 
-    /// Only chooses and jumps, so that each kind of advance saves no registers but its own.
+    /// It calls nothing but in its last step, so that each kind of advance saves no registers but its own.
     #[inline(never)]
     fn run(&mut self, budget: usize) -> usize {
-        let port = &mut self.port;
-        if !FAST_PATHS || port.advancing | usize::from(port.first_source) != 0 || budget == 0 {
+        let Port { queue, mode, .. } = &mut self.port;
+        if !FAST_PATHS || *mode != Mode::PLAIN || budget == 0 {
             self.run_in_turn(budget)
-        } else if port.queue.has_event() {
+        } else if queue.has_event() {
             self.run_from_events(budget)
-        } else if !port.queue.has_packet(Channel::Reply)
-            && !port.queue.has_packet(Channel::Request)
-            && port.queue.has_packet(Channel::User)
-        {
-            self.run_from_messages(budget)
+        } else if queue.has_packet(Channel::Reply) || queue.has_packet(Channel::Request) {
+            self.run_from(source::REPLIES, budget, budget, None)
         } else {
-            self.run_from(source::REPLIES, budget, budget)
+            self.run_from_messages(budget, budget)
         }
     }
 
+    /// Retires puts that no one watches, which runs nothing of the user's.
     #[inline(always)]
-    fn mark_advancing(&mut self) {
-        self.port.advancing = (&raw const self.port).addr();
-    }
-
-    /// Ends an advance that has taken packets, with the context's own work. Gives the work of both.
-    #[inline(always)]
-    fn finish_advance(&mut self, budget: usize, mut left: usize) -> usize {
-        if self.has_own_work() {
-            left = self.run_pending(left);
-        }
-        self.port.check_unmoved();
-        self.port.advancing = 0;
-        self.note_work(budget - left)
-    }
-
-    #[inline(always)]
-    fn note_work(&mut self, work: usize) -> usize {
-        if work > 0 {
-            self.wake_sharers = true;
-        }
-        work
-    }
-
-    /// Retires puts that no one watches, which runs nothing of the user's and needs no call.
-    #[inline(never)]
     fn run_from_events(&mut self, budget: usize) -> usize {
-        let mut left = budget;
-        while let Some(event) = self.port.queue.event() {
-            left -= 1;
-            if !self.port.retire_unwatched(event) {
-                return self.run_from_event(event, budget, left);
-            }
-            if left == 0 {
-                self.port.first_source = source::REPLIES;
-                break;
-            }
+        #[cfg(feature = "inspect")]
+        let recorder = self.port.recorder();
+        let Port { queue, operations, .. } = &mut self.port;
+        let work = queue.take_done(budget, |token| {
+            let retired = operations.retire_unwatched(Token(token));
+            #[cfg(feature = "inspect")]
+            retired.inspect(|it| recorder.ended(it.peer, Token(token), None));
+            retired.is_some()
+        });
+        if work > 0 && !self.has_work() {
+            self.wake_sharers = true;
+            return work;
         }
-        if self.has_work() {
-            return self.run_from(source::REPLIES, budget, left);
-        }
-        self.note_work(budget - left)
-    }
-
-    /// Goes on from an event that has been counted, and that needs more than that.
-    #[inline(never)]
-    fn run_from_event(&mut self, event: Event, budget: usize, left: usize) -> usize {
-        self.port.take_event(event);
-        if left == 0 {
+        if work == budget {
             self.port.first_source = source::REPLIES;
         }
-        self.run_from(source::EVENTS, budget, left)
+        self.run_from(source::EVENTS, budget, budget - work, None)
     }
 
+    /// Takes plain messages with what is `left` of `budget`, which is not zero.
     #[inline(never)]
-    fn run_from_messages(&mut self, budget: usize) -> usize {
-        self.mark_advancing();
-        let left = self.drain_messages(budget);
-        self.finish_advance(budget, left)
+    fn run_from_messages(&mut self, budget: usize, mut left: usize) -> usize {
+        self.port.mode = Mode::advancing(&self.port);
+        loop {
+            let general = |context: &mut Self, answer: Option<&Action>| {
+                context.run_from(source::MESSAGES, budget, left, answer)
+            };
+            match self.take_plain_message(general) {
+                Plain::Taken { more } => {
+                    left -= 1;
+                    if !more || left == 0 {
+                        break;
+                    }
+                }
+                Plain::None if left < budget => break,
+                Plain::None => return self.run_from(source::OWN_WORK, budget, left, None),
+                Plain::Other { work } => return work,
+            }
+        }
+        if self.has_own_work() {
+            core::hint::cold_path();
+            if left == 0 {
+                self.port.first_source = source::OWN_WORK;
+            }
+            return self.run_from(source::OWN_WORK, budget, left, None);
+        }
+        (self.port.mode, self.wake_sharers) = (Mode::PLAIN, true);
+        budget - left
     }
 
     /// Starts behind the source that used up the last budget, and then goes round once more.
@@ -196,40 +225,68 @@ impl<D: Device> Context<D> {
     fn run_in_turn(&mut self, budget: usize) -> usize {
         // A handler could swap its port into another context, and release the packet that it is shown.
         assert!(
-            self.port.advancing == 0,
+            !self.port.mode.is_advancing(),
             "a context was advanced from inside its own advance, or after a panic there"
         );
-        let first = self.port.first_source;
+        let (first, mut left) = (self.port.first_source, budget);
         if budget > 0 {
             self.port.first_source = source::EVENTS;
         }
-        match self.run_from(first, budget, budget) {
-            work if first == source::EVENTS => work,
-            work => self.run_from(source::EVENTS, budget, budget - work),
+        if first != source::EVENTS {
+            // Only the second round knows whether there was nothing to do.
+            let pauses = FAST_PATHS && !core::mem::replace(&mut self.skips_pause, true);
+            left -= self.run_from(first, budget, budget, None);
+            if pauses {
+                self.skips_pause = false;
+            }
         }
+        self.run_from(source::EVENTS, budget, left, None)
     }
 
     /// Visits the sources from `first` on, with what is `left` of `budget`. Gives the work of all of it.
+    /// If it starts with a message, its handler may have given its `answer` already.
     #[inline(never)]
-    fn run_from(&mut self, first: u8, budget: usize, mut left: usize) -> usize {
-        self.mark_advancing();
+    fn run_from(
+        &mut self,
+        first: u8,
+        budget: usize,
+        mut left: usize,
+        answer: Option<&Action>,
+    ) -> usize {
+        self.port.mode = Mode::advancing(&self.port);
         if first == source::EVENTS && self.port.queue.has_event() {
             left = self.port.drain_events(left);
         }
         if first <= source::REPLIES && self.port.queue.has_packet(Channel::Reply) {
-            left = self.drain(Channel::Reply, source::REPLIES, left);
+            left = self.drain(Channel::Reply, source::REPLIES, left, None);
         }
         if first <= source::REQUESTS && self.port.queue.has_packet(Channel::Request) {
-            left = self.drain(Channel::Request, source::REQUESTS, left);
+            left = self.drain(Channel::Request, source::REQUESTS, left, None);
         }
         if first <= source::MESSAGES && self.port.queue.has_packet(Channel::User) {
-            if FAST_PATHS {
+            if FAST_PATHS
+                && first <= source::PLAIN_MESSAGES
+                && left > 0
+                && self.port.is_ready_for_messages()
+            {
                 self.port.check_unmoved();
-                return self.note_work(budget - left) + self.run_from_messages(left);
+                return self.run_from_messages(budget, left);
             }
-            left = self.drain(Channel::User, source::MESSAGES, left);
+            left = self.drain(Channel::User, source::MESSAGES, left, answer);
         }
-        self.finish_advance(budget, left)
+        if self.has_own_work() {
+            left = self.run_pending(left);
+        }
+        let port = &mut self.port;
+        port.check_unmoved();
+        let is_plain = port.first_source == source::EVENTS && port.is_ready_for_messages();
+        port.mode = if !FAST_PATHS || is_plain { Mode::PLAIN } else { Mode::GENERAL };
+        if left < budget {
+            self.wake_sharers = true;
+        } else if FAST_PATHS && !self.skips_pause {
+            port.node.device().relax();
+        }
+        budget - left
     }
 
     #[inline(never)]
@@ -288,7 +345,7 @@ impl<D: Device> Port<D> {
     /// A port that was swapped in here may be lending a packet to a handler further up the stack.
     #[inline(always)]
     pub(super) fn check_unmoved(&self) {
-        if self.advancing != (&raw const *self).addr() {
+        if self.mode != Mode::advancing(self) {
             swapped();
         }
     }

@@ -6,56 +6,62 @@
 
 use super::advance::source;
 use super::receive::{Handlers, short_message};
-use super::wire::{Head, Incoming, kind, plain_dispatch};
+use super::wire::{Head, Incoming, kind};
 use super::{Action, Context, Port, Step};
 use crate::hal::{Channel, Device, Packet, Queue};
 
+/// What has come of [`Context::take_plain_message`].
+pub(super) enum Plain {
+    None,
+    /// `more` says whether to look for the next message now.
+    Taken {
+        more: bool,
+    },
+    /// The message was not plain, and this is what the general path has answered.
+    Other {
+        work: usize,
+    },
+}
+
 impl<D: Device> Context<D> {
-    /// Takes the user's messages. The usual one is short, wants no acknowledgement, and is done
-    /// with when its handler returns. For any other, a function apart looks at the packet again,
-    /// so that this loop keeps none of it.
+    /// Takes the oldest message if it is plain: short, wanting no acknowledgement, and done with when
+    /// its handler returns. Any other goes to `general`, with the handler's answer if there is one.
+    /// That looks at the packet again, so none of it is kept across the handler's call.
     #[inline(always)]
-    pub(super) fn drain_messages(&mut self, left: usize) -> usize {
-        let Self { port, handlers, .. } = self;
-        // How many ids can take the fast path. Only the general path changes that.
-        let count = |port: &Port<D>, all: usize| if port.is_ready_for_messages() { all } else { 0 };
-        let mut ids = count(port, handlers.len());
-        port.spend(
-            source::MESSAGES,
-            left,
-            #[inline(always)]
-            |port| {
-                let Some(packet) = port.queue.peek(Channel::User) else { return false };
-                let id = plain_dispatch(packet.header);
-                let went_on = if id < ids as u64
-                // SAFETY: `ids` is the table's length or zero.
-                && let Some(handler) = unsafe { handlers.get_unchecked_mut(id as usize) }
-                // SAFETY: the message is gone before the release.
-                && let Ok(message) = short_message(&unsafe { incoming(packet) })
-                {
-                    let action = handler(port, &message);
-                    port.check_unmoved();
-                    if let Action::Done = action {
-                        #[cfg(feature = "inspect")]
-                        port.recorder().handled(packet.from, Head::decode(packet.header));
-                        port.queue.release(Channel::User);
-                        return true;
-                    }
-                    port.take_packet(Channel::User, handlers, Some(&action))
-                } else {
-                    port.take_packet(Channel::User, handlers, None)
-                };
-                ids = count(port, handlers.len());
-                went_on
-            },
-        )
+    pub(super) fn take_plain_message(
+        &mut self,
+        general: impl FnOnce(&mut Self, Option<&Action>) -> usize,
+    ) -> Plain {
+        let Some(packet) = self.port.queue.peek(Channel::User) else { return Plain::None };
+        // SAFETY: the message is gone before the release.
+        let Ok(message) = short_message(&unsafe { incoming(packet) }) else {
+            return Plain::Other { work: general(self, None) };
+        };
+        let Some(Some(handler)) = self.handlers.get_mut(self.plain.dispatch(packet.header)) else {
+            return Plain::Other { work: general(self, None) };
+        };
+        let action = handler(&mut self.port, &message);
+        self.port.check_unmoved();
+        if !matches!(action, Action::Done) {
+            return Plain::Other { work: general(self, Some(&action)) };
+        }
+        #[cfg(feature = "inspect")]
+        self.port.recorder().handled(packet.from, Head::decode(packet.header));
+        Plain::Taken { more: self.port.queue.release_and_continue(Channel::User) }
     }
 
-    /// Takes the packets of `channel`, which is `source`, and gives what is left of the budget.
+    /// Takes the packets of `channel`, which is `source`, and gives what is left of the budget. If the
+    /// first is a message, its handler may have given its `answer` already.
     #[inline(never)]
-    pub(super) fn drain(&mut self, channel: Channel, source: u8, left: usize) -> usize {
+    pub(super) fn drain(
+        &mut self,
+        channel: Channel,
+        source: u8,
+        left: usize,
+        mut answer: Option<&Action>,
+    ) -> usize {
         let Self { port, handlers, .. } = self;
-        port.spend(source, left, |port| port.take_packet(channel, handlers, None))
+        port.spend(source, left, |port| port.take_packet(channel, handlers, answer.take()))
     }
 }
 
@@ -142,7 +148,7 @@ impl<D: Device> Port<D> {
         channel: Channel,
         take: impl FnOnce(&Incoming<'_>) -> bool,
     ) -> bool {
-        assert!(self.advancing == 0, "only a blocking call takes a packet for itself");
+        assert!(!self.mode.is_advancing(), "only a blocking call takes a packet for itself");
         // Nothing of the user's passes a long message that is still landing.
         if channel == Channel::User && !self.is_ready_for_messages() {
             return false;

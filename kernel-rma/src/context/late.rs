@@ -9,10 +9,11 @@
 use core::time::Duration;
 
 use super::operations::{Operation, State};
+use super::transfer::SMALL;
 use super::wire::Token;
 use super::{Counter, Pending, Port, Rest};
-use crate::hal::{Device, Instant, Route};
-use crate::{Endpoint, Span};
+use crate::hal::{Device, Instant, Queue, Route};
+use crate::{Endpoint, ErrorKind, Remote, Span};
 
 const LONGEST: Duration = Duration::from_millis(1);
 const RELEASED: Instant = Instant(0);
@@ -86,8 +87,37 @@ impl<D: Device> Port<D> {
             return self.send_put_packets(slot, budget);
         };
         let token = self.operations.slot(slot).token(slot);
-        let started = !self.is_held(token) && self.start_in_slot(slot, way, local).is_ok();
+        let started = !self.is_held(token) && self.start_held(slot, way, local);
         self.held[usize::from(slot)].transfer.take_if(|_| started);
         started.into()
+    }
+
+    /// Starts a put or get on the path that it would have taken, and says whether there was room.
+    fn start_held(&mut self, slot: u16, way: Route, local: Span) -> bool {
+        let operation = self.operations.slot(slot);
+        let Operation { peer, counters, stream, .. } = *operation;
+        let (token, remote) =
+            (operation.token(slot), Remote::new(peer, stream.key).at(stream.offset));
+        if operation.memory.is_none() {
+            self.finish(slot, Err(ErrorKind::Abandoned));
+            return true;
+        }
+        match self.path(way, local, remote) {
+            State::Putting => true,
+            State::Unwatched => {
+                let small = &mut [0; SMALL][..local.len()];
+                self.operations.slot(slot).memory.iter().for_each(|it| it.memory().read(small));
+                let started = self.queue.put_inline(remote.transfer(token), small).is_ok();
+                if started {
+                    self.operations.slot(slot).state = State::Device;
+                    self.complete_locally(slot);
+                }
+                started
+            }
+            path => {
+                let started = self.launch(path, token, way, (local, remote), counters);
+                started.map(|()| self.operations.slot(slot).state = path).is_ok()
+            }
+        }
     }
 }

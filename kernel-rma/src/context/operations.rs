@@ -119,7 +119,7 @@ impl Operations {
         let slots = arena.slice(outgoing + incoming, |i| Operation {
             state: State::Free,
             error: None,
-            next: i as u16 + 1,
+            next: if i + 1 == outgoing { END } else { i as u16 + 1 },
             parts: 0,
             peer: Endpoint::default(),
             counters: Counters::NONE,
@@ -127,7 +127,6 @@ impl Operations {
             memory: None,
             stream: Stream::default(),
         })?;
-        slots[outgoing - 1].next = END;
         let outgoing = outgoing as u16;
         Ok(Self {
             slots,
@@ -183,18 +182,14 @@ impl Operations {
 
     /// Frees the slot of a device's token, if that is all that its operation's end needs.
     #[inline(always)]
-    pub(super) fn retire_unwatched(&mut self, token: Token) -> bool {
+    pub(super) fn retire_unwatched(&mut self, token: Token) -> Option<&Operation> {
         let slot = token.0 as u16;
-        let Some(operation) = self
-            .slots
-            .get_mut(usize::from(slot))
-            .filter(|operation| operation.state == State::Unwatched)
-        else {
-            return false;
-        };
-        (operation.state, operation.next) = (State::Free, self.free);
-        (self.free, self.ended) = (slot, self.ended + 1);
-        true
+        let operation = self.slots.get_mut(usize::from(slot))?;
+        (operation.state == State::Unwatched).then(|| {
+            (operation.state, operation.next) = (State::Free, self.free);
+            (self.free, self.ended) = (slot, self.ended + 1);
+            &*operation
+        })
     }
 
     #[inline]

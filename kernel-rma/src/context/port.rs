@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::advance::Optional;
+use super::advance::{Mode, Optional};
 use super::barrier::Barrier;
 use super::fence::Fences;
 use super::handles::Handles;
@@ -37,8 +37,7 @@ pub struct Port<D: Device> {
     pub(super) pending_work: Pending,
     /// Whether the pending work has gained something since `advance` last looked. Never if it is empty.
     pub(super) fresh: bool,
-    /// The port's own address during an advance, and else zero.
-    pub(super) advancing: usize,
+    pub(super) mode: Mode,
     /// Where the next advance starts among the sources of work.
     pub(super) first_source: u8,
     pub(super) rest: Rest,
@@ -99,7 +98,7 @@ impl<D: Device> Port<D> {
             dispatch_ids: sizes.handlers,
             pending_work: Pending::empty(),
             fresh: false,
-            advancing: 0,
+            mode: Mode::PLAIN,
             first_source: 0,
             rest: Rest::Sleep,
             timeout: None,

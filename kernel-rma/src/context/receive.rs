@@ -268,11 +268,12 @@ impl<D: Device> Port<D> {
 #[inline]
 pub(super) fn short_message<'a>(packet: &Incoming<'a>) -> Result<Message<'a>, ErrorKind> {
     let (header, len) = (usize::from(packet.head.word as u16), packet.head.word >> 16);
-    let payload = packet.payload.get(padded(header)..).ok_or(ErrorKind::Malformed)?;
-    if payload.len() as u64 != len {
+    if padded(header) as u64 + len != packet.payload.len() as u64 {
         return Err(ErrorKind::Malformed);
     }
-    let header = packet.payload.get(..header).ok_or(ErrorKind::Malformed)?;
+    let (padded, payload) =
+        packet.payload.split_at_checked(padded(header)).ok_or(ErrorKind::Malformed)?;
+    let header = padded.get(..header).ok_or(ErrorKind::Malformed)?;
     Ok(Message { origin: packet.from, header, payload: Payload::InPlace(payload) })
 }
 

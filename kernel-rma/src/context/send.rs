@@ -100,7 +100,7 @@ impl<D: Device> Port<D> {
         let (key, offset) =
             if memory.rights().contains(Rights::READ) { payload.place() } else { (Key::NONE, 0) };
         let head = Head { id, ..Head::new(kind::LONG, token, len as u64) };
-        let prefix = [key.to_bits(), offset as u64].map(u64::to_le);
+        let prefix = [key.to_bits().to_le(), (offset as u64).to_le()];
         self.send_packet(to, Channel::User, head, prefix.as_bytes(), Data::Bytes(header))?;
         let operation = self.start(State::Offered, to, counters);
         (operation.memory, operation.stream) = (Some(memory), Stream::default());

@@ -7,9 +7,9 @@ use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::progress::sealed::Sealed;
 use super::wait::{Scope, block};
-use super::{Context, Poster, Progress};
+use super::{Context, Port, Poster, Progress};
 use crate::hal::{ContextSet, Device};
-use crate::{ErrorKind, Node, Remote, Result};
+use crate::{ErrorKind, Node, Result};
 
 /// Other contexts of the node, which the waits of a [`SharedContext`] advance too.
 pub trait Companion: Sync {
@@ -24,6 +24,8 @@ pub trait Companion: Sync {
 ///
 /// For progress while the program computes, run [`serve`](Self::serve) on another core or thread,
 /// or call [`try_advance`](Self::try_advance) from a timer interrupt.
+// The lock comes first, so that its address is this one's.
+#[repr(C)]
 pub struct SharedContext<D: Device> {
     context: SpinMutex<Context<D>>,
     /// The [`Device::thread_id`] of the lock's holder, or zero. Relaxed throughout: a thread only
@@ -95,12 +97,12 @@ impl<D: Device> SharedContext<D> {
         self.context.try_lock().map(|guard| self.lend(guard, access))
     }
 
-    /// As [`Port::try_put_inline`](super::Port::try_put_inline), unless the lock is held. It gives no
-    /// one else anything to do, so it wakes no one.
+    /// Has `start` start an operation and say so, unless the lock is held. It runs nothing of the
+    /// user's and gives no one else anything to do, so this wakes no one.
     #[inline(always)]
-    pub(crate) fn try_put_inline(&self, data: &[u8], to: Remote) -> bool {
+    pub(crate) fn try_start(&self, start: impl FnOnce(&mut Port<D>) -> bool) -> bool {
         let Some(mut context) = self.context.try_lock() else { return false };
-        context.try_put_inline(data, to)
+        start(&mut context.port)
     }
 
     /// As [`Context::advance`], unless the lock is held. Interrupt handlers may call it.

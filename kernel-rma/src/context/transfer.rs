@@ -18,6 +18,9 @@ use crate::hal::{Channel, Device, Event, Full, Queue, Route, Stage, Transfer};
 use crate::region::{Exposed, Pinned, Target};
 use crate::{Endpoint, ErrorKind, FAST_PATHS, Key, Plain, Remote, Result, Rights, Span};
 
+/// The most bytes of a span that are copied into a descriptor.
+pub(super) const SMALL: usize = 32;
+
 impl<D: Device> Port<D> {
     /// Starts a put of `data`, at most [`immediate_limit`](Self::immediate_limit) bytes. It is
     /// locally complete on return.
@@ -50,7 +53,7 @@ impl<D: Device> Port<D> {
                 && !to.key.is_overflow()
                 && self.queue.is_ready_to_put(to.endpoint.rank)
             {
-                return self.put_inline(data, to, counters);
+                return self.put_inline::<false>(data, to, counters);
             }
             core::hint::cold_path();
             if FAST_PATHS && let Ok(word) = data.try_into().map(u64::from_ne_bytes) {
@@ -83,7 +86,7 @@ impl<D: Device> Port<D> {
     /// Starts a put that no handle counts, to a checked endpoint, if its descriptor holds it and
     /// there is room at once. It calls nothing. The key is no overflow key.
     #[inline(always)]
-    pub(super) fn try_put_inline(&mut self, data: &[u8], to: Remote) -> bool {
+    pub(crate) fn try_put_inline(&mut self, data: &[u8], to: Remote) -> bool {
         if D::Queue::IMPLICIT {
             return self.queue.try_put_inline(to.transfer(Token::NONE), data);
         }
@@ -91,7 +94,7 @@ impl<D: Device> Port<D> {
             && !self.is_late()
             && !self.route(to.endpoint.rank).contains(Route::DIRECT)
             && self.queue.is_ready_to_put(to.endpoint.rank)
-            && self.put_inline(data, to, Counters::NONE).is_ok()
+            && self.put_inline::<true>(data, to, Counters::NONE).is_ok()
     }
 
     /// Starts a put of `source`. Its bytes land in any order. Within one node it is a `memmove`.
@@ -158,21 +161,21 @@ impl<D: Device> Port<D> {
             return Ok(());
         }
         let token = self.next_token(peer)?;
-        let mut small = [0; 32];
-        let state = if self.is_late() {
-            self.hold_transfer(token, way, local)
-        } else if self.device_moves(way, local, remote) {
-            self.start_on_device(way, token, local, remote, counters.local != Counter::NONE)?;
-            State::Device
-        } else if way == Route::GET {
-            self.request_get(token, remote, len)?;
-            State::Data
-        } else if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(remote, len)) {
-            memory.memory().read(small);
-            return self.put_copy(peer, remote.key, remote.offset, small, counters.remote);
-        } else {
-            self.optional.put_packets = Some(Self::send_put_packets);
-            State::Putting
+        let state = match self.path(way, local, remote) {
+            _ if self.is_late() => self.hold_transfer(token, way, local),
+            State::Unwatched => {
+                let small = &mut [0; SMALL][..len.min(SMALL)];
+                memory.memory().read(small);
+                return self.put_copy(peer, remote.key, remote.offset, small, counters.remote);
+            }
+            State::Putting => {
+                self.optional.put_packets = Some(Self::send_put_packets);
+                State::Putting
+            }
+            state => {
+                self.launch(state, token, way, (local, remote), counters)?;
+                state
+            }
         };
         let operation = self.start(state, peer, counters);
         (operation.memory, operation.stream) = (Some(memory), remote.stream(len));
@@ -182,35 +185,43 @@ impl<D: Device> Port<D> {
         Ok(())
     }
 
-    /// Starts a put or get that has been [held back](super::late), on the path that it would have
-    /// taken. A put in packets stays `Putting`. The only error is `Again`.
-    pub(super) fn start_in_slot(&mut self, slot: u16, way: Route, local: Span) -> Result {
-        let operation = self.operations.slot(slot);
-        let (token, early) = (operation.token(slot), operation.counters.local != Counter::NONE);
-        let remote = Remote::new(operation.peer, operation.stream.key).at(operation.stream.offset);
-        let (mut small, len) = ([0; 32], local.len());
-        if operation.memory.is_none() {
-            self.finish(slot, Err(ErrorKind::Abandoned));
-        } else if self.device_moves(way, local, remote) {
-            self.start_on_device(way, token, local, remote, early)?;
-            self.operations.slot(slot).state = State::Device;
+    /// The first path that takes a put or get, as the state in which it then waits: by the `Device`,
+    /// for `Data` packets, as an `Unwatched` put that fits in its descriptor, or `Putting` packets.
+    #[inline(always)]
+    pub(super) fn path(&self, way: Route, local: Span, remote: Remote) -> State {
+        if self.device_moves(way, local, remote) {
+            State::Device
         } else if way == Route::GET {
-            self.request_get(token, remote, len)?;
-            self.operations.slot(slot).state = State::Data;
-        } else if let Some(small) = small.get_mut(..len).filter(|_| self.is_inline(remote, len)) {
-            self.operations.slot(slot).memory.iter().for_each(|it| it.memory().read(small));
-            self.queue.put_inline(remote.transfer(token), small).or(Err(ErrorKind::Again))?;
-            self.operations.slot(slot).state = State::Device;
-            self.complete_locally(slot);
+            State::Data
+        } else if local.len() <= SMALL && self.is_inline(remote, local.len()) {
+            State::Unwatched
+        } else {
+            State::Putting
         }
-        Ok(())
     }
 
+    /// Asks the `Device` for a put or get, or else the target for a get's `Data`.
     #[inline(always)]
-    fn request_get(&mut self, token: Token, from: Remote, len: usize) -> Result {
-        let head = Head::new(kind::GET, token, from.offset);
-        let prefix = [from.key.to_bits(), len as u64].map(u64::to_le);
-        self.send_packet(from.endpoint, Channel::Request, head, prefix.as_bytes(), Data::NONE)
+    pub(super) fn launch(
+        &mut self,
+        path: State,
+        token: Token,
+        way: Route,
+        (local, remote): (Span, Remote),
+        counters: Counters,
+    ) -> Result {
+        if path == State::Device {
+            return self.start_on_device(
+                way,
+                token,
+                local,
+                remote,
+                counters.local != Counter::NONE,
+            );
+        }
+        let head = Head::new(kind::GET, token, remote.offset);
+        let prefix = [remote.key.to_bits().to_le(), (local.len() as u64).to_le()];
+        self.send_packet(remote.endpoint, Channel::Request, head, prefix.as_bytes(), Data::NONE)
     }
 
     /// Has the device put or get. With `early`, it also tells when it has read a put's source.
@@ -288,8 +299,16 @@ impl<D: Device> Port<D> {
             && (route.contains(Route::ANY_MEMORY) || key != Key::NONE && !key.is_overflow())
     }
 
+    /// The device has said that it has room, so it refuses only after a fault. With `LATE_FAULT`, the put
+    /// then takes its slot all the same, and the wait for it reports the fault, as for any put in flight.
+    /// The caller so need not keep its arguments for a second try.
     #[inline(always)]
-    fn put_inline(&mut self, data: &[u8], to: Remote, counters: Counters) -> Result {
+    fn put_inline<const LATE_FAULT: bool>(
+        &mut self,
+        data: &[u8],
+        to: Remote,
+        counters: Counters,
+    ) -> Result {
         let watched = counters.remote != Counter::NONE;
         let state = if watched { State::Device } else { State::Unwatched };
         #[cfg(feature = "inspect")]
@@ -304,7 +323,7 @@ impl<D: Device> Port<D> {
                 if sent.is_ok() {
                     recorder.started(to.endpoint, token, state as u8);
                 }
-                sent
+                if LATE_FAULT { Ok(()) } else { sent }
             },
         ) else {
             core::hint::cold_path();
@@ -352,7 +371,7 @@ impl<D: Device> Port<D> {
             (stream.len - stream.done, stream.offset.saturating_add(stream.done as u64));
         let (small, id) = ((data.len() == rest).into(), data.len() as u16);
         let head = Head { small, id, ..Head::new(kind::PUT, token, offset) };
-        let prefix = [stream.key.to_bits(), rest as u64].map(u64::to_le);
+        let prefix = [stream.key.to_bits().to_le(), (rest as u64).to_le()];
         self.send_packet(to, Channel::Request, head, prefix.as_bytes(), data)
     }
 
@@ -406,13 +425,14 @@ impl<D: Device> Port<D> {
                 if is_put {
                     memory.write(data);
                 }
-                Ok((!is_put).then(|| self.send_data(packet, memory, done, limit)))
+                Ok(if is_put { Step::Done } else { self.send_data(packet, memory, done, limit) })
             })
         });
-        let step = outcome.ok().flatten().unwrap_or_else(|| {
+        // A get's data is its answer.
+        if is_put || outcome.is_err() {
             self.answer_part(packet, outcome.map(drop), !is_put || head.small != 0);
-            Step::Done
-        });
+        }
+        let step = outcome.unwrap_or(Step::Done);
         self.served = match step {
             Step::Done => 0,
             Step::More => done + limit,
@@ -469,18 +489,6 @@ impl<D: Device> Port<D> {
             self.transferred(slot, Ok(()));
         }
         Step::Done
-    }
-
-    /// Takes the event that ends a put which no one watches, and says whether it was one.
-    #[inline(always)]
-    pub(super) fn retire_unwatched(&mut self, event: Event) -> bool {
-        let retired =
-            event.stage == Stage::Done && self.operations.retire_unwatched(Token(event.token));
-        #[cfg(feature = "inspect")]
-        if retired {
-            self.record_end(event.token as u16, None);
-        }
-        retired
     }
 
     #[inline(never)]

@@ -82,12 +82,22 @@ impl Head {
     }
 }
 
-/// The dispatch id of a short message that wants no acknowledgement. Any other packet gives a number
-/// past every id, so the check against the table of handlers is the only one.
-#[inline(always)]
-pub(super) fn plain_dispatch([first, _]: Header) -> u64 {
-    let [plain, _] = Head::new(kind::SHORT, Token::NONE, 0).encode();
-    (first ^ plain).rotate_right(16)
+/// The first word of a short message for dispatch id 0 that wants no acknowledgement. A context keeps
+/// it, since as a constant it would take a saved register in the loop over messages.
+#[derive(Clone, Copy)]
+pub(super) struct PlainHead(u64);
+
+impl PlainHead {
+    pub(super) fn new() -> Self {
+        Self(Head::new(kind::SHORT, Token::NONE, 0).encode()[0])
+    }
+
+    /// The dispatch id of such a message. Any other packet gives a number past every id, so the check
+    /// against the table of handlers is the only one.
+    #[inline(always)]
+    pub(super) fn dispatch(self, [first, _]: Header) -> usize {
+        (first ^ self.0).rotate_right(16).try_into().unwrap_or(usize::MAX)
+    }
 }
 
 /// A packet that has arrived. All of it is a claim.

@@ -91,7 +91,7 @@ impl<D: Device> RawWindow<D> {
             direct: false,
             sizes,
             units,
-            words: super::word::Words::new(group.members(), regions[1].key(), sizes, units),
+            words: super::word::Words::new(group, regions[1].key(), sizes, units),
             targets: SpinMutex::new(None),
             cursor: AtomicU32::new(0),
             passive: Default::default(),

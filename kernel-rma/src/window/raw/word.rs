@@ -2,34 +2,35 @@
 
 use super::RawWindow;
 use crate::global::register::Spread;
-use crate::group::{Members, Stride};
+use crate::group::{Group, Stride};
 use crate::hal::{Device, Queue};
 use crate::region::Exposed;
-use crate::{CHECKED, Key, Rank, Remote};
+use crate::{CHECKED, Key, Rank, Remote, SharedContext};
 
 const WORD: u64 = 8;
 
 /// Where a word lies on any member, worked out as the window is made.
-pub(super) struct Words {
+pub(super) struct Words<D: Device> {
     /// At each displacement below this, every member has a word. Zero if their units differ, they
     /// are not at equal distances, or the device does not know the window's memory.
     displacements: u64,
     unit: u64,
     members: Stride,
+    /// The runtime's context and its number, kept here to spare three loads.
+    context: &'static SharedContext<D>,
+    context_id: u8,
 }
 
-impl Words {
-    pub(super) fn new(members: Members<'_>, key: Key, sizes: Spread, units: Spread) -> Self {
+impl<D: Device> Words<D> {
+    pub(super) fn new(group: Group<D>, key: Key, sizes: Spread, units: Spread) -> Self {
         let known = || {
-            let (members, unit) = (members.stride()?, units.common()?);
-            let displacements = sizes.least.checked_sub(WORD)?.checked_div(unit)? + 1;
-            Some(Self { displacements, unit, members })
+            let (members, unit) = (group.members().stride()?, units.common()?);
+            Some((sizes.least.checked_sub(WORD)?.checked_div(unit)? + 1, unit, members))
         };
-        known().filter(|_| !key.is_overflow()).unwrap_or(Self {
-            displacements: 0,
-            unit: 0,
-            members: Stride::EMPTY,
-        })
+        let (displacements, unit, members) =
+            known().filter(|_| !key.is_overflow()).unwrap_or((0, 0, Stride::EMPTY));
+        let (context, context_id) = (group.runtime().context(), group.runtime().windows().context);
+        Self { displacements, unit, members, context, context_id }
     }
 }
 
@@ -40,24 +41,36 @@ impl<D: Device> RawWindow<D> {
     #[inline(always)]
     #[must_use]
     pub fn try_put(&self, source: Exposed<'_>, rank: Rank, displacement: u64) -> bool {
-        let Words { displacements, unit, members } = self.words;
         let known = D::Queue::INLINE_PUT as u64 >= WORD
-            && displacement < displacements
-            && rank.0 < members.size
+            && displacement < self.words.displacements
+            && rank.0 < self.words.members.size
             && rank != self.rank;
         if CHECKED || !known || !self.surely_admits(rank) {
             return false;
         }
-        let node = self.endpoint(members.node(rank.0));
-        let target = Remote::new(node, self.own_region().key()).at(displacement * unit);
-        let context = self.runtime.context();
         let started = match source.word::<8>() {
-            Some(word) => context.try_put_inline(&word, target),
-            None => source.word::<4>().is_some_and(|word| context.try_put_inline(&word, target)),
+            Some(word) => self.start_word(&word, rank, displacement),
+            None => {
+                source.word::<4>().is_some_and(|word| self.start_word(&word, rank, displacement))
+            }
         };
         if started {
             self.note_traffic();
         }
         started
+    }
+
+    /// It finds the place only under the lock, so that fewer registers are in use at a time.
+    #[inline(always)]
+    fn start_word(&self, word: &[u8], rank: Rank, displacement: u64) -> bool {
+        self.words.context.try_start(
+            #[inline(always)]
+            |port| {
+                let Words { unit, members, context_id, .. } = self.words;
+                let member = members.node(rank.0).context(context_id);
+                let target = Remote::new(member, self.own_region().key()).at(displacement * unit);
+                port.try_put_inline(word, target)
+            },
+        )
     }
 }

@@ -211,12 +211,15 @@ static TABLES: ([u8; SLOTS], [Option<&Element>; SLOTS], [u8; SLOTS]) = {
     (sizes, elements, places)
 };
 
+/// By itself, so that its address takes no offset.
+static DENSE_SIZES: [u8; SLOTS] = TABLES.0;
+
 static OBJECTS: [Once<Arc<Datatype>>; SLOTS] = [const { Once::new() }; SLOTS];
 
 /// The size of a predefined type that has no padding, with one load.
 #[inline(always)]
 pub(in crate::mpi) fn dense_size(handle: MPI_Datatype) -> Option<usize> {
-    match *TABLES.0.get(handle.0.wrapping_sub(FIRST))? {
+    match *DENSE_SIZES.get(handle.0.wrapping_sub(FIRST))? {
         0 => None,
         size => Some(size.into()),
     }

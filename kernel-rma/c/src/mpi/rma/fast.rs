@@ -9,6 +9,7 @@
 use core::ptr::{self, NonNull};
 
 use kernel_rma::Rank;
+use kernel_rma::hal::{self, Queue as _};
 use kernel_rma::layout::Layout;
 use kernel_rma::raw::{Direct, Exposed};
 use kernel_rma::window::LockMode;
@@ -27,16 +28,32 @@ pub(super) fn window(win: MPI_Win) -> Option<&'static Raw> {
 
 #[inline(always)]
 pub(super) fn put(win: MPI_Win, origin: LocalBuffer, to: TargetBuffer) -> Option<bool> {
-    let (bytes, window) = (origin.contiguous_for(to)?, window(win)?);
+    // Each platform's usual path comes alone. The general call has the other too.
+    if cfg!(target_os = "none") && <Device as hal::Device>::Queue::INLINE_PUT >= size_of::<u64>() {
+        return put_word(win, origin, to);
+    }
+    let bytes = origin.contiguous_for(to)?;
     // SAFETY: MPI requires the origin buffer to be readable during the call, and it is only read.
     let source = unsafe { Exposed::new(bytes.as_ptr().cast(), bytes.len()) };
-    // A negative rank or displacement becomes one past every window's.
-    let (rank, at) = (Rank(to.rank.cast_unsigned()), to.displacement as u64);
-    // Each platform's usual path comes alone. Linux has a device's put too, in the general call.
-    if !(cfg!(target_os = "none") && window.try_put(source, rank, at)) {
-        to.direct(window, bytes.len())?.put(source);
-    }
+    to.direct(window(win)?, bytes.len())?.put(source);
     Some(true)
+}
+
+/// Hands an aligned word to the device. That leaves few arguments to check: a bad count
+/// gives no word's length, and `MPI_IN_PLACE` is not aligned.
+#[inline(always)]
+fn put_word(win: MPI_Win, origin: LocalBuffer, to: TargetBuffer) -> Option<bool> {
+    const { assert!(Address::IN_PLACE.0 % 2 == 1) };
+    if origin.count != to.count || origin.datatype != to.datatype {
+        return None;
+    }
+    let len = origin.count.checked_mul(dense_size(origin.datatype)? as i64)?;
+    let (start, len) =
+        (NonNull::new(origin.address.pointer())?, len.cast_unsigned().try_into().ok()?);
+    // SAFETY: it is read only if it is an aligned word, which MPI requires to be readable during the call.
+    let source = unsafe { Exposed::new(start.as_ptr(), len) };
+    // A negative rank or displacement becomes one past every window's.
+    Some(window(win)?.try_put(source, Rank(to.rank.cast_unsigned()), to.displacement as u64))
 }
 
 #[inline(always)]
