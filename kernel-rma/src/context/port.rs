@@ -203,9 +203,11 @@ impl<D: Device> Port<D> {
     ) -> Result {
         #[cfg(feature = "inspect")]
         let recorder = self.recorder();
-        let sent = self.queue.send(to, channel, room, |payload| {
+        #[cfg(checked)]
+        let from = self.endpoint;
+        let sent = self.queue.send(to, channel, room, move |payload| {
             let (head, len) = fill(payload);
-            note!(super::race::sending(self.endpoint, to, channel, head));
+            note!(super::race::sending(from, to, channel, head));
             #[cfg(feature = "inspect")]
             if head.kind != super::wire::kind::DATA {
                 recorder.sent(to, head);

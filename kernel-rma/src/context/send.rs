@@ -37,12 +37,18 @@ impl<D: Device> Port<D> {
         let remote = self.counters(notify)?.remote;
         note!(super::race::message(self, to.rank, Span::EMPTY, notify));
         if FAST_PATHS && remote == Counter::NONE && self.is_active(to) {
-            let (start, len) = (padded(header.len()), payload.len());
-            return self.emit(to, Channel::User, start + len, |out| {
-                out[..header.len()].copy_from_slice(header);
-                out[start..].copy_from_slice(payload);
-                (short_head(id, Token::NONE, header, len), start + len)
-            });
+            // By value, so that only a back end's slow path has to put the closure in memory.
+            return self.emit(
+                to,
+                Channel::User,
+                padded(header.len()) + payload.len(),
+                move |out| {
+                    let (start, len) = (padded(header.len()), payload.len());
+                    out[..header.len()].copy_from_slice(header);
+                    out[start..].copy_from_slice(payload);
+                    (short_head(id, Token::NONE, header, len), start + len)
+                },
+            );
         }
         if FAST_PATHS && let Ok(word) = payload.try_into().map(u64::from_ne_bytes) {
             return self.send_word(to, id, header, word, remote);
