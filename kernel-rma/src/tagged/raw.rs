@@ -158,7 +158,7 @@ impl<D: Device> Messages<'_, D> {
             #[inline(always)]
             |engine, port| {
                 port.check(port.endpoint()).ok()?;
-                engine.receive_from_ring(port, &pattern, buffer)
+                engine.receive_at_once(port, &pattern, buffer)
             },
         );
         received.map_or_else(|| self.receive_slow(pattern, buffer), |status| Ok((status, Ok(()))))

@@ -74,17 +74,22 @@ impl Engine {
         self.unexpected.find(pattern.class, as_supply(&port.node().allocator()))
     }
 
-    /// Waits briefly for a short message, and takes it straight from the ring, if no receive is posted
-    /// and no message is kept that could come first.
+    /// Receives a short message with no record: one that is kept, or else one that soon comes to the head
+    /// of the ring, if no posted receive could come first.
     #[inline(always)]
-    pub(super) fn receive_from_ring<D: Device>(
-        &self,
+    pub(super) fn receive_at_once<D: Device>(
+        &mut self,
         port: &mut Port<D>,
         pattern: &Pattern,
         buffer: Buffer,
     ) -> Option<Status> {
-        let stalled = self.stall.is_some() || self.head_probed;
-        if !self.queue(Stage::Posted).is_empty() || stalled || !self.unexpected.is_empty() {
+        if self.stall.is_some() || self.head_probed {
+            return None;
+        }
+        if let Some(message) = self.find_unexpected(port, pattern) {
+            return self.receive_kept(message, buffer);
+        }
+        if !self.queue(Stage::Posted).is_empty() {
             return None;
         }
         let mut status = None;
@@ -105,6 +110,17 @@ impl Engine {
             },
         );
         status
+    }
+
+    #[inline(never)]
+    fn receive_kept(&mut self, message: &'static Block, buffer: Buffer) -> Option<Status> {
+        let header = message.header();
+        (!header.is_offer() && header.len <= buffer.len() as u64).then(|| {
+            self.unexpected.remove(message);
+            message.unpack(buffer);
+            self.unexpected.release(message);
+            header.status()
+        })
     }
 
     /// Gives an unexpected message to a receive.

@@ -166,8 +166,13 @@ impl Unexpected {
         for chunk in later.chunks(LATER_BYTES) {
             block.more.set(self.blocks.take());
             block = block.more.get()?;
-            content.as_mut_bytes()[..chunk.len()].copy_from_slice(chunk);
-            block.content.set(content);
+            // A whole block's bytes need no call, so the loads of many blocks overlap.
+            if let Ok(whole) = Content::read_from_bytes(chunk) {
+                block.content.set(whole);
+            } else {
+                content.as_mut_bytes()[..chunk.len()].copy_from_slice(chunk);
+                block.content.set(content);
+            }
         }
         Some(())
     }

@@ -124,7 +124,7 @@ impl<'a> Blocks<'a> {
     #[inline(always)]
     fn plain(
         side: &Side,
-        members: c_int,
+        (rank, members): (c_int, c_int),
         ranges: &'a mut heapless::Vec<Range<usize>, MOST_MEMBERS>,
     ) -> Option<Self> {
         let bytes = |count: i64| {
@@ -133,15 +133,19 @@ impl<'a> Blocks<'a> {
         };
         match side.partition {
             Partition::One(count) => Some(Self::whole(bytes(count)?)),
+            Partition::Own(counts) => Some(Self::whole(bytes(counts.get(rank)?)?)),
             Partition::Even(count) => {
                 let (all, len) = (bytes(count.checked_mul(members.wide())?)?, bytes(count)?.len);
                 Some(Self { all, step: len, len, ranges: &[] })
             }
-            Partition::Varied(counts, displacements) => {
+            Partition::Consecutive(counts) | Partition::Varied(counts, _) => {
                 let (size, mut most) = (dense_size(side.datatype)?, 0);
                 for member in 0..members {
                     let count = counts.get(member).filter(|&count| count >= 0)?;
-                    let first = displacements.get(member).filter(|&first| first >= 0)?;
+                    let first = match side.partition {
+                        Partition::Varied(_, starts) => starts.get(member).filter(|&at| at >= 0)?,
+                        _ => most,
+                    };
                     let end = first.checked_add(count)?;
                     most = most.max(end);
                     // If these wrap, `bytes` refuses the whole.
@@ -150,7 +154,7 @@ impl<'a> Blocks<'a> {
                 }
                 Some(Self { all: bytes(most)?, step: 0, len: 0, ranges })
             }
-            _ => None,
+            Partition::Typed(..) => None,
         }
     }
 
@@ -278,21 +282,22 @@ impl<'a> Call<'a> {
             Kind::ExclusiveScan => (true, role.rank > 0),
             _ => (true, true),
         };
+        let place = (role.rank as c_int, members);
         let in_place = |side: &Side| side.address == Address::IN_PLACE;
         let buffers = match kind {
             Kind::Barrier => (None, Blocks::EMPTY),
-            Kind::Broadcast(_) => (None, Blocks::plain(send, members, sent)?),
+            Kind::Broadcast(_) => (None, Blocks::plain(send, place, sent)?),
             Kind::Scatter(_) if gives && in_place(receive) => {
-                (None, Blocks::plain(send, members, sent)?)
+                (None, Blocks::plain(send, place, sent)?)
             }
             _ if in_place(send) && takes && !matches!(kind, Kind::Scatter(_)) => {
                 let own = Side { address: receive.address, ..*send };
-                (None, Blocks::plain(if op.is_some() { &own } else { receive }, members, received)?)
+                (None, Blocks::plain(if op.is_some() { &own } else { receive }, place, received)?)
             }
             _ => {
-                let input = if gives { Blocks::plain(send, members, sent)? } else { Blocks::EMPTY };
+                let input = if gives { Blocks::plain(send, place, sent)? } else { Blocks::EMPTY };
                 let output =
-                    if takes { Blocks::plain(receive, members, received)? } else { Blocks::EMPTY };
+                    if takes { Blocks::plain(receive, place, received)? } else { Blocks::EMPTY };
                 if input.all.overlaps(output.all) {
                     return None;
                 }
