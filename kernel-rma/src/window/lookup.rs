@@ -58,7 +58,7 @@ impl Lookups {
         Self { questions: Vec::new(), serial: u32::MAX - 1, answers: [None; ANSWERS], oldest: 0 }
     }
 
-    fn cached(&self, query: Query, address: Option<u64>) -> Option<Extent> {
+    pub(super) fn cached(&self, query: Query, address: Option<u64>) -> Option<Extent> {
         let holds =
             |extent: &Extent| address.is_none_or(|a| a.wrapping_sub(extent.base) < extent.len);
         let mut known = self.answers.iter().flatten();

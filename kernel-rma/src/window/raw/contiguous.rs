@@ -63,7 +63,7 @@ impl<D: Device> RawWindow<D> {
                 _ => context.put(span, to, notify).map(|()| context.poll_and_relax()).is_ok(),
             }
         };
-        self.hand_over(rank, displacement, source.len(), put)
+        self.hand_over(rank, displacement, self.known(rank, displacement, source.len()), put)
             .or_else(|to| self.start_late(|| Ok(Operation::put(span, to)), notify))
     }
 
@@ -86,7 +86,7 @@ impl<D: Device> RawWindow<D> {
             return Ok(());
         }
         let get = |context: &mut Context<D>, from| context.get(span, from, notify).is_ok();
-        self.hand_over(rank, displacement, sink.len(), get)
+        self.hand_over(rank, displacement, self.known(rank, displacement, sink.len()), get)
             .or_else(|from| self.start_late(|| Ok(Operation::get(span, from)), notify))
     }
 
@@ -160,21 +160,27 @@ impl<D: Device> RawWindow<D> {
             }
             self.runtime.one_sided().send_contiguous(context, &operands, to, notify).is_some()
         };
-        self.hand_over(rank, displacement, operands.source.len(), send)
-            .or_else(|to| self.start_late(|| operands.operation(to), notify))
+        // An attached range may be mapped, and then needs no packet.
+        self.hand_over(
+            rank,
+            displacement,
+            self.uniform(rank, displacement, operands.source.len()),
+            send,
+        )
+        .or_else(|to| self.start_late(|| operands.operation(to), notify))
     }
 
-    /// Has `start` give an access to the context, if it is on a member whose memory is not mapped,
-    /// and needs no wait and no question. Unless `start` says yes, gives the general path's place.
+    /// Has `start` give an access to the context, if its `remote` place is known with no wait and no
+    /// question. Unless `start` says yes, gives the general path's place.
     #[inline(always)]
     fn hand_over(
         &self,
         rank: Rank,
         displacement: u64,
-        len: usize,
+        remote: Option<Remote>,
         start: impl FnOnce(&mut Context<D>, Remote) -> bool,
     ) -> Result<(), Remote> {
-        match self.uniform(rank, displacement, len) {
+        match remote {
             Some(remote) if self.runtime.context().lock(|context| start(context, remote)) => {
                 self.note_traffic();
                 Ok(())
@@ -191,6 +197,12 @@ impl<D: Device> RawWindow<D> {
         notify: Notify,
     ) -> Result {
         self.run(operation()?, |operation| self.runtime.start(operation, notify))
+    }
+
+    #[inline]
+    fn known(&self, rank: Rank, displacement: u64, len: usize) -> Option<Remote> {
+        self.uniform(rank, displacement, len)
+            .or_else(|| self.known_attached(rank, displacement, len))
     }
 
     #[inline]

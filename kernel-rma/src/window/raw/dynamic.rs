@@ -13,7 +13,7 @@ use crate::hal::Device;
 use crate::region::Exposed;
 use crate::rma::Operation;
 use crate::window::lookup::{Extent, Query};
-use crate::{ErrorKind, Progress, Rank, Remote, Result, Rights};
+use crate::{CHECKED, ErrorKind, Progress, Rank, Remote, Result, Rights};
 
 impl<D: Device> RawWindow<D> {
     /// Opens `memory`, which is in use until it is detached or the window freed.
@@ -66,13 +66,28 @@ impl<D: Device> RawWindow<D> {
         node: Rank,
         bytes: ops::Range<u64>,
     ) -> Result<Extent> {
-        // Relaxed: see `detach_range`.
-        let version = self.control_of(rank).map(|control| control.own().detaches.load(Relaxed));
-        let range = self
-            .runtime
-            .look_up_extent(Query { window: self.key, node, version }, Some(bytes.start))?;
+        let range = self.runtime.look_up_extent(self.query(rank, node), Some(bytes.start))?;
         let within = range.base <= bytes.start && bytes.end - range.base <= range.len;
         if within { Ok(range) } else { Err(ErrorKind::OutOfRange.at(node)) }
+    }
+
+    /// Where `len` bytes of another member lie, if they may be accessed and their range is known already.
+    #[inline(never)]
+    pub(super) fn known_attached(&self, rank: Rank, address: u64, len: usize) -> Option<Remote> {
+        let is_dynamic = !CHECKED && matches!(self.memory, Memory::Dynamic) && rank != self.rank;
+        let node = self.node(rank).ok().filter(|_| is_dynamic && self.surely_admits(rank))?;
+        let query = self.query(rank, node);
+        let range = self.runtime.with_tables(|it, _| it.lookups.cached(query, Some(address)))?;
+        let offset = address - range.base;
+        (len as u64 <= range.len - offset)
+            .then(|| Remote::new(self.endpoint(node), range.key).at(offset))
+    }
+
+    #[inline]
+    fn query(&self, rank: Rank, node: Rank) -> Query {
+        // Relaxed: see `detach_range`.
+        let version = self.control_of(rank).map(|control| control.own().detaches.load(Relaxed));
+        Query { window: self.key, node, version }
     }
 
     /// Runs an operation whose bytes lie in several of a member's ranges, a contiguous piece at a
