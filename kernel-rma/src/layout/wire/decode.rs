@@ -138,7 +138,8 @@ impl<'p> Runs<'p> {
                     #[inline(always)]
                     |piece: Piece<'_>| {
                         let Piece { shape, origin, skip, len, at } = piece;
-                        if !is_simple || !shape.is_contiguous() {
+                        // The constant is named again, since the closure sees only a variable.
+                        if !FAST_PATHS || !is_simple || !shape.is_contiguous() {
                             return serve(piece);
                         }
                         let data = self.data.get(at..).unwrap_or_default();
