@@ -35,6 +35,7 @@ impl<Q> FabricQueue<Q> {
 // then. The engine checks every put and get.
 unsafe impl<Q: Queue> Queue for FabricQueue<Q> {
     const INLINE_PUT: usize = INLINE;
+    const HAS_NETWORK: bool = true;
 
     #[inline(always)]
     fn send(

@@ -7,7 +7,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::memory::Memory;
 use super::operation::{Scope, Status};
 use super::packet::{Header, Opcode};
-use super::plan::Plan;
+use super::plan::{Kind, Plan};
 use super::schedule::{Position, Step};
 use super::transfer::{Failures, Transfer};
 use crate::Rank;
@@ -15,14 +15,14 @@ use crate::context::wire::Incoming;
 use crate::hal::{Device, Queue, Route};
 
 /// Up to so many bytes for each member, a network's collective costs its steps rather than its bytes.
-const LATENCY_BOUND: usize = 32 << 10;
+const LATENCY_BOUND: u64 = 32 << 10;
 
 /// What the members agree on before any long data moves. With these, a member that is short of
 /// scratch memory makes the collective go in smaller segments, and nobody waits for memory.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub(super) struct Terms {
-    /// The longest block that any member moves in place.
+    /// The longest block that any member moves in place, or gives to an allgather.
     longest: U64,
     /// The shortest scratch buffer of any member whose data does not fit in its own.
     segment: U64,
@@ -60,6 +60,8 @@ pub(super) struct DataPhase {
     len: u8,
     /// The transfer that sends next, so that all get their share of a full ring.
     next: u8,
+    /// Whether the group spans machines, once a step has asked.
+    on_network: Option<bool>,
 }
 
 impl DataPhase {
@@ -118,8 +120,13 @@ impl DataPhase {
             }
             // Every member of a group that spans machines has some peer on another.
             let is_remote = |node| scope.port.route(node).contains(Route::ANY_MEMORY);
-            let on_network = cfg!(not(target_os = "none")) && members.nodes().any(is_remote);
-            let few_steps = on_network && plan.len() / members.size() as usize <= LATENCY_BOUND;
+            let on_network = D::Queue::HAS_NETWORK
+                && *self.on_network.get_or_insert_with(|| members.nodes().any(is_remote));
+            let each = match plan.kind {
+                Kind::Allgather => self.terms.longest.get(),
+                _ => (plan.len() / members.size() as usize) as u64,
+            };
+            let few_steps = on_network && each <= LATENCY_BOUND;
             let topology = (!few_steps).then(|| scope.port.node().topology());
             let mut step = Step {
                 plan,

@@ -218,13 +218,14 @@ impl Plan {
     }
 
     /// For long data: the bytes of scratch buffer that would let this member's part go in one piece,
-    /// and the longest block that it knows to go through such a buffer.
+    /// and the longest block that it knows to go through such a buffer, or else its block of an allgather.
     pub(super) fn buffered(&self, user: &UserBuffers, team: &Team<'_>) -> (usize, usize) {
         let block = |rank| user.sent().block(rank).len;
         let longest = || (0..team.members.size()).map(block).max().unwrap_or(0);
         match self.kind {
             Kind::Reduce | Kind::Scan | Kind::ExclusiveScan => (self.len(), 0),
             Kind::Allreduce if self.stages() => (self.len(), 0),
+            Kind::Allgather => (0, self.source(user, team.rank).len),
             Kind::AlltoallInPlace => [longest(); 2].into(),
             Kind::ReduceScatter if user.is_in_place() => (block(team.rank), longest()),
             Kind::ReduceScatter if self.stages() => (block(team.rank), 0),

@@ -148,9 +148,10 @@ fn serve_on_demand(raw: &Raw, base: Address, size: MPI_Aint) {
 /// computes. Only their contiguous puts and gets need no such help.
 #[cfg(not(target_os = "none"))]
 fn serve_other_machines(raw: &Raw) {
-    use kernel_rma::hal::{Device as _, Route};
+    use kernel_rma::hal::{Device, Queue, Route};
 
-    if let Some(world) = crate::runtime::running()
+    if <crate::runtime::Device as Device>::Queue::HAS_NETWORK
+        && let Some(world) = crate::runtime::running()
         && let device = world.node().device()
         && raw.members().nodes().any(|node| device.route(node).contains(Route::ANY_MEMORY))
     {

@@ -16,7 +16,7 @@ use crate::runtime::{self, Handles, Lock, World};
 
 pub(in crate::pami) const MEMREGION_SIZE: usize = size_of::<[usize; 8]>();
 
-/// How long a device may take to let go of a region.
+/// How long this task's own operations may take to let go of a region. Peers may take any time.
 const PATIENCE: Duration = Duration::from_secs(1);
 const SEAL: u32 = u32::from_le_bytes(*b"PAMI");
 
@@ -43,10 +43,9 @@ impl Registration {
     fn close(&mut self) -> kernel_rma::Result {
         let (node, deadline) = (self.world.node(), runtime::now().after(PATIENCE));
         loop {
+            let waits = !self.region.is_pinned() || runtime::now() < deadline;
             match node.deregister(&mut self.region) {
-                Err(error) if error.kind() == ErrorKind::Busy && runtime::now() < deadline => {
-                    node.device().relax()
-                }
+                Err(error) if error.kind() == ErrorKind::Busy && waits => node.device().relax(),
                 outcome => return outcome.map(drop),
             }
         }
