@@ -61,6 +61,11 @@ pub(super) fn trials(target: Target) -> Vec<Trial> {
         kernel.trial("mpi::2,arena_of_1m", |it| it.passes("-n 2", 2, "m->arena_size = 1 << 20")),
         kernel
             .trial("mpi::2,only_the_arena_shared", |it| it.passes("-n 2", 2, "m->shared_size = 0")),
+        kernel.trial("a_blocking_call_in_a_reduction_fails", |it| {
+            let source = crate::root().join("xtask/src/kernels/blocking_reduction.c");
+            let flags = format!("'{}' -Wl,--wrap=MPI_Finalize", source.display());
+            it.run("-n 2", "", &flags)?.expect(101, &["a blocking call was made inside a handler"])
+        }),
         kernel.trial("a_cache_shows_a_hook_that_does_not_clean", |it| {
             let lazy = "-Wl,--wrap=rma_hook_clean,--defsym=__wrap_rma_hook_clean=rma_hook_relax";
             it.run("-n 2 --fault non-coherent", "", lazy)?.expect(1, &["MPI_Init"])

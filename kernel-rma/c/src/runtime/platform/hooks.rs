@@ -51,6 +51,7 @@ unsafe extern "C" {
     safe fn rma_hook_relax();
     fn rma_hook_idle(deadline: u64, still_idle: StillIdle, argument: *const c_void);
     safe fn rma_hook_wake();
+    safe fn rma_hook_thread() -> usize;
     fn rma_hook_print(text: *const u8, length: usize);
     safe fn rma_hook_abort(status: c_int) -> !;
 }
@@ -154,6 +155,11 @@ unsafe impl Platform for Hooks {
 
     fn wake(&self) {
         rma_hook_wake();
+    }
+
+    /// To the core zero means unknown, and a kernel may well count its threads from there.
+    fn thread_id(&self) -> usize {
+        rma_hook_thread().wrapping_add(1)
     }
 }
 
