@@ -27,6 +27,7 @@ mod note;
 mod platform;
 mod queue;
 pub mod shared;
+mod shared_locks;
 mod topology;
 pub mod torus;
 
@@ -39,4 +40,5 @@ pub use id::{ContextSet, Endpoint, Key, Rank};
 pub use note::{Holder, LockName, LockWait, Unhandled, WaitNote};
 pub use platform::{DeviceAddress, Instant, Platform};
 pub use queue::{Channel, Event, Full, Header, Offload, Packet, Queue, Stage, Transfer};
+pub use shared_locks::SharedLocks;
 pub use topology::{Direction, Topology, TopologyError};

@@ -3,11 +3,11 @@
 use core::fmt::{self, Write};
 use core::time::Duration;
 
-use crate::{Instant, Rank};
+use crate::{Instant, Key, Rank, SharedLocks};
 
 /// The first of the two words that describe a wait for a lock.
 const LOCK: usize = 7;
-/// The first of the two words that describe a message without a handler.
+/// The first of the two words that describe a message without a handler, or else shared locks.
 const UNHANDLED: usize = 9;
 /// The word that describes a wait which makes no progress.
 const STALL: usize = WaitNote::WORDS - 1;
@@ -22,7 +22,8 @@ const UNIT_LOG: u32 = 20;
 ///
 /// Word 0 is one more than the awaited rank, or zero. Words 1 to 10 hold the call's name, with its
 /// first byte lowest, and then a zero byte. Word 11 is set by [`stalled`](Self::stalled). Behind a name
-/// that ends before them, words 7 and 8 can hold a [`LockWait`], and words 9 and 10 an [`Unhandled`].
+/// that ends before them, words 7 and 8 can hold a [`LockWait`], and words 9 and 10 an [`Unhandled`] or
+/// [`SharedLocks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WaitNote(pub [u32; Self::WORDS]);
 
@@ -60,6 +61,24 @@ impl WaitNote {
     pub fn with_unhandled(mut self, Unhandled { origin, id }: Unhandled) -> Self {
         (self.0[UNHANDLED], self.0[UNHANDLED + 1]) = (origin.0 << 8, u32::from(id) + 1);
         self
+    }
+
+    /// Adds, after any lock, the locks that this node shares. That leaves 32 bytes for the name.
+    #[must_use]
+    #[inline]
+    pub fn with_shared_locks(mut self, SharedLocks([first, rest]): SharedLocks) -> Self {
+        if rest != 0 {
+            (self.0[UNHANDLED], self.0[UNHANDLED + 1]) = (first, rest);
+        }
+        self
+    }
+
+    /// The locks that the node shares, as far as the note has room to say.
+    pub fn shared_locks(&self) -> SharedLocks {
+        let has_room = self.name().count() <= 4 * (UNHANDLED - 1);
+        SharedLocks::from_words([self.0[UNHANDLED], self.0[UNHANDLED + 1]])
+            .filter(|_| has_room)
+            .unwrap_or_default()
     }
 
     /// The lock that the node waits for.
@@ -209,14 +228,15 @@ pub enum Holder {
     Unknown,
     /// This node holds it exclusively.
     Node(Rank),
-    /// One node or several hold it in a shared mode. A lock only counts those.
+    /// One node or several hold it in a shared mode. A lock only counts those, but their own notes
+    /// have [`SharedLocks`].
     Sharers,
     /// This node is just ahead in the queue. Only the head of a queue is told the holder.
     Behind(Rank),
 }
 
 /// A wait for a lock, as two words of a [`WaitNote`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LockWait([u32; 2]);
 
 impl LockWait {
@@ -237,6 +257,25 @@ impl LockWait {
             LockName::Gate => Self::GATE,
         };
         Self([rank << 8 | code, name])
+    }
+
+    /// Adds that the lock is one of the window with this key. Only a wait for sharers keeps that.
+    #[must_use]
+    pub fn in_window(mut self, key: Key) -> Self {
+        if self.holder() == Holder::Sharers {
+            self.0[0] |= SharedLocks::window_bit(key) << 8;
+        }
+        self
+    }
+
+    /// Whether a node that has `locks` is among the sharers of this lock, which lies on `home`.
+    pub fn is_shared_by(self, home: Rank, locks: SharedLocks) -> bool {
+        let window = self.0[0] >> 8;
+        match (self.holder(), self.name()) {
+            (Holder::Sharers, LockName::Window) => locks.has_lock(window, home),
+            (Holder::Sharers, LockName::Gate) => locks.has_gate(window),
+            _ => false,
+        }
     }
 
     /// The lock.

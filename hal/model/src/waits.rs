@@ -7,7 +7,7 @@ use kernel_rma_hal::{Holder, LockWait, Rank, WaitNote};
 
 /// The most nodes that get a line each, and the most of a cycle that are named.
 const LISTED: usize = 16;
-/// The most cycles, and the most messages without a handler, that get a line each.
+/// The most cycles and messages without a handler that get a line each, and the most sharers named.
 const CAUSES: usize = 4;
 
 /// The notes of the nodes that have not ended. It displays as lines that each begin with a newline:
@@ -39,7 +39,7 @@ impl Waits {
             for index in behind.remove(&rank).unwrap_or_default() {
                 let note = &mut self.0[index].1;
                 if let Some(lock) = ahead.lock().filter(|_| lock_of(note) == lock_of(&ahead)) {
-                    let named = note.with_lock(lock);
+                    let named = note.with_lock(lock).with_shared_locks(note.shared_locks());
                     *note = note.unhandled().map_or(named, |message| named.with_unhandled(message));
                     informed.push(index);
                 }
@@ -47,14 +47,29 @@ impl Waits {
         }
     }
 
+    /// The nodes whose notes say that they share the lock that `rank` waits for.
+    fn sharers(&self, rank: Rank, note: WaitNote) -> impl Iterator<Item = Rank> {
+        let wait = note.lock().filter(|lock| lock.holder() == Holder::Sharers).zip(note.peer());
+        wait.into_iter().flat_map(move |(lock, home)| {
+            let shares = move |it: &&(Rank, WaitNote)| lock.is_shared_by(home, it.1.shared_locks());
+            self.0.iter().filter(shares).map(|it| it.0).filter(move |&sharer| sharer != rank)
+        })
+    }
+
     /// The cycles of nodes that each wait for the next, with the lowest rank of each first.
     fn cycles(&self) -> Vec<Vec<Rank>> {
         let (mut cycles, mut seen) = (Vec::new(), BTreeSet::new());
+        // Every sharer has to act, so any will do. A whole queue has the same ones.
+        let mut first_sharers = BTreeMap::new();
         for &(start, _) in &self.0 {
             let (mut path, mut next) = (Vec::new(), Some(start));
             while let Some(rank) = next.filter(|&rank| seen.insert(rank)) {
                 path.push(rank);
-                next = self.of(rank).and_then(awaited);
+                next = self.of(rank).and_then(|note| {
+                    let sharer = || self.sharers(rank, note).next();
+                    let lock = (note.peer(), note.lock());
+                    awaited(note).or_else(|| *first_sharers.entry(lock).or_insert_with(sharer))
+                });
             }
             if let Some(first) = path.iter().position(|&rank| Some(rank) == next) {
                 let mut cycle = path.split_off(first);
@@ -87,6 +102,13 @@ impl Waits {
                     "\n  node {rank} {note}{}",
                     if ended { ", which has ended" } else { "" }
                 )?;
+                let mut sharers = self.sharers(rank, note);
+                for (index, sharer) in sharers.by_ref().take(CAUSES).enumerate() {
+                    write!(f, "{} {sharer}", if index == 0 { " by node" } else { "," })?;
+                }
+                if let more @ 1.. = sharers.count() {
+                    write!(f, " and {more} more")?;
+                }
             }
             room -= listed.len();
             let call = if nodes[0].1.is_waiting() { &call } else { "no call that waits" };

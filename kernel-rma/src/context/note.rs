@@ -6,6 +6,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::Port;
+use super::service::Notice;
 use super::wait::Attempt;
 use crate::hal::atomic::AtomicU32;
 use crate::hal::{Channel, Device, Instant, Queue, Unhandled, WaitNote};
@@ -166,7 +167,9 @@ impl<D: Device> Port<D> {
                 let (_, since) = *stall.awaited.get_or_insert((peer, now));
                 note = note.stalled(since, now, needs_call).busy(busy);
             }
-            self.node.note_wait(self.noted_lock.map_or(note, |lock| note.with_lock(lock)));
+            self.tell_services(Notice::DescribeShares);
+            let note = self.noted_lock.map_or(note, |lock| note.with_lock(lock));
+            self.node.note_wait(note.with_shared_locks(self.noted_shares));
         }
         outcome
     }

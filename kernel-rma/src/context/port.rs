@@ -13,7 +13,7 @@ use super::receive::Receives;
 use super::service::Services;
 use super::wire::{Head, Incoming, PREFIX, Token, padded};
 use super::{Pending, Rest, Sizes};
-use crate::hal::{Channel, Device, Full, LockWait, Queue, Route};
+use crate::hal::{Channel, Device, Full, LockWait, Queue, Route, SharedLocks};
 use crate::region::Exposed;
 use crate::{Arena, Endpoint, Error, ErrorKind, Node, Rank, Result};
 
@@ -57,6 +57,8 @@ pub struct Port<D: Device> {
     pub(super) noted_wait: NotedWait,
     /// The lock that the present round's note is to name.
     pub(crate) noted_lock: Option<LockWait>,
+    /// The locks that this node shared when it wrote its last note.
+    pub(crate) noted_shares: SharedLocks,
     /// One entry for each slot in flight under the fault `late-buffers`, and otherwise none.
     pub(super) held: &'static mut [Held],
     /// How many blocking calls have had to wait, and whether one of them is advancing right now.
@@ -111,6 +113,7 @@ impl<D: Device> Port<D> {
             refusals: 0,
             noted_wait: NotedWait::None,
             noted_lock: None,
+            noted_shares: SharedLocks::default(),
             held,
             waits: 0,
             blocked: false,

@@ -65,6 +65,9 @@ pub(crate) trait Service<D: Device>: Sync {
     /// Sets [`Port::noted_lock`], if `counter` counts a request for one of the layer's locks.
     fn describe_wait(&self, _port: &mut Port<D>, _counter: Counter) {}
 
+    /// Sets [`Port::noted_shares`], if the layer has locks that nodes can share.
+    fn describe_shares(&self, _port: &mut Port<D>) {}
+
     /// Lets go of all pinned memory. The device has stopped.
     fn shut_down(&self, _port: &mut Port<D>) {}
 }
@@ -74,6 +77,7 @@ pub(crate) trait Service<D: Device>: Sync {
 pub(super) enum Notice {
     Abandon(Counter),
     DescribeWait(Counter),
+    DescribeShares,
     EndLost,
     ShutDown,
 }
@@ -112,6 +116,7 @@ impl<D: Device> Port<D> {
             match notice {
                 Notice::Abandon(counter) => service.abandon(self, counter),
                 Notice::DescribeWait(counter) => service.describe_wait(self, counter),
+                Notice::DescribeShares => service.describe_shares(self),
                 Notice::EndLost => work += service.end_lost(self),
                 Notice::ShutDown => service.shut_down(self),
             }

@@ -45,6 +45,8 @@ pub(super) struct Own {
     pub(super) detaches: AtomicU32,
     /// How many barriers it has entered, which tells a time-out whom to name.
     pub(super) barriers: AtomicU32,
+    /// One while its lock-all epoch holds the gate. No peer reads it.
+    pub(super) reads: AtomicU32,
 }
 
 impl Control {
@@ -54,10 +56,10 @@ impl Control {
 
     /// Prepares a control that no peer can reach.
     pub(super) fn reset(&self, unit: u32, members: u32) {
-        let Own { unit: own_unit, detaches, barriers } = self.own();
+        let Own { unit: own_unit, detaches, barriers, reads } = self.own();
         let words = self.lock.0.iter().chain(&self.common.0.gate).chain(&self.exposed_to.0);
         // Relaxed: the registration that follows publishes them all.
-        words.chain([detaches]).for_each(|word| word.store(0, Relaxed));
+        words.chain([detaches, reads]).for_each(|word| word.store(0, Relaxed));
         // One barrier short of the wrap, so that every window's first crosses it.
         barriers.store(u32::MAX, Relaxed);
         self.common.0.arrivals.store(members.wrapping_neg(), Relaxed);

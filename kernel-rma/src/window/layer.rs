@@ -5,6 +5,7 @@ use kernel_rma_hal::atomic::{AtomicU32, AtomicUsize};
 
 use super::control::Control;
 use super::directory::Directory;
+use super::holds::Holds;
 use super::lookup::{Extent, Lookups};
 use super::peers::Peer;
 use super::sync_state::SyncState;
@@ -23,6 +24,9 @@ pub(super) mod op {
     pub(in crate::window) const ASK: u8 = 3;
     pub(in crate::window) const TELL: u8 = 4;
 }
+
+/// A wait's note tells of the locks of so many windows, so that writing it takes a bounded time.
+const NOTED_WINDOWS: usize = 64;
 
 /// The storage that one window has to itself.
 pub(super) struct Storage<D: Device> {
@@ -61,12 +65,19 @@ struct Entry<D: Device> {
     state: SyncState,
     /// There is none while a window has it, nor before the first use of an added entry.
     storage: Option<Storage<D>>,
+    /// Where its window records its locks, once that is ready for use.
+    holds: Option<Holds>,
     next_free: u32,
 }
 
 impl<D: Device> Entry<D> {
     fn free(index: usize) -> Self {
-        Self { state: SyncState::new(&mut []), storage: None, next_free: index as u32 + 1 }
+        Self {
+            state: SyncState::new(&mut []),
+            storage: None,
+            holds: None,
+            next_free: index as u32 + 1,
+        }
     }
 }
 
@@ -118,6 +129,10 @@ impl<D: Device> Tables<D> {
     pub(super) fn open(&mut self, index: u32, key: Key, extent: Option<Extent>) {
         self.node.regions.tag(key).inspect(|tag| tag.store(index, Relaxed));
         self.sync_state(index).reset(key, extent);
+    }
+
+    pub(super) fn set_holds(&mut self, index: u32, holds: Option<Holds>) {
+        self.entries[index as usize].holds = holds;
     }
 
     pub(super) fn sync_state(&mut self, index: u32) -> &mut SyncState {
@@ -212,6 +227,15 @@ impl<D: Device> Service<D> for Windows<D> {
             }
             Step::Done
         })
+    }
+
+    fn describe_shares(&self, port: &mut Port<D>) {
+        self.tables.with(port, |tables, port| {
+            port.noted_shares = Default::default();
+            for entry in tables.entries.iter().take(NOTED_WINDOWS) {
+                entry.holds.inspect(|it| it.describe(entry.state.key, &mut port.noted_shares));
+            }
+        });
     }
 
     /// Each packet is sent by the call that waits for it, so the layer has no work of its own.

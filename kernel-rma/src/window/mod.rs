@@ -51,6 +51,7 @@
 mod control;
 mod directory;
 mod grants;
+mod holds;
 mod layer;
 mod lookup;
 mod peers;

@@ -42,6 +42,7 @@ impl<D: Device> RawWindow<D> {
         let Some(index) = self.storage.as_ref().map(|storage| storage.index) else { return Ok(()) };
         runtime.with_tables(|tables, port| {
             tables.sync_state(index).reset(Key::NONE, None);
+            tables.set_holds(index, None);
             runtime.global().locks.forget(port, key);
         });
         while self.detach_range(index, None)? {}

@@ -24,6 +24,7 @@ use crate::reduce::Op;
 use crate::region::Exposed;
 use crate::window::control::{Control, MAX_MEMBERS};
 use crate::window::grants::Grants;
+use crate::window::holds::Holds;
 use crate::window::layer::Storage;
 use crate::window::lookup::Extent;
 use crate::window::peers::Peer;
@@ -127,6 +128,10 @@ impl<D: Device> RawWindow<D> {
         (self.by_controls, self.direct) = (by_controls == [1], by_controls == [1] && direct);
         if self.members.entries() > 0 {
             self.members = self.group.insert(group.duplicate()?).members();
+        }
+        if let Some(&Storage { index, control, grants, .. }) = self.storage.as_ref() {
+            let holds = Holds { members: self.members, control, grants };
+            runtime.with_tables(|tables, _| tables.set_holds(index, Some(holds)));
         }
         Ok(())
     }

@@ -49,8 +49,6 @@ pub enum LockMode {
 pub(super) struct Passive {
     /// Whether a thread is taking members' locks for lock-all.
     locking: AtomicBool,
-    /// Whether the open lock-all epoch holds the gate.
-    reads: AtomicBool,
     /// Whether there may be a [`Grant::Nested`].
     nests: AtomicBool,
     /// How often this member has had to let both kinds through the gate.
@@ -175,7 +173,7 @@ impl<D: Device> RawWindow<D> {
     pub fn lock_all(&self) -> Result {
         self.begin_all()?;
         self.acquire_gate(Mode::Shared)?;
-        self.passive.reads.store(true, Relaxed);
+        self.control.own().reads.store(1, Relaxed);
         self.epoch.set(Epoch::LockingAll);
         let shared = matches!(self.memory, Memory::Shared { .. });
         self.take(self.rank, LockMode::Shared)
@@ -210,9 +208,9 @@ impl<D: Device> RawWindow<D> {
             self.release(rank, Mode::Shared)?;
             entry.clear();
         }
-        if self.passive.reads.load(Relaxed) {
+        if self.control.own().reads.load(Relaxed) != 0 {
             self.release_gate(Mode::Shared)?;
-            self.passive.reads.store(false, Relaxed);
+            self.control.own().reads.store(0, Relaxed);
         }
         self.epoch.set(Epoch::Closed);
         Ok(())

@@ -87,6 +87,40 @@ pub(crate) fn a_node_that_polls_tells_of_its_message(env: &mut impl Environment)
     Err(Failure::new("the wait has ended"))
 }
 
+pub(crate) const SHARERS: [&str; 2] = [
+    "node 3 waits in lock for a window's lock on node 0, held in shared mode by node 1, 2\n",
+    "a cycle of waits: node 1 -> node 3 -> node 1",
+];
+
+/// Nodes 1 and 2 share the lock that node 3 wants, and wait for node 3. Node 4 shares another.
+pub(crate) fn a_deadlock_names_the_sharers(env: &mut impl Environment) -> Outcome {
+    let rig = Rig::open(env)?;
+    let home = [None, Some(0), Some(0), None, Some(1)][rig.me.0 as usize];
+    let _held = home.map(|home| rig.window.lock(Rank(home), LockMode::Shared)).transpose()?;
+    rig.group.barrier()?;
+    match rig.me.0 {
+        3 => rig.window.lock(Rank(0), LockMode::Exclusive)?.close()?,
+        _ => _ = rig.group.receive::<u8>(Some(Rank(3)), None, &mut [])?,
+    }
+    Err(Failure::new("the wait has ended"))
+}
+
+pub(crate) const GATE: [&str; 1] =
+    ["node 0 waits in lock for a window's gate on node 0, held in shared mode by node 1\n"];
+
+/// Node 2 never advances, so nothing shows that the gate would have to let node 0 through.
+pub(crate) fn a_hang_names_who_is_in_a_gate(env: &mut impl Environment) -> Outcome {
+    let rig = Rig::open(env)?;
+    let _held = (rig.me == Rank(1)).then(|| rig.window.lock_all()).transpose()?;
+    rig.group.barrier()?;
+    match rig.me.0 {
+        0 => rig.window.lock(Rank(0), LockMode::Exclusive)?.close()?,
+        1 => _ = rig.group.receive::<u8>(Some(Rank(0)), None, &mut [])?,
+        _ => until(rig.world.node().device(), 0, || None),
+    }
+    Err(Failure::new("the wait has ended"))
+}
+
 pub(crate) const BLOCKS: [&str; 1] = ["a blocking call was made inside a handler"];
 
 #[derive(Clone, Copy)]

@@ -52,6 +52,10 @@ suite! {
         .only(Targets::SIM, TIMES_OUT);
     a_deadlock_names_holders_and_handlers.shapes(&["5"]).exits_with(1).prints(&DEADLOCK)
         .only(Targets::SIM, TIMES_OUT);
+    a_deadlock_names_the_sharers.shapes(&["5"]).seeds(1).exits_with(1).prints(&SHARERS)
+        .only(Targets::SIM, TIMES_OUT);
+    a_hang_names_who_is_in_a_gate.shapes(&["3"]).seeds(1).exits_with(1).prints(&GATE)
+        .only(Targets::SIM, TIMES_OUT);
     a_node_that_polls_tells_of_its_message.seeds(1).exits_with(1).prints(&SHARED)
         .only(Targets::SIM, "elsewhere it takes a time-out");
     a_handler_cannot_block = (|env| block(env, Inside::Handler)).shapes(&["1"]).seeds(1)
