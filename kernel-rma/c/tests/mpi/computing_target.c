@@ -1,5 +1,5 @@
 /* One-sided calls on private memory complete while its owner makes no call at all. */
-// test: nodes=2,3 only=host because="a node has no thread that stands by"
+// test: nodes=2,3 only=host because="rank 0 makes no call, and a node of a torus has no thread that stands by to run accumulates"
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* The first ranks to leave MPI_Init send more than there is room for to those that are still in it. */
-// test: nodes=12,2 only=host because="it needs ranks that run by turns, and sends that on a torus would wait for their receives"
+// test: nodes=12,2 only=host because="its sends count on being buffered, which on a torus holds only up to 504 bytes"
 #include "common.h"
 
 enum { MESSAGES = 12, INTS = 2000 };
