@@ -3,6 +3,8 @@
 //! They take memory and handles that the compiler cannot check. A Rust program needs none of them.
 
 pub use crate::collective::raw::{named_group, try_start_collective};
+#[cfg(checked)]
+pub use crate::region::race::bytes;
 pub use crate::region::{Exposed, Reservation};
 pub use crate::tagged::raw as tagged;
 pub use crate::window::raw::{Assertions, Direct, RawWindow};

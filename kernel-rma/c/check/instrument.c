@@ -1,32 +1,92 @@
 /* The functions that GCC and Clang call for each load and store under -fsanitize=thread.
  *
  * Each instruction has a slot that holds the rows of bytes that it has touched. An access inside the
- * last row, just behind it or at the start of the next ends here. Any other goes to the library: see
- * kernel-rma/check/src/record/slots.rs. */
+ * last row, next to it or at the start of the next ends here, or on x86-64 already in inline.h. Any
+ * other goes to the library: see kernel-rma/check/src/record/slots.rs. */
 
+#define _GNU_SOURCE
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* A call and its argument take eight bytes or more, so the calls of one loop seldom share a slot. */
-#define SLOTS 512
+#include "slot.h"
+
+#define SLOTS RMA_CHECK_SLOTS
 #define SITE ((uintptr_t)__builtin_return_address(0))
 
 enum kind { READ, WRITE, POLL, WORD, ATOMIC };
 
+/* slots.rs explains the fields. */
 struct slot {
-    uintptr_t site, start, end, stride, row, run, unused[2];
+    uintptr_t site, start, end, limit, stride, row, first, run;
 };
 
 void rma_check_access(struct slot *own, struct slot *spare, uintptr_t site, uintptr_t address,
                       size_t len, enum kind);
 void rma_check_flush(void);
 
-_Static_assert(sizeof(struct slot) == 8 * sizeof(uintptr_t), "the assembly below counts on it");
 /* Each instruction has a slot of its own. One that walks several rows at once, as in a stencil's
- * inner loop, also gets a spare slot for each stretch of memory that it is in. */
-static __thread struct slot slots[SLOTS], spares[SLOTS];
-#define STRETCH 2048
+ * inner loop, also takes some of a group of spare slots. The program exports the table, so that a
+ * shared object needs no room for its own among the thread's variables. */
+enum { GROUP = 16 };
+#define GROUP_OF(index) ((index) % (SLOTS / GROUP))
+__thread struct {
+    struct slot own[SLOTS], spares[SLOTS / GROUP][GROUP];
+    /* For each instruction, the spare that it has used last. For each spare, the one that came next. */
+    unsigned char latest[SLOTS], successors[SLOTS / GROUP][GROUP];
+} rma_check_slots __attribute__((aligned(64)));
+
+#ifdef __x86_64__
+#include <cpuid.h>
+
+extern __thread __typeof__(rma_check_slots) rma_check_local_slots
+    __attribute__((alias("rma_check_slots"), visibility("hidden")));
+
+_Static_assert(sizeof(struct slot) == RMA_CHECK_SLOT_BYTES &&
+                   offsetof(struct slot, site) == RMA_CHECK_SITE &&
+                   offsetof(struct slot, start) == RMA_CHECK_START &&
+                   offsetof(struct slot, end) == RMA_CHECK_END &&
+                   offsetof(struct slot, limit) == RMA_CHECK_LIMIT,
+               "inline.h counts on this layout");
+
+/* For inline.h, `rma_check_jump` must leave all vector registers as they are. */
+#pragma GCC push_options
+#pragma GCC target("general-regs-only")
+
+static bool has_xsave(void) {
+    /* Zero until the processor has been asked. */
+    static unsigned features;
+    unsigned known = __atomic_load_n(&features, __ATOMIC_RELAXED), other[3];
+    if (!known) {
+        __cpuid(1, other[0], other[1], known, other[2]);
+        __atomic_store_n(&features, known, __ATOMIC_RELAXED);
+    }
+    return known & bit_OSXSAVE;
+}
+
+static __attribute__((noinline)) void enter_library(struct slot *own, struct slot *spare, uintptr_t site,
+                                                    uintptr_t at, size_t len, enum kind kind) {
+    /* The parts of XSAVE's area for SSE, AVX and AVX-512, where they end, and where its header is. */
+    enum { VECTORS = 0xe6, WORDS = 2688 / 8, HEADER = 512 / 8 };
+    _Alignas(64) volatile uint64_t saved[WORDS];
+    bool extended = has_xsave();
+    for (int i = HEADER; i < HEADER + 8; i++)
+        saved[i] = 0;
+    if (extended)
+        __asm__ volatile("xsave64 %0" : "+m"(saved) : "a"(VECTORS), "d"(0) : "memory");
+    else
+        __asm__ volatile("fxsave64 %0" : "+m"(saved) : : "memory");
+    rma_check_access(own, spare, site, at, len, kind);
+    if (extended)
+        __asm__ volatile("xrstor64 %0" : : "m"(saved), "a"(VECTORS), "d"(0) : "memory");
+    else
+        __asm__ volatile("fxrstor64 %0" : : "m"(saved) : "memory");
+}
+#else
+#define enter_library rma_check_access
+#endif
+
+#define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
 
 /* Adds an access to the slot's rows, if it can. Another thread may close the slot at any time. */
 static inline bool extend(struct slot *slot, uintptr_t site, uintptr_t at, size_t len, enum kind kind) {
@@ -35,60 +95,82 @@ static inline bool extend(struct slot *slot, uintptr_t site, uintptr_t at, size_
         return false;
     if (at + len <= end)
         return true;
-    if (kind != READ && kind != WRITE)
-        return false;
-    if (at > end) {
-        if (at != start + slot->stride || end - start != slot->row)
+    if (at + len > slot->limit) {
+        if (kind != READ && kind != WRITE)
             return false;
-        slot->start = at;
+        if (at > end) {
+            if (at != start + slot->stride || end - start != slot->row)
+                return false;
+            PUBLISH(slot->start, at);
+        }
     }
-    __atomic_store_n(&slot->end, at + len, __ATOMIC_RELEASE);
+    PUBLISH(slot->end, at + len);
     return true;
 }
 
-static __attribute__((noinline)) void jump(uintptr_t at, uintptr_t site, size_t index, size_t len,
-                                           enum kind kind) {
-    struct slot *spare = &spares[(index + at / STRETCH * 37) % SLOTS];
-    if (!extend(spare, site, at, len, kind) && !extend(&slots[index], site, at, len, kind))
-        rma_check_access(&slots[index], spare, site, at, len, kind);
+/* Adds an access to a slot's one row if it lies just below that. If it lies above, and the row has
+ * at least `shortest` bytes, it begins a second row. */
+static inline bool grow(struct slot *slot, uintptr_t site, uintptr_t at, size_t len, size_t shortest) {
+    uintptr_t start = slot->start, end = slot->end;
+    if (slot->site != site || slot->stride || slot->limit)
+        return false;
+    if (at + len == start) {
+        PUBLISH(slot->start, at);
+    } else if (at > end && end - start >= shortest) {
+        slot->first = start, slot->row = end - start;
+        PUBLISH(slot->stride, at - start);
+        PUBLISH(slot->start, at);
+        PUBLISH(slot->end, at + len);
+    } else {
+        return false;
+    }
+    return true;
 }
 
-/* `place` chooses the slot. */
+/* Finds a slot for an access, or has the library open one. Gives the spare that it has chosen. */
+static __attribute__((noinline)) unsigned search(uintptr_t at, uintptr_t site, size_t index, size_t len,
+                                                 enum kind kind) {
+    struct slot *own = &rma_check_slots.own[index], *group = rma_check_slots.spares[GROUP_OF(index)];
+    unsigned latest = rma_check_slots.latest[index], vacant = (latest + 1) % GROUP;
+    for (unsigned i = 0; i < GROUP; i++)
+        if (extend(&group[i], site, at, len, kind))
+            return i;
+    bool is_plain = kind == READ || kind == WRITE;
+    if (is_plain && grow(own, site, at, len, 0))
+        return latest;
+    for (unsigned i = 0; is_plain && i < GROUP; i++) {
+        /* A short row in a spare is one of several that go on side by side. */
+        if (grow(&group[i], site, at, len, 3 * len))
+            return i;
+        if (!group[i].site)
+            vacant = i;
+    }
+    enter_library(own, &group[vacant], site, at, len, kind);
+    return vacant;
+}
+
+/* An access that the fast path has not taken. */
+void rma_check_jump(uintptr_t at, uintptr_t site, size_t index, size_t len, enum kind kind) {
+    if (len == 0 || extend(&rma_check_slots.own[index], site, at, len, kind))
+        return;
+    unsigned char *latest = &rma_check_slots.latest[index];
+    unsigned char *next = &rma_check_slots.successors[GROUP_OF(index)][*latest];
+    if (!extend(&rma_check_slots.spares[GROUP_OF(index)][*next], site, at, len, kind))
+        *next = search(at, site, index, len, kind);
+    *latest = *next;
+}
+
+#ifdef __x86_64__
+#pragma GCC pop_options
+#endif
+
+/* `place` chooses the slot. A call and its argument take eight bytes or more, so the calls of one
+ * loop seldom share one. */
 static inline __attribute__((always_inline)) void
 touch_in(uintptr_t place, uintptr_t site, const volatile void *pointer, size_t len, enum kind kind) {
-    uintptr_t at = (uintptr_t)pointer, eighths = place & (SLOTS - 1) * 8;
-#ifdef __x86_64__
-    if (kind == READ || kind == WRITE) {
-        /* The start of `extend`, in half the instructions that a compiler makes of it.
-         * An access that follows the last takes one branch, and costs little more than an empty call. */
-        uintptr_t table;
-        __asm__("mov slots@gottpoff(%%rip), %0" : "=r"(table));
-        __asm__ goto("mov %%fs:(%0,%1,8), %%r10; xor %3, %%r10\n"
-                     "mov %%fs:16(%0,%1,8), %%r11; xor %2, %%r11\n"
-                     "or %%r10, %%r11; jnz %l[not_next]\n"
-                     "mov %4, %%fs:16(%0,%1,8)"
-                     :
-                     : "r"(table), "r"(eighths), "r"(at), "r"(site), "r"(at + len)
-                     : "r10", "r11", "cc", "memory"
-                     : not_next);
-        return;
-    not_next:
-        /* Nothing is negative if the site is the same, and the row has all of the access. */
-        __asm__ goto("mov %%fs:(%0,%1,8), %%r10; xor %4, %%r10; neg %%r10\n"
-                     "mov %%fs:16(%0,%1,8), %%r11; sub %3, %%r11; or %%r11, %%r10\n"
-                     "mov %2, %%r11; sub %%fs:8(%0,%1,8), %%r11; or %%r11, %%r10; js %l[elsewhere]"
-                     :
-                     : "r"(table), "r"(eighths), "r"(at), "r"(at + len), "r"(site)
-                     : "r10", "r11", "cc", "memory"
-                     : elsewhere);
-        return;
-    }
-elsewhere:
-#else
-    if (extend(&slots[eighths / 8], site, at, len, kind))
-        return;
-#endif
-    jump(at, site, eighths / 8, len, kind);
+    uintptr_t at = (uintptr_t)pointer, index = place / 8 % SLOTS;
+    if (!extend(&rma_check_slots.own[index], site, at, len, kind))
+        rma_check_jump(at, site, index, len, kind);
 }
 
 /* An access by the caller of the enclosing function. A call that makes two has a slot for each. */

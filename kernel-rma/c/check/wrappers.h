@@ -2,6 +2,7 @@
  * program's calls here, and newer versions of Clang call the first three under names of their own.
  * This is part of instrument.c. targets/tools/cc/src/check.rs lists the same functions. */
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <printf.h>
 #include <stdarg.h>
@@ -77,6 +78,27 @@ WRAPPER(char *, strncpy, (char *to, const char *from, size_t len)) {
     return __real_strncpy(to, from, len);
 }
 
+WRAPPER(char *, strcat, (char *to, const char *from)) {
+    size_t len = __real_strlen(from) + 1;
+    COPIES(to + __real_strlen(to), len, from, len);
+    return __real_strcat(to, from);
+}
+
+WRAPPER(void, bzero, (void *to, size_t len)) {
+    TOUCH(to, len, WRITE);
+    __real_bzero(to, len);
+}
+
+WRAPPER(void, bcopy, (const void *from, void *to, size_t len)) {
+    COPIES(to, len, from, len);
+    __real_bcopy(from, to, len);
+}
+
+WRAPPER(void, qsort, (void *array, size_t count, size_t size, int (*order)(const void *, const void *))) {
+    TOUCH(array, count > 1 ? count * size : 0, WRITE);
+    __real_qsort(array, count, size, order);
+}
+
 WRAPPER(void, free, (void *block)) {
     TOUCH(block, malloc_usable_size(block), WRITE);
     __real_free(block);
@@ -88,6 +110,42 @@ WRAPPER(void *, realloc, (void *block, size_t len)) {
     return __real_realloc(block, len);
 }
 
+/* C++'s `delete` and `delete[]`, with and without a size. The names are weak, since a C program has
+ * none of them. The linker may then leave out a C++ library's too, so their defaults are here. */
+
+#pragma weak __real__ZdlPv
+#pragma weak __real__ZdaPv
+#pragma weak __real__ZdlPvm
+#pragma weak __real__ZdaPvm
+
+/* Whether the blocks of `delete` come from malloc. Those of a program's own operator may not. */
+static bool is_standard(void (*delete)(void *)) {
+    Dl_info found;
+    return !delete || (dladdr((void *)delete, &found) &&
+                       (strstr(found.dli_fname, "/libstdc++.") || strstr(found.dli_fname, "/libc++")));
+}
+
+#define DELETE(name)                                                          \
+    void __real_##name(void *);                                               \
+    static void call##name(void *block) {                                     \
+        (__real_##name ?: __real__ZdlPv ?: __real_free)(block);               \
+    }                                                                         \
+    WRAPPER(void, name, (void *block)) {                                      \
+        /* Negative until it is known. */                                     \
+        static _Atomic int from_malloc = -1;                                  \
+        if (from_malloc < 0)                                                  \
+            from_malloc = is_standard(__real_##name ?: __real__ZdlPv);        \
+        TOUCH(block, from_malloc ? malloc_usable_size(block) : 0, WRITE);     \
+        call##name(block);                                                    \
+    }                                                                         \
+    WRAPPER(void, name##m, (void *block, size_t len)) {                       \
+        TOUCH(block, block ? len : 0, WRITE);                                 \
+        __real_##name##m ? __real_##name##m(block, len) : call##name(block);  \
+    }
+
+DELETE(_ZdlPv)
+DELETE(_ZdaPv)
+
 WRAPPER(size_t, fread, (void *to, size_t size, size_t count, FILE *file)) {
     size_t done = __real_fread(to, size, count, file);
     TOUCH(to, size * done, WRITE);
@@ -97,6 +155,12 @@ WRAPPER(size_t, fread, (void *to, size_t size, size_t count, FILE *file)) {
 WRAPPER(size_t, fwrite, (const void *from, size_t size, size_t count, FILE *file)) {
     TOUCH(from, size * count, READ);
     return __real_fwrite(from, size, count, file);
+}
+
+WRAPPER(char *, fgets, (char *to, int most, FILE *file)) {
+    char *line = __real_fgets(to, most, file);
+    TOUCH(to, line ? __real_strlen(line) + 1 : 0, WRITE);
+    return line;
 }
 
 WRAPPER(int, puts, (const char *text)) {

@@ -65,6 +65,8 @@ pub enum Event {
 pub enum Site {
     /// Return addresses, the innermost first. Each has its file, and is as that file numbers them.
     Stack(Vec<(PathBuf, u64)>),
+    /// The return of a function that has had a buffer in its frame, to this address of a file.
+    Return(Option<(PathBuf, u64)>),
     /// A source file and a line.
     Line(String, u32),
 }

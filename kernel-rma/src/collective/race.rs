@@ -1,7 +1,7 @@
 //! Tells the race checker of collectives. A member learns only of those whose data it needs, as MPI
 //! has it, even where this runtime waits for more.
 
-use core::ops::Range;
+use std::vec::Vec;
 
 use kernel_rma_check::event::{
     Awaits, Bytes, Collective, Event, Operation, Queue, Run, Team, Token,
@@ -44,6 +44,10 @@ pub(super) fn leave<D: Device>(port: &Port<D>, record: u32) {
 fn buffers(&Request { team, call, input, output, .. }: &Request<'_>) -> [Option<Bytes>; 2] {
     let input = input.filter(|&input| input != output);
     let (own, apart) = (input.or(Some(output)), input.map(|_| output));
+    let is_own = |member| member == team.rank;
+    let blocks_of =
+        |span, blocks, chosen: &dyn Fn(u32) -> bool| cut(span, blocks, team.members.size(), chosen);
+    let every_block = |span, blocks| blocks_of(span, blocks, &|_| true);
     let (output, all) = (Some(output), |span: Option<Span>| span?.bytes(None));
     match *call {
         Call::Barrier => [None, None],
@@ -52,12 +56,22 @@ fn buffers(&Request { team, call, input, output, .. }: &Request<'_>) -> [Option<
         Call::Reduce(root, _) | Call::Gather(root, _) if root.0 != team.rank => [all(own), None],
         Call::ExclusiveScan(_) if team.rank == 0 => [all(own), None],
         Call::Scatter(root, _) if root.0 != team.rank => [None, all(output)],
-        Call::Gather(_, blocks) | Call::Allgather(blocks) => [all(input), cut(apart, blocks)],
+        Call::Gather(_, blocks) | Call::Allgather(blocks) if input.is_none() => {
+            [blocks_of(output, blocks, &is_own), blocks_of(output, blocks, &|it| !is_own(it))]
+        }
+        Call::Gather(_, blocks) | Call::Allgather(blocks) => {
+            [all(input), every_block(output, blocks)]
+        }
+        Call::ReduceScatter(_, blocks) if input.is_none() => {
+            let mut result = blocks_of(output, blocks, &is_own);
+            result.iter_mut().flat_map(|it| &mut it.runs).for_each(|run| run.offset = 0);
+            [every_block(output, blocks), result]
+        }
         Call::Scatter(_, blocks) | Call::ReduceScatter(_, blocks) => {
-            [cut(input, blocks), all(apart)]
+            [every_block(own, blocks), all(apart)]
         }
         Call::Alltoall { input: sent, output: received } => {
-            [cut(input, sent), cut(output, received)]
+            [every_block(input, sent), every_block(output, received)]
         }
         Call::Reduce(..) | Call::Allreduce(_) | Call::Scan(_) | Call::ExclusiveScan(_) => {
             [all(input), all(output)]
@@ -65,17 +79,29 @@ fn buffers(&Request { team, call, input, output, .. }: &Request<'_>) -> [Option<
     }
 }
 
-/// The bytes of the members' blocks in a buffer.
-fn cut(span: Option<Span>, Blocks { ranges, unit }: Blocks<'_>) -> Option<Bytes> {
-    let mut bytes = span?.bytes(None)?;
-    if let Some(ranges) = ranges {
-        let run = |range: &Range<usize>| Run {
-            offset: range.start.wrapping_mul(unit) as i64,
-            block: range.len().wrapping_mul(unit) as u64,
-            count: 1,
-            stride: 0,
-        };
-        bytes.runs = ranges.iter().filter(|range| !range.is_empty()).map(run).collect();
+/// The bytes of the `chosen` members' blocks, in a buffer that has one for each of so many `members`.
+fn cut(
+    span: Option<Span>,
+    Blocks { ranges, unit }: Blocks<'_>,
+    members: u32,
+    chosen: &dyn Fn(u32) -> bool,
+) -> Option<Bytes> {
+    let (bytes, even) = (span?.bytes(None)?, span?.len() / members as usize);
+    let block = |member: usize| match ranges {
+        Some(ranges) => ranges.get(member).map(|it| (it.start, it.len(), unit)),
+        None => Some((member, 1, even)),
+    };
+    let mut runs = Vec::<Run>::new();
+    for (start, len, unit) in (0..members).filter(|&it| chosen(it)).filter_map(|it| block(it as _))
+    {
+        let (offset, block) = (start.wrapping_mul(unit) as i64, len.wrapping_mul(unit) as u64);
+        match runs.last_mut() {
+            _ if block == 0 => {}
+            Some(last) if last.offset.wrapping_add_unsigned(last.block) == offset => {
+                last.block = last.block.wrapping_add(block);
+            }
+            _ => runs.push(Run { offset, block, count: 1, stride: 0 }),
+        }
     }
-    Some(bytes).filter(|bytes| !bytes.runs.is_empty())
+    (!runs.is_empty()).then_some(Bytes { runs, ..bytes })
 }

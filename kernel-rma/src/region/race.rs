@@ -51,7 +51,7 @@ pub(crate) fn store<T>(memory: Exposed<'_>, index: usize, elements: &[T]) {
 
 /// The bytes of `layout` from `origin`, in a region or else in the address space. With no layout,
 /// they are `len` contiguous ones.
-pub(crate) fn bytes(key: Key, origin: u64, layout: Option<&Layout<'_>>, len: usize) -> Bytes {
+pub fn bytes(key: Key, origin: u64, layout: Option<&Layout<'_>>, len: usize) -> Bytes {
     let key = (key != Key::NONE).then(|| key.to_bits());
     let Some(layout) = layout else { return Bytes::contiguous(key, origin, len as u64) };
     let mut cursor = Cursor::new(layout, 0);

@@ -105,7 +105,9 @@ pub(super) fn for_checking(arguments: &Arguments, simulated: bool, prefix: &Path
     };
     variant(arguments, features, &lib, name)?;
     let own = sources().join("check");
-    files::copy_if_changed(&own.join("gcc.specs"), &lib.join("gcc.specs"))?;
+    for name in ["gcc.specs", "inline.h", "slot.h"] {
+        files::copy_if_changed(&own.join(name), &lib.join(name))?;
+    }
     files::replace(&lib.join("instrument.o"), |draft| {
         let mut compile = Command::new(CC.ensure()?);
         compile.args(["-c", "-O2", "-fPIC", "-Wall", "-Wextra", "-Werror"]);

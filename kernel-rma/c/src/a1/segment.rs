@@ -25,6 +25,7 @@ unsafe extern "C" fn A1_Alloc_segment(pointer: *mut *mut c_void, bytes: c_int) -
 #[unsafe(no_mangle)]
 unsafe extern "C" fn A1_Free_segment(pointer: *mut c_void) -> c_int {
     let wrong = Failure::Misuse("the pointer is not a segment's, or that is freed already");
+    note!(crate::runtime::race::buffers::free(pointer.cast()));
     // SAFETY: the program is done with the segment.
     call("A1_Free_segment", |_| unsafe { heap::free(pointer.cast()) }.or(Err(wrong)))
 }

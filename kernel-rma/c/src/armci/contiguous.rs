@@ -120,6 +120,7 @@ calls!(
     fn ARMCI_Copy(src: Bytes, dst: Bytes, bytes: c_int) {
         let len = natural(bytes, "the number of bytes")?;
         let (from, to) = (src.array(len, "the source")?, dst.array(len, "the destination")?);
+        note!(crate::runtime::race::buffers::copy(to.cast().as_ptr(), from.cast().as_ptr(), len));
         // SAFETY: the program says that both have so many bytes.
         unsafe { to.cast::<u8>().copy_from(from.cast(), len) };
     }

@@ -214,6 +214,7 @@ calls!(
     fn ARMCI_Free_local(address: *mut u8) -> c_int {
         let known = address.is_null() || LOCAL.lock().remove(&address.addr());
         require!(known, "{address:p} is no live block of ARMCI_Malloc_local");
+        note!(crate::runtime::race::buffers::free(address));
         give_back(address.addr()).map(|()| 0)?
     }
 

@@ -264,14 +264,20 @@ flagged!(ARMCI_PutS_flag ARMCI_PutS_flag_dir);
 
 lower_calls!(
     fn armci_write_strided(patch: Bytes, levels: c_int, strides: Ints, count: Ints, buffer: Bytes) {
-        // SAFETY: the program says that the patch and the buffer have these rows.
-        let pack = |row: *mut u8, packed: *mut u8, len| unsafe { packed.copy_from(row, len) };
+        let pack = |row: *mut u8, packed: *mut u8, len| {
+            note!(crate::runtime::race::buffers::copy(packed, row, len));
+            // SAFETY: the program says that the patch and the buffer have these rows.
+            unsafe { packed.copy_from(row, len) }
+        };
         pair_rows((patch, strides), (count, levels), buffer, pack)?
     }
 
     fn armci_read_strided(patch: Bytes, levels: c_int, strides: Ints, count: Ints, buffer: Bytes) {
-        // SAFETY: the program says that the patch and the buffer have these rows.
-        let unpack = |row: *mut u8, packed: *mut u8, len| unsafe { row.copy_from(packed, len) };
+        let unpack = |row: *mut u8, packed: *mut u8, len| {
+            note!(crate::runtime::race::buffers::copy(row, packed, len));
+            // SAFETY: the program says that the patch and the buffer have these rows.
+            unsafe { row.copy_from(packed, len) }
+        };
         pair_rows((patch, strides), (count, levels), buffer, unpack)?
     }
 );

@@ -45,6 +45,7 @@ fn tick() -> f64 {
 }
 
 fn free(base: Address) -> Result {
+    note!(runtime::race::buffers::free(base.pointer()));
     // SAFETY: the program's word.
     let freed = base == Address::NULL || unsafe { heap::free(base.pointer()) }.is_ok();
     require!(freed, MPI_ERR_BASE, "{:#x} is not from MPI_Alloc_mem, or is freed", base.0);

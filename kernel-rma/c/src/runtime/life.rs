@@ -141,6 +141,7 @@ pub(super) fn is_orderly(status: u8) -> bool {
 fn start() -> Result<&'static World> {
     let device = platform::open(Options::new().contexts(1 + EXTRA_CONTEXTS).regions(REGIONS))?;
     let node = with_arena(|arena| Node::new(device, arena))?;
+    note!(super::race::join());
     node.set_allocator(super::allocator::for_tables);
     node.name_calls(super::calling::waiting);
     space::reserve(node)?;

@@ -56,6 +56,23 @@ static void data_read_before_its_flag(void) {
     }
 }
 
+// CASE source_given_back: as the buffer of ARMCI_Free_local
+static void source_given_back(void) {
+    void *block = ARMCI_Malloc_local(BYTES);
+    ARMCI_NbPut(block, parts[(rank + 1) % 3], BYTES, (rank + 1) % 3, NULL); // RACE
+    if (fixed)
+        ARMCI_WaitAll();
+    ARMCI_Free_local(block); // RACE
+}
+
+// CASE result_copied_early: as the buffer of ARMCI_Copy
+static void result_copied_early(void) {
+    ARMCI_NbGet(parts[(rank + 1) % 3], buffer, BYTES, (rank + 1) % 3, NULL); // RACE
+    if (fixed)
+        ARMCI_WaitAll();
+    ARMCI_Copy(buffer, &buffer[100], BYTES); // RACE
+}
+
 int main(int argc, char **argv) {
     choose(argc, argv);
     ARMCI_Init_args(&argc, &argv);
@@ -67,6 +84,8 @@ int main(int argc, char **argv) {
     OFFER(missing_fence);
     OFFER(update_without_a_mutex);
     OFFER(data_read_before_its_flag);
+    OFFER(source_given_back);
+    OFFER(result_copied_early);
     CHECK(found);
     ARMCI_Barrier();
     ARMCI_Free(parts[rank]);

@@ -8,6 +8,8 @@
 enum { SIDE = 64, INTS = SIDE * SIDE, FLAG = INTS - 1 };
 
 static MPI_Win win;
+/* The elements 0, 2, 4 and 6. */
+static MPI_Datatype evens;
 static int rank, *memory, buffer[INTS], one = 1;
 
 static void tell(int peer) { MPI_Send(NULL, 0, MPI_INT, peer, 0, WORLD); }
@@ -297,6 +299,167 @@ static void neighbours_memory(void) {
     MPI_Win_free(&shared);
 }
 
+// CASE packed_too_early: as the buffer of MPI_Pack
+static void packed_too_early(void) {
+    char packed[64];
+    int position = 0;
+    MPI_Win_fence(0, win);
+    MPI_Get(buffer, 4, MPI_INT, 0, 0, 4, MPI_INT, win); // RACE
+    MPI_Pack(&buffer[fixed ? 4 : 3], 4, MPI_INT, packed, sizeof packed, &position, WORLD); // RACE
+    MPI_Win_fence(0, win);
+}
+
+// CASE unpacked_into_a_target: in bytes 16..20 of the window
+static void unpacked_into_a_target(void) {
+    int position = 0;
+    MPI_Win_fence(0, win);
+    if (rank == 0)
+        MPI_Put(&one, 1, MPI_INT, 1, fixed ? 3 : 4, 1, MPI_INT, win); // RACE
+    MPI_Unpack(buffer, sizeof buffer, &position, memory, 1, evens, WORLD); // RACE
+    MPI_Win_fence(0, win);
+}
+
+// CASE compared_value_changed: local completion of the MPI_Compare_and_swap before the store
+static void compared_value_changed(void) {
+    MPI_Win_lock_all(0, win);
+    MPI_Compare_and_swap(&one, &buffer[0], &buffer[1], MPI_INT, 0, 0, win); // RACE
+    MPI_Win_flush_local(fixed ? 0 : 1, win);
+    buffer[0] = 5; // RACE
+    /* One variable for the value to compare with and the result is no race. */
+    MPI_Compare_and_swap(&one, &buffer[2], &buffer[2], MPI_INT, 0, 0, win);
+    MPI_Win_unlock_all(win);
+}
+
+// CASE memory_given_back: as the buffer of MPI_Free_mem
+static void memory_given_back(void) {
+    int *block;
+    MPI_Alloc_mem(400, MPI_INFO_NULL, &block);
+    MPI_Win_fence(0, win);
+    MPI_Put(&block[99], 1, MPI_INT, 0, rank, 1, MPI_INT, win); // RACE
+    if (fixed)
+        MPI_Win_fence(0, win);
+    MPI_Free_mem(block); // RACE
+    MPI_Win_fence(0, win);
+}
+
+// CASE gathered_in_place: local completion of the MPI_Igather before the load
+static void gathered_in_place(void) {
+    MPI_Request it;
+    MPI_Igather(rank ? &one : MPI_IN_PLACE, 1, MPI_INT, buffer, 1, MPI_INT, 0, WORLD, &it); // RACE
+    /* The root's own block is only read. */
+    used = buffer[fixed ? 0 : 2]; // RACE
+    MPI_Wait(&it, MPI_STATUS_IGNORE);
+}
+
+// CASE own_block_changed: local completion of the MPI_Iallgather before the store
+static void own_block_changed(void) {
+    MPI_Request it;
+    MPI_Iallgather(MPI_IN_PLACE, 0, MPI_INT, buffer, 2, MPI_INT, WORLD, &it); // RACE
+    buffer[fixed ? 6 : 2 * rank + 1] = 1; // RACE
+    MPI_Wait(&it, MPI_STATUS_IGNORE);
+}
+
+// CASE scattered_in_place: local completion of the MPI_Iscatter before the store
+static void scattered_in_place(void) {
+    MPI_Request it;
+    MPI_Iscatter(buffer, 1, MPI_INT, rank ? memory : MPI_IN_PLACE, 1, MPI_INT, 0, WORLD, &it); // RACE
+    buffer[fixed ? 3 : 2] = 1; // RACE
+    MPI_Wait(&it, MPI_STATUS_IGNORE);
+}
+
+// CASE reduced_and_scattered_in_place: local completion of the MPI_Ireduce_scatter_block before the load
+static void reduced_and_scattered_in_place(void) {
+    MPI_Request it;
+    MPI_Ireduce_scatter_block(MPI_IN_PLACE, buffer, 2, MPI_INT, MPI_SUM, WORLD, &it); // RACE
+    used = buffer[fixed ? 6 : 1]; // RACE
+    MPI_Wait(&it, MPI_STATUS_IGNORE);
+}
+
+// CASE scattered_result_read_early: local completion of the MPI_Ibcast before the load
+static void scattered_result_read_early(void) {
+    MPI_Request it;
+    MPI_Ibcast(buffer, 1, evens, 0, WORLD, &it); // RACE
+    used = buffer[fixed ? 5 : 6]; // RACE
+    MPI_Wait(&it, MPI_STATUS_IGNORE);
+    used = buffer[6];
+}
+
+// CASE scattered_source_reused: local completion of the MPI_Ialltoall before the store
+static void scattered_source_reused(void) {
+    MPI_Request it;
+    MPI_Ialltoall(buffer, 1, evens, memory, 4, MPI_INT, WORLD, &it); // RACE
+    buffer[fixed ? 8 : 9] = 1; // RACE
+    MPI_Wait(&it, MPI_STATUS_IGNORE);
+    buffer[9] = 2;
+}
+
+// CASE reduced_locally_too_early: as the buffer of MPI_Reduce_local
+static void reduced_locally_too_early(void) {
+    MPI_Win_fence(0, win);
+    MPI_Get(buffer, 4, MPI_INT, 0, 0, 4, MPI_INT, win); // RACE
+    if (fixed)
+        MPI_Win_fence(0, win);
+    MPI_Reduce_local(buffer, &buffer[4], 4, MPI_INT, MPI_SUM); // RACE
+    MPI_Win_fence(0, win);
+}
+
+// CASE buffered_send_of_a_result: as the buffer of MPI_Bsend
+static void buffered_send_of_a_result(void) {
+    static char room[100 + MPI_BSEND_OVERHEAD];
+    MPI_Buffer_attach(room, sizeof room);
+    MPI_Win_fence(0, win);
+    MPI_Get(buffer, 1, MPI_INT, 0, 0, 1, MPI_INT, win); // RACE
+    MPI_Bsend(&buffer[fixed], 1, MPI_INT, rank, 0, WORLD); // RACE
+    MPI_Win_fence(0, win);
+    MPI_Recv(buffer, 1, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static int ascending(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+
+// CASE source_sorted: local completion of the MPI_Put before the store
+static void source_sorted(void) {
+    MPI_Win_fence(0, win);
+    MPI_Put(buffer, 8, MPI_INT, 0, 8 * rank, 8, MPI_INT, win); // RACE
+    qsort(&buffer[fixed ? 8 : 7], 8, sizeof *buffer, ascending); // RACE
+    MPI_Win_fence(0, win);
+}
+
+/* The loop runs down through rows of a matrix, and leaves out their first elements. */
+// CASE backward_sweep: in bytes 516..520 of the window
+static void backward_sweep(void) {
+    MPI_Win_fence(0, win);
+    if (rank == 0)
+        MPI_Get(buffer, 1, MPI_INT, 1, 2 * SIDE + !fixed, 1, MPI_INT, win); // RACE
+    for (int row = SIDE - 1; row >= 0; row--)
+        for (int i = SIDE - 1; i > 0; i--)
+            memory[row * SIDE + i] = i; // RACE
+    MPI_Win_fence(0, win);
+}
+
+/* The loop begins in memory that no operation uses, skips some, and runs on into some that one does. */
+// CASE overrun_into_a_source: local completion of the MPI_Put before the store
+static void overrun_into_a_source(void) {
+    MPI_Win_fence(0, win);
+    MPI_Put(&buffer[500], 8, MPI_INT, 0, 8 * rank, 8, MPI_INT, win); // RACE
+    for (int i = 0; i < 500 + !fixed; i += i < 100 ? 10 : 1)
+        buffer[i] = i; // RACE
+    MPI_Win_fence(0, win);
+}
+
+// CASE source_on_the_stack: local completion of the MPI_Put before the return from the call
+static __attribute__((noinline)) void put_and_return(void) {
+    int halo[] = {rank, rank};
+    MPI_Put(halo, 2, MPI_INT, 0, 2 * rank, 2, MPI_INT, win); // RACE
+    if (fixed)
+        MPI_Win_flush_local(0, win);
+}
+
+static void source_on_the_stack(void) {
+    MPI_Win_lock_all(0, win);
+    put_and_return(); // RACE
+    MPI_Win_unlock_all(win);
+}
+
 /* The job ends in the failure that the race causes, before any further call. */
 // CASE failure_after_the_race: local completion of the MPI_Get
 static void failure_after_the_race(void) {
@@ -317,6 +480,8 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Win_allocate(sizeof buffer, sizeof *buffer, MPI_INFO_NULL, WORLD, &memory, &win);
+    MPI_Type_vector(4, 1, 2, MPI_INT, &evens);
+    MPI_Type_commit(&evens);
     memset(memory, 0, sizeof buffer);
     MPI_Barrier(WORLD);
     OFFER(source_reused);
@@ -339,6 +504,22 @@ int main(int argc, char **argv) {
     OFFER(standard_send_as_an_answer);
     OFFER(dynamic_window);
     OFFER(neighbours_memory);
+    OFFER(packed_too_early);
+    OFFER(unpacked_into_a_target);
+    OFFER(compared_value_changed);
+    OFFER(memory_given_back);
+    OFFER(gathered_in_place);
+    OFFER(own_block_changed);
+    OFFER(scattered_in_place);
+    OFFER(reduced_and_scattered_in_place);
+    OFFER(scattered_result_read_early);
+    OFFER(scattered_source_reused);
+    OFFER(reduced_locally_too_early);
+    OFFER(buffered_send_of_a_result);
+    OFFER(source_sorted);
+    OFFER(backward_sweep);
+    OFFER(overrun_into_a_source);
+    OFFER(source_on_the_stack);
     OFFER(failure_after_the_race);
     CHECK(found);
     MPI_Win_free(&win);

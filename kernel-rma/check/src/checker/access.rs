@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::clock::{Activity, Clock};
 use super::race::{Class, Place, Race, Role};
 use super::shadow::Record;
@@ -16,23 +14,28 @@ use crate::event::{Access, Bytes, Completion, Extent, Kind, Operation, Rank, Row
 /// How many of a rank's loads and stores stay outside the shadow, and how many of a large job's do.
 const RECENT: usize = 4096;
 const RECENT_IN_ALL: usize = 1 << 20;
+/// After so many, those that all ranks know of are dropped, while they are still in the cache.
+const SWEEP: usize = 128;
 
 /// Addresses of the rank that has the memory.
 type Block = (Rank, Range<u64>);
 
 impl Checker {
     pub(super) fn load_and_store(&mut self, rank: Rank, accesses: &[Access]) {
-        // The runs of one site share a record, so that the shadow can merge those that touch.
-        let mut activities = FxHashMap::<_, Rc<Activity>>::default();
         for &Access { rows, kind, site } in accesses {
             let node = self.node(rank);
             let now = node.clock.now(rank);
-            let activity = activities
-                .entry((site, now))
-                .or_insert_with(|| Activity::own(node.sites[site as usize].clone(), now));
+            let latest = &mut node.latest[site as usize];
+            latest.take_if(|it| it.start != now);
+            let activity =
+                latest.get_or_insert_with(|| Activity::own(node.sites[site as usize].clone(), now));
             let record =
                 Record { activity: activity.clone(), role: Role::Own, class: Class::new(kind, 0) };
             let bounds = rows.bounds();
+            if !node.space.has_view_in(&bounds) {
+                self.access(record, rank, rows);
+                continue;
+            }
             match self.owned(rank, bounds.clone())[..] {
                 [(owner, ref there)] => {
                     let first = Extent { address: there.start, ..rows.first };
@@ -71,10 +74,12 @@ impl Checker {
             }
         }
         let most = (RECENT_IN_ALL / self.nodes.len()).clamp(64, RECENT);
-        if self.node(owner).space.recent.push(record, rows) > most {
+        let len = self.node(owner).space.recent.push(record, rows);
+        if len > most || len.is_multiple_of(SWEEP) {
             let mut space = std::mem::take(&mut self.node(owner).space);
             let is_known = |moment| self.nodes.iter().all(|node| node.clock.has_seen(moment));
-            space.recent.shorten(&mut space.shadow, (rank, most / 2), is_known);
+            let keep = if len > most { most / 4 } else { len };
+            space.recent.shorten(&mut space.shadow, (rank, keep), is_known);
             self.node(owner).space = space;
         }
     }
@@ -143,8 +148,14 @@ impl Checker {
     }
 
     fn blocks(&self, rank: Rank, bytes: &Bytes) -> Option<Vec<Block>> {
-        let blocks = self.nodes.get(rank as usize)?.space.blocks(bytes)?;
-        Some(blocks.into_iter().flat_map(|block| self.owned(rank, block)).collect())
+        let (space, mut blocks) = (&self.nodes.get(rank as usize)?.space, Vec::new());
+        for block in space.blocks(bytes)? {
+            match space.has_view_in(&block) {
+                true => blocks.extend(self.owned(rank, block)),
+                false => blocks.push((rank, block)),
+            }
+        }
+        Some(blocks)
     }
 
     /// Some addresses of `rank`, each part as the rank that has that memory knows it.

@@ -17,11 +17,15 @@ pub(super) struct Moment {
 
 /// For each rank, the latest of its moments that is known to be past. Copies share their memory.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Clock(Rc<Vec<u64>>);
+pub(super) struct Clock(Option<Rc<[u64]>>);
 
 impl Clock {
+    fn known(&self) -> &[u64] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
     pub(super) fn now(&self, rank: Rank) -> Moment {
-        Moment { rank, time: self.0.get(rank as usize).copied().unwrap_or(0) }
+        Moment { rank, time: self.known().get(rank as usize).copied().unwrap_or(0) }
     }
 
     /// That of a rank which knows only its own past.
@@ -36,9 +40,10 @@ impl Clock {
     }
 
     fn times(&mut self, len: usize) -> &mut [u64] {
-        let times = Rc::make_mut(&mut self.0);
-        times.resize(len.max(times.len()), 0);
-        times
+        if self.known().len() < len {
+            self.0 = Some((0..len).map(|rank| self.now(rank as Rank).time).collect());
+        }
+        self.0.as_mut().map_or(&mut [], Rc::make_mut)
     }
 
     /// Gives what `rank` knows now, for a peer, and begins that rank's next moment.
@@ -49,11 +54,34 @@ impl Clock {
     }
 
     pub(super) fn join(&mut self, other: &Self) {
-        if self.0.is_empty() {
+        if self.0.is_none() {
             *self = other.clone();
-        } else if !Rc::ptr_eq(&self.0, &other.0) {
-            let pairs = self.times(other.0.len()).iter_mut().zip(other.0.iter());
+        } else if !ptr::eq(self.known(), other.known()) {
+            let pairs = self.times(other.known().len()).iter_mut().zip(other.known());
             pairs.for_each(|(own, other)| *own = (*other).max(*own));
+        }
+    }
+}
+
+/// At most one moment for each rank. Nearly always there is no more than one in all.
+#[derive(Debug, Default)]
+struct Ends {
+    first: Cell<Option<Moment>>,
+    others: RefCell<Vec<Moment>>,
+}
+
+impl Ends {
+    fn any(&self, is_it: impl Fn(Moment) -> bool) -> bool {
+        self.first
+            .get()
+            .is_some_and(|it| is_it(it) || self.others.borrow().iter().copied().any(is_it))
+    }
+
+    fn add(&self, moment: Moment) {
+        if self.first.get().is_none() {
+            self.first.set(Some(moment));
+        } else if !self.any(|end| end.rank == moment.rank) {
+            self.others.borrow_mut().push(moment);
         }
     }
 }
@@ -64,7 +92,7 @@ pub(super) struct Activity {
     pub(super) site: Rc<Site>,
     pub(super) start: Moment,
     /// For local and for remote completion, the moments at which ranks have learnt of it.
-    ends: [RefCell<Vec<Moment>>; 2],
+    ends: [Ends; 2],
     /// Whether it brings data back, and so is over at its target once it is over at its origin.
     pub(super) fetches: bool,
     /// The addresses that it reads atomically, and whose signals its origin takes as it completes.
@@ -96,24 +124,18 @@ impl Activity {
 
     /// Notes that a rank knows at `moment` that it has come this far.
     pub(super) fn end(&self, completion: Completion, moment: Moment) {
-        for ends in &self.ends[..=completion as usize] {
-            let mut ends = ends.borrow_mut();
-            if ends.iter().all(|end| end.rank != moment.rank) {
-                ends.push(moment);
-            }
-        }
+        self.ends[..=completion as usize].iter().for_each(|ends| ends.add(moment));
     }
 
     /// Whether a rank with this clock knows that it has come this far.
     pub(super) fn is_over(&self, completion: Completion, clock: &Clock) -> bool {
-        let ends = self.ends[completion as usize].borrow();
-        self.is_refused.get() == Some(true) || ends.iter().any(|&end| clock.has_seen(end))
+        self.is_refused.get() == Some(true)
+            || self.ends[completion as usize].any(|end| clock.has_seen(end))
     }
 
     /// Whether its origin knows that it is complete at its target.
     pub(super) fn is_settled(&self) -> bool {
-        let ends = self.ends[Completion::Remote as usize].borrow();
-        ends.iter().any(|end| end.rank == self.start.rank)
+        self.ends[Completion::Remote as usize].any(|end| end.rank == self.start.rank)
     }
 }
 

@@ -33,6 +33,9 @@ struct Node {
     job: Option<u16>,
     clock: Clock,
     sites: Vec<Rc<Site>>,
+    /// For each site, its latest loads or stores. Those of one moment share a record, so that the
+    /// shadow can merge those that touch.
+    latest: Vec<Option<Rc<Activity>>>,
     space: Space,
     /// What happens when it observes each token.
     tokens: FxHashMap<Token, Vec<Effect>>,
@@ -106,6 +109,7 @@ impl Checker {
                 let site = self.sites.get(&site).cloned().unwrap_or_else(|| Rc::new(site));
                 self.sites.insert(site.clone());
                 node.sites.push(site);
+                node.latest.push(None);
             }
             Event::Open(key, extent, site) => {
                 let site = node.sites[site as usize].clone();
@@ -154,6 +158,9 @@ impl Checker {
                 self.node(origin).handled.insert(rank, known);
             }
             Event::Enter(collective, token) => self.enter(rank, collective, token),
+        }
+        if self.found.is_empty() {
+            return Vec::new();
         }
         self.settle(|it| it.activities.iter().all(|it| it.is_refused.get().is_some()))
     }

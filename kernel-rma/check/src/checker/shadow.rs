@@ -1,5 +1,6 @@
 //! For each byte of a rank, the accesses that a later one could still race with.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -57,7 +58,7 @@ impl Record {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Shadow(RangeMap<u64, Vec<Record>>);
+pub(super) struct Shadow(RangeMap<u64, RefCell<Vec<Record>>>);
 
 impl Shadow {
     /// Shows `found` each access that races with a new one, by a rank with this clock.
@@ -69,7 +70,8 @@ impl Shadow {
         mut found: impl FnMut(&Record, Range<u64>, Cause),
     ) {
         for (range, records) in self.0.overlapping(addresses) {
-            for (old, cause) in records.iter().filter_map(|old| Some((old, old.race(new, clock)?)))
+            for (old, cause) in
+                records.borrow().iter().filter_map(|old| Some((old, old.race(new, clock)?)))
             {
                 found(old, range.start.max(addresses.start)..range.end.min(addresses.end), cause);
             }
@@ -86,7 +88,7 @@ impl Shadow {
     ) -> bool {
         let mut ranges = self.0.overlapping(addresses).enumerate();
         ranges.all(|(i, (_, records))| {
-            i <= most && records.iter().all(|it| it.race(new, clock).is_none())
+            i <= most && records.borrow().iter().all(|it| it.race(new, clock).is_none())
         })
     }
 
@@ -100,27 +102,19 @@ impl Shadow {
     pub(super) fn add(&mut self, addresses: Range<u64>, new: &Record, clock: &Clock) {
         let mut kept = Vec::new();
         for (range, records) in self.0.overlapping(&addresses) {
+            // Most operations are repeated on the same bytes.
+            if *range == addresses {
+                return supersede(&mut records.borrow_mut(), new, clock);
+            }
             let both = range.start.max(addresses.start)..range.end.min(addresses.end);
-            let mut survivors = Vec::new();
-            for old in records.iter().filter(|&old| old != new) {
-                // Whatever would race with an access that is over would then race with the new one.
-                if !old.is_over(clock) || new.class.kind != Kind::Write && new.class != old.class {
-                    survivors.push(old.clone());
-                }
-            }
-            let alike = |old: &Record| old.class == new.class && old.has_origin_of(new);
-            if let Some(index) =
-                (0..survivors.len()).filter(|&i| alike(&survivors[i])).nth(ALIKE - 1)
-            {
-                survivors.remove(index);
-            }
-            if !survivors.is_empty() {
-                survivors.push(new.clone());
-                kept.push((both, survivors));
+            let mut records = records.clone();
+            supersede(records.get_mut(), new, clock);
+            if records.get_mut().len() > 1 {
+                kept.push((both, records));
             }
         }
         if !kept.first().is_some_and(|(both, _)| *both == addresses) {
-            self.0.insert(addresses, vec![new.clone()]);
+            self.0.insert(addresses, vec![new.clone()].into());
         }
         self.0.extend(kept);
     }
@@ -128,4 +122,17 @@ impl Shadow {
     pub(super) fn clear(&mut self, addresses: Range<u64>) {
         self.0.remove(addresses);
     }
+}
+
+/// Adds an access by a rank with this clock to the records of some bytes, and drops those that no
+/// longer matter.
+fn supersede(records: &mut Vec<Record>, new: &Record, clock: &Clock) {
+    // Whatever would race with an access that is over would then race with the new one.
+    let is_covered = |old: &Record| new.class.kind == Kind::Write || new.class == old.class;
+    records.retain(|old| old != new && !(is_covered(old) && old.is_over(clock)));
+    let alike = |old: &Record| old.class == new.class && old.has_origin_of(new);
+    if let Some(index) = (0..records.len()).filter(|&i| alike(&records[i])).nth(ALIKE - 1) {
+        records.remove(index);
+    }
+    records.push(new.clone());
 }

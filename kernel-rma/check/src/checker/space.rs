@@ -47,7 +47,7 @@ pub(super) struct Space {
 
 impl Space {
     /// The blocks of `bytes`, as addresses. `None` if the runtime will refuse them.
-    pub(super) fn blocks(&self, bytes: &Bytes) -> Option<Vec<Range<u64>>> {
+    pub(super) fn blocks(&self, bytes: &Bytes) -> Option<impl Iterator<Item = Range<u64>>> {
         let everything = Extent { address: 0, len: u64::MAX };
         let region =
             bytes.key.map_or(Some(everything), |key| Some(self.regions.get(&key)?.extent))?;
@@ -55,13 +55,18 @@ impl Space {
             return None;
         }
         let origin = region.address.wrapping_add(bytes.origin);
-        let blocks = bytes.runs.iter().filter(|run| run.block > 0).flat_map(|run| {
+        let blocks = bytes.runs.iter().filter(|run| run.block > 0).flat_map(move |run| {
             (0..if run.stride == 0 { 1 } else { run.count as i64 }).map(move |index| {
                 let start = origin.wrapping_add_signed(run.offset + index * run.stride);
                 start..start + run.block
             })
         });
-        Some(blocks.collect())
+        Some(blocks)
+    }
+
+    /// Whether any of these addresses leads to a peer's memory.
+    pub(super) fn has_view_in(&self, addresses: &Range<u64>) -> bool {
+        !self.views.is_empty() && self.views.overlaps(addresses)
     }
 
     /// The words that have a signal and share a byte with `addresses`.
@@ -87,9 +92,10 @@ impl Space {
         let (bounds, most) = (rows.bounds(), rows.count as usize);
         let is_read = !new.class.kind.writes();
         let has_flag = is_read
+            && !self.words.is_empty()
             && self.words_in(bounds.clone()).enumerate().any(|(i, it)| it.is_flag || i > most);
         !has_flag
-            && self.recent.is_ordered(clock)
+            && self.recent.is_quiet(&mut self.shadow, (&bounds, new, clock))
             && self.shadow.is_quiet(&bounds, most, new, clock)
     }
 

@@ -1,5 +1,6 @@
 //! A rank's side of the checker. It does nothing unless `rma-run --check` has started the process.
 
+mod frames;
 mod process;
 mod sites;
 pub mod slots;
@@ -10,11 +11,11 @@ use std::panic::Location;
 use rangemap::RangeSet;
 use rustc_hash::FxHashSet;
 
-pub use process::{flush, join, own_access, with};
+pub use process::{flush, join, own_access, with, with_own};
 use sites::{Caller, Sites};
 
 use crate::event::{
-    Access, Delivery, Event, Extent, Kind, Operation, Rank, Rows, SiteNumber, Token,
+    Access, Bytes, Delivery, Event, Extent, Kind, Operation, Rank, Rows, SiteNumber, Token,
 };
 use crate::stream;
 
@@ -26,7 +27,7 @@ const RECENT_RUNS: usize = 8;
 /// Loads or stores from one site, which the checker has yet to hear of.
 struct Run {
     rows: Rows,
-    /// A row behind those, which is shorter or longer than they are. It may be empty.
+    /// The next row behind those, which may be shorter or longer than they are, or empty.
     last: Extent,
     kind: Kind,
     caller: Caller,
@@ -48,6 +49,7 @@ pub struct Recorder {
     /// The loads and stores since the last event, in the order in which their runs began.
     runs: Vec<Run>,
     slots: slots::Open,
+    lent: frames::Lent,
     /// The tokens that stand for something. Observing any other is no event.
     tokens: FxHashSet<Token>,
     batch: Vec<u8>,
@@ -64,7 +66,7 @@ pub struct Recorder {
 impl Recorder {
     /// The site of the call that is under way.
     pub fn site(&mut self) -> SiteNumber {
-        self.sites.here(&mut self.batch)
+        self.sites.here(&mut self.batch).1
     }
 
     /// Tells the checker of an event, after all loads and stores that came before it.
@@ -74,10 +76,18 @@ impl Recorder {
         {
             return;
         }
+        if self.is_c {
+            self.follow_frames(&event);
+        }
         self.encode_runs();
         self.follow(&event);
         stream::encode(&event, &mut self.batch);
         self.write();
+    }
+
+    /// Whether an access to these bytes of the rank's own could race.
+    pub fn watches(&self, bytes: &Bytes) -> bool {
+        bytes.bounds().is_some_and(|bounds| !bounds.is_empty() && self.watched.overlaps(&bounds))
     }
 
     /// Keeps up the sets of tokens and of watched memory.
@@ -138,11 +148,14 @@ impl Recorder {
     fn encode_runs(&mut self) {
         self.slots.close(&mut self.runs);
         let Self { runs, sites, batch, .. } = self;
-        let mut accesses = Vec::new();
-        for Run { rows, last, kind, caller } in
+        let mut accesses = Vec::with_capacity(runs.len());
+        for Run { mut rows, mut last, kind, caller } in
             runs.drain(..).filter(|it| it.last.len + it.rows.count > 0)
         {
             let site = sites.number(caller, batch);
+            if rows.count > 0 && last.len == rows.first.len {
+                (rows.count, last.len) = (rows.count + 1, 0);
+            }
             let parts =
                 [rows, last.into()].into_iter().filter(|it| it.count > 0 && it.first.len > 0);
             accesses.extend(parts.map(|rows| Access { rows, kind, site }));
@@ -153,10 +166,7 @@ impl Recorder {
     }
 
     fn write(&mut self) {
-        if let Some(pipe) = process::pipe() {
-            // It fails only if the launcher has gone, which ends this process too.
-            let _ = stream::write(pipe, self.rank, &self.batch);
-        }
+        process::ring().inspect(|ring| stream::write(ring, self.rank, &self.batch));
         self.batch.clear();
     }
 }

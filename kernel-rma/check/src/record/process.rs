@@ -1,13 +1,9 @@
 //! The recorders of a process: one, or in the simulator one for each node.
-//!
-//! Invariant: the descriptor that the launcher names stays open for the life of the process.
 
-#![expect(unsafe_code, reason = "takes over a descriptor, and hears of exit and fork")]
+#![expect(unsafe_code, reason = "hears of exit and fork")]
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::os::fd::FromRawFd;
 use std::panic::Location;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -15,6 +11,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use rangemap::RangeMap;
 
 use super::Recorder;
+use crate::Ring;
 use crate::event::{Event, Extent, Kind, Rank};
 use crate::stream::VARIABLE;
 
@@ -28,36 +25,35 @@ struct Process {
 }
 
 static PROCESS: LazyLock<Mutex<Process>> = LazyLock::new(Mutex::default);
-static PIPE: LazyLock<Option<File>> = LazyLock::new(open);
+static RING: LazyLock<Option<Ring>> = LazyLock::new(open);
 /// Whether this process is a rank's child, and so no rank. Relaxed: it is set while one thread runs.
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 thread_local!(static HAS_LOCK: Cell<bool> = const { Cell::new(false) });
 
-fn open() -> Option<File> {
+fn open() -> Option<Ring> {
     extern "C" fn at_exit() {
         flush();
     }
     extern "C" fn in_child() {
         IS_FORKED.store(true, Ordering::Relaxed);
     }
-    let descriptor = std::env::var(VARIABLE).ok()?.parse().ok()?;
-    // SAFETY: both functions live as long as the process. The launcher has opened the descriptor for
-    // this use alone, and a static never closes it.
+    let ring = Ring::map(std::env::var(VARIABLE).ok()?.parse().ok()?).ok()?;
+    // SAFETY: both functions live as long as the process.
     unsafe {
         libc::atexit(at_exit);
         libc::pthread_atfork(None, None, Some(in_child));
-        Some(File::from_raw_fd(descriptor))
     }
+    Some(ring)
 }
 
-pub(super) fn pipe() -> Option<&'static File> {
-    PIPE.as_ref().filter(|_| !IS_FORKED.load(Ordering::Relaxed))
+pub(super) fn ring() -> Option<&'static Ring> {
+    RING.as_ref().filter(|_| !IS_FORKED.load(Ordering::Relaxed))
 }
 
 /// Gives `None` if nothing is checked, or in a signal handler that has interrupted the recorder.
 fn lock<R>(access: impl FnOnce(&mut Process) -> Option<R>) -> Option<R> {
-    if pipe().is_none() || HAS_LOCK.replace(true) {
+    if ring().is_none() || HAS_LOCK.replace(true) {
         return None;
     }
     let result = access(&mut PROCESS.lock().unwrap_or_else(PoisonError::into_inner));
@@ -81,12 +77,8 @@ pub fn with<R>(rank: Rank, access: impl FnOnce(&mut Recorder) -> R) -> Option<R>
 }
 
 /// Lends the recorder of a C program's one rank.
-pub(super) fn with_own<R>(access: impl FnOnce(&mut Recorder) -> R) -> Option<R> {
-    lock(|Process { early, ranks, .. }| {
-        let recorder = ranks.values_mut().next().unwrap_or(early);
-        recorder.is_c = true;
-        Some(access(recorder))
-    })
+pub fn with_own<R>(access: impl FnOnce(&mut Recorder) -> R) -> Option<R> {
+    lock(|Process { early, ranks, .. }| Some(access(ranks.values_mut().next().unwrap_or(early))))
 }
 
 /// Notes a Rust program's load or store in a region, which it has made at the caller's line.

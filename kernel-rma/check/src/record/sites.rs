@@ -3,10 +3,11 @@
 #![expect(unsafe_code, reason = "asks the C library for the loaded files, and compares stacks")]
 
 use std::collections::VecDeque;
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::panic::Location;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
@@ -22,6 +23,8 @@ const STACKS: usize = 16;
 pub(super) enum Caller {
     /// The return address of an instrumented load or store.
     Code(usize),
+    /// The address to which a function with a buffer in its frame has returned.
+    Return(usize),
     Line(&'static Location<'static>),
     Stack(Box<[usize]>),
 }
@@ -30,6 +33,7 @@ impl Caller {
     fn site(&self) -> Site {
         match self {
             Self::Code(address) => Site::Stack(locate(*address).into_iter().collect()),
+            Self::Return(address) => Site::Return(locate(*address)),
             Self::Line(location) => Site::Line(location.file().into(), location.line()),
             Self::Stack(frames) => Site::Stack(frames.iter().copied().map_while(locate).collect()),
         }
@@ -44,22 +48,23 @@ pub(super) struct Sites {
 }
 
 impl Sites {
-    /// The number of the site that the calling thread is at.
+    /// The calling thread's stack, and the number of the site that it is at.
     #[inline(never)]
-    pub(super) fn here(&mut self, batch: &mut Vec<u8>) -> SiteNumber {
+    pub(super) fn here(&mut self, batch: &mut Vec<u8>) -> (&Stack, SiteNumber) {
         let mark = 0u8;
         let depth = std::hint::black_box(&raw const mark).addr();
         let mut known = self.stacks.get(&depth).into_iter().flatten();
         // SAFETY: this function has unwound those stacks, when `mark` had the address that it has now.
-        if let Some(&(_, number)) = known.find(|(stack, _)| unsafe { stack.is_current() }) {
-            return number;
+        let found = known.position(|(stack, _)| unsafe { stack.is_current() });
+        if found.is_none() {
+            let stack = Stack::unwind();
+            let number = self.number(Caller::Stack(stack.addresses()), batch);
+            let known = self.stacks.entry(depth).or_default();
+            known.truncate(STACKS - 1);
+            known.push_front((stack, number));
         }
-        let stack = Stack::unwind();
-        let number = self.number(Caller::Stack(stack.addresses()), batch);
-        let known = self.stacks.entry(depth).or_default();
-        known.truncate(STACKS - 1);
-        known.push_front((stack, number));
-        number
+        let (stack, number) = &self.stacks[&depth][found.unwrap_or(0)];
+        (stack, *number)
     }
 
     /// The number of a site. A new one is announced in `batch`.
@@ -72,9 +77,28 @@ impl Sites {
     }
 }
 
+/// Whether the code at `address` is in the file that has the recorder.
+pub(super) fn is_runtime(address: usize) -> bool {
+    static START: LazyLock<Option<u64>> =
+        LazyLock::new(|| load_address((locate as *const ()).addr()));
+    load_address(address) == *START
+}
+
+fn load_address(address: usize) -> Option<u64> {
+    find(address).map(|(_, own)| (address as u64).wrapping_sub(own))
+}
+
 /// The file that has the code at `address`, and that file's own address for it.
 fn locate(address: usize) -> Option<(PathBuf, u64)> {
-    type Search = (u64, Option<(PathBuf, u64)>);
+    let (name, own) = find(address)?;
+    // The program itself has no name in the C library's list.
+    let path = if name.is_empty() { std::env::current_exe() } else { std::path::absolute(name) };
+    Some((path.ok()?, own))
+}
+
+/// As [`locate`], with the name that the C library has for the file.
+fn find(address: usize) -> Option<(OsString, u64)> {
+    type Search = (u64, Option<(OsString, u64)>);
     unsafe extern "C" fn visit(
         file: *mut libc::dl_phdr_info,
         _: usize,
@@ -90,12 +114,7 @@ fn locate(address: usize) -> Option<(PathBuf, u64)> {
         let own = address.wrapping_sub(file.dlpi_addr as _);
         let mut loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
         if loaded.any(|it| own.wrapping_sub(it.p_vaddr as _) < it.p_memsz as _) {
-            // The program itself has no name in this list.
-            let path = match name.to_bytes() {
-                [] => std::env::current_exe(),
-                name => std::path::absolute(OsStr::from_bytes(name)),
-            };
-            *found = path.ok().map(|path| (path, own));
+            *found = Some((OsStr::from_bytes(name.to_bytes()).into(), own));
         }
         found.is_some().into()
     }

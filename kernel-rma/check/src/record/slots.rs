@@ -1,4 +1,4 @@
-//! The slow path of a C program's loads and stores. The fast path is in `c/check/instrument.c`.
+//! The slow path of a C program's loads and stores. The fast path is in `c/check`.
 //!
 //! Each instrumented instruction has a *slot* in its thread's table. An open slot holds rows of bytes
 //! at equal distances, which that instruction goes on to extend without coming here. Every event
@@ -15,11 +15,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::sites::Caller;
 use super::{Recorder, Run, process};
-use crate::event::{Extent, Kind};
+use crate::event::{Extent, Kind, Rows};
 
-/// `struct slot` in C. Its thread stores `start` before `end`, and `close` loads them
-/// the other way round. All else is relaxed: the program orders those of its threads' accesses that
-/// matter, and the recorder's lock orders the rest.
+/// `struct slot` in C. Its thread stores `stride`, `start` and `end` in this order, each with release,
+/// and `close` loads them the other way round. All else is relaxed: the program orders those of its
+/// threads' accesses that matter, and the recorder's lock orders the rest.
 #[repr(C)]
 pub struct Slot {
     /// The return address of the instruction, or zero while the slot is closed.
@@ -27,18 +27,27 @@ pub struct Slot {
     /// The bounds of the last row.
     start: AtomicUsize,
     end: AtomicUsize,
+    /// If the row begins in memory that is not watched, where that memory ends, and else zero. Up to
+    /// there the row may skip bytes, and is not recorded.
+    limit: AtomicUsize,
     /// The distance between rows, or zero while there is one, and the length of all but the last.
     stride: AtomicUsize,
     row: AtomicUsize,
+    /// The address of its first access, or with several rows the start of the first.
+    first: AtomicUsize,
     /// The place of its run among the recorder's.
     run: AtomicUsize,
 }
 
 impl Slot {
-    fn open(&self, site: usize, covered: Range<u64>, run: usize) {
-        self.start.store(covered.start as usize, Relaxed);
-        self.end.store(covered.end as usize, Relaxed);
+    /// Opens it with one access, which may lie in a `gap` between watched ranges.
+    fn open(&self, site: usize, extent: Extent, gap: Option<Range<u64>>, run: usize) {
+        let (start, limit) = gap.map_or((extent.address, 0), |gap| (gap.start, gap.end));
+        self.start.store(start as usize, Relaxed);
+        self.end.store(extent.range().end as usize, Relaxed);
+        self.limit.store(limit as usize, Relaxed);
         self.stride.store(0, Relaxed);
+        self.first.store(extent.address as usize, Relaxed);
         self.run.store(run, Relaxed);
         self.site.store(site, Relaxed);
     }
@@ -47,37 +56,30 @@ impl Slot {
         if self.site.swap(0, Relaxed) != 0
             && let Some(Run { rows, last, .. }) = runs.get_mut(self.run.load(Relaxed))
         {
-            let (end, start) = (self.end.load(Acquire) as u64, self.start.load(Relaxed) as u64);
-            if let stride @ 1.. = self.stride.load(Relaxed) as u64 {
-                (rows.count, rows.stride) = ((start - rows.first.address) / stride, stride);
-                last.address = start;
+            let [end, start, stride, row, first, limit] =
+                [&self.end, &self.start, &self.stride, &self.row, &self.first, &self.limit]
+                    .map(|field| field.load(Acquire) as u64);
+            if let Some(count) = start.saturating_sub(first).checked_div(stride) {
+                *rows = Rows { first: Extent { address: first, len: row }, count, stride };
             }
-            last.len = end.saturating_sub(last.address);
+            let address = start.max(limit);
+            *last = Extent { address, len: end.saturating_sub(address) };
         }
     }
 
-    /// Adds `extent` to the slot's one row if it lies just below that, or else as a second row if
-    /// it lies above. Says whether it has.
-    fn grow(&self, run: &mut Run, extent: Extent) -> bool {
-        let (start, end) = (self.start.load(Relaxed), self.end.load(Relaxed));
-        let (first, behind) = (extent.address as usize, extent.range().end as usize);
-        if self.stride.load(Relaxed) != 0 || run.last.address != start as u64 {
-            return false;
-        } else if behind == start {
-            run.last.address = extent.address;
-            self.start.store(first, Relaxed);
-        } else if first > end {
-            run.rows.first = Extent { address: start as u64, len: (end - start) as u64 };
-            self.stride.store(first - start, Relaxed);
-            self.row.store(end - start, Relaxed);
-            self.start.store(first, Relaxed);
-            self.end.store(behind, Relaxed);
-        } else if first >= start {
-            self.end.store(behind.max(end), Relaxed);
-        }
-        behind == start || first >= start
+    /// Whether it is open, with a few rows of no more than two accesses of `len` bytes.
+    fn has_just_begun(&self, len: u64) -> bool {
+        let [site, start, end, limit, stride, first] =
+            [&self.site, &self.start, &self.end, &self.limit, &self.stride, &self.first]
+                .map(|field| field.load(Relaxed) as u64);
+        let row = end.wrapping_sub(if limit == 0 { start } else { first });
+        let rows = start.saturating_sub(first).checked_div(stride).unwrap_or(0);
+        site != 0 && row <= 2 * len && rows < FEW_ROWS
     }
 }
+
+/// An instruction's spare slots can follow so many rows side by side. With more, it walks columns.
+const FEW_ROWS: u64 = 15;
 
 /// The slots that may be open.
 #[derive(Default)]
@@ -103,8 +105,8 @@ thread_local! {
     static IS_UNWATCHED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// What a slot covers when its accesses do not matter. `instrument.c` compares signed numbers.
-const EVERYTHING: Range<u64> = 0..isize::MAX as u64;
+/// The gap that a slot has when its accesses do not matter.
+const EVERYTHING: Range<u64> = 0..usize::MAX as u64;
 /// In place of a run: the slot has none.
 const NO_RUN: usize = usize::MAX;
 
@@ -119,6 +121,11 @@ pub fn unwatched<R>(function: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Whether the calling thread is in such a function.
+pub fn is_unwatched() -> bool {
+    IS_UNWATCHED.get()
+}
+
 fn close_all() {
     process::with_own(|recorder| recorder.slots.close(&mut recorder.runs));
 }
@@ -130,8 +137,10 @@ fn close_all() {
 ///
 /// Both stay in place until the calling thread's thread-local values have been dropped.
 pub unsafe fn access(slots: [&'static Slot; 2], site: usize, extent: Extent, kind: Kind) {
-    if process::pipe().is_none() {
-        slots[0].open(site, EVERYTHING, NO_RUN);
+    if process::ring().is_none() {
+        let [own, spare] = slots;
+        let slot = if own.has_just_begun(extent.len) { spare } else { own };
+        slot.open(site, extent, Some(EVERYTHING), NO_RUN);
     } else if extent.len > 0 && THREAD.try_with(|_| ()).is_ok() {
         process::with_own(|recorder| recorder.begin_run(slots, site, extent, kind));
     }
@@ -145,29 +154,20 @@ impl Recorder {
         extent: Extent,
         kind: Kind,
     ) {
-        let (is_plain, is_watched) =
-            (matches!(kind, Kind::Read | Kind::Write), self.watched.overlaps(&extent.range()));
-        let is_open = own.site.load(Relaxed) == site;
-        let run = self.runs.get_mut(own.run.load(Relaxed));
-        if is_plain && is_watched && is_open && run.is_some_and(|run| own.grow(run, extent)) {
-            return;
-        }
-        // An instruction that leaves a row so soon will probably come back to it.
-        let row = own.end.load(Relaxed).wrapping_sub(own.start.load(Relaxed)) as u64;
-        let slot = if is_plain && is_open && row <= 2 * extent.len { spare } else { own };
+        let is_plain = matches!(kind, Kind::Read | Kind::Write);
+        // A row that is left so soon, for another or for another instruction's, will probably go on.
+        let slot = if is_plain && own.has_just_begun(extent.len) { spare } else { own };
         slot.close(&mut self.runs);
         if IS_UNWATCHED.get() {
             self.slots.0.push(slot);
-            return slot.open(site, EVERYTHING, NO_RUN);
+            return slot.open(site, extent, Some(EVERYTHING), NO_RUN);
         }
         self.make_room();
-        let (mut covered, mut first) = (extent.range(), extent);
-        if !is_watched {
-            // The slot covers the gap between two watched ranges, and its run begins behind that gap.
+        let mut gap = None;
+        if !self.watched.overlaps(&extent.range()) {
             let below = self.watched.overlapping(0..extent.address.max(1)).next_back();
             let above = self.watched.overlapping(extent.address..u64::MAX).next();
-            covered = below.map_or(0, |it| it.end)..above.map_or(EVERYTHING.end, |it| it.start);
-            first = Extent { address: covered.end, len: 0 };
+            gap = Some(below.map_or(0, |it| it.end)..above.map_or(EVERYTHING.end, |it| it.start));
         } else if kind == Kind::Poll {
             // What follows a poll must not join a run from before it.
             self.slots.close(&mut self.runs);
@@ -176,8 +176,9 @@ impl Recorder {
             self.runs.push(Run::new(extent, kind, Caller::Code(site)));
             return self.flush();
         }
-        slot.open(site, covered, self.runs.len());
-        self.runs.push(Run::new(first, kind, Caller::Code(site)));
+        slot.open(site, extent, gap, self.runs.len());
+        // The slot fills in the run's bytes as it closes.
+        self.runs.push(Run::new(Extent { len: 0, ..extent }, kind, Caller::Code(site)));
         self.slots.0.push(slot);
     }
 }

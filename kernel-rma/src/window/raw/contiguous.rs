@@ -143,7 +143,9 @@ impl<D: Device> RawWindow<D> {
         let (expected, source, old) =
             unsafe { (Some(expected.as_ref()), Span::from_raw(new), Some(Span::from_raw(old))) };
         let operands = Contiguous { how, expected, source, old };
-        self.start_accumulate(operands, at.endpoint.rank, at.offset, Notify::NONE)
+        self.start_accumulate(operands, at.endpoint.rank, at.offset, Notify::NONE)?;
+        note!(super::race::compare(self, at.endpoint.rank, expected, old));
+        Ok(())
     }
 
     #[inline]

@@ -1,13 +1,15 @@
 //! Tells the race checker of a window's epochs and flushes.
 
 pub(super) use kernel_rma_check::event::Completion::{Local, Remote};
-use kernel_rma_check::event::{Awaits, Collective, Completion, Event, Object, Scope, Team, Token};
+use kernel_rma_check::event::{
+    Awaits, Bytes, Collective, Completion, Event, Kind, Object, Operation, Scope, Team, Token,
+};
 
 use super::RawWindow;
-use crate::Rank;
 use crate::global::lock::Mode;
 use crate::hal::Device;
-use crate::region::race::emit;
+use crate::region::race::{Call, emit};
+use crate::{Rank, Span};
 
 /// What ranks leave at a member's control for one another.
 #[derive(Clone, Copy)]
@@ -35,6 +37,25 @@ pub(super) fn flush<D: Device>(
     let Ok(node) = member.map(|member| window.node(member)).transpose() else { return };
     let event = Event::Flush(scope(window), node.map(|node| node.0), completion, None);
     emit(window.runtime.rank(), event);
+}
+
+/// A compare-and-swap has started. It has copied the value to compare with, but MPI does not promise
+/// that. A program may well fetch the `old` value into the same place.
+pub(super) fn compare<D: Device>(
+    window: &RawWindow<D>,
+    member: Rank,
+    expected: Option<&[u8]>,
+    old: Option<Span>,
+) {
+    let (Some(expected), Ok(node)) = (expected, window.node(member)) else { return };
+    let source = Bytes::contiguous(None, expected.as_ptr().addr() as u64, expected.len() as u64);
+    if old.and_then(|old| old.bytes(None)).is_none_or(|old| old.origin != source.origin) {
+        // An empty target, so that a flush of that member completes it.
+        let target = Some((node.0, Bytes::contiguous(None, 0, 0), Kind::Read));
+        let (scope, source) = (Some(scope(window)), Some(source));
+        let operation = Operation { scope, source, target, fetches: true, ..Operation::default() };
+        Call::start(window.runtime.rank(), operation, None);
+    }
 }
 
 pub(super) fn acquire<D: Device>(window: &RawWindow<D>, member: Rank, signal: Signal) {

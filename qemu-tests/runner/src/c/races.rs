@@ -92,7 +92,8 @@ impl CPrograms {
             _ => &[("cc", "-O0")],
         };
         let sources = entries(&self.sources.join(GROUP))?;
-        for source in sources.iter().filter(|it| it.extension().is_some_and(|it| it == "c")) {
+        let is_program = |it: &&PathBuf| it.extension().is_some_and(|it| it == "c" || it == "cpp");
+        for source in sources.iter().filter(is_program) {
             let interface = source.file_stem().unwrap_or_default().to_string_lossy();
             for &(compiler, level) in compilers {
                 let name = format!("{interface},{compiler}");
@@ -132,6 +133,11 @@ impl CPrograms {
                 "races::separate_steps_and_refusals",
                 move |_| c.refusals(),
             )?);
+            for compiler in ["cc", "clang"] {
+                let (c, name) = (self.clone(), format!("races::ways_to_build::{compiler}"));
+                let test = move |_: &Programs| c.ways_to_build(compiler);
+                trials.push(self.unless_absent(&programs, &source, &name, test)?);
+            }
         }
         Ok(trials)
     }
@@ -169,12 +175,64 @@ impl CPrograms {
     ) -> Build {
         let program = self.output.join(target).join(GROUP).join(name);
         let mut command: Command = self.compiler(target);
-        command.env("RMA_CC", compiler).args(["--check", level, "-I"]).arg(&self.sources);
+        let cxx = if compiler == "clang" { "clang++" } else { "c++" };
+        command
+            .env("RMA_CC", compiler)
+            .env("RMA_CXX", cxx)
+            .args(["--check", level, "-I"])
+            .arg(&self.sources);
         command.arg(source).arg("-o").arg(&program).args(["-lm", "-pthread"]);
         Arc::new(LazyLock::new(Box::new(move || {
             program.parent().map_or(Ok(()), fs::create_dir_all)?;
             succeed(&mut command).map(|_| program)
         })))
+    }
+
+    /// However a file is built, its sum is right and its race is reported with its line.
+    fn ways_to_build(&self, compiler: &str) -> Result<()> {
+        let directory = tempfile::tempdir_in(&self.output)?;
+        for file in ["races/builds/kernel.c", "races/builds/main.c", "check.h"] {
+            let name = Path::new(file).file_name().unwrap_or_default();
+            fs::copy(self.sources.join(file), directory.path().join(name))?;
+        }
+        let script = r#"
+            PATH="$PREFIX/bin:$PATH"
+            build() { rma-cc --check -Wall -Wextra -Werror "$@"; }
+            finds() {
+                rma-run --check -n 1 ./a.out "$@" > report 2>&1 || true
+                cat report
+                grep 'the sum is 10000$' report
+                grep 'with a load at kernel.c:9$' report
+                grep ', 1 race,' report
+            }
+            build -O2 -c main.c
+            ways="-O0 -O3 -pipe -fno-plt -fPIC -ffunction-sections -save-temps -MD @options"
+            if [ "$(uname -m)" = x86_64 ]; then
+                ways="$ways -march=native -mcmodel=large"
+                build -O2 -DINTEL -masm=intel kernel.c main.o
+                finds
+                build -O2 -c kernel.c
+                objdump -dr kernel.o > code
+                grep rma_check_local_slots code
+                test -z "$(grep 'call.*<__tsan_read8>\|R_X86.*__tsan_read8' code)"
+            fi
+            echo -pipe > options
+            for way in $ways; do
+                build -O2 $way kernel.c main.o
+                finds
+            done
+            build -O2 -S kernel.c
+            printf '#define NOTE .note.GNU-stack\n.section NOTE,"",%%progbits\n' > other.S
+            build -pipe kernel.s other.S main.o
+            finds
+            build -E kernel.c > preprocessed.i
+            test -z "$(grep rma_check preprocessed.i)"
+            build -O2 -shared -fPIC kernel.c -o libkernel.so
+            build main.o -Wl,--no-as-needed ./libkernel.so
+            finds
+            build main.o -ldl
+            finds ./libkernel.so"#;
+        shell(self, directory.path(), &format!("export RMA_CC={compiler}\n{script}"))
     }
 
     fn refusals(&self) -> Result<()> {

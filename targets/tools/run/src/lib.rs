@@ -33,7 +33,6 @@ mod units;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::PipeWriter;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -113,7 +112,7 @@ pub struct Launch {
     /// Where the model notes what the pictures show, while the job runs.
     journal: Option<Journal>,
     /// Where the ranks write their events for the race checker, while the job runs.
-    events: Option<Arc<PipeWriter>>,
+    events: Option<Arc<std::fs::File>>,
 }
 
 impl Launch {

@@ -165,6 +165,7 @@ fn reduce_local(buffers: [Address; 2], count: i64, datatype: MPI_Datatype, op: M
     let stage = |address| Stage::new(&Side { address, partition: One(count), datatype }, setting);
     let (source, target) = (stage(buffers[0])?.loaded(), stage(buffers[1])?.loaded());
     require!(!source.overlaps(&target), MPI_ERR_BUFFER, "the two buffers overlap");
+    note!(crate::mpi::race::touch(&source.bytes, &target.bytes));
     how.apply(&target.bytes, &source.bytes)?;
     target.store();
     Ok(())

@@ -90,6 +90,8 @@ pub(super) struct Job {
     delivers: bool,
     combiner: Option<Combiner>,
     exchange: Option<Exchange>,
+    #[cfg(all(feature = "check", not(target_os = "none")))]
+    originals: crate::mpi::race::InUse,
 }
 
 impl Job {
@@ -143,6 +145,11 @@ impl Job {
         };
         let ranged = send.is_ranged() || receive.is_ranged();
         let mut job = Self {
+            #[cfg(all(feature = "check", not(target_os = "none")))]
+            originals: crate::mpi::race::InUse::begin(
+                input.as_ref().or(Some(&output).filter(|_| !delivers)).and_then(Stage::originals),
+                output.originals().filter(|_| delivers),
+            ),
             team: comm.team,
             role,
             ranged,
@@ -240,6 +247,7 @@ impl Job {
     }
 
     pub(super) fn finish(&self) -> Result {
+        note!(self.originals.end());
         if !self.delivers {
             return Ok(());
         }

@@ -241,6 +241,12 @@ impl Stage {
         self
     }
 
+    /// The program's memory that has copies, and that the core therefore does not see.
+    #[cfg(all(feature = "check", not(target_os = "none")))]
+    pub(super) fn originals(&self) -> Option<kernel_rma_check::event::Bytes> {
+        crate::mpi::race::bytes(self.copies.iter().map(|(piece, _)| piece))
+    }
+
     /// Writes the copies back.
     pub(super) fn store(&self) {
         self.copies.iter().for_each(|(piece, copy)| piece.copy_from(copy));

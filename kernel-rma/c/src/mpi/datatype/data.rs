@@ -130,6 +130,7 @@ impl Data {
         let (to, from) = (self.origin.pointer(), source.origin.pointer());
         let len = self.len.min(source.len);
         if len != 0 {
+            note!(crate::mpi::race::touch(source, self));
             // SAFETY: both are buffers of the call that is running, with at least `len` bytes of data.
             unsafe { self.layout().copy_raw(to, source.layout(), from, len) };
         }
@@ -141,6 +142,13 @@ impl Data {
         let packed = Self::block(scratch.address(), self.len);
         packed.copy_from(self);
         Ok((packed, scratch))
+    }
+
+    /// Its bytes, for the race checker.
+    #[cfg(all(feature = "check", not(target_os = "none")))]
+    pub(in crate::mpi) fn bytes(&self) -> kernel_rma_check::event::Bytes {
+        let layout = self.scattered.as_ref().map(|scattered| &scattered.0);
+        kernel_rma::raw::bytes(kernel_rma::Key::NONE, self.origin.0 as u64, layout, self.len)
     }
 
     fn layout(&self) -> &Layout<'_> {

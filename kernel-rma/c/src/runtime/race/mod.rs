@@ -1,7 +1,9 @@
-//! What `check/instrument.c` calls, in a program that is built for the race checker.
+//! The C library's side of the race checker, and what `check/instrument.c` calls.
 
 #![expect(unsafe_code, reason = "exports names")]
 
+#[cfg(any(feature = "a1", feature = "armci", feature = "mpi"))]
+pub(crate) mod buffers;
 pub(super) mod memory;
 
 use core::ffi::c_int;
@@ -11,6 +13,11 @@ use kernel_rma_check::record::{self, slots};
 
 /// In the order of `enum kind` in C.
 const KINDS: [Kind; 5] = [Kind::Read, Kind::Write, Kind::Poll, Kind::Word, Kind::ProcessorAtomic];
+
+/// The process has joined its job, as a C program.
+pub(super) fn join() {
+    record::with_own(|recorder| recorder.is_c = true);
+}
 
 /// # Safety
 ///

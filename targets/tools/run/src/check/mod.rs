@@ -4,24 +4,21 @@ mod source;
 mod text;
 
 use std::collections::HashSet;
-use std::io::{self, BufReader, PipeReader, PipeWriter, Read};
-use std::os::fd::AsFd;
+use std::fs::File;
+use std::io::{self, BufReader};
 use std::process::Command;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use kernel_rma_check::{Checker, Race, stream};
+use kernel_rma_check::{Checker, Race, Ring, stream};
 use memchr::memmem;
 
 use crate::program::Program;
 use crate::{Launch, Outcome, Report, child, output};
 
-/// As much as Linux allows by default. The ranks wait when the pipe is full.
-const PIPE_BYTES: usize = 1 << 20;
-/// After a read that has found little, the checker leaves the ranks its core for this long.
-const PAUSE: Duration = Duration::from_millis(1);
+/// How much of the ring the checker reads at once.
+const READ_BYTES: usize = 1 << 16;
 /// A C program that is built for checking names this function. A Rust program has the variable's name.
 const INSTRUMENTED: &str = "rma_check_access";
 const REBUILD: &str =
@@ -43,15 +40,13 @@ impl Launch {
             program.is_script() || has(INSTRUMENTED) || has(stream::VARIABLE),
             "--check needs a program that records its accesses, and {name} does not: {REBUILD}"
         );
-        let (reader, writer) = io::pipe().context("cannot make the checker's pipe")?;
-        // A smaller pipe only makes the ranks wait more often.
-        let _ = rustix::pipe::fcntl_setpipe_size(writer.as_fd(), PIPE_BYTES);
-        let (writer, ranks) = (Arc::new(writer), self.topology.nodes());
-        let checker = thread::spawn(move || judge(reader, ranks));
+        let (ring, file) = Ring::create().context("cannot make the checker's ring")?;
+        let (ring, ranks) = (Arc::new(ring), self.topology.nodes());
+        let read = ring.clone();
+        let checker = thread::spawn(move || judge(&read, ranks));
 
-        let report = run(&Self { events: Some(writer.clone()), ..self.clone() });
-        // It fails only if the checker has, which says why.
-        let _ = stream::end(&*writer);
+        let report = run(&Self { events: Some(Arc::new(file)), ..self.clone() });
+        ring.close();
         let verdict = checker.join().map_err(|_| anyhow!("the race checker has crashed"))?;
         let (mut report, (races, joined)) =
             (report?, verdict.context("the race checker has failed")?);
@@ -67,33 +62,20 @@ impl Launch {
     }
 }
 
-/// Lets the process of `command` write to the checker's pipe, or tells it that there is none.
-pub(crate) fn prepare(events: Option<&PipeWriter>, command: &mut Command) {
+/// Lets the process of `command` write to the checker's ring, or tells it that there is none.
+pub(crate) fn prepare(events: Option<&File>, command: &mut Command) {
     // Without a descriptor the process records nothing, which the end of the job reports.
-    match events.and_then(|pipe| pipe.try_clone().ok()) {
-        Some(pipe) => {
-            let descriptor = child::pass_descriptor(command, pipe.into());
+    match events.and_then(|file| file.try_clone().ok()) {
+        Some(file) => {
+            let descriptor = child::pass_descriptor(command, file.into());
             command.env(stream::VARIABLE, descriptor.to_string())
         }
         None => command.env_remove(stream::VARIABLE),
     };
 }
 
-/// Reads in large pieces, so that a rank's write seldom has to wake the checker.
-struct Patient(PipeReader, bool);
-
-impl Read for Patient {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Self(pipe, found_little) = self;
-        if *found_little {
-            thread::sleep(PAUSE);
-        }
-        pipe.read(buffer).inspect(|&len| *found_little = len < buffer.len() / 64)
-    }
-}
-
 /// Gives how many races it has reported, and how many ranks it has heard from.
-fn judge(pipe: PipeReader, ranks: u32) -> io::Result<(usize, usize)> {
+fn judge(ring: &Ring, ranks: u32) -> io::Result<(usize, usize)> {
     let (mut checker, mut sources) = (Checker::new(ranks), source::Sources::default());
     // One line of the source can be many sites, as in a loop that the compiler has unrolled.
     let mut reported = HashSet::new();
@@ -108,7 +90,7 @@ fn judge(pipe: PipeReader, ranks: u32) -> io::Result<(usize, usize)> {
             }
         }
     };
-    let events = BufReader::with_capacity(PIPE_BYTES, Patient(pipe, false));
+    let events = BufReader::with_capacity(READ_BYTES, ring.reader());
     stream::read(events, |rank, event| report(checker.take(rank, event)))?;
     report(checker.finish());
     Ok((reported.len(), checker.joined()))

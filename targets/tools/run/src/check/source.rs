@@ -9,6 +9,8 @@ use kernel_rma_image::{Location, Symbols};
 
 /// How the names of each C interface's calls begin.
 const INTERFACES: [&str; 5] = ["MPI_", "ARMCI", "armci_", "A1_", "PAMI_"];
+/// In place of a name, for the return of a function that has had a buffer on its stack.
+pub(super) const RETURN: &str = "return from the call";
 /// How many of the program's own frames a report shows.
 const FRAMES: usize = 3;
 
@@ -31,10 +33,18 @@ impl Sources {
             Site::Line(file, line) => {
                 return Call { name: None, places: vec![format!("{file}:{line}")] };
             }
+            Site::Return(address) => {
+                let call = self.call(&Site::Stack(address.iter().cloned().collect()));
+                return Call { name: Some(RETURN.into()), ..call };
+            }
             Site::Stack(stack) => stack,
         };
         let (mut name, mut places) = (None, Vec::new());
-        for location in stack.iter().flat_map(|(file, address)| self.frames(file, *address)) {
+        let mut frames =
+            Vec::from_iter(stack.iter().flat_map(|(file, address)| self.frames(file, *address)));
+        // A load or store has only its own function's frames, which may all be the C++ library's.
+        frames.drain(..frames.iter().position(|it| !is_cxx_header(it)).unwrap_or(0));
+        for location in frames {
             if places.is_empty() && is_runtime(&location) {
                 name = Some(call_name(&location.function));
             } else if !is_runtime(&location) && !is_standard(&location) {
@@ -78,6 +88,10 @@ fn is_runtime(location: &Location) -> bool {
         .into_iter()
         .chain(published.iter().map(String::as_str))
         .any(|it| Path::new(folder).ends_with(it))
+}
+
+fn is_cxx_header(location: &Location) -> bool {
+    location.file.as_ref().is_some_and(|file| file.contains("/include/c++/"))
 }
 
 /// Whether code is that of Rust's standard library.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use kernel_rma_check::event::Kind;
 use kernel_rma_check::{Cause, Party, Race, Role};
 
-use super::source::Call;
+use super::source::{Call, RETURN};
 
 /// What an interface offers to put a race right.
 struct Remedies {
@@ -58,6 +58,7 @@ pub(super) fn verb(party: &Party) -> &'static str {
 /// What a report calls an access.
 fn noun<'a>(party: &Party, call: &'a Call) -> &'a str {
     match (party.role, &call.name) {
+        (Role::Own, Some(name)) if name == RETURN => RETURN,
         (Role::Own, _) if party.kind.writes() => "store",
         (Role::Own, _) => "load",
         (_, Some(name)) => name,
