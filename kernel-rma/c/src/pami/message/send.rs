@@ -86,6 +86,12 @@ impl Outgoing {
         to: kernel_rma::Endpoint,
         notify: Notify,
     ) -> kernel_rma::Result {
+        // The race checker would take the payload of a `send` to be in use after the call.
+        if kernel_rma::raw::CHECKED && self.immediate {
+            let (header, payload) = (self.header.bytes(), self.payload.bytes());
+            note!(crate::runtime::race::buffers::read(payload));
+            return port.send_immediate(to, self.id, header, payload, notify);
+        }
         // SAFETY: the program keeps its data until local completion, and the outbox keeps a message
         // that holds a copy.
         let plain = || unsafe { self.payload.span() };

@@ -1,5 +1,7 @@
 //! Tells the race checker of the program's buffers that the C library uses without the core.
 
+#![cfg_attr(not(all(feature = "armci", feature = "pami")), allow(dead_code))]
+
 use alloc::boxed::Box;
 use core::sync::atomic::{AtomicU64, Ordering};
 
@@ -53,9 +55,13 @@ pub(crate) fn touch(source: Option<Bytes>, sink: Option<Bytes>) {
 }
 
 /// As [`touch`], for a copy of `len` contiguous bytes.
-#[cfg(feature = "armci")]
 pub(crate) fn copy(to: *const u8, from: *const u8, len: usize) {
     touch(Some(contiguous(from, len)), Some(contiguous(to, len)));
+}
+
+/// As [`touch`], for contiguous bytes that are only read.
+pub(crate) fn read(bytes: &[u8]) {
+    touch(Some(contiguous(bytes.as_ptr(), bytes.len())), None);
 }
 
 /// The program gives a block of the heap back, which counts as writing all of it.

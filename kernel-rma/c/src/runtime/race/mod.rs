@@ -2,7 +2,6 @@
 
 #![expect(unsafe_code, reason = "exports names")]
 
-#[cfg(any(feature = "a1", feature = "armci", feature = "mpi"))]
 pub(crate) mod buffers;
 pub(super) mod memory;
 
