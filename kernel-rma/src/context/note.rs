@@ -167,9 +167,12 @@ impl<D: Device> Port<D> {
                 let (_, since) = *stall.awaited.get_or_insert((peer, now));
                 note = note.stalled(since, now, needs_call).busy(busy);
             }
-            self.tell_services(Notice::DescribeShares);
-            let note = self.noted_lock.map_or(note, |lock| note.with_lock(lock));
-            self.node.note_wait(note.with_shared_locks(self.noted_shares));
+            note = self.noted_lock.map_or(note, |lock| note.with_lock(lock));
+            if !cfg!(optimize_for_size) {
+                self.tell_services(Notice::DescribeShares);
+                note = note.with_shared_locks(self.noted_shares);
+            }
+            self.node.note_wait(note);
         }
         outcome
     }

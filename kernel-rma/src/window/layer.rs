@@ -230,6 +230,9 @@ impl<D: Device> Service<D> for Windows<D> {
     }
 
     fn describe_shares(&self, port: &mut Port<D>) {
+        if cfg!(optimize_for_size) {
+            return;
+        }
         self.tables.with(port, |tables, port| {
             port.noted_shares = Default::default();
             for entry in tables.entries.iter().take(NOTED_WINDOWS) {
