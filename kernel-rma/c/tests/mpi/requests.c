@@ -74,25 +74,26 @@ static void exchanges_and_queries(void) {
 
 /* Messages go on after their requests are freed, while newer requests come and go. */
 static void freed_messages(void) {
+    enum { PART = LONG / MANY };
     MPI_Request request, stale;
-    int flag, last;
+    int flag;
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     memset(got, 0, sizeof got);
+    MPI_Irecv(NULL, 0, MPI_INT, before, MANY, WORLD, &request);
+    MPI_Request_free(&request);
     EACH(i, MANY) {
-        MPI_Irecv(got + i * (LONG / MANY), LONG / MANY, MPI_INT, before, i, WORLD, &request);
+        MPI_Issend(sent + i * PART, PART, MPI_INT, after, i, WORLD, &request);
         stale = request;
         MPI_Request_free(&request);
         CHECK_EQ(MPI_Test(&stale, &flag, MPI_STATUS_IGNORE), MPI_ERR_REQUEST);
     }
-    EACH(i, MANY) {
-        MPI_Issend(sent + i * (LONG / MANY), LONG / MANY, MPI_INT, after, i, WORLD, &request);
-        MPI_Request_free(&request);
+    for (int i = MANY - 1; i >= 0; i--) {
+        MPI_Irecv(got + i * PART, PART, MPI_INT, before, i, WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
-    /* A peer's messages are matched in order, and the data of a match comes before that of the next. */
-    MPI_Issend(sent, 1, MPI_INT, after, MANY, WORLD, &request);
-    MPI_Recv(&last, 1, MPI_INT, before, MANY, WORLD, MPI_STATUS_IGNORE);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
     EACH(i, LONG) CHECK_EQ(got[i], LONG * before + i);
+    /* Only the freed receive can end this. */
+    MPI_Ssend(NULL, 0, MPI_INT, after, MANY, WORLD);
     MPI_Barrier(WORLD);
 }
 
