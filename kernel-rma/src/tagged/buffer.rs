@@ -86,7 +86,16 @@ impl Buffer {
     /// Stores as much of `data` as fits from `position` on.
     #[inline]
     pub(super) fn write(self, position: usize, data: &[u8]) {
-        let (from, len) = (data.as_ptr(), data.len().min(self.len.saturating_sub(position)));
+        // SAFETY: a slice's bytes are readable.
+        unsafe { self.write_raw(position, data.as_ptr(), data.len()) }
+    }
+
+    /// # Safety
+    ///
+    /// `len` bytes are readable at `from`.
+    #[inline]
+    unsafe fn write_raw(self, position: usize, from: *const u8, len: usize) {
+        let len = len.min(self.len.saturating_sub(position));
         // SAFETY: the buffer's maker keeps it writable until its receive has ended, and `len` is cut
         // to what it has from `position` on.
         unsafe {
@@ -99,6 +108,48 @@ impl Buffer {
                 ),
             }
         }
+    }
+}
+
+/// Memory that every peer with a direct route has too, each at an address of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct SharedMemory {
+    start: *const u8,
+    len: usize,
+}
+
+impl SharedMemory {
+    pub(super) const NONE: Self = Self { start: ptr::null(), len: 0 };
+
+    /// `len` bytes at `start`.
+    ///
+    /// # Safety
+    ///
+    /// They stay readable for as long as the world receives messages.
+    pub const unsafe fn new(start: *const u8, len: usize) -> Self {
+        Self { start, len }
+    }
+
+    /// Where `buffer` starts in this memory, if it is one block of it.
+    #[inline]
+    pub(super) fn offset_of(self, buffer: Buffer) -> Option<usize> {
+        let offset = buffer.origin.addr().checked_sub(self.start.addr())?;
+        (buffer.layout.is_none() && self.holds(offset, buffer.len)).then_some(offset)
+    }
+
+    #[inline]
+    fn holds(self, offset: usize, len: usize) -> bool {
+        offset < self.len && len <= self.len - offset
+    }
+
+    /// Copies `len` bytes from `offset` into `buffer`, if this memory has them, and says whether it has.
+    pub(super) fn copy(self, offset: usize, len: usize, buffer: Buffer) -> bool {
+        if !self.holds(offset, len) {
+            return false;
+        }
+        // SAFETY: the bytes lie in this memory, which its maker keeps readable.
+        unsafe { buffer.write_raw(0, self.start.wrapping_add(offset), len) };
+        true
     }
 }
 

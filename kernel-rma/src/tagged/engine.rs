@@ -10,10 +10,15 @@
 //!
 //! The second exchange is the rendezvous protocol. No step but the get takes a slot in flight.
 //!
+//! An offer may instead name a place in [`SharedMemory`]. The receiver copies from there and sends
+//! `COPIED` in place of `PULL`. The sender answers `INTACT` if its buffer has held the message all the
+//! while, and else as it does a `PULL`.
+//!
 //! Records and blocks are read and written only by whoever has the context's port.
 
 use core::cell::Cell;
 
+use super::buffer::SharedMemory;
 use super::envelope::op;
 use super::free_list::Supply;
 use super::key::Key;
@@ -24,7 +29,7 @@ use super::record::{Record, STAGES, Stage, State};
 use super::unexpected::{Block, Unexpected};
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
-use crate::hal::{Channel, Device};
+use crate::hal::{Channel, Device, Route};
 use crate::runtime::{Slot, slot};
 use crate::{Allocator, Arena, Capacity, Endpoint, ErrorKind, Port, Rank, Result, Step};
 
@@ -41,6 +46,7 @@ pub(super) struct Engine {
     /// Whether a probe has found the message at the head of the ring.
     pub(super) head_probed: bool,
     pub(super) pool: Pool,
+    pub(super) shared: SharedMemory,
     /// The number of the latest send that has a record. It is never 0 again.
     pub(super) serial: u32,
 }
@@ -66,6 +72,7 @@ impl Tagged {
             stall: None,
             head_probed: false,
             pool: Pool::new(),
+            shared: SharedMemory::NONE,
             // Just short of the wrap, so that every job soon crosses it.
             serial: u32::MAX - 2,
         };
@@ -81,6 +88,12 @@ impl Tagged {
 #[inline]
 pub(super) fn peer<D: Device>(port: &Port<D>, node: Rank) -> Endpoint {
     node.context(port.endpoint().context)
+}
+
+/// Whether this node can load and store memory of `node`.
+#[inline]
+pub(super) fn is_direct<D: Device>(port: &Port<D>, node: Rank) -> bool {
+    port.route(node).contains(Route::DIRECT)
 }
 
 /// Has the layer polled, which also makes other threads that wait on the context look again.
@@ -175,8 +188,8 @@ impl<D: Device> Service<D> for Tagged {
     fn packet(&self, port: &mut Port<D>, channel: Channel, packet: &Incoming<'_>) -> Step {
         let step = self.0.with(port, |engine, port| match (channel, packet.head.small) {
             (Channel::User, op::EAGER | op::OFFER) => engine.take_message(port, packet),
-            (Channel::Request, op::PULL) => Ok(engine.serve_pull(port, packet)),
-            (Channel::Reply, op::DATA | op::GONE) => engine.take_data(port, packet),
+            (Channel::Request, op::PULL | op::COPIED) => Ok(engine.serve_pull(port, packet)),
+            (Channel::Reply, op::DATA | op::GONE | op::INTACT) => engine.take_data(port, packet),
             (Channel::User, op::CANCEL) => Ok(engine.serve_cancel(port, packet)),
             (Channel::Reply, op::CANCEL_REPLY) => Ok(engine.take_cancel_reply(port, packet)),
             _ => Err(ErrorKind::Malformed),

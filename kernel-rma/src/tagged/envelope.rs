@@ -16,6 +16,8 @@ pub(super) mod op {
     pub(in crate::tagged) const GONE: u8 = 4;
     pub(in crate::tagged) const CANCEL: u8 = 5;
     pub(in crate::tagged) const CANCEL_REPLY: u8 = 6;
+    pub(in crate::tagged) const COPIED: u8 = 7;
+    pub(in crate::tagged) const INTACT: u8 = 8;
 }
 
 /// The bytes before an eager message's data.

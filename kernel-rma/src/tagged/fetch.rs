@@ -17,17 +17,22 @@ pub(super) enum Fetch {
     Ended(Result<(), ErrorKind>),
 }
 
-/// Prepares a get for a matched receive, if one can serve, and says whether it has. `offer` starts
-/// with the key and the offset that the sender has offered.
+/// The key and the offset of the sender's data, with which the bytes of an offer start.
+#[inline]
+pub(super) fn offered_place(offer: &[u8]) -> Option<(Key, u64)> {
+    let [key, offset, ..] = *offer.as_chunks().0 else { return None };
+    Some((Key::from_bits(u64::from_le_bytes(key)), u64::from_le_bytes(offset)))
+}
+
+/// Prepares a get for a matched receive, if one can serve, and says whether it has.
 pub(super) fn plan_get<D: Device>(port: &mut Port<D>, record: &Record, offer: &[u8]) -> bool {
     if let Some(slot) = record.slot.get().filter(|slot| slot.block.get().is_some())
-        && let [key, offset, ..] = *offer.as_chunks().0
-        && let key = Key::from_bits(u64::from_le_bytes(key))
+        && let Some((key, offset)) = offered_place(offer)
         && key != Key::NONE
         && port.route(record.node.get()).intersects(Route::GET | Route::DIRECT)
         && let Ok(handle) = port.handle()
     {
-        slot.fetch.set(Fetch::Unstarted(handle, key, u64::from_le_bytes(offset)));
+        slot.fetch.set(Fetch::Unstarted(handle, key, offset));
         return true;
     }
     false

@@ -10,7 +10,7 @@
 
 use core::ptr::NonNull;
 
-pub use super::buffer::Buffer;
+pub use super::buffer::{Buffer, SharedMemory};
 use super::engine::{Engine, mark_ready, peer, poll};
 pub use super::envelope::{Channel, Envelope, Pattern};
 use super::pool::Slot;
@@ -358,6 +358,12 @@ impl<D: Device> Messages<'_, D> {
             (engine.unexpected.supply, engine.stall) = (Some(supply), None);
             mark_ready(port);
         });
+    }
+
+    /// Has long messages that are sent from one block of `memory` copied once, by their receivers.
+    /// A peer that has not made this call gets them in packets.
+    pub fn share(self, memory: SharedMemory) {
+        self.lock(|engine, _| engine.shared = memory);
     }
 
     /// Starts a request on the caller's stack, and waits for it.

@@ -3,9 +3,9 @@
 use core::time::Duration;
 
 use super::buffer::Buffer;
-use super::engine::{Engine, as_supply, mark_ready, peer};
+use super::engine::{Engine, as_supply, is_direct, mark_ready, peer};
 use super::envelope::{self, Envelope, Header, Pattern, Status, op};
-use super::fetch::plan_get;
+use super::fetch::{offered_place, plan_get};
 use super::key::Key;
 #[cfg(checked)]
 use super::race::{self, Delivery};
@@ -30,8 +30,20 @@ pub(super) struct Stall {
 
 /// Asks for the first bytes of an offer, which ends it, and says whether there was room.
 pub(super) fn pull<D: Device>(port: &mut Port<D>, node: Rank, serial: u32, bytes: u64) -> bool {
-    let head = ServiceId::Tagged.head(op::PULL, 0, Token(serial), bytes);
+    answer_offer(port, node, op::PULL, serial, bytes)
+}
+
+fn answer_offer<D: Device>(port: &mut Port<D>, node: Rank, op: u8, serial: u32, len: u64) -> bool {
+    let head = ServiceId::Tagged.head(op, 0, Token(serial), len);
     port.signal(peer(port, node), Channel::Request, head).is_ok()
+}
+
+/// Where an offer's data lies in the memory that this node shares with its sender, if it does.
+#[inline]
+fn shared_offset<D: Device>(port: &Port<D>, header: &Header, offer: &[u8]) -> Option<usize> {
+    let (key, offset) = offered_place(offer)?;
+    let is_shared = is_direct(port, Rank(header.node)) && key == crate::Key::NONE && offset != 0;
+    is_shared.then(|| offset.try_into().ok())?
 }
 
 impl Record {
@@ -136,9 +148,13 @@ impl Engine {
         note!(race::matched(port, &header, record));
         self.stall = None;
         if header.is_offer() {
-            let (get, len) = (plan_get(port, record, &message.first_bytes()), record.wanted());
+            let (offer, len) = (message.first_bytes(), record.wanted());
+            let get = plan_get(port, record, &offer);
+            let copied = shared_offset(port, &header, &offer)
+                .is_some_and(|offset| self.shared.copy(offset, len, record.buffer.get()));
+            let op = if copied { op::COPIED } else { op::PULL };
             self.await_data(port, record, get);
-            if !get && !pull(port, Rank(header.node), header.serial, len as u64) {
+            if !get && !answer_offer(port, Rank(header.node), op, header.serial, len as u64) {
                 let key = self.next_key(Key::transfer(header.node, 0));
                 message.update(|header| (header.key, header.len) = (key, len as u64));
                 self.unsent_pulls.push(message);
@@ -174,6 +190,15 @@ impl Engine {
     ) -> Result<Step, ErrorKind> {
         let (header, data) = Header::decode(packet)?;
         match self.queue(Stage::Posted).find(header.key) {
+            // A copy cannot be undone, so its answer needs a block in which it can wait for room.
+            Some(record)
+                if header.is_offer()
+                    && shared_offset(port, &header, data).is_some()
+                    && let Some(message) =
+                        self.unexpected.keep(header, data, as_supply(&port.node().allocator())) =>
+            {
+                self.deliver(port, record, message);
+            }
             Some(record) if header.is_offer() => {
                 let awaited = record.node.get();
                 record.match_with(&header);
@@ -222,7 +247,7 @@ impl Engine {
         }
     }
 
-    /// Takes a `DATA` or a `GONE`. Those of a receive that has been given up are dropped.
+    /// Takes a `DATA`, a `GONE` or an `INTACT`. Those of a receive that has been given up are dropped.
     pub(super) fn take_data<D: Device>(
         &self,
         port: &mut Port<D>,
@@ -235,6 +260,8 @@ impl Engine {
         let (done, data) = (record.done.get(), packet.payload);
         if packet.head.small == op::GONE {
             self.end(port, record, Err(ErrorKind::Abandoned));
+        } else if packet.head.small == op::INTACT {
+            self.end_receive(port, record);
         } else if packet.head.word != done as u64 || data.len() > record.wanted() - done {
             self.end(port, record, Err(ErrorKind::Malformed));
             return Err(ErrorKind::Malformed);

@@ -1,7 +1,7 @@
 //! The sender's side: announcing messages in order, and serving pulls.
 
 use super::buffer::Buffer;
-use super::engine::{Engine, mark_ready, peer};
+use super::engine::{Engine, is_direct, mark_ready, peer};
 use super::envelope::{EAGER_PREFIX, Envelope, op};
 use super::key::Key;
 use super::record::{Record, Stage};
@@ -105,8 +105,10 @@ impl Engine {
             let sent = emit_eager(port, node, envelope, record.serial.get(), buffer);
             return sent.map(|()| self.end(port, record, Ok(()))).is_ok();
         }
-        let (key, offset) =
-            record.slot.get().and_then(|slot| slot.place()).unwrap_or((crate::Key::NONE, 0));
+        // With no key, an offset other than zero is one in shared memory.
+        let shared = || self.shared.offset_of(buffer).filter(|_| is_direct(port, node));
+        let place = record.slot.get().and_then(|slot| slot.place());
+        let (key, offset) = place.unwrap_or_else(|| (crate::Key::NONE, shared().unwrap_or(0)));
         let (head, first) = envelope.encode(op::OFFER, record.serial.get());
         let words = [first, buffer.len() as u64, key.to_bits(), offset as u64];
         let sent = port.emit(peer(port, node), Channel::User, size_of_val(&words), |payload| {
@@ -139,6 +141,12 @@ impl Engine {
         if !(done as u64..=buffer.len() as u64).contains(&packet.head.word) {
             port.reply(packet.from, head(op::GONE, 0));
             self.end(port, record, Err(ErrorKind::Malformed));
+            return Step::Done;
+        }
+        // Only a send that is known to be probed may have let go of its buffer.
+        if packet.head.small == op::COPIED && !record.probed.get() {
+            port.reply(packet.from, head(op::INTACT, 0));
+            self.end(port, record, Ok(()));
             return Step::Done;
         }
         let left = packet.head.word as usize - done;

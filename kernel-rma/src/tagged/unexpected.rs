@@ -146,23 +146,24 @@ impl Unexpected {
         self.messages.first().is_none()
     }
 
-    /// Keeps a message, if there is room or the supply or `allocator` gives it.
+    /// Keeps a message and gives its first block, if there is room or the supply or `allocator` gives it.
     pub(super) fn keep(
         &mut self,
         mut header: Header,
         data: &[u8],
         allocator: Option<&Supply>,
-    ) -> Option<()> {
+    ) -> Option<&'static Block> {
         let (first, later) = data.split_at(data.len().min(FIRST_BYTES));
         let needed = 1 + later.len().div_ceil(LATER_BYTES);
         self.blocks.reserve(needed, self.supply.or(allocator)).then_some(())?;
         self.sequence += 1;
         header.key = header.key.numbered(self.sequence);
-        let (mut block, mut content) = (self.blocks.take()?, Content::new_zeroed());
+        let (message, mut content) = (self.blocks.take()?, Content::new_zeroed());
         content.header = header;
         content.data[..first.len()].copy_from_slice(first);
-        block.content.set(content);
-        self.messages.push(block);
+        message.content.set(content);
+        self.messages.push(message);
+        let mut block = message;
         for chunk in later.chunks(LATER_BYTES) {
             block.more.set(self.blocks.take());
             block = block.more.get()?;
@@ -174,7 +175,7 @@ impl Unexpected {
                 block.content.set(content);
             }
         }
-        Some(())
+        Some(message)
     }
 
     /// The oldest message of a class.

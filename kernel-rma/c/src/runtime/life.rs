@@ -148,6 +148,10 @@ fn start() -> Result<&'static World> {
     let world = super::allocator::with_arena_while_advancing(|arena| {
         World::new(node.context(0, SIZES, arena)?, CAPACITY, arena)
     })?;
+    #[cfg(not(any(target_os = "none", feature = "sim")))]
+    if let Some(memory) = super::heap::shared_memory() {
+        world.messages().share(memory);
+    }
     platform::at_orderly_exit(leave);
     Ok(world)
 }

@@ -16,6 +16,8 @@ use core::ptr::{self, NonNull};
 use area::{Area, HEADER, Pages, Side};
 use kernel_rma::{Arena, Error, ErrorKind, Result};
 use memory::Memory;
+#[cfg(not(any(target_os = "none", feature = "sim")))]
+pub use memory::shared_memory;
 pub use memory::{Borrowed, relocate, require, unmap};
 #[cfg(not(target_os = "none"))]
 pub use memory::{at_shared_offset, shared_bytes, shared_offset};

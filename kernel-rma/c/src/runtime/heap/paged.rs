@@ -7,6 +7,7 @@
 use core::ops::Range;
 use core::ptr::{self, NonNull};
 
+use kernel_rma::tagged::raw::SharedMemory;
 use kernel_rma_linux::ARENA_ADDRESS;
 
 use super::area::Pages;
@@ -152,6 +153,15 @@ pub fn relocate(address: usize, neighbour: usize) -> Option<usize> {
 /// or none if this process maps arenas on demand.
 pub fn shared_bytes() -> usize {
     if view().is_on_demand() { 0 } else { crate::runtime::platform::arena_addresses().len() }
+}
+
+/// All of the machine's arenas, unless this process maps them on demand.
+pub fn shared_memory() -> Option<SharedMemory> {
+    let (arenas, _) = view().arenas();
+    // SAFETY: a view that does not map on demand has mapped every arena, until the process ends.
+    let all =
+        || unsafe { SharedMemory::new(ptr::with_exposed_provenance(arenas.start), arenas.len()) };
+    (!view().is_on_demand()).then(all)
 }
 
 /// Where a block lies among the machine's arenas. It is the same for every rank, and never zero.
