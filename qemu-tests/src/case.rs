@@ -142,7 +142,7 @@ impl Case {
         Self { status, ..self }
     }
 
-    /// Must print each of these, within a line.
+    /// Must print each of these, within a line. A final `$` stands for the end of the line.
     pub fn prints(self, texts: &'static [&'static str]) -> Self {
         self.prints_on(Targets::all(), texts)
     }

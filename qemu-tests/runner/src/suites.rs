@@ -58,6 +58,10 @@ pub(crate) fn trials(programs: &Programs, quick: bool) -> Result<Vec<Trial>> {
     Ok(trials)
 }
 
+fn with_line_end(text: &str) -> String {
+    text.strip_suffix('$').map_or_else(|| text.into(), |text| format!("{text}\n"))
+}
+
 /// The runs of `suite`. With `quick`, each case has only its first.
 pub(crate) fn runs(programs: &Programs, suite: &str, quick: bool) -> Result<Vec<Run>> {
     let listing = list(&programs.listings[suite], programs.target)
@@ -76,7 +80,7 @@ pub(crate) fn runs(programs: &Programs, suite: &str, quick: bool) -> Result<Vec<
                 faults: faults.into(),
                 arguments: vec![case.into()],
                 status: status.parse()?,
-                texts: texts.iter().map(ToString::to_string).collect(),
+                texts: texts.iter().map(|text| with_line_end(text)).collect(),
             });
         }
     }

@@ -88,7 +88,7 @@ pub(crate) fn a_node_that_polls_tells_of_its_message(env: &mut impl Environment)
 }
 
 pub(crate) const SHARERS: [&str; 2] = [
-    "node 3 waits in lock for a window's lock on node 0, held in shared mode by node 1, 2\n",
+    "node 3 waits in lock for a window's lock on node 0, held in shared mode by node 1, 2$",
     "a cycle of waits: node 1 -> node 3 -> node 1",
 ];
 
