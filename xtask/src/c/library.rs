@@ -126,6 +126,7 @@ pub(super) fn for_simulator(arguments: &Arguments, prefix: &Path) -> Result<()> 
             "clock.c",
             "sim/blocks.c",
             "sim/glibc.c",
+            "sim/locks.c",
         ]);
         compile.args(["-DKERNEL_RMA_SIM", "-O2", "-fPIC", "-Wall", "-Wextra", "-Werror"]);
         compile.args(["-r", "-nostdlib", "-o"]);

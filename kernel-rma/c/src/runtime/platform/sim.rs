@@ -109,7 +109,17 @@ extern "C" fn __rma_sleep_until(deadline: u64) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __rma_compute(nanoseconds: u64) {
+    // Both cores are one thread, so the other would go unwatched too if this one gave way now.
+    #[cfg(feature = "check")]
+    if kernel_rma_check::record::slots::is_unwatched() {
+        return;
+    }
     Turn::with(|turn| turn.compute(nanoseconds));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __rma_on_first_core() -> core::ffi::c_int {
+    (!in_task()).into()
 }
 
 #[unsafe(no_mangle)]
