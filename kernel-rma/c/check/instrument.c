@@ -169,6 +169,9 @@ void rma_check_jump(uintptr_t at, uintptr_t site, size_t index, size_t len, enum
 static inline __attribute__((always_inline)) void
 touch_in(uintptr_t place, uintptr_t site, const volatile void *pointer, size_t len, enum kind kind) {
     uintptr_t at = (uintptr_t)pointer, index = place / 8 % SLOTS;
+    /* A slot is known by its site alone, so the stores of a call that also loads need another.
+     * No call is shorter than two bytes, so this one has the same line. */
+    site -= kind != READ && kind != POLL;
     if (!extend(&rma_check_slots.own[index], site, at, len, kind))
         rma_check_jump(at, site, index, len, kind);
 }

@@ -99,14 +99,27 @@ WRAPPER(void, qsort, (void *array, size_t count, size_t size, int (*order)(const
     __real_qsort(array, count, size, order);
 }
 
+void __real_free(void *);
+
+/* The size of a block of malloc's, or zero if the program has a malloc of its own that does not tell. */
+static size_t block_size(void *block) {
+    /* Negative until it is known. */
+    static _Atomic int tells = -1;
+    Dl_info frees, sizes;
+    if (tells < 0)
+        tells = dladdr((void *)__real_free, &frees) && dladdr((void *)malloc_usable_size, &sizes) &&
+                frees.dli_fbase == sizes.dli_fbase;
+    return tells ? malloc_usable_size(block) : 0;
+}
+
 WRAPPER(void, free, (void *block)) {
-    TOUCH(block, malloc_usable_size(block), WRITE);
+    TOUCH(block, block_size(block), WRITE);
     __real_free(block);
 }
 
 WRAPPER(void *, realloc, (void *block, size_t len)) {
     /* It may move the block, whether or not it does so in this run. */
-    TOUCH(block, malloc_usable_size(block), WRITE);
+    TOUCH(block, block_size(block), WRITE);
     return __real_realloc(block, len);
 }
 
@@ -135,7 +148,7 @@ static bool is_standard(void (*delete)(void *)) {
         static _Atomic int from_malloc = -1;                                  \
         if (from_malloc < 0)                                                  \
             from_malloc = is_standard(__real_##name ?: __real__ZdlPv);        \
-        TOUCH(block, from_malloc ? malloc_usable_size(block) : 0, WRITE);     \
+        TOUCH(block, from_malloc ? block_size(block) : 0, WRITE);             \
         call##name(block);                                                    \
     }                                                                         \
     WRAPPER(void, name##m, (void *block, size_t len)) {                       \

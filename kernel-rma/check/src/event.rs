@@ -147,6 +147,8 @@ pub enum Kind {
     Read,
     /// It reads a word that it expects another rank to change.
     Poll,
+    /// It is no access: an earlier poll of this word may have read it as late as now.
+    Polled,
     /// It writes them.
     Write,
     /// It writes one word at once, so that a poll may read it meanwhile.

@@ -74,7 +74,11 @@ pub(super) mod linux {
     use std::alloc::System;
 
     cfg_select! {
-        feature = "check" => { use crate::runtime::race::memory::{Reserve as Heap, addresses}; }
+        feature = "check" => {
+            use kernel_rma_check::record::is_recording;
+
+            use crate::runtime::race::memory::{Reserve as Heap, addresses};
+        }
         _ => {
             use super::Heap;
             use crate::runtime::platform::arena_addresses as addresses;
@@ -99,6 +103,8 @@ pub(super) mod linux {
         #[inline]
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             let apart = APART.load(Ordering::Relaxed);
+            #[cfg(feature = "check")]
+            let apart = apart || is_recording() && Heap::exists();
             // SAFETY: `GlobalAlloc` requires of the caller that the layout is not empty.
             unsafe { if apart { Heap.alloc(layout) } else { System.alloc(layout) } }
         }

@@ -460,6 +460,27 @@ static void source_on_the_stack(void) {
     MPI_Win_unlock_all(win);
 }
 
+// CASE copy_next_to_its_source: as the target of MPI_Get
+/* One call that both loads and stores, each time in other places. */
+static __attribute__((noinline)) void copy(int *to, const int *from) {
+    static volatile size_t len = sizeof *to;
+    memcpy(to, from, len); // RACE
+    used = *(volatile int *)&one;
+}
+
+static void copy_next_to_its_source(void) {
+    int spare = 0;
+    MPI_Win_fence(0, win);
+    if (rank == 0) {
+        MPI_Get(buffer, 1, MPI_INT, 1, 1, 1, MPI_INT, win); // RACE
+    } else if (rank == 1 && fixed) {
+        copy(&memory[64], &spare), copy(&memory[0], &spare), copy(&spare, &memory[1]);
+    } else if (rank == 1) {
+        copy(&spare, &memory[64]), copy(&memory[1], &memory[0]);
+    }
+    MPI_Win_fence(0, win);
+}
+
 /* The job ends in the failure that the race causes, before any further call. */
 // CASE failure_after_the_race: local completion of the MPI_Get
 static void failure_after_the_race(void) {
@@ -520,6 +541,7 @@ int main(int argc, char **argv) {
     OFFER(backward_sweep);
     OFFER(overrun_into_a_source);
     OFFER(source_on_the_stack);
+    OFFER(copy_next_to_its_source);
     OFFER(failure_after_the_race);
     CHECK(found);
     MPI_Win_free(&win);

@@ -59,6 +59,9 @@ impl Checker {
     /// Takes loads or stores in the memory of `owner`.
     fn access(&mut self, record: Record, owner: Rank, rows: Rows) {
         let (rank, kind) = (record.activity.start.rank, record.class.kind);
+        if kind == Kind::Polled {
+            return rows.iter().for_each(|row| self.take_signals(rank, (owner, row), false));
+        }
         let (clock, is_plain) =
             (self.node(rank).clock.clone(), matches!(kind, Kind::Read | Kind::Write));
         if !is_plain || !self.node(owner).space.is_quiet(rows, &record, &clock) {

@@ -67,7 +67,7 @@ pub enum Cause {
 impl Kind {
     /// Whether it changes its bytes.
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Read) && !self.polls()
+        !matches!(self, Self::Read | Self::Polled) && !self.polls()
     }
 
     fn polls(self) -> bool {

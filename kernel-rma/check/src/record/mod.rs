@@ -11,7 +11,7 @@ use std::panic::Location;
 use rangemap::RangeSet;
 use rustc_hash::FxHashSet;
 
-pub use process::{flush, join, own_access, with, with_own};
+pub use process::{flush, is_recording, join, own_access, recording, with, with_own};
 use sites::{Caller, Sites};
 
 use crate::event::{
@@ -49,6 +49,7 @@ pub struct Recorder {
     /// The loads and stores since the last event, in the order in which their runs began.
     runs: Vec<Run>,
     slots: slots::Open,
+    polls: slots::Polls,
     lent: frames::Lent,
     /// The tokens that stand for something. Observing any other is no event.
     tokens: FxHashSet<Token>,
@@ -147,6 +148,7 @@ impl Recorder {
 
     fn encode_runs(&mut self) {
         self.slots.close(&mut self.runs);
+        self.polls.sending(&mut self.runs);
         let Self { runs, sites, batch, .. } = self;
         let mut accesses = Vec::with_capacity(runs.len());
         for Run { mut rows, mut last, kind, caller } in

@@ -25,11 +25,25 @@ struct Process {
 }
 
 static PROCESS: LazyLock<Mutex<Process>> = LazyLock::new(Mutex::default);
-static RING: LazyLock<Option<Ring>> = LazyLock::new(open);
+static RING: LazyLock<Option<Ring>> = LazyLock::new(|| recording(open));
 /// Whether this process is a rank's child, and so no rank. Relaxed: it is set while one thread runs.
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
-thread_local!(static HAS_LOCK: Cell<bool> = const { Cell::new(false) });
+thread_local!(static IS_RECORDING: Cell<bool> = const { Cell::new(false) });
+
+/// Whether the calling thread is in the recorder. It may have come from any load or store, also one in
+/// the program's own `malloc` or in a signal handler, and so must not call `malloc`.
+pub fn is_recording() -> bool {
+    IS_RECORDING.get()
+}
+
+/// Runs `work` as a part of the recorder. Loads and stores of a signal handler that interrupts it are dropped.
+pub fn recording<R>(work: impl FnOnce() -> R) -> R {
+    let before = IS_RECORDING.replace(true);
+    let result = work();
+    IS_RECORDING.set(before);
+    result
+}
 
 fn open() -> Option<Ring> {
     extern "C" fn at_exit() {
@@ -53,12 +67,10 @@ pub(super) fn ring() -> Option<&'static Ring> {
 
 /// Gives `None` if nothing is checked, or in a signal handler that has interrupted the recorder.
 fn lock<R>(access: impl FnOnce(&mut Process) -> Option<R>) -> Option<R> {
-    if ring().is_none() || HAS_LOCK.replace(true) {
+    if is_recording() || ring().is_none() {
         return None;
     }
-    let result = access(&mut PROCESS.lock().unwrap_or_else(PoisonError::into_inner));
-    HAS_LOCK.set(false);
-    result
+    recording(|| access(&mut PROCESS.lock().unwrap_or_else(PoisonError::into_inner)))
 }
 
 /// Says that this process has `rank` in the job with this number.

@@ -9,7 +9,10 @@
 #![expect(unsafe_code, reason = "shares slots with instrumented C code")]
 
 use std::cell::Cell;
+use std::ffi::c_void;
 use std::ops::Range;
+use std::ptr;
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -91,18 +94,77 @@ impl Open {
     }
 }
 
-/// Takes a thread's slots off the list as it ends.
-struct Thread;
+/// Each thread's latest poll. A poll is noted before its load, so another thread may send it too soon:
+/// before the store that it then reads. Its own thread sends it again, once it has gone on.
+#[derive(Default)]
+pub(super) struct Polls(Vec<Poll>);
 
-impl Drop for Thread {
-    fn drop(&mut self) {
-        close_all();
+struct Poll {
+    thread: usize,
+    /// What its thread sends if another has sent the poll.
+    again: Run,
+    is_sent: bool,
+}
+
+impl Polls {
+    /// The calling thread has gone on to another load or store, or to an event.
+    fn resend(&mut self, runs: &mut Vec<Run>) {
+        let sent = self.0.extract_if(.., |poll| poll.is_sent && poll.thread == thread());
+        runs.extend(sent.map(|poll| poll.again));
+    }
+
+    fn note(&mut self, extent: Extent, site: usize) {
+        let again = Run::new(extent, Kind::Polled, Caller::Code(site));
+        self.0.retain(|poll| poll.thread != thread());
+        self.0.push(Poll { thread: thread(), again, is_sent: false });
+    }
+
+    /// The calling thread is about to send all `runs`.
+    pub(super) fn sending(&mut self, runs: &mut Vec<Run>) {
+        self.resend(runs);
+        self.0.retain(|poll| poll.thread != thread());
+        self.0.iter_mut().for_each(|poll| poll.is_sent = true);
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Life {
+    New,
+    Running,
+    Ended,
+}
+
 thread_local! {
-    static THREAD: Thread = const { Thread };
+    static LIFE: Cell<Life> = const { Cell::new(Life::New) };
     static IS_UNWATCHED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A number that no other living thread has.
+fn thread() -> usize {
+    LIFE.with(|life| ptr::from_ref(life).addr())
+}
+
+/// Whether the calling thread's slots will be taken off the list as it ends. A `thread_local!` with a
+/// destructor would call `malloc`.
+fn may_open_slots() -> bool {
+    extern "C" fn end(_: *mut c_void) {
+        LIFE.set(Life::Ended);
+        process::flush();
+        close_all();
+    }
+    static KEY: LazyLock<libc::pthread_key_t> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: the call fills `key` in, and `end` lives as long as the process.
+        let failure = unsafe { libc::pthread_key_create(&raw mut key, Some(end)) };
+        assert_eq!(failure, 0, "the race checker has found no free key for threads");
+        key
+    });
+    if LIFE.get() == Life::New {
+        LIFE.set(Life::Running);
+        // SAFETY: the key is valid, and `end` does not read the value.
+        process::recording(|| unsafe { libc::pthread_setspecific(*KEY, ptr::dangling()) });
+    }
+    LIFE.get() == Life::Running
 }
 
 /// The gap that a slot has when its accesses do not matter.
@@ -135,13 +197,16 @@ fn close_all() {
 ///
 /// # Safety
 ///
-/// Both stay in place until the calling thread's thread-local values have been dropped.
+/// Both stay in place until the calling thread's destructors have run.
 pub unsafe fn access(slots: [&'static Slot; 2], site: usize, extent: Extent, kind: Kind) {
+    if process::is_recording() {
+        return;
+    }
     if process::ring().is_none() {
         let [own, spare] = slots;
         let slot = if own.has_just_begun(extent.len) { spare } else { own };
         slot.open(site, extent, Some(EVERYTHING), NO_RUN);
-    } else if extent.len > 0 && THREAD.try_with(|_| ()).is_ok() {
+    } else if extent.len > 0 && may_open_slots() {
         process::with_own(|recorder| recorder.begin_run(slots, site, extent, kind));
     }
 }
@@ -163,6 +228,7 @@ impl Recorder {
             return slot.open(site, extent, Some(EVERYTHING), NO_RUN);
         }
         self.make_room();
+        self.polls.resend(&mut self.runs);
         let mut gap = None;
         if !self.watched.overlaps(&extent.range()) {
             let below = self.watched.overlapping(0..extent.address.max(1)).next_back();
@@ -171,6 +237,7 @@ impl Recorder {
         } else if kind == Kind::Poll {
             // What follows a poll must not join a run from before it.
             self.slots.close(&mut self.runs);
+            self.polls.note(extent, site);
         } else if !is_plain {
             // Another rank may be polling this word, so the checker must know before it changes.
             self.runs.push(Run::new(extent, kind, Caller::Code(site)));

@@ -138,6 +138,14 @@ impl CPrograms {
                 let test = move |_: &Programs| c.ways_to_build(compiler);
                 trials.push(self.unless_absent(&programs, &source, &name, test)?);
             }
+            for name in ["own_malloc", "threads"] {
+                let source = self.sources.join(GROUP).join("linux").join(name).with_extension("c");
+                let build = self.checked(target, ("cc", "-O1"), &source, name);
+                let test = format!("races::no_alarm::{name}");
+                trials.push(self.unless_absent(&programs, &source, &test, move |programs| {
+                    check(programs, "-n 2", &build, &[])?.expect(0, &[", 0 races,"])
+                })?);
+            }
         }
         Ok(trials)
     }

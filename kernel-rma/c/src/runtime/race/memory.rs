@@ -1,7 +1,8 @@
-//! Where a checked runtime's own objects live in a symmetric job.
+//! Where the recorder's objects live, and in a symmetric job all those of a checked runtime.
 //!
-//! Not in `malloc`'s memory, where they would shift the program's blocks. Nor in the
-//! [heap](crate::runtime::heap), since the checker also allocates while that is locked.
+//! Not in `malloc`'s memory, since a load or store may be inside `malloc`, and the runtime's objects would
+//! shift the program's blocks. Nor in the [heap](crate::runtime::heap), since the checker also allocates
+//! while that is locked.
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::cell::Cell;
@@ -9,6 +10,7 @@ use core::ops::Range;
 use core::ptr;
 
 use dlmalloc::Dlmalloc;
+use kernel_rma_check::record::recording;
 use spin::Once;
 
 use crate::runtime::Lock;
@@ -76,15 +78,22 @@ unsafe impl dlmalloc::Allocator for Pages {
 
 pub(crate) struct Reserve;
 
+impl Reserve {
+    /// Whether it has its addresses, which `ulimit -v` may deny it.
+    pub(crate) fn exists() -> bool {
+        !ADDRESSES.call_once(map).is_empty()
+    }
+}
+
 // SAFETY: dlmalloc gives each block out once, as large and as aligned as asked.
 unsafe impl GlobalAlloc for Reserve {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: a layout's alignment is a power of two.
-        unsafe { BLOCKS.lock().malloc(layout.size(), layout.align()) }
+        recording(|| unsafe { BLOCKS.lock().malloc(layout.size(), layout.align()) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller is done with a block that `alloc` gave for this layout.
-        unsafe { BLOCKS.lock().free(block, layout.size(), layout.align()) }
+        recording(|| unsafe { BLOCKS.lock().free(block, layout.size(), layout.align()) })
     }
 }

@@ -31,8 +31,13 @@ unsafe extern "C" fn rma_check_access(
     kind: c_int,
 ) {
     let extent = Extent { address: address as u64, len: len as u64 };
-    // SAFETY: a thread's table is freed only after its destructors have run.
-    unsafe { slots::access([own, spare], site, extent, KINDS[kind as usize]) };
+    // SAFETY: a thread's table is freed only after its destructors have run. `errno` is this thread's
+    // own, and the program may be about to load it.
+    unsafe {
+        let errno = *libc::__errno_location();
+        slots::access([own, spare], site, extent, KINDS[kind as usize]);
+        *libc::__errno_location() = errno;
+    }
 }
 
 #[unsafe(no_mangle)]
