@@ -41,7 +41,8 @@ WAITING(pthread_spin_lock, pthread_spinlock_t, pthread_spin_trylock)
 WAITING(pthread_rwlock_rdlock, pthread_rwlock_t, pthread_rwlock_tryrdlock)
 WAITING(pthread_rwlock_wrlock, pthread_rwlock_t, pthread_rwlock_trywrlock)
 
-WEAK int sem_wait(sem_t *semaphore)
+/* It is not exported: the simulator waits for a turn in glibc's. */
+WEAK __attribute__((visibility("hidden"))) int sem_wait(sem_t *semaphore)
 {
     while (sem_trywait(semaphore) != 0) {
         if (errno != EAGAIN)
