@@ -106,7 +106,7 @@ pub(crate) fn a_deadlock_names_the_sharers(env: &mut impl Environment) -> Outcom
 }
 
 pub(crate) const GATE: [&str; 1] =
-    ["node 0 waits in lock for a window's gate on node 0, held in shared mode by node 1\n"];
+    ["node 0 waits in lock for a window's gate on node 0, held in shared mode by node 1$"];
 
 /// Node 2 never advances, so nothing shows that the gate would have to let node 0 through.
 pub(crate) fn a_hang_names_who_is_in_a_gate(env: &mut impl Environment) -> Outcome {
