@@ -55,6 +55,14 @@ impl Engine {
         mark_ready(port);
     }
 
+    /// Whether a send to this very node awaits the answer to its `CANCEL`, and advancing will bring that.
+    pub(super) fn awaits_own_answer<D: Device>(&self, port: &Port<D>, record: &Record) -> bool {
+        matches!(record.state.get(), State::Waiting(Stage::Cancelling | Stage::Offered))
+            && record.node.get() == port.endpoint().rank
+            && !record.probed.get()
+            && self.stall.is_none()
+    }
+
     /// Sends the `CANCEL`s that there is room for, and counts them.
     pub(super) fn send_cancels<D: Device>(&self, port: &mut Port<D>, budget: usize) -> usize {
         self.queue(Stage::Cancelling).send_by_node(budget, |record| {

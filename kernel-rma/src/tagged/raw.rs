@@ -265,6 +265,12 @@ impl<D: Device> Messages<'_, D> {
         });
     }
 
+    /// Whether a send to this very node is being [recalled](Self::recall), and needs only further
+    /// advances to learn its fate.
+    pub fn awaits_own_answer(self, port: &mut Port<D>, request: &Request) -> bool {
+        self.0.tagged().0.with(port, |engine, port| engine.awaits_own_answer(port, &request.0))
+    }
+
     /// Frees the buffer of a send that [`recall`](Self::recall) could not cancel because a probe has
     /// found it, and that now waits for its receive. For such a send it calls `copy`, and sends from
     /// the result, which holds the same bytes. It says whether it has.

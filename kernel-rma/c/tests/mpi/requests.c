@@ -59,17 +59,28 @@ static void exchanges_and_queries(void) {
     statuses[0].MPI_ERROR = MPI_ERR_OTHER;
     MPI_Wait(&requests[1], statuses);
     CHECK_EQ(statuses[0].MPI_ERROR, MPI_SUCCESS);
+}
 
-    MPI_Issend(sent, 1, MPI_INT, 0, 0, MPI_COMM_SELF, requests);
-    MPI_Cancel(requests);
-    MPI_Test(requests, &flag, statuses);
-#if !defined(__linux__) || defined(KERNEL_RMA_SIM)
-    /* Here even a message to oneself passes through the unit, which takes its time. */
-    while (!flag) MPI_Test(requests, &flag, statuses);
-#endif
-    CHECK(flag);
-    MPI_Test_cancelled(statuses, &flag);
-    CHECK(flag);
+/* The first test finds a send to oneself cancelled, however many other messages are ahead of it. */
+static void cancelled_sends_to_oneself(void) {
+    static MPI_Request others[10 * MANY];
+    MPI_Request request;
+    MPI_Status status;
+    int flag;
+    for (int ahead = 0; ahead <= 10 * MANY; ahead = 3 * ahead + 1) {
+        MPI_Issend(sent, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+        EACH(i, ahead) MPI_Isend(sent + i, 1, MPI_INT, 0, 1, MPI_COMM_SELF, &others[i]);
+        MPI_Cancel(&request);
+        MPI_Test(&request, &flag, &status);
+        CHECK(flag);
+        MPI_Test_cancelled(&status, &flag);
+        CHECK(flag);
+        EACH(i, ahead) {
+            MPI_Recv(got, 1, MPI_INT, 0, MPI_ANY_TAG, MPI_COMM_SELF, &status);
+            CHECK(status.MPI_TAG == 1 && got[0] == sent[i]);
+        }
+        MPI_Waitall(ahead, others, MPI_STATUSES_IGNORE);
+    }
 }
 
 /* Messages go on after their requests are freed, while newer requests come and go. */
@@ -201,6 +212,7 @@ int main(void) {
     EACH(i, LONG) sent[i] = LONG * rank + i;
     matched_probes();
     exchanges_and_queries();
+    cancelled_sends_to_oneself();
     freed_messages();
     duplicates();
     buffers();

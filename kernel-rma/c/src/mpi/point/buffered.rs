@@ -82,6 +82,10 @@ impl Operation for BufferedSend {
         self.send.ask_to_cancel(port)
     }
 
+    fn awaits_own_answer(&self, port: &mut Port<Device>) -> bool {
+        self.send.awaits_own_answer(port)
+    }
+
     fn is_over(&self, port: &mut Port<Device>) -> bool {
         !self.cancelling.load(Relaxed) || self.send.is_over(port)
     }

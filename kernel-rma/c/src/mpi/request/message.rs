@@ -149,6 +149,10 @@ impl Operation for Message {
         !self.is_receive
     }
 
+    fn awaits_own_answer(&self, port: &mut Port<Device>) -> bool {
+        self.messages.awaits_own_answer(port, &self.request)
+    }
+
     fn is_over(&self, port: &mut Port<Device>) -> bool {
         self.messages.outcome(port, &self.request).inspect(|_| *self.copy.lock() = None).is_some()
     }
