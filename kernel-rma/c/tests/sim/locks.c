@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <threads.h>
+#include <time.h>
 
 #include "../check.h"
 
@@ -34,6 +35,27 @@ static int lock(enum kind kind, int is_reader)
     }
 }
 
+/* A deadline so many microseconds from now. */
+static struct timespec in(long microseconds)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    long nanoseconds = now.tv_nsec + 1000 * microseconds;
+    return (struct timespec){now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+}
+
+/* Whether a wait for a lock that stays taken times out, and no sooner than its deadline. */
+static int times_out(enum kind kind)
+{
+    struct timespec deadline = in(20);
+    int has = kind == READER_AND_WRITER ? pthread_rwlock_timedrdlock(&rwlock, &deadline) == ETIMEDOUT
+              : kind == SEMAPHORE       ? sem_timedwait(&semaphore, &deadline) == -1 && errno == ETIMEDOUT
+              : kind == STANDARD        ? mtx_timedlock(&standard, &deadline) == thrd_timedout
+                                        : pthread_mutex_timedlock(&mutexes[kind], &deadline) == ETIMEDOUT;
+    struct timespec now = in(0);
+    return has && (now.tv_sec != deadline.tv_sec ? now.tv_sec > deadline.tv_sec : now.tv_nsec >= deadline.tv_nsec);
+}
+
 static int unlock(enum kind kind)
 {
     switch (kind) {
@@ -51,7 +73,9 @@ static int procedure(int to, int from, void *header, int header_size, void *data
 {
     (void)to, (void)from, (void)header, (void)header_size, (void)data, (void)size, (void)stage;
     (void)reply_header, (void)header_room, (void)reply, (void)room;
-    enum kind kind = begun++;
+    enum kind kind = begun;
+    CHECK(kind == SPINNING || times_out(kind));
+    begun++;
     CHECK_EQ(lock(kind, 1), 0);
     ended++;
     pthread_cond_signal(&changed);
@@ -78,6 +102,9 @@ int main(void)
             CHECK_EQ(ended, kind);
             while (kind == PLAIN && ended == kind)
                 CHECK_EQ(pthread_cond_wait(&changed, &mutexes[PLAIN]), 0);
+            struct timespec deadline = in(1000000);
+            while (kind == CHECKING && ended == kind)
+                CHECK_EQ(pthread_cond_timedwait(&changed, &mutexes[kind], &deadline), 0);
         }
         if (kind == RECURSIVE)
             CHECK(lock(kind, 0) == 0 && unlock(kind) == 0);

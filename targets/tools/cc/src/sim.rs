@@ -43,7 +43,7 @@ pub(crate) fn arguments(
         // Clang would link a library of its own for the counting, which need not be installed.
         all.extend(is_clang(compiler).then(|| "-fno-sanitize-link-runtime".into()));
         all.extend(["-Xlinker".into(), start.into(), joined("-L", &libraries)]);
-        all.extend(run_path(&libraries).into_iter().chain(["-lkernel-rma".into()]));
+        all.extend(run_path(&libraries).into_iter().chain(["-lkernel-rma".into(), "-ldl".into()]));
     }
     Ok(all)
 }

@@ -1,15 +1,13 @@
 //! The shared memory in which a rank and its proxies tell one another about a turn.
 //!
-//! Invariant: the semaphore is initialised, and its mapping is never unmapped. All atomics are
-//! Relaxed: the semaphore and the bell order them.
-#![expect(unsafe_code, reason = "shares memory and a semaphore between processes")]
+//! Invariant: its mapping is never unmapped. All atomics but `turns` are Relaxed: that and the bell
+//! order them.
+#![expect(unsafe_code, reason = "shares memory and a futex between processes")]
 
-use std::cell::UnsafeCell;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
-use std::{io, slice};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
+use std::{io, ptr, slice};
 
-use super::checked;
 use crate::sim::memory::reserve_shared;
 
 /// Why a core has ended its turn.
@@ -28,7 +26,9 @@ pub(super) enum Request {
 }
 
 pub(super) struct Mailbox {
-    semaphore: UnsafeCell<libc::sem_t>,
+    /// The turns that the rank has been given and has not begun. It is a futex, because a simulated
+    /// program replaces the C library's semaphores.
+    turns: AtomicU32,
     /// The time at which the turn began, and whether it is the task's.
     pub(super) start: AtomicU64,
     pub(super) for_task: AtomicBool,
@@ -43,30 +43,30 @@ pub(super) struct Mailbox {
     deadline: AtomicU64,
 }
 
-// SAFETY: a semaphore is made for several threads, and the rest is atomic.
-unsafe impl Sync for Mailbox {}
-
 impl Mailbox {
     /// Mailboxes that this process's later children share with it.
     pub(super) fn for_ranks(count: usize) -> io::Result<&'static [Self]> {
         let map = Box::leak(Box::new(reserve_shared(count, size_of::<Self>())?));
         // SAFETY: the mapping is leaked, aligned to a page and zero, which is valid for every field.
-        let mailboxes = unsafe { slice::from_raw_parts(map.as_mut_ptr().cast::<Self>(), count) };
-        for mailbox in mailboxes {
-            // SAFETY: nobody uses the semaphore yet.
-            checked(unsafe { libc::sem_init(mailbox.semaphore.get(), 1, 0) })?;
-        }
-        Ok(mailboxes)
+        Ok(unsafe { slice::from_raw_parts(map.as_mut_ptr().cast::<Self>(), count) })
     }
 
     pub(super) fn give_turn(&self) {
-        // SAFETY: `for_ranks` has initialised it.
-        unsafe { libc::sem_post(self.semaphore.get()) };
+        self.turns.fetch_add(1, Release);
+        self.futex(libc::FUTEX_WAKE, 1);
     }
 
     pub(super) fn await_turn(&self) {
-        // SAFETY: `for_ranks` has initialised it, so only a signal makes the call fail.
-        while unsafe { libc::sem_wait(self.semaphore.get()) } != 0 {}
+        while self.turns.load(Relaxed) == 0 {
+            self.futex(libc::FUTEX_WAIT, 0);
+        }
+        self.turns.fetch_sub(1, Acquire);
+    }
+
+    fn futex(&self, operation: libc::c_int, value: u32) {
+        let (word, no_timeout) = (self.turns.as_ptr(), ptr::null::<libc::timespec>());
+        // SAFETY: the word lives as long as the process.
+        unsafe { libc::syscall(libc::SYS_futex, word, operation, value, no_timeout) };
     }
 
     pub(super) fn set_request(&self, request: Request) {
