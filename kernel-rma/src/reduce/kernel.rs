@@ -104,7 +104,28 @@ impl Reduction {
             match (count, self.element_size(), self.is_padded()) {
                 (1, 8, false) if aligned(8) => self.fetch_word::<u64>(target, source, old),
                 (1, 4, false) if aligned(4) => self.fetch_word::<u32>(target, source, old),
+                _ if FAST_PATHS => {
+                    let fetch = copy::opaque(Self::fetch_many as unsafe fn(_, _, _, _, _));
+                    fetch(self, target, source, old, count);
+                }
                 _ => self.fetch_blocks(target, source, old, count),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`fetch_apply_raw`](Self::fetch_apply_raw). It has been called through [`copy::opaque`].
+    unsafe fn fetch_many(&self, target: *mut u8, source: *const u8, old: *mut u8, count: usize) {
+        let len = count * self.element_size();
+        let is_one_copy = self.is_no_op() || len <= FETCH_BLOCK && source != old;
+        // SAFETY: the caller has promised `count` elements at each address, which without padding are
+        // `len` bytes.
+        unsafe {
+            if is_one_copy && !self.is_padded() {
+                copy::short_or_long(old, target, len);
+                self.apply_raw(target, source, count);
+            } else {
+                self.fetch_blocks(target, source, old, count);
             }
         }
     }
@@ -232,6 +253,12 @@ impl<V: Plain, I: Plain> Access for Halves<V, I> {
 /// An operation: the new target, from the old one, the source and the scale.
 pub(super) trait Combine<V> {
     fn combine(target: V, source: V, scale: V) -> V;
+
+    /// Whether the target surely stays as it is. An operation that needs a branch anyway can save the store.
+    #[inline(always)]
+    fn keeps(_target: V, _source: V) -> bool {
+        false
+    }
 }
 
 /// The kernel of operation `C` on elements that `A` describes.
@@ -292,7 +319,10 @@ unsafe fn sweep<A: Access, C: Combine<A::Value>>(
             // SAFETY: this is one of the `count` elements of a row that the kernel's caller promised.
             unsafe {
                 let (to, from) = (target.add(index * A::SIZE), source.add(index * A::SIZE));
-                A::store(to, C::combine(A::load(to), A::load(from), scale));
+                let (old, operand) = (A::load(to), A::load(from));
+                if !C::keeps(old, operand) {
+                    A::store(to, C::combine(old, operand, scale));
+                }
             }
         }
         target = target.wrapping_offset(rows.target_stride);

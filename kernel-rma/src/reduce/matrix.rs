@@ -2,7 +2,7 @@
 
 use super::kernel::{Combine, Halves, Kernel, Whole, typed};
 use super::{Complex, Op, Type};
-use crate::Plain;
+use crate::{FAST_PATHS, Plain};
 
 /// The kernel of any operation on any type. Calling it links them all.
 pub(super) fn kernel(op: Op, ty: Type) -> Option<Kernel> {
@@ -181,6 +181,12 @@ impl<T: Copy + PartialOrd, const END: bool> Combine<T> for Extreme<END> {
 struct Located<const END: bool>;
 
 impl<V: Copy + PartialOrd, I: Copy + PartialOrd, const END: bool> Combine<(V, I)> for Located<END> {
+    #[inline(always)]
+    fn keeps(target: (V, I), source: (V, I)) -> bool {
+        let (low, high) = if END == LEAST { (target.0, source.0) } else { (source.0, target.0) };
+        FAST_PATHS && (low < high) | ((low <= high) & !beats::<I, LEAST>(source.1, target.1))
+    }
+
     #[inline(always)]
     fn combine(target: (V, I), source: (V, I), _: (V, I)) -> (V, I) {
         let is_first = beats::<I, LEAST>(source.1, target.1);
