@@ -103,7 +103,7 @@ impl<D: Device> Port<D> {
         key: Key,
         access: impl FnOnce(Target<'_>) -> Result<R, ErrorKind>,
     ) -> Result<Option<R>> {
-        if !self.route(peer).contains(Route::DIRECT) {
+        if !self.is_direct(peer) {
             return Ok(None);
         }
         // SAFETY: the mapping is valid until `direct` returns, and `access` cannot keep the target.

@@ -172,6 +172,12 @@ impl<D: Device> Port<D> {
         self.node.device().route(peer)
     }
 
+    /// Whether this node can load and store memory of `peer`.
+    #[inline]
+    pub(crate) fn is_direct(&self, peer: Rank) -> bool {
+        self.route(peer).contains(Route::DIRECT)
+    }
+
     #[inline]
     pub(crate) fn check(&self, endpoint: Endpoint) -> Result {
         if endpoint.rank.0 < self.nodes && endpoint.context < self.contexts {

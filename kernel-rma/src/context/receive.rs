@@ -230,7 +230,7 @@ impl<D: Device> Port<D> {
         let (origin, token, stream) = (operation.peer, operation.token(slot), operation.stream);
         let source = Remote::<u8>::new(origin, stream.key).at(stream.offset);
         let plain = function.is_copy() && stream.key != Key::NONE;
-        if plain && self.route(origin.rank).contains(Route::DIRECT) {
+        if plain && self.is_direct(origin.rank) {
             let memory = self.operations.slot(slot).memory.take();
             let copied = self.copy_mapped(source, Rights::READ, stream.len, |remote| {
                 memory.iter().for_each(|memory| memory.memory().copy_from(remote));

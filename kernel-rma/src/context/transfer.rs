@@ -92,7 +92,7 @@ impl<D: Device> Port<D> {
         }
         data.len() <= D::Queue::INLINE_PUT
             && !self.is_late()
-            && !self.route(to.endpoint.rank).contains(Route::DIRECT)
+            && !self.is_direct(to.endpoint.rank)
             && self.queue.is_ready_to_put(to.endpoint.rank)
             && self.put_inline::<true>(data, to, Counters::NONE).is_ok()
     }

@@ -29,7 +29,7 @@ use super::record::{Record, STAGES, Stage, State};
 use super::unexpected::{Block, Unexpected};
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
-use crate::hal::{Channel, Device, Route};
+use crate::hal::{Channel, Device};
 use crate::runtime::{Slot, slot};
 use crate::{Allocator, Arena, Capacity, Endpoint, ErrorKind, Port, Rank, Result, Step};
 
@@ -88,12 +88,6 @@ impl Tagged {
 #[inline]
 pub(super) fn peer<D: Device>(port: &Port<D>, node: Rank) -> Endpoint {
     node.context(port.endpoint().context)
-}
-
-/// Whether this node can load and store memory of `node`.
-#[inline]
-pub(super) fn is_direct<D: Device>(port: &Port<D>, node: Rank) -> bool {
-    port.route(node).contains(Route::DIRECT)
 }
 
 /// Has the layer polled, which also makes other threads that wait on the context look again.

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::buffer::Buffer;
-use super::engine::{Engine, as_supply, is_direct, mark_ready, peer};
+use super::engine::{Engine, as_supply, mark_ready, peer};
 use super::envelope::{self, Envelope, Header, Pattern, Status, op};
 use super::fetch::{offered_place, plan_get};
 use super::key::Key;
@@ -42,7 +42,7 @@ fn answer_offer<D: Device>(port: &mut Port<D>, node: Rank, op: u8, serial: u32, 
 #[inline]
 fn shared_offset<D: Device>(port: &Port<D>, header: &Header, offer: &[u8]) -> Option<usize> {
     let (key, offset) = offered_place(offer)?;
-    let is_shared = is_direct(port, Rank(header.node)) && key == crate::Key::NONE && offset != 0;
+    let is_shared = port.is_direct(Rank(header.node)) && key == crate::Key::NONE && offset != 0;
     is_shared.then(|| offset.try_into().ok())?
 }
 

@@ -1,7 +1,7 @@
 //! The sender's side: announcing messages in order, and serving pulls.
 
 use super::buffer::Buffer;
-use super::engine::{Engine, is_direct, mark_ready, peer};
+use super::engine::{Engine, mark_ready, peer};
 use super::envelope::{EAGER_PREFIX, Envelope, op};
 use super::key::Key;
 use super::record::{Record, Stage};
@@ -106,7 +106,7 @@ impl Engine {
             return sent.map(|()| self.end(port, record, Ok(()))).is_ok();
         }
         // With no key, an offset other than zero is one in shared memory.
-        let shared = || self.shared.offset_of(buffer).filter(|_| is_direct(port, node));
+        let shared = || self.shared.offset_of(buffer).filter(|_| port.is_direct(node));
         let place = record.slot.get().and_then(|slot| slot.place());
         let (key, offset) = place.unwrap_or_else(|| (crate::Key::NONE, shared().unwrap_or(0)));
         let (head, first) = envelope.encode(op::OFFER, record.serial.get());

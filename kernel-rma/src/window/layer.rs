@@ -12,7 +12,7 @@ use super::sync_state::SyncState;
 use crate::context::service::{PortCell, Service, ServiceId};
 use crate::context::wire::Incoming;
 use crate::growable::Growable;
-use crate::hal::{Channel, Device, Route};
+use crate::hal::{Channel, Device};
 use crate::runtime::{Slot, slot};
 use crate::{Arena, Capacity, Error, ErrorKind, Key, Node, Port, Rank, Result, Runtime, Step};
 
@@ -185,7 +185,7 @@ impl<D: Device> Windows<D> {
             return Err(ErrorKind::BadSize.into());
         }
         let nodes = node.nodes();
-        let direct = port.route(node.rank()).contains(Route::DIRECT);
+        let direct = port.is_direct(node.rank());
         let peers = if direct { window_peers.min(nodes as usize) } else { 1 };
         let grants = window_peers.min(nodes.next_power_of_two() as usize);
         let posts = window_peers.max(64).min(nodes.div_ceil(32) as usize);
