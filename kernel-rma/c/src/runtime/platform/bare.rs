@@ -150,11 +150,6 @@ extern "C" fn __rma_rank() -> u32 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __rma_on_first_core() -> c_int {
-    (!in_task()).into()
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn __rma_note_thread(id: usize) {
     board().set_thread_id(id + 1);
 }

@@ -118,11 +118,6 @@ extern "C" fn __rma_compute(nanoseconds: u64) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __rma_on_first_core() -> core::ffi::c_int {
-    (!in_task()).into()
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn __rma_relax() {
     give_way();
 }
