@@ -18,14 +18,15 @@
 
 #define RMA_CHECK_TEXT(value) #value
 #define RMA_CHECK_VALUE(name) RMA_CHECK_TEXT(name)
-/* A field of this access's slot, while %rax has the thread's offset of the table. */
-#define RMA_CHECK_FIELD(name) "%fs:.Lrma_slot\\@ + " RMA_CHECK_VALUE(RMA_CHECK_##name) "(%rax)"
 
-/* With the name that is not exported, the linker can make a constant of the table's offset. */
+/* RMA_CHECK_FIELD is a field of this access's slot, once RMA_CHECK_FIND has run. A shared object loads
+ * the thread's offset of the table. In a program, the linker makes a constant of it. */
 #if defined __PIC__ && !defined __PIE__
-#define RMA_CHECK_TABLE "rma_check_slots"
+#define RMA_CHECK_FIND "  movq rma_check_slots@gottpoff(%rip), %rax\n"
+#define RMA_CHECK_FIELD(name) "%fs:.Lrma_slot\\@ + " RMA_CHECK_VALUE(RMA_CHECK_##name) "(%rax)"
 #else
-#define RMA_CHECK_TABLE "rma_check_local_slots"
+#define RMA_CHECK_FIND ""
+#define RMA_CHECK_FIELD(name) "%fs:rma_check_local_slots@tpoff + .Lrma_slot\\@ + " RMA_CHECK_VALUE(RMA_CHECK_##name)
 #endif
 
 /* The spelling that the compiler uses becomes the macro. The other is left for the instruction. */
@@ -50,7 +51,7 @@ __asm__(".set .Lrma_accesses, 0\n"
         "  .set .Lrma_slot\\@, .Lrma_index\\@ * " RMA_CHECK_VALUE(RMA_CHECK_SLOT_BYTES) "\n"
 
         /* It follows this instruction's last access. */
-        "  movq " RMA_CHECK_TABLE "@gottpoff(%rip), %rax\n"
+        RMA_CHECK_FIND
         "  leaq .Lrma_site\\@(%rip), %rsi\n"
         "  cmpq %rsi, " RMA_CHECK_FIELD(SITE) "\n"
         "  jne .Lrma_elsewhere\\@\n"
@@ -70,7 +71,18 @@ __asm__(".set .Lrma_accesses, 0\n"
         "  jbe .Lrma_site\\@\n"
         /* It lies ahead, in memory that is not watched. */
         "  cmpq " RMA_CHECK_FIELD(LIMIT) ", %rcx\n"
-        "  ja .Lrma_elsewhere\\@\n"
+        "  jbe .Lrma_extend\\@\n"
+        /* It begins the next row, and the last is as long as the others. */
+        "  movq " RMA_CHECK_FIELD(START) ", %rdx\n"
+        "  movq " RMA_CHECK_FIELD(ROW) ", %r8\n"
+        "  addq %rdx, %r8\n"
+        "  cmpq " RMA_CHECK_FIELD(END) ", %r8\n"
+        "  jne .Lrma_elsewhere\\@\n"
+        "  addq " RMA_CHECK_FIELD(STRIDE) ", %rdx\n"
+        "  cmpq %rdx, %rdi\n"
+        "  jne .Lrma_elsewhere\\@\n"
+        "  movq %rdi, " RMA_CHECK_FIELD(START) "\n"
+        ".Lrma_extend\\@:\n"
         "  movq %rcx, " RMA_CHECK_FIELD(END) "\n"
         "  jmp .Lrma_site\\@\n"
         /* The PLT would not do: as it binds a name, it loses some vector registers. */

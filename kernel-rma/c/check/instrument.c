@@ -46,7 +46,9 @@ _Static_assert(sizeof(struct slot) == RMA_CHECK_SLOT_BYTES &&
                    offsetof(struct slot, site) == RMA_CHECK_SITE &&
                    offsetof(struct slot, start) == RMA_CHECK_START &&
                    offsetof(struct slot, end) == RMA_CHECK_END &&
-                   offsetof(struct slot, limit) == RMA_CHECK_LIMIT,
+                   offsetof(struct slot, limit) == RMA_CHECK_LIMIT &&
+                   offsetof(struct slot, stride) == RMA_CHECK_STRIDE &&
+                   offsetof(struct slot, row) == RMA_CHECK_ROW,
                "inline.h counts on this layout");
 
 /* For inline.h, `rma_check_jump` must leave all vector registers as they are. */

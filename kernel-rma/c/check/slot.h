@@ -10,5 +10,7 @@
 #define RMA_CHECK_START 8
 #define RMA_CHECK_END 16
 #define RMA_CHECK_LIMIT 24
+#define RMA_CHECK_STRIDE 32
+#define RMA_CHECK_ROW 40
 
 #endif

@@ -481,6 +481,30 @@ static void copy_next_to_its_source(void) {
     MPI_Win_fence(0, win);
 }
 
+/* In the first steps no operation has used the buffer. */
+// CASE source_from_a_later_step_on: local completion of the MPI_Put before the store
+static void source_from_a_later_step_on(void) {
+    for (volatile int step = 0; step < 3; step++) {
+        MPI_Win_fence(0, win);
+        if (step == 2)
+            MPI_Put(&buffer[8 * fixed], 8, MPI_INT, 0, 8 * rank, 8, MPI_INT, win); // RACE
+        buffer[3] = step; // RACE
+    }
+    MPI_Win_fence(0, win);
+}
+
+/* The loop takes up where it left off, and only in the last step reaches the source. */
+// CASE overrun_in_a_later_step: local completion of the MPI_Put before the store
+static void overrun_in_a_later_step(void) {
+    for (volatile int step = 0; step < 3; step++) {
+        MPI_Win_fence(0, win);
+        MPI_Put(&buffer[299 + fixed], 8, MPI_INT, 0, 8 * rank, 8, MPI_INT, win); // RACE
+        for (int i = 100 * step, end = i + 100; i < end; i++)
+            buffer[i] = i; // RACE
+    }
+    MPI_Win_fence(0, win);
+}
+
 /* The job ends in the failure that the race causes, before any further call. */
 // CASE failure_after_the_race: local completion of the MPI_Get
 static void failure_after_the_race(void) {
@@ -540,6 +564,8 @@ int main(int argc, char **argv) {
     OFFER(source_sorted);
     OFFER(backward_sweep);
     OFFER(overrun_into_a_source);
+    OFFER(source_from_a_later_step_on);
+    OFFER(overrun_in_a_later_step);
     OFFER(source_on_the_stack);
     OFFER(copy_next_to_its_source);
     OFFER(failure_after_the_race);

@@ -1,11 +1,13 @@
 //! A rank's side of the checker. It does nothing unless `rma-run --check` has started the process.
 
 mod frames;
+mod polls;
 mod process;
 mod sites;
 pub mod slots;
 mod stack;
 
+use std::ops::Range;
 use std::panic::Location;
 
 use rangemap::RangeSet;
@@ -49,7 +51,7 @@ pub struct Recorder {
     /// The loads and stores since the last event, in the order in which their runs began.
     runs: Vec<Run>,
     slots: slots::Open,
-    polls: slots::Polls,
+    polls: polls::Polls,
     lent: frames::Lent,
     /// The tokens that stand for something. Observing any other is no event.
     tokens: FxHashSet<Token>,
@@ -94,14 +96,11 @@ impl Recorder {
     /// Keeps up the sets of tokens and of watched memory.
     fn follow(&mut self, event: &Event) {
         match event {
-            Event::Open(_, extent, _) | Event::Map(extent, ..) if extent.len > 0 => {
-                self.watched.insert(extent.range());
-            }
+            Event::Open(_, extent, _) | Event::Map(extent, ..) => self.watch(extent.range()),
             Event::Start(operation) => {
                 let Operation { source, sink, local, remote, .. } = &**operation;
                 let outside = source.iter().chain(sink).filter(|bytes| bytes.key.is_none());
-                let bounds = outside.filter_map(|bytes| bytes.bounds());
-                self.watched.extend(bounds.filter(|bounds| !bounds.is_empty()));
+                outside.filter_map(|bytes| bytes.bounds()).for_each(|bounds| self.watch(bounds));
                 self.tokens.extend(local.iter().chain(remote));
             }
             Event::Flush(.., Some(token))
@@ -111,6 +110,15 @@ impl Recorder {
             | Event::Receive(.., Delivery::With(token))
             | Event::Enter(_, token) => _ = self.tokens.insert(*token),
             _ => {}
+        }
+    }
+
+    fn watch(&mut self, addresses: Range<u64>) {
+        let is_known = self.watched.get(&addresses.start).is_some_and(|it| it.end >= addresses.end);
+        if !is_known && !addresses.is_empty() {
+            self.watched.insert(addresses);
+            // Their gaps may have shrunk.
+            self.slots.close(&mut self.runs);
         }
     }
 
@@ -136,7 +144,7 @@ impl Recorder {
     }
 
     fn make_room(&mut self) {
-        if self.runs.len() >= MOST_RUNS {
+        if self.runs.len().max(self.slots.len()) >= MOST_RUNS {
             self.flush();
         }
     }
@@ -147,8 +155,12 @@ impl Recorder {
     }
 
     fn encode_runs(&mut self) {
-        self.slots.close(&mut self.runs);
+        self.slots.close_watched(&mut self.runs);
         self.polls.sending(&mut self.runs);
+        if !self.polls.is_empty() {
+            // Another thread has a poll to send again, before any load or store that it goes on to.
+            self.slots.close(&mut self.runs);
+        }
         let Self { runs, sites, batch, .. } = self;
         let mut accesses = Vec::with_capacity(runs.len());
         for Run { mut rows, mut last, kind, caller } in

@@ -2,7 +2,8 @@
 //!
 //! Each instrumented instruction has a *slot* in its thread's table. An open slot holds rows of bytes
 //! at equal distances, which that instruction goes on to extend without coming here. Every event
-//! closes the slots of all threads, so no run reaches across a call that synchronises.
+//! closes the slots of all threads, so no run reaches across a call that synchronises. Only a slot in a
+//! *gap*, which is memory that is not watched, may stay open, since it has nothing to report.
 //!
 //! Invariant: a slot is on a recorder's list only while its thread lives.
 
@@ -30,22 +31,36 @@ pub struct Slot {
     /// The bounds of the last row.
     start: AtomicUsize,
     end: AtomicUsize,
-    /// If the row begins in memory that is not watched, where that memory ends, and else zero. Up to
-    /// there the row may skip bytes, and is not recorded.
+    /// If the row begins in a gap, where that gap ends, and else zero. Up to there the row may skip
+    /// bytes, and is not recorded.
     limit: AtomicUsize,
     /// The distance between rows, or zero while there is one, and the length of all but the last.
     stride: AtomicUsize,
     row: AtomicUsize,
     /// The address of its first access, or with several rows the start of the first.
     first: AtomicUsize,
-    /// The place of its run among the recorder's.
+    /// The place of its run among the recorder's. In a gap it has none yet, and this says whether it stores.
     run: AtomicUsize,
 }
 
 impl Slot {
-    /// Opens it with one access, which may lie in a `gap` between watched ranges.
-    fn open(&self, site: usize, extent: Extent, gap: Option<Range<u64>>, run: usize) {
-        let (start, limit) = gap.map_or((extent.address, 0), |gap| (gap.start, gap.end));
+    /// Opens it with one access, for the run at this place.
+    fn open(&self, site: usize, extent: Extent, run: usize) {
+        self.fill(site, extent, extent.address..0, run);
+    }
+
+    /// Opens it with one access that lies in `gap`.
+    fn open_in_gap(&self, site: usize, extent: Extent, gap: Range<u64>, kind: Kind) {
+        self.fill(site, extent, gap, kind.writes().into());
+    }
+
+    fn fill(
+        &self,
+        site: usize,
+        extent: Extent,
+        Range { start, end: limit }: Range<u64>,
+        run: usize,
+    ) {
         self.start.store(start as usize, Relaxed);
         self.end.store(extent.range().end as usize, Relaxed);
         self.limit.store(limit as usize, Relaxed);
@@ -55,19 +70,35 @@ impl Slot {
         self.site.store(site, Relaxed);
     }
 
-    fn close(&self, runs: &mut [Run]) {
-        if self.site.swap(0, Relaxed) != 0
-            && let Some(Run { rows, last, .. }) = runs.get_mut(self.run.load(Relaxed))
-        {
-            let [end, start, stride, row, first, limit] =
-                [&self.end, &self.start, &self.stride, &self.row, &self.first, &self.limit]
-                    .map(|field| field.load(Acquire) as u64);
+    fn close(&self, runs: &mut Vec<Run>) {
+        // Only the holder of the recorder's lock changes `site`.
+        let (site, run) = (self.site.load(Relaxed), self.run.load(Relaxed));
+        if site == 0 {
+            return;
+        }
+        self.site.store(0, Relaxed);
+        let [end, start, stride, row, first, limit] =
+            [&self.end, &self.start, &self.stride, &self.row, &self.first, &self.limit]
+                .map(|field| field.load(Acquire) as u64);
+        if limit == 0 {
+            let Some(Run { rows, last, .. }) = runs.get_mut(run) else { return };
             if let Some(count) = start.saturating_sub(first).checked_div(stride) {
                 *rows = Rows { first: Extent { address: first, len: row }, count, stride };
             }
-            let address = start.max(limit);
-            *last = Extent { address, len: end.saturating_sub(address) };
+            *last = Extent { address: start, len: end.saturating_sub(start) };
+        } else if end > limit {
+            let kind = if run == 0 { Kind::Read } else { Kind::Write };
+            runs.push(Run::new(
+                Extent { address: limit, len: end - limit },
+                kind,
+                Caller::Code(site),
+            ));
         }
+    }
+
+    /// Whether it is open, and has touched nothing outside a gap.
+    fn is_in_gap(&self) -> bool {
+        self.site.load(Relaxed) != 0 && self.end.load(Relaxed) <= self.limit.load(Relaxed)
     }
 
     /// Whether it is open, with a few rows of no more than two accesses of `len` bytes.
@@ -84,46 +115,28 @@ impl Slot {
 /// An instruction's spare slots can follow so many rows side by side. With more, it walks columns.
 const FEW_ROWS: u64 = 15;
 
+/// So many slots may stay open in gaps. Each event has to look at them.
+const MOST_KEPT: usize = 32;
+
 /// The slots that may be open.
 #[derive(Default)]
 pub(super) struct Open(Vec<&'static Slot>);
 
 impl Open {
-    pub(super) fn close(&mut self, runs: &mut [Run]) {
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn close(&mut self, runs: &mut Vec<Run>) {
         self.0.drain(..).for_each(|slot| slot.close(runs));
     }
-}
 
-/// Each thread's latest poll. A poll is noted before its load, so another thread may send it too soon:
-/// before the store that it then reads. Its own thread sends it again, once it has gone on.
-#[derive(Default)]
-pub(super) struct Polls(Vec<Poll>);
-
-struct Poll {
-    thread: usize,
-    /// What its thread sends if another has sent the poll.
-    again: Run,
-    is_sent: bool,
-}
-
-impl Polls {
-    /// The calling thread has gone on to another load or store, or to an event.
-    fn resend(&mut self, runs: &mut Vec<Run>) {
-        let sent = self.0.extract_if(.., |poll| poll.is_sent && poll.thread == thread());
-        runs.extend(sent.map(|poll| poll.again));
-    }
-
-    fn note(&mut self, extent: Extent, site: usize) {
-        let again = Run::new(extent, Kind::Polled, Caller::Code(site));
-        self.0.retain(|poll| poll.thread != thread());
-        self.0.push(Poll { thread: thread(), again, is_sent: false });
-    }
-
-    /// The calling thread is about to send all `runs`.
-    pub(super) fn sending(&mut self, runs: &mut Vec<Run>) {
-        self.resend(runs);
-        self.0.retain(|poll| poll.thread != thread());
-        self.0.iter_mut().for_each(|poll| poll.is_sent = true);
+    /// Closes all that have touched watched memory. Some others stay open, which saves opening them again.
+    pub(super) fn close_watched(&mut self, runs: &mut Vec<Run>) {
+        self.0.extract_if(.., |slot| !slot.is_in_gap()).for_each(|slot| slot.close(runs));
+        if self.0.len() > MOST_KEPT {
+            self.close(runs);
+        }
     }
 }
 
@@ -139,17 +152,13 @@ thread_local! {
     static IS_UNWATCHED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// A number that no other living thread has.
-fn thread() -> usize {
-    LIFE.with(|life| ptr::from_ref(life).addr())
-}
-
 /// Whether the calling thread's slots will be taken off the list as it ends. A `thread_local!` with a
 /// destructor would call `malloc`.
 fn may_open_slots() -> bool {
     extern "C" fn end(_: *mut c_void) {
         LIFE.set(Life::Ended);
         process::flush();
+        // A flush leaves some slots open, and all of them before the process has joined its job.
         close_all();
     }
     static KEY: LazyLock<libc::pthread_key_t> = LazyLock::new(|| {
@@ -169,8 +178,6 @@ fn may_open_slots() -> bool {
 
 /// The gap that a slot has when its accesses do not matter.
 const EVERYTHING: Range<u64> = 0..usize::MAX as u64;
-/// In place of a run: the slot has none.
-const NO_RUN: usize = usize::MAX;
 
 /// Calls a function of the program's that works on an operation's behalf, such as a reduction.
 /// Its loads and stores are those of the operation, and are not recorded again.
@@ -205,7 +212,7 @@ pub unsafe fn access(slots: [&'static Slot; 2], site: usize, extent: Extent, kin
     if process::ring().is_none() {
         let [own, spare] = slots;
         let slot = if own.has_just_begun(extent.len) { spare } else { own };
-        slot.open(site, extent, Some(EVERYTHING), NO_RUN);
+        slot.open_in_gap(site, extent, EVERYTHING, kind);
     } else if extent.len > 0 && may_open_slots() {
         process::with_own(|recorder| recorder.begin_run(slots, site, extent, kind));
     }
@@ -225,25 +232,28 @@ impl Recorder {
         slot.close(&mut self.runs);
         if IS_UNWATCHED.get() {
             self.slots.0.push(slot);
-            return slot.open(site, extent, Some(EVERYTHING), NO_RUN);
+            return slot.open_in_gap(site, extent, EVERYTHING, kind);
         }
         self.make_room();
         self.polls.resend(&mut self.runs);
-        let mut gap = None;
         if !self.watched.overlaps(&extent.range()) {
             let below = self.watched.overlapping(0..extent.address.max(1)).next_back();
             let above = self.watched.overlapping(extent.address..u64::MAX).next();
-            gap = Some(below.map_or(0, |it| it.end)..above.map_or(EVERYTHING.end, |it| it.start));
-        } else if kind == Kind::Poll {
-            // What follows a poll must not join a run from before it.
-            self.slots.close(&mut self.runs);
-            self.polls.note(extent, site);
-        } else if !is_plain {
-            // Another rank may be polling this word, so the checker must know before it changes.
-            self.runs.push(Run::new(extent, kind, Caller::Code(site)));
-            return self.flush();
+            let gap = below.map_or(0, |it| it.end)..above.map_or(EVERYTHING.end, |it| it.start);
+            self.slots.0.push(slot);
+            return slot.open_in_gap(site, extent, gap, kind);
         }
-        slot.open(site, extent, gap, self.runs.len());
+        if !is_plain {
+            // A run must lie wholly before a poll or a signal, or wholly after it.
+            self.slots.close_watched(&mut self.runs);
+            if kind != Kind::Poll {
+                // Another rank may be polling this word, so the checker must know before it changes.
+                self.runs.push(Run::new(extent, kind, Caller::Code(site)));
+                return self.flush();
+            }
+            self.polls.note(extent, site);
+        }
+        slot.open(site, extent, self.runs.len());
         // The slot fills in the run's bytes as it closes.
         self.runs.push(Run::new(Extent { len: 0, ..extent }, kind, Caller::Code(site)));
         self.slots.0.push(slot);

@@ -20,8 +20,12 @@ use crate::{Kind, Programs};
 /// The directory of the planted races in C.
 pub(super) const GROUP: &str = "races";
 
-/// Correct programs of every interface, with their numbers of ranks and their arguments.
-const CORRECT: [(&str, &str, &[&str]); 13] = [
+/// A program with no race, the launcher's options, and the program's arguments.
+type Correct = (&'static str, &'static str, &'static [&'static str]);
+
+const CORRECT_ON_LINUX: [Correct; 2] =
+    [("races/linux/own_malloc", "-n 2", &[]), ("races/linux/threads", "-n 2", &[])];
+const CORRECT: [Correct; 13] = [
     ("a1/addresses", "-n 3 --symmetric", &["everything"]),
     ("a1/synchronisation", "-n 3", &[]),
     ("armci/pointers", "-n 2", &[]),
@@ -117,7 +121,8 @@ impl CPrograms {
                 })?);
             }
         }
-        for (name, options, arguments) in CORRECT {
+        let on_linux = CORRECT_ON_LINUX.into_iter().filter(|_| kind == Kind::Host);
+        for (name, options, arguments) in CORRECT.into_iter().chain(on_linux) {
             let source = self.sources.join(name).with_extension("c");
             let build = self.checked(target, ("cc", "-O1"), &source, &name.replace('/', "-"));
             let test = format!("races::no_alarm::{}", name.replace('/', "::"));
@@ -137,14 +142,6 @@ impl CPrograms {
                 let (c, name) = (self.clone(), format!("races::ways_to_build::{compiler}"));
                 let test = move |_: &Programs| c.ways_to_build(compiler);
                 trials.push(self.unless_absent(&programs, &source, &name, test)?);
-            }
-            for name in ["own_malloc", "threads"] {
-                let source = self.sources.join(GROUP).join("linux").join(name).with_extension("c");
-                let build = self.checked(target, ("cc", "-O1"), &source, name);
-                let test = format!("races::no_alarm::{name}");
-                trials.push(self.unless_absent(&programs, &source, &test, move |programs| {
-                    check(programs, "-n 2", &build, &[])?.expect(0, &[", 0 races,"])
-                })?);
             }
         }
         Ok(trials)
